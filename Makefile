@@ -1,0 +1,109 @@
+# make          build/tideline, installing what is missing
+# make demo     the whole job on an embedded broker
+# make test     unit, simulation and integration tests, under ASan and UBSan
+# make lint     formatters, linters and the layer check
+# make bench    CPU and memory beside Kafka Streams (BENCH_FLAGS=--help)
+# make chaos    a group under faults on a real broker (CHAOS_FLAGS=--help)
+
+BUILD ?= build
+CACHE := $(or $(TIDELINE_CACHE),$(or $(XDG_CACHE_HOME),$(HOME)/.cache)/tideline)
+PYTHON := $(CACHE)/venv/bin/python
+ifeq ($(filter -j%,$(MAKEFLAGS)),)
+MAKEFLAGS += -j$(shell nproc)
+endif
+
+CFLAGS ?= -O2 -g
+LANGUAGE := -std=c17 -D_GNU_SOURCE -I. -pthread
+WARNINGS := -Wall -Wextra -Werror -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla -Wformat=2
+RELEASE := -flto=auto -fstack-protector-strong
+SANITIZE := -O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all
+
+# Expanded in recipes only, which run after install-deps has made one of the two true.
+system_rdkafka = $(shell pkg-config --atleast-version=2.6.1 rdkafka && echo yes)
+RDKAFKA_CFLAGS = $(if $(system_rdkafka),$(shell pkg-config --cflags rdkafka),-isystem $(CACHE)/librdkafka/include)
+RDKAFKA_LIBS = $(if $(system_rdkafka),$(shell pkg-config --libs rdkafka),$(CACHE)/librdkafka/lib/librdkafka.a)
+LIBS = $(RDKAFKA_LIBS) -lrocksdb -lcjson -lssl -lcrypto -lzstd -llz4 -lz -lm -ldl -pthread
+
+LAYERS := base schemas state connectors processor
+SOURCES := $(sort $(shell find $(LAYERS) -name '*.c'))
+LIBRARY := $(filter-out processor/cli/main.c,$(SOURCES))
+TEST_PROGRAMS := $(wildcard tests/unit/test_*.c tests/simulation/test_*.c)
+TEST_SUPPORT := $(filter-out $(TEST_PROGRAMS),$(wildcard tests/unit/*.c tests/simulation/*.c))
+TESTS := $(TEST_PROGRAMS:%.c=$(BUILD)/san/%)
+ALL_C := $(sort $(shell find $(LAYERS) tests -name '*.[ch]'))
+
+.PHONY: all demo test test-unit test-integration lint format bench chaos clean
+.PHONY: deps-build deps-test deps-lint
+.SECONDARY:
+.DELETE_ON_ERROR:
+
+all: $(BUILD)/tideline
+
+demo: $(BUILD)/tideline
+	@$< demo
+
+deps-build:
+	@deploy/install-deps build
+deps-test deps-lint: deps-%: deps-build
+	@deploy/install-deps $*
+
+$(BUILD)/obj/%.o: %.c | deps-build
+	@mkdir -p $(@D)
+	@echo "  CC  $<"
+	@$(CC) $(LANGUAGE) $(WARNINGS) $(RDKAFKA_CFLAGS) $(RELEASE) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c $< -o $@
+
+$(BUILD)/tideline: $(SOURCES:%.c=$(BUILD)/obj/%.o)
+	@echo "  LD  $@"
+	@$(CC) $(RELEASE) $(CFLAGS) $(LDFLAGS) $^ $(LIBS) -o $@
+
+$(BUILD)/san/%.o: %.c | deps-build
+	@mkdir -p $(@D)
+	@echo "  CC  $< (sanitized)"
+	@$(CC) $(LANGUAGE) $(WARNINGS) $(RDKAFKA_CFLAGS) $(SANITIZE) -MMD -MP -c $< -o $@
+
+$(patsubst %.c,$(BUILD)/san/%.o,$(TEST_PROGRAMS) $(TEST_SUPPORT)): | deps-test
+
+$(BUILD)/san/libtest.a: $(patsubst %.c,$(BUILD)/san/%.o,$(LIBRARY) $(TEST_SUPPORT))
+	@rm -f $@
+	@$(AR) qcs $@ $^
+
+$(BUILD)/san/tideline: $(SOURCES:%.c=$(BUILD)/san/%.o)
+	@$(CC) $(SANITIZE) $^ $(LIBS) -o $@
+
+$(TESTS): %: %.o $(BUILD)/san/libtest.a
+	@$(CC) $(SANITIZE) $^ $(LIBS) -lcmocka -o $@
+
+test: $(TESTS) $(BUILD)/san/tideline
+	@$(MAKE) --no-print-directory test-unit
+	@$(MAKE) --no-print-directory test-integration
+
+test-unit: $(TESTS)
+	@set -e; for test in $^; do $$test; done
+
+test-integration: $(BUILD)/san/tideline | deps-test
+	TIDELINE_BINARY=$(abspath $<) $(PYTHON) -m pytest -c tests/pytest.ini tests/integration -n 3 $(PYTEST_FLAGS)
+
+lint: $(addprefix tidy/,$(filter %.c,$(ALL_C))) | deps-lint
+	clang-format --dry-run --Werror $(ALL_C)
+	$(PYTHON) -m ruff check tests
+	$(PYTHON) -m ruff format --check tests
+	tests/check-layers
+
+tidy/%.c: %.c | deps-lint
+	@echo "TIDY  $<"
+	@report=$$(clang-tidy --quiet $< -- $(LANGUAGE) $(RDKAFKA_CFLAGS) 2>&1) || { echo "$$report"; exit 1; }
+
+format: | deps-lint
+	clang-format -i $(ALL_C)
+	$(PYTHON) -m ruff format tests
+
+bench: $(BUILD)/tideline | deps-test
+	TIDELINE_BINARY=$(abspath $<) $(PYTHON) tests/bench/run.py $(BENCH_FLAGS)
+
+chaos: $(BUILD)/tideline | deps-test
+	TIDELINE_BINARY=$(abspath $<) $(PYTHON) tests/chaos/run.py $(CHAOS_FLAGS)
+
+clean:
+	rm -rf $(BUILD)
+
+-include $(shell find $(BUILD) -name '*.d' 2>/dev/null)

@@ -1,0 +1,55 @@
+/* buffer.h: growing bytes. Zeroed, a buffer is empty. Any append may move `data`. */
+#pragma once
+
+#include <stdint.h>
+
+#include "base/memory.h"
+#include "base/slice.h"
+
+struct buffer {
+    char *data;
+    size_t size, capacity;
+};
+
+void buffer_grow(struct buffer *buffer, size_t more);
+void buffer_free(struct buffer *buffer);
+
+/* Returns room for `more` bytes at the end. The caller adds what it wrote to `size`. */
+static inline char *buffer_reserve(struct buffer *buffer, size_t more)
+{
+    if (!buffer->data || buffer->capacity - buffer->size < more)
+        buffer_grow(buffer, more);
+    return buffer->data + buffer->size;
+}
+
+static inline void buffer_append(struct buffer *buffer, struct slice bytes)
+{
+    if (bytes.size == 0)
+        return;
+    memcpy(buffer_reserve(buffer, bytes.size), bytes.data, bytes.size);
+    buffer->size += bytes.size;
+}
+
+static inline void buffer_append_byte(struct buffer *buffer, unsigned byte)
+{
+    *buffer_reserve(buffer, 1) = (char)byte;
+    buffer->size++;
+}
+
+static inline struct slice buffer_slice(const struct buffer *buffer)
+{
+    return (struct slice){buffer->data, buffer->size};
+}
+
+/* Replaces the content. `bytes` must not lie in the buffer. */
+static inline void buffer_set(struct buffer *buffer, struct slice bytes)
+{
+    buffer->size = 0;
+    buffer_append(buffer, bytes);
+}
+
+void buffer_append_decimal(struct buffer *buffer, uint64_t number);
+void buffer_format(struct buffer *buffer, const char *format, ...) PRINTF_LIKE(2, 3);
+
+/* Returns the content as terminated text. The terminator is not counted in `size`. */
+const char *buffer_text(struct buffer *buffer);

@@ -1,0 +1,29 @@
+/* log.h: lines on standard error, from any thread. No row values and no secrets.
+ *
+ * Control characters in a line are shown as '?', so that a name from the input stays text. */
+#pragma once
+
+#include "base/error.h"
+
+enum log_level {
+    LOG_LEVEL_DEBUG,
+    LOG_LEVEL_INFO,
+    LOG_LEVEL_WARNING,
+    LOG_LEVEL_ERROR,
+    LOG_LEVEL_OFF,
+};
+
+/* Drops lines below `level`. The default is LOG_LEVEL_INFO. Call it before any thread starts. */
+void log_set_level(enum log_level level);
+
+void log_line(enum log_level level, const char *format, ...) PRINTF_LIKE(2, 3);
+#define log_debug(...) log_line(LOG_LEVEL_DEBUG, __VA_ARGS__)
+#define log_info(...) log_line(LOG_LEVEL_INFO, __VA_ARGS__)
+#define log_warning(...) log_line(LOG_LEVEL_WARNING, __VA_ARGS__)
+
+/* Prints the message, code, detail and hint. The last two may span lines. */
+void log_error(const struct error *err);
+
+/* Keeps one line at the foot of the terminal, under whatever is logged. "" removes it.
+ * Does nothing unless standard error is a terminal. */
+void log_progress(const char *text);

@@ -1,0 +1,110 @@
+#include "base/text.h"
+
+#include <locale.h>
+#include <pthread.h>
+#include <wctype.h>
+
+#define WORD_SIZE_MAX 63
+
+uint32_t text_take_character(struct slice *text)
+{
+    const unsigned char *at = (const unsigned char *)text->data;
+    size_t size = at[0] >= 0xf0 ? 4 : at[0] >= 0xe0 ? 3 : at[0] >= 0xc0 ? 2 : 1;
+    if (size > text->size)
+        size = 1;
+    uint32_t character = size == 1 ? at[0] : at[0] & (0xffU >> (size + 1));
+    for (size_t i = 1; i < size; i++)
+        character = character << 6 | (at[i] & 0x3fU);
+    *text = slice_after(*text, size);
+    return character;
+}
+
+void text_append_character(struct buffer *out, uint32_t character)
+{
+    static const unsigned leads[] = {0, 0xc0, 0xe0, 0xf0};
+    unsigned more = (character >= 0x80) + (character >= 0x800) + (character >= 0x10000);
+    buffer_append_byte(out, leads[more] | character >> 6 * more);
+    while (more-- > 0)
+        buffer_append_byte(out, 0x80 | (character >> 6 * more & 0x3f));
+}
+
+static locale_t unicode;
+
+static void load_unicode(void)
+{
+    unicode = newlocale(LC_CTYPE_MASK, "C.UTF-8", (locale_t)0);
+}
+
+static uint32_t fold(uint32_t character)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    if (character < 0x80)
+        return character - 'A' < 26 ? character + ('a' - 'A') : character;
+    pthread_once(&once, load_unicode);
+    return unicode ? towlower_l(character, unicode) : character;
+}
+
+void text_fold(struct buffer *out, struct slice name)
+{
+    while (name.size)
+        text_append_character(out, fold(text_take_character(&name)));
+}
+
+bool text_equal_folded(struct slice a, struct slice b)
+{
+    while (a.size && b.size)
+        if (fold(text_take_character(&a)) != fold(text_take_character(&b)))
+            return false;
+    return a.size == b.size;
+}
+
+/* Counts insertions, removals, replacements and swaps of neighbours. */
+static size_t edit_distance(struct slice a, struct slice b)
+{
+    unsigned char cost[WORD_SIZE_MAX + 1][WORD_SIZE_MAX + 1] = {{0}};
+    for (size_t i = 0; i <= a.size; i++) {
+        for (size_t j = 0; j <= b.size; j++) {
+            if (i == 0 || j == 0) {
+                cost[i][j] = (unsigned char)(i + j);
+                continue;
+            }
+            uint32_t left = fold((unsigned char)a.data[i - 1]);
+            uint32_t right = fold((unsigned char)b.data[j - 1]);
+            int best = MIN(cost[i - 1][j], cost[i][j - 1]) + 1;
+            best = MIN(best, cost[i - 1][j - 1] + (left != right));
+            if (i > 1 && j > 1 && left == fold((unsigned char)b.data[j - 2]) &&
+                right == fold((unsigned char)a.data[i - 2]))
+                best = MIN(best, cost[i - 2][j - 2] + 1);
+            cost[i][j] = (unsigned char)best;
+        }
+    }
+    return cost[a.size][b.size];
+}
+
+const char *text_nearest(struct slice typed, const char *const *words, size_t count)
+{
+    const char *nearest = NULL;
+    size_t best = typed.size / 3 + 2;
+    for (size_t i = 0; i < count && typed.size <= WORD_SIZE_MAX; i++) {
+        struct slice word = slice_of(words[i]);
+        size_t distance = word.size <= WORD_SIZE_MAX ? edit_distance(typed, word) : SIZE_MAX;
+        if (distance < best && distance < word.size) {
+            best = distance;
+            nearest = words[i];
+        }
+    }
+    return nearest;
+}
+
+bool text_to_unsigned(struct slice digits, uint64_t *number)
+{
+    uint64_t sum = 0;
+    for (size_t i = 0; i < digits.size; i++) {
+        unsigned digit = (unsigned char)digits.data[i] - (unsigned)'0';
+        if (digit > 9 || (i >= 19 && sum > (UINT64_MAX - digit) / 10))
+            return false;
+        sum = sum * 10 + digit;
+    }
+    *number = sum;
+    return digits.size > 0;
+}

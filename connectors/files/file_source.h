@@ -1,0 +1,55 @@
+/* file_source.h: records from a JSON Lines file, a folder of them, or standard input.
+ *
+ * A folder's files are read in name order, each to its present end; a file that grows or appears
+ * later is read then. Names that start with '.' or '_', or end in ".tmp", are passed over. A line
+ * is a record's value, unless it is a line of kcat's -J output, which gives the key, headers, time
+ * and payload. Blank lines, a UTF-8 byte-order mark and CRLF make no difference.
+ *
+ * A file's *mark* says how much of it was read, with a hash of those bytes. The caller stores marks
+ * with its state, and hands them back at the next start. Standard input has none. */
+#pragma once
+
+#include "base/error.h"
+#include "schemas/record.h"
+
+struct file_source;
+
+/* With `once`, the source ends where its files end now (standard input: at its end), and a last
+ * line needs no terminator. Otherwise such a line waits. Fails with an ERROR_TABLE if there is no
+ * such path. */
+struct file_source *file_source_open(const char *path, bool once, struct error *err);
+void file_source_close(struct file_source *source);
+
+/* Hands back a stored mark. Call it for each, before the first poll. */
+bool file_source_resume(struct file_source *source, struct slice name, struct slice mark,
+                        struct error *err);
+
+/* Gives the next records, all of one file and about 4 MiB at most, without waiting. They are valid
+ * until the next poll, which goes on after the last one accepted. A line above RECORD_BYTES_MAX is
+ * never held whole: it comes as a value of one byte more than that, for the decoder to refuse.
+ * Fails with an ERROR_TABLE for a file that was rewritten or cut short, or that is of a kind that
+ * we do not read; the records before that have been given by then. */
+bool file_source_poll(struct file_source *source, struct record *records, size_t capacity,
+                      size_t *count, struct error *err);
+
+/* Moves the mark past the first `count` records of the last poll. */
+void file_source_accept(struct file_source *source, size_t count);
+
+/* Whether the source has ended and all of it was accepted: with `once`, or on standard input. */
+bool file_source_ended(const struct file_source *source);
+
+/* The bytes that were found and are not yet accepted. */
+int64_t file_source_backlog_bytes(const struct file_source *source);
+
+/* Reports each mark that has moved since the last call. */
+void file_source_save(struct file_source *source,
+                      void (*save)(void *context, struct slice name, struct slice mark),
+                      void *context);
+
+struct file_mark_info {
+    int32_t number; /* The `partition` of its records. */
+    int64_t bytes, lines;
+};
+
+/* For `status` and `history`. False if the mark is damaged. */
+bool file_mark_read(struct slice mark, struct file_mark_info *info);

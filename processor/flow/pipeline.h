@@ -1,0 +1,117 @@
+/* pipeline.h: a pipeline file, parsed and checked. Read-only afterwards, so threads share it.
+ *
+ * All text is terminated and lives as long as the pipeline. docs/language.md is the language. */
+#pragma once
+
+#include "base/arena.h"
+#include "base/buffer.h"
+#include "base/error.h"
+
+/* A column, or a field nested in one: a.b.c. Parts are as written, without backticks. */
+struct field {
+    const char **parts;
+    size_t part_count;
+};
+
+/* `*`, a list, or `* EXCEPT` a list. Zeroed, it picks everything. */
+struct pick {
+    enum {
+        PICK_ALL,
+        PICK_ONLY,
+        PICK_EXCEPT
+    } kind;
+    const char **names;
+    size_t count;
+};
+
+/* Ignores case. */
+bool pick_includes(const struct pick *pick, struct slice name);
+
+enum source_format {
+    FORMAT_AUTO,
+    FORMAT_PLAIN,
+    FORMAT_DEBEZIUM,
+};
+
+enum repartition {
+    REPARTITION_AUTO,
+    REPARTITION_TRUE,
+    REPARTITION_FALSE,
+};
+
+struct source {
+    const char *name;
+    enum {
+        SOURCE_TOPIC,
+        SOURCE_PATTERN,
+        SOURCE_PATH
+    } kind;
+    const char *location; /* The topic, the pattern, or the path as written. */
+    const char *path;     /* For SOURCE_PATH: resolved against the pipeline's folder, or "-". */
+    enum source_format format;
+    enum repartition repartition;
+};
+
+struct flow {
+    const char *name;
+    const struct source *source; /* In a table's flow, never a pattern. */
+
+    /* Every column and field that the clauses below read, each once, whatever its case. */
+    const struct field *fields;
+    size_t field_count;
+
+    /* Indexes into `fields`. The default is the one field _commit_timestamp. */
+    const size_t *sequence;
+    size_t sequence_count;
+    bool sequence_is_struct;
+
+    const struct condition *delete_when, *truncate_when; /* NULL if not given. */
+    struct pick columns;
+};
+
+/* What all flows into one table must agree on is here, and not in the flow. */
+struct table {
+    const char
+        *name; /* Safe in a topic's name and as a folder's: letters, digits, '_', '-', '.'. */
+    int scd_type;
+    const char **keys; /* None: the fields of the Kafka key. */
+    size_t key_count;
+    struct pick tracked;
+    bool dead_letters;        /* on_error = 'dead-letter' */
+    const struct flow *flows; /* In the file's order. At least one. */
+    size_t flow_count;
+};
+
+struct pipeline {
+    const struct table *tables; /* Those with a flow that names them, in the file's order. */
+    size_t table_count;
+    const struct wildcard *wildcards; /* The flows INTO *. */
+    size_t wildcard_count;
+    bool reads_topics, reads_files;
+    const char **notices; /* For `plan` and `run` to log: ignored properties, shared tables. */
+    size_t notice_count;
+    struct arena arena;
+};
+
+/* These fail with an ERROR_USAGE: "PATH:LINE:COLUMN: cause", with the line and a caret as detail.
+ * pipeline_parse uses `path` only in errors and to resolve the sources' paths. */
+struct pipeline *pipeline_load(const char *path, struct error *err);
+struct pipeline *pipeline_parse(struct slice text, const char *path, struct error *err);
+void pipeline_free(struct pipeline *pipeline);
+
+/* Sets `*table` to the table that a flow INTO * makes of `topic`, built in `arena`. It is NULL if
+ * no pattern matches the whole name, or if an explicit flow has that table. A table of that name
+ * that is declared without a flow lends its properties. Fails with an ERROR_TABLE if the pattern's
+ * group gives no usable name. Two topics can give one name: the caller checks that. */
+bool pipeline_match_topic(const struct pipeline *pipeline, const char *topic, struct arena *arena,
+                          const struct table **table, struct error *err);
+
+/* Appends the table's sources, declaration and flows as SQL that parses back, with every default
+ * spelled out: what `plan` prints. */
+void table_describe(const struct table *table, struct buffer *out);
+
+/* Appends what gives stored rows their meaning, one clause a line, such that two tables mean the
+ * same exactly if these texts are equal. It is stored, so a golden test freezes it. Case, spacing,
+ * quoting, the order of clauses and of a pick's names, flow and source names, `format`,
+ * `repartition`, `on_error` and a file source's path make no difference; a topic's name does. */
+void table_meaning(const struct table *table, struct buffer *out);

@@ -1,0 +1,41 @@
+/* record.h: one message from a topic or a file, before decoding. Everything in it is borrowed. */
+#pragma once
+
+#include <stdint.h>
+
+#include "base/slice.h"
+
+#define NO_TIMESTAMP INT64_MIN
+
+struct header {
+    struct slice name, value;
+};
+
+/* Headers are seldom needed and costly to parse, so they are fetched on demand. */
+struct headers {
+    /* Gives header number `index`, or returns false past the last. NULL if there are none. */
+    bool (*get)(const void *handle, size_t index, struct header *header);
+    const void *handle;
+};
+
+struct record {
+    struct slice key, value; /* `data` is NULL for Kafka's null. */
+    struct headers headers;
+    int64_t timestamp_ms; /* Or NO_TIMESTAMP. */
+    const char *source;   /* The topic, or the file's path. */
+    bool from_file;
+    int32_t partition; /* In a file source: the file's number, in the order first read. */
+    int64_t offset;    /* In a file source: the line, from 1. */
+};
+
+/* Returns the last header of that name. Its `data` is NULL if there is none. */
+static inline struct slice record_header(const struct record *record, struct slice name)
+{
+    struct slice value = NO_SLICE;
+    struct header header;
+    for (size_t i = 0;
+         record->headers.get && record->headers.get(record->headers.handle, i, &header); i++)
+        if (slice_equal(header.name, name))
+            value = header.value;
+    return value;
+}

@@ -1,0 +1,81 @@
+/* store.h: the process's one RocksDB. It holds shards, each under a local number: its *space*.
+ *
+ *   space 'h' key          a key's head: what the next change needs
+ *   space 'e' key order    an entry: one change of a type 2 table, with its fold result
+ *   space 'n' name         a note: the definition, layouts, progress, truncates and so on
+ *   space 'l'              how far this copy has come: see struct shard_copy
+ *
+ * All are in one column family, so that one sorted file can carry a checkpoint atomically. Values
+ * are opaque here. Safe from any thread. I/O failures are ERROR_FATAL, and a full disk says so. */
+#pragma once
+
+#include "base/arena.h"
+#include "base/buffer.h"
+#include "base/error.h"
+
+struct store;
+
+enum family {
+    FAMILY_ENTRY = 'e',
+    FAMILY_HEAD = 'h',
+    FAMILY_NOTE = 'n',
+};
+
+/* Opens or makes the store in `folder` for writing. `owner` is the pipeline's --name, or "" without
+ * brokers. `memory_bytes` bounds memtables, index, filters and block cache together. Fails with
+ * "state_locked" at once if another process writes there, with an ERROR_USAGE if the store has
+ * another owner, and leaves a newer format untouched. */
+struct store *store_open(const char *folder, const char *owner, size_t memory_bytes,
+                         struct error *err);
+
+/* Opens a view of the store as it is now, beside a writer or not. It writes nothing to `folder`.
+ * Fails with "state_missing" if there is no store. */
+struct store *store_open_reader(const char *folder, size_t memory_bytes, struct error *err);
+
+/* Quick whatever the store's size: it neither waits for compactions nor leaves a long log. */
+void store_close(struct store *store);
+
+const char *store_owner(const struct store *store);
+
+/* Copies all shards into an empty store. */
+bool store_copy(struct store *from, struct store *to, struct error *err);
+
+/* What is local about a shard: never in the changelog. */
+struct shard_copy {
+    int64_t changelog_offset; /* The first changelog record that this copy lacks. */
+    char changelog_id[40];    /* That topic's id. */
+    int64_t synced_ms;        /* When it was last known to lack nothing, by the wall clock. */
+    bool partial;             /* A restore is under way, so this is no committed state. */
+    bool stale;               /* The shard has gone to another member. */
+};
+
+struct stored_shard {
+    const char *table;
+    int32_t index;
+    uint32_t space;
+    struct shard_copy copy;
+};
+
+/* Lists the shards, by table and then index, in `arena`. */
+bool store_list_shards(struct store *store, struct arena *arena, struct stored_shard **shards,
+                       size_t *count, struct error *err);
+
+/* Marks as stale every shard that no shard_state of this process has open. */
+bool store_mark_unclaimed_stale(struct store *store, struct error *err);
+
+/* Replaces the content of `value`. It is empty if there is none: stored values never are. */
+bool store_get(struct store *store, uint32_t space, enum family family, struct slice key,
+               struct buffer *value, struct error *err);
+
+/* Walks one family of one space in key order, as it was when the cursor was made. */
+struct store_cursor;
+
+struct store_cursor *store_cursor_new(struct store *store, uint32_t space, enum family family);
+
+/* Places the cursor before the first key that is not below `key`. A new one is before the first. */
+void store_cursor_seek(struct store_cursor *cursor, struct slice key);
+
+/* Gives the next key, without space and family, and its value: valid until the cursor moves.
+ * False at the end or on a failure, which store_cursor_close reports. */
+bool store_cursor_next(struct store_cursor *cursor, struct slice *key, struct slice *value);
+bool store_cursor_close(struct store_cursor *cursor, struct error *err);
