@@ -4,6 +4,8 @@
 #include "base/buffer.h"
 
 #define NANOS_PER_SECOND 1000000000
+#define INSTANT_SECONDS_MIN (-62167219200) /* 0000-01-01T00:00:00Z */
+#define INSTANT_SECONDS_MAX 253402300799   /* 9999-12-31T23:59:59Z */
 
 struct instant {
     int64_t seconds; /* Since 1970. */
@@ -11,6 +13,9 @@ struct instant {
 };
 
 struct instant instant_from_nanos(int64_t nanos);
+
+/* The nearest instant within the range. Writing and encoding apply it, so check input first. */
+struct instant instant_clamp(struct instant instant);
 
 /* Reads ISO 8601: a date, alone (midnight) or followed by 'T' or a space and hh:mm[:ss[.f]], with
  * up to nine digits in the fraction, and then Z, ±hh, ±hhmm, ±hh:mm or nothing (UTC). False for

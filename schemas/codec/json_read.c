@@ -1,0 +1,349 @@
+/* The tokenizer descends once for each array or object, so NESTING_MAX bounds its stack. Each
+ * parse_ function returns the byte after what it took, or NULL with the error set. */
+#include "schemas/codec/json_read.h"
+
+#include <stdlib.h>
+
+#include "base/text.h"
+#include "schemas/codec/json_scan.h"
+#include "schemas/limits.h"
+
+/* These run for every token, and a call costs as much as their work. */
+#define HOT static inline __attribute__((always_inline))
+#define COLD static __attribute__((cold, noinline))
+
+struct parser {
+    struct json_document *document;
+    const char *start, *end;
+    const char *last_space; /* Where the latest white space between parts began. */
+    unsigned depth;
+    struct error *err;
+};
+
+COLD const char *malformed(struct parser *parser, const char *at, const char *cause)
+{
+    error_set(parser->err, ERROR_RECORD, "json_malformed", "malformed JSON at byte %zu: %s",
+              (size_t)(at - parser->start) + 1, at == parser->end ? "it ends too early" : cause);
+    error_hint(parser->err, "A record must be one whole JSON value, in UTF-8.");
+    return NULL;
+}
+
+COLD const char *too_deep(struct parser *parser, const char *at)
+{
+    error_set(parser->err, ERROR_RECORD, "nesting_too_deep",
+              "JSON nesting passes the limit of %d levels at byte %zu", NESTING_MAX,
+              (size_t)(at - parser->start) + 1);
+    error_hint(parser->err, "Flatten the value, or send it as a string.");
+    return NULL;
+}
+
+COLD const char *too_wide(struct parser *parser, const char *at)
+{
+    error_set(parser->err, ERROR_RECORD, "too_many_columns",
+              "an object passes the limit of %d columns at byte %zu", COLUMNS_MAX,
+              (size_t)(at - parser->start) + 1);
+    error_hint(parser->err, "Send fewer columns, or send some of them as one string.");
+    return NULL;
+}
+
+COLD void grow_tokens(struct json_document *document)
+{
+    document->capacity = document->capacity * 2 + 64;
+    document->tokens =
+        memory_resize(document->tokens, document->capacity, sizeof *document->tokens);
+}
+
+HOT size_t add_token(struct json_document *document)
+{
+    if (document->count == document->capacity)
+        grow_tokens(document);
+    return document->count++;
+}
+
+COLD const char *pass_space(struct parser *parser, const char *at)
+{
+    parser->last_space = at;
+    return json_skip_space(at, parser->end);
+}
+
+/* Moves past any white space, and returns the byte there: 0 at the end. */
+HOT char peek(struct parser *parser, const char **at, const char *end)
+{
+    if (__builtin_expect(*at < end && (unsigned char)**at > ' ', 1))
+        return **at;
+    if (*at < end && json_is_space(**at))
+        *at = pass_space(parser, *at);
+    return (char)(*at < end ? **at : 0);
+}
+
+/* Goes on from the first byte that is not plain. */
+static const char *parse_string_rest(struct parser *parser, const char *at, bool *escaped)
+{
+    const char *end = parser->end;
+    while (at < end && *at != '"') {
+        const char *next;
+        uint32_t character;
+        if (*at == '\\') {
+            *escaped = true;
+            next = json_read_escape(at, end, &character);
+            if (!next)
+                return malformed(parser, at, "a bad escape or an unpaired surrogate");
+        } else if ((unsigned char)*at < 0x20) {
+            return malformed(parser, at, "a control character in a string");
+        } else {
+            next = json_skip_character(at, end);
+            if (!next)
+                return malformed(parser, at, "invalid UTF-8");
+        }
+        at = json_skip_plain(next, end);
+    }
+    return at < end ? at + 1 : malformed(parser, at, "an unclosed string");
+}
+
+HOT const char *parse_string(struct parser *parser, const char *at, const char *end, bool *escaped)
+{
+    at = json_skip_plain(at + 1, end);
+    if (__builtin_expect(at < end && *at == '"', 1))
+        return at + 1;
+    return parse_string_rest(parser, at, escaped);
+}
+
+HOT const char *parse_digits(struct parser *parser, const char *at, const char *end)
+{
+    const char *after = json_skip_digits(at, end);
+    return after > at ? after : malformed(parser, at, "expected a digit");
+}
+
+HOT const char *parse_number(struct parser *parser, const char *at, const char *end)
+{
+    if (*at == '-')
+        at++;
+    at = at < end && *at == '0' ? at + 1 : parse_digits(parser, at, end);
+    if (at && at < end && *at == '.')
+        at = parse_digits(parser, at + 1, end);
+    if (at && at < end && (*at == 'e' || *at == 'E')) {
+        at++;
+        at = parse_digits(parser, at + (at < end && (*at == '+' || *at == '-')), end);
+    }
+    return at;
+}
+
+HOT const char *parse_word(struct parser *parser, const char *at, struct slice word)
+{
+    if ((size_t)(parser->end - at) >= word.size && memcmp(at, word.data, word.size) == 0)
+        return at + word.size;
+    return malformed(parser, at, "expected a value");
+}
+
+static const char *parse_array(struct parser *parser, const char *at, unsigned level);
+static const char *parse_object(struct parser *parser, const char *at, unsigned level, bool listed);
+
+/* `level` counts the arrays and objects around the value. With `listed` it has a token, and so may
+ * its members. */
+HOT const char *parse_value(struct parser *parser, const char *at, const char *end, unsigned level,
+                            bool listed, uint8_t *kind)
+{
+    char first = (char)(at < end ? *at : 0);
+    if (first == '"') {
+        bool escaped;
+        *kind = JSON_STRING;
+        return parse_string(parser, at, end, &escaped);
+    }
+    if (json_is_digit(first) || first == '-') {
+        *kind = JSON_NUMBER;
+        return parse_number(parser, at, end);
+    }
+    if (first == '{' || first == '[') {
+        *kind = first == '{' ? JSON_OBJECT : JSON_ARRAY;
+        if (level == NESTING_MAX)
+            return too_deep(parser, at);
+        return first == '{' ? parse_object(parser, at, level + 1, listed && level < parser->depth)
+                            : parse_array(parser, at, level + 1);
+    }
+    *kind = first == 'n' ? JSON_NULL : JSON_BOOLEAN;
+    if (first == 'n')
+        return parse_word(parser, at, SLICE("null"));
+    if (first == 't')
+        return parse_word(parser, at, SLICE("true"));
+    return parse_word(parser, at, SLICE("false"));
+}
+
+HOT const char *parse_token(struct parser *parser, const char *at, const char *end, unsigned level,
+                            struct slice name, bool name_escaped)
+{
+    struct json_document *document = parser->document;
+    size_t index = add_token(document);
+    uint8_t kind;
+    const char *after = parse_value(parser, at, end, level, true, &kind);
+    if (!after)
+        return NULL;
+    struct json_token *token = &document->tokens[index];
+    token->name = name;
+    token->text = (struct slice){at, (size_t)(after - at)};
+    token->span = (uint32_t)(document->count - index);
+    token->kind = kind;
+    token->name_escaped = name_escaped;
+    token->spaced = parser->last_space > at;
+    return after;
+}
+
+static const char *parse_array(struct parser *parser, const char *at, unsigned level)
+{
+    const char *end = parser->end;
+    at++;
+    if (peek(parser, &at, end) == ']')
+        return at + 1;
+    for (;;) {
+        uint8_t kind;
+        at = parse_value(parser, at, end, level, false, &kind);
+        if (!at)
+            return NULL;
+        char next = peek(parser, &at, end);
+        if (next != ',')
+            return next == ']' ? at + 1 : malformed(parser, at, "expected ',' or ']'");
+        at++;
+        peek(parser, &at, end);
+    }
+}
+
+HOT const char *parse_member(struct parser *parser, const char *at, const char *end, unsigned level,
+                             bool listed)
+{
+    if (peek(parser, &at, end) != '"')
+        return malformed(parser, at, "expected a name in double quotes");
+    const char *quote = at;
+    bool escaped = false;
+    at = parse_string(parser, at, end, &escaped);
+    if (!at)
+        return NULL;
+    struct slice name = {quote + 1, (size_t)(at - quote) - 2};
+    if (peek(parser, &at, end) != ':')
+        return malformed(parser, at, "expected ':'");
+    at++;
+    peek(parser, &at, end);
+    uint8_t kind;
+    return listed ? parse_token(parser, at, end, level, name, escaped)
+                  : parse_value(parser, at, end, level, false, &kind);
+}
+
+static const char *parse_object(struct parser *parser, const char *at, unsigned level, bool listed)
+{
+    const char *end = parser->end;
+    at++;
+    if (peek(parser, &at, end) == '}')
+        return at + 1;
+    for (size_t members = 1;; members++) {
+        at = parse_member(parser, at, end, level, listed);
+        if (!at)
+            return NULL;
+        char next = peek(parser, &at, end);
+        if (next != ',')
+            return next == '}' ? at + 1 : malformed(parser, at, "expected ',' or '}'");
+        at++;
+        if (members == COLUMNS_MAX && listed)
+            return too_wide(parser, at);
+    }
+}
+
+bool json_parse(struct json_document *document, struct slice input, unsigned depth,
+                struct error *err)
+{
+    const char *start = input.data ? input.data : "";
+    const char *end = start + input.size;
+    struct parser parser = {document, start, end, start, depth, err};
+    document->count = 0;
+    const char *at = parse_token(&parser, json_skip_space(start, end), end, 0, SLICE(""), false);
+    if (at && json_skip_space(at, end) < end)
+        at = malformed(&parser, json_skip_space(at, end), "more follows the value");
+    if (!at)
+        document->count = 0;
+    return at != NULL;
+}
+
+void json_document_free(struct json_document *document)
+{
+    free(document->tokens);
+    *document = (struct json_document){0};
+}
+
+static bool escaped_name_is(struct slice inside, struct slice name)
+{
+    struct buffer scratch = {0};
+    bool same = slice_equal(json_unescaped(&scratch, inside), name);
+    buffer_free(&scratch);
+    return same;
+}
+
+const struct json_token *json_member(const struct json_token *object, struct slice name)
+{
+    if (!object || object->kind != JSON_OBJECT)
+        return NULL;
+    const struct json_token *found = NULL;
+    for (const struct json_token *member = object + 1; member < object + object->span;
+         member += member->span)
+        if (member->name_escaped ? escaped_name_is(member->name, name)
+                                 : slice_equal(member->name, name))
+            found = member;
+    return found;
+}
+
+void json_unescape(struct buffer *out, struct slice inside)
+{
+    while (inside.size) {
+        const char *escape = memchr(inside.data, '\\', inside.size);
+        if (!escape)
+            break;
+        buffer_append(out, (struct slice){inside.data, (size_t)(escape - inside.data)});
+        uint32_t character;
+        const char *after = json_read_escape(escape, inside.data + inside.size, &character);
+        text_append_character(out, after ? character : '\\');
+        inside = slice_after(inside, (size_t)((after ? after : escape + 1) - inside.data));
+    }
+    buffer_append(out, inside);
+}
+
+struct slice json_unescaped(struct buffer *scratch, struct slice inside)
+{
+    if (!inside.size || !memchr(inside.data, '\\', inside.size))
+        return inside;
+    scratch->size = 0;
+    json_unescape(scratch, inside);
+    return buffer_slice(scratch);
+}
+
+void json_compact(struct buffer *out, struct slice text)
+{
+    const char *end = text.data + text.size;
+    for (const char *at = text.data; at < end; at = json_skip_space(at, end)) {
+        const char *start = at;
+        while (at < end && !json_is_space(*at))
+            at = *at == '"' ? json_skip_value(at, end) : at + 1;
+        buffer_append(out, (struct slice){start, (size_t)(at - start)});
+    }
+}
+
+struct json_items json_items_of(struct slice text)
+{
+    return (struct json_items){json_inside(text), text.data[0] == '{'};
+}
+
+/* Takes a value off the front, with the ':' or ',' after it. Empty if there is none. */
+static struct slice take_value(struct slice *rest)
+{
+    const char *end = rest->data + rest->size;
+    const char *start = json_skip_space(rest->data, end);
+    const char *after = start < end ? json_skip_value(start, end) : end;
+    const char *separator = json_skip_space(after, end);
+    *rest = slice_after(*rest, (size_t)(separator - rest->data) + (separator < end));
+    return (struct slice){start, (size_t)(after - start)};
+}
+
+bool json_items_next(struct json_items *items, struct slice *name, struct slice *value)
+{
+    struct slice first = take_value(&items->rest);
+    if (!first.size)
+        return false;
+    *name = items->named ? json_inside(first) : SLICE("");
+    *value = items->named ? take_value(&items->rest) : first;
+    return true;
+}
