@@ -1,0 +1,191 @@
+#include "processor/runtime/control.h"
+
+#include <stdlib.h>
+
+#include "base/map.h"
+#include "base/pack.h"
+#include "schemas/limits.h"
+#include "state/progress.h"
+
+/* A message is the format version, one of these, bytes(subject), and what the kind needs. */
+enum control_kind {
+    CONTROL_DEFINITION = 1,
+    CONTROL_PROBLEM,
+    CONTROL_SKIP,
+    CONTROL_REDRIVEN,
+};
+
+struct control {
+    struct map definitions; /* By table. */
+    LIST(struct definition *) revisions;
+    struct map problems; /* By table, to struct error. */
+    struct map skips;    /* A set. */
+    struct map redriven; /* By table and shard, to uint64_t. */
+};
+
+struct control *control_new(void)
+{
+    return memory_zeroed(1, sizeof(struct control));
+}
+
+static void free_with_values(struct map *map)
+{
+    size_t cursor = 0;
+    for (const struct map_item *item; (item = map_next(map, &cursor));)
+        free(item->value);
+    map_free(map);
+}
+
+void control_free(struct control *control)
+{
+    if (!control)
+        return;
+    for (size_t i = 0; i < control->revisions.count; i++)
+        definition_free(control->revisions.items[i]);
+    free(control->revisions.items);
+    map_free(&control->definitions);
+    map_free(&control->skips);
+    free_with_values(&control->problems);
+    free_with_values(&control->redriven);
+    free(control);
+}
+
+static bool accept_definition(struct control *control, struct slice table, struct slice packed,
+                              struct error *err)
+{
+    struct definition *proposed = definition_unpack(packed, err);
+    if (!proposed)
+        return false;
+    const struct definition *current = map_get(&control->definitions, table);
+    if (proposed->revision != (current ? current->revision : 0) + 1) {
+        definition_free(proposed);
+        return true;
+    }
+    map_place(&control->definitions, table)->value = proposed;
+    LIST_PUSH(control->revisions, proposed);
+    return true;
+}
+
+static void accept_problem(struct control *control, struct slice table, struct unpacker *in)
+{
+    struct map_item *item = map_place(&control->problems, table);
+    free(item->value);
+    item->value = stop_unpack(in);
+}
+
+static void accept_redriven(struct control *control, struct slice subject, uint64_t serial)
+{
+    struct map_item *item = map_place(&control->redriven, subject);
+    if (!item->value)
+        item->value = memory_zeroed(1, sizeof serial);
+    uint64_t *through = item->value;
+    *through = MAX(*through, serial);
+}
+
+bool control_accept(struct control *control, struct slice message, struct error *err)
+{
+    struct unpacker in = {.rest = message};
+    unsigned version = unpack_byte(&in);
+    unsigned kind = unpack_byte(&in);
+    struct slice subject = unpack_bytes(&in);
+    switch (version == FORMAT_VERSION && !in.failed ? kind : 0) {
+    case CONTROL_DEFINITION:
+        return accept_definition(control, subject, in.rest, err);
+    case CONTROL_PROBLEM:
+        accept_problem(control, subject, &in);
+        return true;
+    case CONTROL_SKIP:
+        map_place(&control->skips, subject)->value = control;
+        return true;
+    case CONTROL_REDRIVEN:
+        accept_redriven(control, subject, unpack_varint(&in));
+        return true;
+    default:
+        error_set(err, ERROR_FATAL, "control_unreadable",
+                  "a control message is not in this version's format");
+        return error_hint(err, "If a newer Tideline wrote it, upgrade this one. If the topic is "
+                               "not Tideline's, choose another --name.");
+    }
+}
+
+const struct definition *control_definition(const struct control *control, const char *table)
+{
+    return map_get(&control->definitions, slice_of(table));
+}
+
+const struct definition *control_next_definition(const struct control *control, size_t *cursor)
+{
+    const struct map_item *item = map_next(&control->definitions, cursor);
+    return item ? item->value : NULL;
+}
+
+const struct error *control_problem(const struct control *control, const char *table)
+{
+    return map_get(&control->problems, slice_of(table));
+}
+
+static char *skip_subject(const char *source, int32_t partition, int64_t offset)
+{
+    return memory_format("%s:%d:%lld", source, partition, (long long)offset);
+}
+
+static char *shard_subject(const char *table, int32_t shard)
+{
+    return memory_format("%s:%d", table, shard);
+}
+
+bool control_skips(const struct control *control, const char *source, int32_t partition,
+                   int64_t offset)
+{
+    char *subject = skip_subject(source, partition, offset);
+    bool skips = map_get(&control->skips, slice_of(subject));
+    free(subject);
+    return skips;
+}
+
+size_t control_skip_count(const struct control *control)
+{
+    return control->skips.count;
+}
+
+uint64_t control_redriven(const struct control *control, const char *table, int32_t shard)
+{
+    char *subject = shard_subject(table, shard);
+    const uint64_t *through = map_get(&control->redriven, slice_of(subject));
+    free(subject);
+    return through ? *through : 0;
+}
+
+static void pack_front(struct buffer *out, enum control_kind kind, const char *subject)
+{
+    buffer_append_byte(out, FORMAT_VERSION);
+    buffer_append_byte(out, kind);
+    pack_bytes(out, slice_of(subject));
+}
+
+void control_pack_definition(struct buffer *out, const struct definition *definition)
+{
+    pack_front(out, CONTROL_DEFINITION, definition->table);
+    definition_pack(out, definition);
+}
+
+void control_pack_problem(struct buffer *out, const char *table, const struct error *problem)
+{
+    pack_front(out, CONTROL_PROBLEM, table);
+    stop_pack(out, problem);
+}
+
+void control_pack_skip(struct buffer *out, const char *source, int32_t partition, int64_t offset)
+{
+    char *subject = skip_subject(source, partition, offset);
+    pack_front(out, CONTROL_SKIP, subject);
+    free(subject);
+}
+
+void control_pack_redriven(struct buffer *out, const char *table, int32_t shard, uint64_t serial)
+{
+    char *subject = shard_subject(table, shard);
+    pack_front(out, CONTROL_REDRIVEN, subject);
+    pack_varint(out, serial);
+    free(subject);
+}

@@ -1,0 +1,41 @@
+/* control.h: what all members must agree on, as a log that each reads whole: NAME.control.
+ *
+ * It has one partition and is never trimmed, so everyone who has read to the same offset has the
+ * same view. On files, commands leave the same messages in STATE/requests/ (requests.h). */
+#pragma once
+
+#include "connectors/broker.h"
+#include "state/definition.h"
+
+struct control;
+
+struct control *control_new(void);
+void control_free(struct control *control);
+
+/* Takes the next message. One of a newer format is an ERROR_FATAL. */
+bool control_accept(struct control *control, struct slice message, struct error *err);
+
+/* The table's newest definition, or NULL. Every revision lives as long as `control`. */
+const struct definition *control_definition(const struct control *control, const char *table);
+
+/* Walks the newest definitions in no order: start with `*cursor` 0, and stop at NULL. */
+const struct definition *control_next_definition(const struct control *control, size_t *cursor);
+
+/* Why a whole table cannot run, as a member last reported it; or NULL. */
+const struct error *control_problem(const struct control *control, const char *table);
+
+/* Whether that record is to be dead-lettered if it is bad. A file's partition is 0, its offset the
+ * line, and its name as error messages give it. */
+bool control_skips(const struct control *control, const char *source, int32_t partition,
+                   int64_t offset);
+size_t control_skip_count(const struct control *control);
+
+/* The serial number of the shard's last dead letter that has been sent for a redrive. */
+uint64_t control_redriven(const struct control *control, const char *table, int32_t shard);
+
+/* These append a message to `out`. A definition counts only if it is the first of its revision, and
+ * a NULL problem says that the table runs again. */
+void control_pack_definition(struct buffer *out, const struct definition *definition);
+void control_pack_problem(struct buffer *out, const char *table, const struct error *problem);
+void control_pack_skip(struct buffer *out, const char *source, int32_t partition, int64_t offset);
+void control_pack_redriven(struct buffer *out, const char *table, int32_t shard, uint64_t serial);

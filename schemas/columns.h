@@ -1,0 +1,38 @@
+/* columns.h: a shard's columns, in the order that it first met them.
+ *
+ * A row is cells by position, and this list gives the positions their names. It only grows, so two
+ * rows of one shard always compare cell by cell, and a row that is shorter is null in the rest. A
+ * column's identity is its case-folded name; it keeps the spelling that it first came with. */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/map.h"
+
+#define NO_COLUMN SIZE_MAX
+
+struct column {
+    struct slice name;
+    struct slice label; /* ,"name": as a JSON writer needs it. */
+    bool tracked;       /* In type 2, a new value opens a version. */
+};
+
+/* Zeroed, it is empty. */
+struct columns {
+    struct column *items;
+    size_t count, capacity;
+    struct map numbers; /* Folded name to size_t. */
+    struct arena arena;
+};
+
+/* Returns the column's position, or NO_COLUMN. */
+size_t columns_find(const struct columns *columns, struct slice name);
+
+/* Adds a column that is not there yet, and returns its position. */
+size_t columns_add(struct columns *columns, struct slice name, bool tracked);
+
+void columns_free(struct columns *columns);
+
+void column_pack(struct buffer *out, const struct column *column);
+
+/* Adds a packed column. False if it is damaged. */
+bool columns_unpack(struct columns *columns, struct slice packed);

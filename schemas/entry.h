@@ -1,0 +1,62 @@
+/* entry.h: a stored change, with its fold result. A key is its entries, sorted by order.
+ *
+ * No versions are stored. In type 2, entries with one `effective` stamp are a *step*, whose state
+ * is that of its last entry, and a version is a run of live steps whose rows agree (row_agree): it
+ * has the first one's stamp, the last one's row, and ends at the next step's stamp. In type 1, the
+ * head holds the few entries that can still matter, and the row is the last one's, unless it is a
+ * delete.
+ */
+#pragma once
+
+#include "schemas/change.h"
+
+/* These numbers are stored. */
+enum entry_flag {
+    ENTRY_DELETE = 1 << 0,
+    ENTRY_PARTIAL = 1 << 1,          /* The row has cells that are not its own. */
+    ENTRY_PARTIAL_POSITION = 1 << 2, /* See struct position. */
+    ENTRY_RAISED = 1 << 3,           /* `effective` is above `stamp`. Set by entry_pack. */
+    ENTRY_ENDS_LIFE = 1 << 4,        /* A delete that is ordered by the log alone. */
+    ENTRY_TRUNCATE = 1 << 5,         /* A delete that stands for a truncate. */
+    ENTRY_MOVED = 1 << 6,            /* A key change's insert: it inherits from the old key. */
+};
+
+struct entry {
+    struct slice order; /* memcmp orders a key's entries. */
+    size_t life_size;   /* How much of the order's front names the life that it is in. */
+    size_t log_size;    /* How much of the order's back is its rank in the log. */
+    unsigned flags;
+    struct stamp stamp;
+    struct stamp effective; /* The stamp, raised to that of the entry before it. */
+    int64_t time_ms;        /* The commit time, if it has a position. */
+    uint64_t truncates_seen;
+    struct origin origin;
+    int64_t applied_ms;
+    struct slice row; /* Empty in a delete. */
+};
+
+static inline bool entry_is_live(const struct entry *entry)
+{
+    return !(entry->flags & ENTRY_DELETE);
+}
+
+static inline struct slice entry_log(const struct entry *entry)
+{
+    return slice_after(entry->order, entry->order.size - entry->log_size);
+}
+
+/* Packs all but the order, which the store keeps in the key. */
+void entry_pack(struct buffer *out, const struct entry *entry);
+
+/* The entry borrows from both slices. False if it is damaged. */
+bool entry_unpack(struct entry *entry, struct slice order, struct slice packed);
+
+/* A head is bytes(summary), then bytes(order) bytes(entry) for each entry that it holds: in type 2
+ * only the last. The summary is the fold's own. */
+struct head_reader {
+    struct slice summary;
+    struct unpacker entries; /* `failed` is set if the head is damaged. */
+};
+
+struct head_reader head_read(struct slice head);
+bool head_next_entry(struct head_reader *reader, struct entry *entry);

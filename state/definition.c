@@ -1,0 +1,142 @@
+#include "state/definition.h"
+
+#include <assert.h>
+#include <stdlib.h>
+
+#include "base/pack.h"
+
+static void pack_text(struct buffer *out, const char *text)
+{
+    pack_bytes(out, slice_of(text));
+}
+
+static void pack_route(struct buffer *out, const struct route *route)
+{
+    pack_varint(out, route->key_count);
+    for (size_t i = 0; i < route->key_count; i++) {
+        pack_text(out, route->keys[i]);
+        pack_bytes(out, route->pieces[i].before);
+        pack_varint(out, route->pieces[i].key);
+    }
+    pack_bytes(out, route->closing);
+    pack_varint(out, route->form);
+    pack_varint(out, route->spelling);
+    pack_varint(out, route->partitioner);
+    pack_varint(out, route->direct);
+}
+
+void definition_pack(struct buffer *out, const struct definition *definition)
+{
+    pack_text(out, definition->table);
+    pack_varint(out, definition->revision);
+    pack_text(out, definition->meaning);
+    pack_varint(out, (uint64_t)definition->scd_type);
+    pack_varint(out, definition->flow_count);
+    for (size_t i = 0; i < definition->flow_count; i++) {
+        pack_text(out, definition->flows[i].source);
+        pack_text(out, definition->flows[i].topic_id);
+        pack_text(out, definition->flows[i].format);
+        pack_varint(out, definition->flows[i].log_order);
+    }
+    pack_varint(out, (uint64_t)definition->shard_count);
+    for (int32_t i = 0; i < definition->shard_count; i++) {
+        pack_varint(out, definition->anchors[i].flow);
+        pack_varint(out, (uint64_t)definition->anchors[i].partition);
+    }
+    pack_varint(out, (uint64_t)definition->key_shard_count);
+    pack_varint(out, (uint64_t)definition->feed_partition_count);
+    pack_text(out, definition->changelog_id);
+    pack_text(out, definition->inbox_id);
+    pack_route(out, &definition->route);
+}
+
+static const char *unpack_text(struct unpacker *in, struct arena *arena)
+{
+    return arena_text(arena, unpack_bytes(in));
+}
+
+static size_t unpack_below(struct unpacker *in, size_t limit)
+{
+    uint64_t number = unpack_varint(in);
+    if (number < limit)
+        return number;
+    in->failed = true;
+    return 0;
+}
+
+/* Each item takes at least a byte, so a damaged count cannot ask for much memory. */
+static size_t unpack_count(struct unpacker *in)
+{
+    return unpack_below(in, in->rest.size);
+}
+
+static void unpack_route(struct unpacker *in, struct arena *arena, struct route *route)
+{
+    route->key_count = unpack_count(in);
+    route->keys = arena_zeroed(arena, route->key_count, sizeof *route->keys);
+    route->pieces = arena_zeroed(arena, route->key_count, sizeof *route->pieces);
+    for (size_t i = 0; i < route->key_count; i++) {
+        route->keys[i] = unpack_text(in, arena);
+        route->pieces[i].before = arena_copy(arena, unpack_bytes(in));
+        route->pieces[i].key = unpack_below(in, route->key_count);
+    }
+    route->closing = arena_copy(arena, unpack_bytes(in));
+    route->form = (enum key_form)unpack_below(in, KEY_FORM_TEXT + 1);
+    route->spelling = (enum json_spelling)unpack_below(in, JSON_SPELLING_COUNT);
+    route->partitioner = (enum partitioner)unpack_below(in, PARTITIONER_COUNT);
+    route->direct = unpack_varint(in);
+}
+
+struct definition *definition_unpack(struct slice packed, struct error *err)
+{
+    struct definition *definition = memory_zeroed(1, sizeof *definition);
+    struct arena *arena = &definition->arena;
+    struct unpacker in = {.rest = packed};
+    definition->table = unpack_text(&in, arena);
+    definition->revision = unpack_varint(&in);
+    definition->meaning = unpack_text(&in, arena);
+    definition->scd_type = (int)unpack_below(&in, 3);
+    definition->flow_count = unpack_count(&in);
+    definition->flows = arena_zeroed(arena, definition->flow_count, sizeof *definition->flows);
+    for (size_t i = 0; i < definition->flow_count; i++) {
+        definition->flows[i].source = unpack_text(&in, arena);
+        definition->flows[i].topic_id = unpack_text(&in, arena);
+        definition->flows[i].format = unpack_text(&in, arena);
+        definition->flows[i].log_order = unpack_varint(&in);
+    }
+    size_t shard_count = unpack_count(&in);
+    definition->shard_count = (int32_t)shard_count;
+    definition->anchors = arena_zeroed(arena, shard_count, sizeof *definition->anchors);
+    for (size_t i = 0; i < shard_count; i++) {
+        definition->anchors[i].flow = (uint32_t)unpack_below(&in, definition->flow_count);
+        definition->anchors[i].partition = (int32_t)unpack_below(&in, INT32_MAX);
+    }
+    definition->key_shard_count = (int32_t)unpack_below(&in, shard_count + 1);
+    definition->feed_partition_count = (int32_t)unpack_below(&in, INT32_MAX);
+    definition->changelog_id = unpack_text(&in, arena);
+    definition->inbox_id = unpack_text(&in, arena);
+    unpack_route(&in, arena, &definition->route);
+    if (!in.failed && definition->key_shard_count > 0)
+        return definition;
+    definition_free(definition);
+    error_damaged(err, "definition");
+    return NULL;
+}
+
+struct definition *definition_copy(const struct definition *definition)
+{
+    struct buffer packed = {0};
+    struct error err;
+    definition_pack(&packed, definition);
+    struct definition *copy = definition_unpack(buffer_slice(&packed), &err);
+    assert(copy);
+    buffer_free(&packed);
+    return copy;
+}
+
+void definition_free(struct definition *definition)
+{
+    if (definition)
+        arena_free(&definition->arena);
+    free(definition);
+}

@@ -1,0 +1,30 @@
+/* notes.h: the names of a shard's notes. The first byte is the kind. */
+#pragma once
+
+#include "base/error.h"
+#include "base/slice.h"
+#include "schemas/columns.h"
+#include "state/store.h"
+
+#define NOTE_PROGRESS SLICE("P")   /* progress.h. It closes each batch in the changelog. */
+#define NOTE_DEFINITION SLICE("D") /* definition.h */
+
+enum note_kind {
+    NOTE_COLUMN = 'C',   /* ordered(number): a packed column */
+    NOTE_TRUNCATE = 'T', /* ordered(number): a truncate */
+    NOTE_FILE = 'F',     /* a byte for the flow, then a file's name: its mark */
+    NOTE_MOVE = 'M',     /* a key, then a place in the log: the row that it had at a key change */
+};
+
+/* Replaces the content of `name`, and returns it. */
+struct slice note_numbered(struct buffer *name, enum note_kind kind, uint64_t number);
+
+/* Visits the stored notes of one kind in name order, giving each name without its first byte. A
+ * visit that returns false ends the walk, and has set `err`. */
+bool notes_visit(struct store *store, uint32_t space, enum note_kind kind,
+                 bool (*visit)(void *context, struct slice name, struct slice value,
+                               struct error *err),
+                 void *context, struct error *err);
+
+bool notes_load_columns(struct store *store, uint32_t space, struct columns *columns,
+                        struct error *err);

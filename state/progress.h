@@ -1,0 +1,36 @@
+/* progress.h: how far a shard has come. It is the last record of each batch: the commit record. */
+#pragma once
+
+#include "base/error.h"
+#include "base/pack.h"
+#include "schemas/counts.h"
+
+/* Zeroed, it is a shard that has never committed. */
+struct progress {
+    uint64_t commit; /* 1 for the first. */
+    int64_t committed_ms;
+    int64_t source_offset; /* The next to read; with files, their marks say. */
+    int64_t inbox_offset;
+    uint64_t counts[COUNT_KINDS];
+    struct buffer sequence_kinds; /* An enum value_kind for each field of the stamps so far. */
+    uint64_t last_delete_hash;    /* Of the Kafka key, if the last source record was a delete. */
+    uint64_t swept_truncates;     /* Every key has had this many truncates applied. */
+    uint64_t sweep_goal;          /* Those below `sweep_cursor` have had this many. */
+    struct buffer sweep_cursor;
+    uint64_t redriven_through; /* The serial number of the last dead letter that was redriven. */
+    struct error *stop;        /* Why the shard reads no further, or NULL. */
+};
+
+void progress_pack(struct buffer *out, const struct progress *progress);
+
+/* Replaces the content. Empty bytes are a shard that has never committed. */
+bool progress_unpack(struct progress *progress, struct slice packed, struct error *err);
+
+/* Copies `stop`, which may be NULL. */
+void progress_set_stop(struct progress *progress, const struct error *stop);
+
+void progress_free(struct progress *progress);
+
+/* The stored form of an error that may be NULL. The caller frees what stop_unpack returns. */
+void stop_pack(struct buffer *out, const struct error *stop);
+struct error *stop_unpack(struct unpacker *in);
