@@ -27,5 +27,10 @@ void dead_letter_headers(const struct dead_letter *letter, const char *name, str
 bool dead_letter_from_message(struct dead_letter *letter, const struct record *message,
                               struct arena *arena);
 
+/* Appends a key or value exactly: null, a string if it is UTF-8, or else {"base64":"..."}. */
+void dead_letter_write_bytes(struct buffer *out, struct slice bytes);
+
+/* A line has no terminator. It is read back from its "key", "value" and "headers", which are those
+ * of the Kafka message; its other members repeat some of the headers, for people. */
 void dead_letter_write_line(struct buffer *out, const struct dead_letter *letter);
 bool dead_letter_from_line(struct dead_letter *letter, struct slice line, struct arena *arena);
