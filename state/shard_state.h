@@ -62,7 +62,8 @@ struct slice key_slot_head(const struct key_slot *slot);
 
 /* A head is packed (base/pack.h) as bytes(summary), and then bytes(order) bytes(entry) for each
  * entry that it holds. `mirrored` says that it holds exactly one, which is also the key's last
- * stored entry: the changelog then needs one record for both. `head` must not lie in the slot. */
+ * stored entry: the changelog then needs one record for both. `head` must not lie in the slot.
+ * An empty head removes the key, whose entries must all be removed in the same batch. */
 void shard_state_put_head(struct shard_state *state, struct key_slot *slot, struct slice head,
                           bool mirrored);
 
@@ -98,7 +99,7 @@ void shard_state_put_note(struct shard_state *state, struct slice name, struct s
  * and entry once however often it was put, and a key's mirrored head inside the record of its last
  * entry, after the key's other records. Last comes the note `closing`, which must have been put,
  * with `last` set: the batch's commit record. A removal has a NULL value. Without a changelog, pass
- * NULL for `emit`. */
+ * NULL for `emit`. A record's bytes last until `emit` returns, which must not use the cache. */
 void shard_state_log(struct shard_state *state, struct slice closing,
                      void (*emit)(void *context, struct slice key, struct slice value, bool last),
                      void *context);
@@ -113,5 +114,5 @@ bool shard_state_restore(struct shard_state *state, struct slice key, struct sli
 /* Writes what restoring still holds, and the shard_copy. Reads see it afterwards. */
 bool shard_state_restore_flush(struct shard_state *state, struct error *err);
 
-/* Empties the shard, for a restore from the start. */
+/* Empties the shard and zeroes its shard_copy, for a restore from the start. */
 bool shard_state_wipe(struct shard_state *state, struct error *err);

@@ -1,0 +1,300 @@
+#include "state/database.h"
+
+#include <assert.h>
+#include <errno.h>
+#include <stdlib.h>
+
+#include "base/clock.h"
+#include "state/keyspace.h"
+
+#define MEMTABLE_BYTES_MAX (8 * MIB)
+#define BLOOM_BITS_PER_KEY 10
+#define XXH3_CHECKSUM 4
+
+/* A log this short is replayed faster than it is flushed. */
+#define CLOSING_LOG_BYTES_MAX (256 * KIB)
+
+#define READER_PATIENCE_MS 20000
+#define BACKLOG_FILES_MAX 24
+#define BACKLOG_PAUSE_MS_MAX 2000
+
+static const char SETTINGS[] =
+    /* Checkpoints arrive as large sorted runs that all span the same keys. Levelled compaction
+     * would rewrite the store for each; this waits for several, and merges those of like size. */
+    "compaction_style=kCompactionStyleUniversal;"
+    "level0_file_num_compaction_trigger=8;"
+    "compaction_options_universal={size_ratio=50;min_merge_width=4;"
+    "max_size_amplification_percent=200};"
+    "target_file_size_base=128M;"
+    "compression=kLZ4Compression;"
+    "max_background_compactions=2;"
+    "max_background_flushes=1;"
+    "max_write_buffer_number=2;"
+    /* RocksDB's stalls wait for a compaction, which on a full disk never comes. They are off, and
+     * database_await_compactions stands in. */
+    "level0_slowdown_writes_trigger=1000000;"
+    "level0_stop_writes_trigger=1000000;"
+    "soft_pending_compaction_bytes_limit=0;"
+    "hard_pending_compaction_bytes_limit=0;"
+    "max_bgerror_resume_count=0;"
+    /* Small disks, and a quick start. */
+    "allow_fallocate=false;"
+    "max_manifest_file_size=4M;"
+    "max_file_opening_threads=1;"
+    "skip_stats_update_on_db_open=true;"
+    "info_log_level=WARN_LEVEL;"
+    "max_log_file_size=256K;"
+    "keep_log_file_num=2;"
+    "stats_dump_period_sec=0;"
+    "stats_persist_period_sec=0";
+
+bool database_check(const struct store *store, char *message, const char *action, struct error *err)
+{
+    /* The C API gives only text, which quotes strerror. */
+    static const int full_numbers[] = {ENOSPC, EDQUOT, EFBIG};
+    if (!message)
+        return true;
+    const char *path = store->folder.database_path;
+    int full_number = 0;
+    for (size_t i = 0; i < ARRAY_COUNT(full_numbers); i++)
+        if (strstr(message, strerror(full_numbers[i])))
+            full_number = full_numbers[i];
+    if (full_number) {
+        error_system(err, full_number, action, path);
+    } else if (slice_starts_with(slice_of(message), SLICE("Corruption"))) {
+        error_damaged(err, "file");
+    } else {
+        error_set(err, ERROR_FATAL, "store_failed", "cannot %s the store in \"%s\"", action, path);
+        error_hint(err, "Check the disk, the folder's permissions and the limit on open files, "
+                        "and run again.");
+    }
+    error_detail(err, "RocksDB says: %s", message);
+    rocksdb_free(message);
+    return false;
+}
+
+/* Index and filter are partitioned and live in the block cache, so that their memory does not grow
+ * with the store. */
+static void set_table_options(rocksdb_options_t *options, size_t cache_bytes)
+{
+    rocksdb_block_based_table_options_t *table = rocksdb_block_based_options_create();
+    rocksdb_cache_t *cache = rocksdb_cache_create_lru(cache_bytes);
+    rocksdb_block_based_options_set_block_cache(table, cache);
+    rocksdb_block_based_options_set_format_version(table, 5);
+    rocksdb_block_based_options_set_checksum(table, XXH3_CHECKSUM);
+    rocksdb_block_based_options_set_filter_policy(
+        table, rocksdb_filterpolicy_create_bloom_full(BLOOM_BITS_PER_KEY));
+    rocksdb_block_based_options_set_index_type(
+        table, rocksdb_block_based_table_index_type_two_level_index_search);
+    rocksdb_block_based_options_set_partition_filters(table, true);
+    rocksdb_block_based_options_set_cache_index_and_filter_blocks(table, true);
+    rocksdb_block_based_options_set_cache_index_and_filter_blocks_with_high_priority(table, true);
+    rocksdb_block_based_options_set_pin_top_level_index_and_filter(table, true);
+    rocksdb_options_set_block_based_table_factory(options, table);
+    rocksdb_cache_destroy(cache);
+    rocksdb_block_based_options_destroy(table);
+}
+
+/* Half of the memory is block cache, and up to a quarter is memtables. The rest is for the index
+ * and filter of the files being written. */
+static bool make_options(struct store *store, struct error *err)
+{
+    char *message = NULL;
+    rocksdb_options_t *defaults = rocksdb_options_create();
+    store->options = rocksdb_options_create();
+    store->read_options = rocksdb_readoptions_create();
+    rocksdb_get_options_from_string(defaults, SETTINGS, store->options, &message);
+    rocksdb_options_destroy(defaults);
+    rocksdb_options_set_write_buffer_size(store->options,
+                                          MIN(store->memory_bytes / 8, MEMTABLE_BYTES_MAX));
+    set_table_options(store->options, store->memory_bytes / 2);
+    return database_check(store, message, "configure", err);
+}
+
+static bool attach(struct store *store, bool read_only, struct error *err)
+{
+    const char *path = store->folder.database_path, *name = "default";
+    const rocksdb_options_t *options = store->options;
+    char *message = NULL;
+    if (read_only)
+        store->database = rocksdb_open_for_read_only_column_families(
+            options, path, 1, &name, &options, &store->column_family, false, &message);
+    else
+        store->database = rocksdb_open_column_families(options, path, 1, &name, &options,
+                                                       &store->column_family, &message);
+    return database_check(store, message, "open", err);
+}
+
+static void detach(struct store *store)
+{
+    if (!store->database)
+        return;
+    rocksdb_column_family_handle_destroy(store->column_family);
+    rocksdb_close(store->database);
+    store->database = NULL;
+}
+
+bool database_open(struct store *store, struct error *err)
+{
+    if (!make_options(store, err))
+        return false;
+    rocksdb_options_set_create_if_missing(store->options, true);
+    rocksdb_options_set_max_open_files(store->options, 512);
+    return attach(store, false, err);
+}
+
+/* A reader takes the manifest first and the write-ahead log afterwards. Should the writer flush or
+ * ingest between the two, the reader would see later writes without earlier ones, and RocksDB would
+ * not notice. Either changes the manifest, as does whatever removes a live file. So an attempt
+ * counts, as a success or as a failure, only if the manifest stood still. */
+bool database_open_reader(struct store *store, struct error *err)
+{
+    if (!make_options(store, err))
+        return false;
+    /* With every file open from the start, the writer may remove what it likes. */
+    rocksdb_options_set_max_open_files(store->options, -1);
+
+    struct buffer before = {0}, after = {0};
+    int64_t deadline_ms = clock_steady_ms() + READER_PATIENCE_MS;
+    bool opened, settled;
+    do {
+        detach(store);
+        store_folder_mark(&store->folder, &before);
+        opened = attach(store, true, err);
+        store_folder_mark(&store->folder, &after);
+        settled = slice_equal(buffer_slice(&before), buffer_slice(&after));
+    } while (!settled && clock_steady_ms() < deadline_ms);
+    buffer_free(&before);
+    buffer_free(&after);
+    if (settled)
+        return opened;
+    error_set(err, ERROR_FATAL, "state_busy", "the state in \"%s\" changes too fast to be read",
+              store->folder.path);
+    return error_hint(err, "Try again when the writer has caught up.");
+}
+
+void database_close(struct store *store)
+{
+    struct error ignored; /* The log still holds what a flush could not write. */
+    if (store->logged_bytes > CLOSING_LOG_BYTES_MAX && store->failure.class == ERROR_NONE)
+        database_flush(store, &ignored);
+    detach(store);
+    if (store->options) {
+        rocksdb_options_destroy(store->options);
+        rocksdb_readoptions_destroy(store->read_options);
+    }
+}
+
+bool database_flush(struct store *store, struct error *err)
+{
+    if (store->logged_bytes == 0)
+        return true;
+    char *message = NULL;
+    rocksdb_flushoptions_t *options = rocksdb_flushoptions_create();
+    rocksdb_flushoptions_set_wait(options, true);
+    rocksdb_flush(store->database, options, &message);
+    rocksdb_flushoptions_destroy(options);
+    if (!database_check(store, message, "write", err))
+        return false;
+    store->logged_bytes = 0;
+    store->unsynced = false;
+    return true;
+}
+
+static unsigned long property(struct store *store, const char *name)
+{
+    char *text = rocksdb_property_value(store->database, name);
+    unsigned long number = text ? strtoul(text, NULL, 10) : 0;
+    rocksdb_free(text);
+    return number;
+}
+
+void database_await_compactions(struct store *store)
+{
+    int64_t deadline_ms = clock_steady_ms() + BACKLOG_PAUSE_MS_MAX;
+    while (property(store, "rocksdb.num-files-at-level0") > BACKLOG_FILES_MAX &&
+           property(store, "rocksdb.num-running-compactions") > 0 &&
+           clock_steady_ms() < deadline_ms)
+        clock_sleep_ms(5);
+}
+
+static struct slice pinned_bytes(const rocksdb_pinnableslice_t *pinned)
+{
+    size_t size;
+    const char *data = rocksdb_pinnableslice_value(pinned, &size);
+    return (struct slice){data, size};
+}
+
+bool database_get(struct store *store, struct slice key, struct buffer *value, struct error *err)
+{
+    char *message = NULL;
+    rocksdb_pinnableslice_t *pinned =
+        rocksdb_get_pinned(store->database, store->read_options, key.data, key.size, &message);
+    value->size = 0;
+    if (pinned) {
+        buffer_append(value, pinned_bytes(pinned));
+        rocksdb_pinnableslice_destroy(pinned);
+    }
+    return database_check(store, message, "read", err);
+}
+
+bool database_get_many(struct store *store, const struct slice *keys, size_t count,
+                       void (*found)(void *context, size_t index, struct slice value),
+                       void *context, struct error *err)
+{
+    assert(count <= DATABASE_GET_MANY_MAX);
+    const char *starts[DATABASE_GET_MANY_MAX] = {0};
+    size_t sizes[DATABASE_GET_MANY_MAX] = {0};
+    rocksdb_pinnableslice_t *values[DATABASE_GET_MANY_MAX];
+    char *messages[DATABASE_GET_MANY_MAX] = {0};
+    for (size_t i = 0; i < count; i++) {
+        starts[i] = keys[i].data;
+        sizes[i] = keys[i].size;
+    }
+    rocksdb_batched_multi_get_cf(store->database, store->read_options, store->column_family, count,
+                                 starts, sizes, values, messages, true);
+    bool read = true;
+    for (size_t i = 0; i < count; i++) {
+        read = database_check(store, messages[i], "read", err) && read;
+        if (values[i]) {
+            found(context, i, pinned_bytes(values[i]));
+            rocksdb_pinnableslice_destroy(values[i]);
+        }
+    }
+    return read;
+}
+
+void database_range_open(struct database_range *range, struct store *store, struct slice prefix,
+                         bool scan)
+{
+    *range = (struct database_range){.options = rocksdb_readoptions_create()};
+    rocksdb_readoptions_set_fill_cache(range->options, !scan);
+    if (prefix.size) {
+        buffer_set(&range->prefix, prefix);
+        keyspace_key_after(&range->end, prefix);
+        rocksdb_readoptions_set_iterate_lower_bound(range->options, range->prefix.data,
+                                                    range->prefix.size);
+        rocksdb_readoptions_set_iterate_upper_bound(range->options, range->end.data,
+                                                    range->end.size);
+    }
+    range->iterator = rocksdb_create_iterator(store->database, range->options);
+}
+
+bool database_range_check(const struct database_range *range, const struct store *store,
+                          struct error *err)
+{
+    char *message = NULL;
+    rocksdb_iter_get_error(range->iterator, &message);
+    return database_check(store, message, "read", err);
+}
+
+void database_range_close(struct database_range *range)
+{
+    if (!range->iterator)
+        return;
+    rocksdb_iter_destroy(range->iterator);
+    rocksdb_readoptions_destroy(range->options);
+    buffer_free(&range->prefix);
+    buffer_free(&range->end);
+    *range = (struct database_range){0};
+}

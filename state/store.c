@@ -1,0 +1,145 @@
+#include "state/store.h"
+
+#include <assert.h>
+#include <stdlib.h>
+
+#include "state/catalog.h"
+#include "state/keyspace.h"
+#include "state/sorted_run.h"
+
+#define MEMORY_BYTES_MIN (1 * MIB)
+
+struct store_cursor {
+    struct store *store;
+    struct database_range range;
+    struct buffer target;
+    enum {
+        CURSOR_BEFORE_TARGET, /* The next step seeks. */
+        CURSOR_WALKING,
+        CURSOR_ENDED,
+    } phase;
+};
+
+static struct store *store_new(size_t memory_bytes)
+{
+    struct store *store = memory_zeroed(1, sizeof *store);
+    store->memory_bytes = MAX(memory_bytes, MEMORY_BYTES_MIN);
+    pthread_mutex_init(&store->lock, NULL);
+    return store;
+}
+
+struct store *store_open(const char *folder, const char *owner, size_t memory_bytes,
+                         struct error *err)
+{
+    struct store *store = store_new(memory_bytes);
+    if (store_folder_open(&store->folder, folder, owner, err) && database_open(store, err) &&
+        catalog_load(store, err))
+        return store;
+    store_close(store);
+    return NULL;
+}
+
+struct store *store_open_reader(const char *folder, size_t memory_bytes, struct error *err)
+{
+    struct store *store = store_new(memory_bytes);
+    if (store_folder_inspect(&store->folder, folder, err) && database_open_reader(store, err) &&
+        catalog_load(store, err))
+        return store;
+    store_close(store);
+    return NULL;
+}
+
+void store_close(struct store *store)
+{
+    if (!store)
+        return;
+    database_close(store);
+    catalog_free(store);
+    store_folder_close(&store->folder);
+    pthread_mutex_destroy(&store->lock);
+    free(store);
+}
+
+const char *store_owner(const struct store *store)
+{
+    return store->folder.owner;
+}
+
+static bool put_everything(struct store *from, struct sorted_run *run, struct error *err)
+{
+    struct database_range all;
+    database_range_open(&all, from, NO_SLICE, true);
+    rocksdb_iter_seek_to_first(all.iterator);
+    for (; database_range_valid(&all); rocksdb_iter_next(all.iterator))
+        sorted_run_put(run, database_range_key(&all), database_range_value(&all));
+    bool read = database_range_check(&all, from, err);
+    database_range_close(&all);
+    return read;
+}
+
+bool store_copy(struct store *from, struct store *to, struct error *err)
+{
+    struct sorted_run run;
+    sorted_run_begin(&run, to, SIZE_MAX);
+    bool copied = put_everything(from, &run, err) && sorted_run_seal(&run, err);
+    pthread_mutex_lock(&to->lock);
+    assert(to->catalog.count == 0);
+    copied = copied && sorted_run_commit(&run, true, err) && catalog_load(to, err);
+    pthread_mutex_unlock(&to->lock);
+    sorted_run_end(&run);
+    return copied;
+}
+
+bool store_get(struct store *store, uint32_t space, enum family family, struct slice key,
+               struct buffer *value, struct error *err)
+{
+    struct buffer whole_key = {0};
+    bool read = database_get(store, keyspace_key(&whole_key, space, family, key), value, err);
+    buffer_free(&whole_key);
+    return read;
+}
+
+struct store_cursor *store_cursor_new(struct store *store, uint32_t space, enum family family)
+{
+    struct store_cursor *cursor = memory_zeroed(1, sizeof *cursor);
+    cursor->store = store;
+    database_range_open(&cursor->range, store,
+                        keyspace_key(&cursor->target, space, family, NO_SLICE), true);
+    return cursor;
+}
+
+void store_cursor_seek(struct store_cursor *cursor, struct slice key)
+{
+    /* Seeking would make the iterator forget a failure. */
+    struct error ignored;
+    if (cursor->phase == CURSOR_ENDED &&
+        !database_range_check(&cursor->range, cursor->store, &ignored))
+        return;
+    cursor->target.size = KEYSPACE_PREFIX_BYTES;
+    buffer_append(&cursor->target, key);
+    cursor->phase = CURSOR_BEFORE_TARGET;
+}
+
+bool store_cursor_next(struct store_cursor *cursor, struct slice *key, struct slice *value)
+{
+    struct database_range *range = &cursor->range;
+    if (cursor->phase == CURSOR_BEFORE_TARGET)
+        rocksdb_iter_seek(range->iterator, cursor->target.data, cursor->target.size);
+    else if (cursor->phase == CURSOR_WALKING)
+        rocksdb_iter_next(range->iterator);
+    cursor->phase = database_range_valid(range) ? CURSOR_WALKING : CURSOR_ENDED;
+    if (cursor->phase == CURSOR_ENDED)
+        return false;
+    *key = slice_after(database_range_key(range), KEYSPACE_PREFIX_BYTES);
+    *value = database_range_value(range);
+    return true;
+}
+
+bool store_cursor_close(struct store_cursor *cursor, struct error *err)
+{
+    bool read = database_range_check(&cursor->range, cursor->store, err);
+    database_range_close(&cursor->range);
+    buffer_free(&cursor->target);
+    free(cursor);
+    return read;
+}
