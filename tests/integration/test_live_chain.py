@@ -1,0 +1,75 @@
+"""The whole chain, live: PostgreSQL, Debezium in Kafka Connect, Kafka, Tideline, and a reader of the feed."""
+
+import random
+
+from support import debezium, model
+from support.values import assert_same_rows, canonical_rows
+
+# The documents are stored out of line, so an update that leaves one alone sends a placeholder.
+SETUP = """
+    CREATE TABLE orders (id bigint PRIMARY KEY, customer text, quantity integer NOT NULL, doc text);
+    ALTER TABLE orders ALTER doc SET STORAGE EXTERNAL;
+    INSERT INTO orders SELECT n, 'Zoë 🌊 "' || n || '"', 0, repeat(md5(n::text), 100) FROM generate_series(1, 30) n;
+    INSERT INTO orders VALUES (9007199254740993, NULL, 0, NULL);
+"""
+
+
+def random_statements(generator, count):
+    statements = []
+    for _ in range(count):
+        key, other = generator.randrange(1, 60), generator.randrange(1, 60)
+        insert = (
+            f"INSERT INTO orders VALUES ({key}, 'new', {other}, repeat(md5('{other}'), 100)) ON CONFLICT DO NOTHING;"
+        )
+        delete = f"DELETE FROM orders WHERE id = {key};"
+        choices = [
+            insert,
+            insert,
+            delete,
+            f"BEGIN; {delete} {insert} COMMIT;",
+            f"BEGIN; {delete} ROLLBACK;",
+            f"UPDATE orders SET quantity = quantity + 1 WHERE id BETWEEN {key} AND {key + 4};",
+            f"UPDATE orders SET customer = NULL WHERE id = {key};",
+            f"UPDATE orders SET id = {other} WHERE id = {key} AND NOT EXISTS (SELECT FROM orders WHERE id = {other});",
+        ]
+        statements.append(generator.choice(choices))
+    return "\n".join(statements)
+
+
+def await_table(job, database):
+    truth = database.rows("orders")
+    wanted = canonical_rows(truth)
+    job.wait_until(lambda: canonical_rows(model.current(job.feed(2).rows)) == wanted, "the database's table", pause=0.5)
+    return truth
+
+
+def test_the_table_follows_the_database_through_a_crash_and_a_truncate(group):
+    generator = random.Random(3)
+    topic = f"{group.name}-in.public.orders"
+    group.pipeline.write_text(f"CREATE FLOW f AS AUTO CDC INTO t FROM STREAM(`{topic}`) STORED AS SCD TYPE 2;")
+    with debezium.postgres(group.folder / "postgres.log") as database:
+        database.execute(SETUP)
+        with debezium.connect(group.folder, group.kafka.brokers, database, f"{group.name}-in"):
+            group.wait_until(lambda: group.kafka.partitions(topic), "Debezium's topic")
+            process = group.start()
+            snapshot = await_table(group, database)
+            database.execute(random_statements(generator, 150))
+            await_table(group, database)
+
+            database.execute(random_statements(generator, 150))
+            process.kill()
+            group.lose_state()
+            process = group.start()
+            await_table(group, database)
+
+            database.execute("TRUNCATE orders;\n" + random_statements(generator, 50))
+            truth = await_table(group, database)
+            process.stop()
+    group.run()
+
+    versions = group.dump()
+    assert_same_rows(model.current(versions), truth)
+    assert_same_rows(group.feed(2).rows, versions)
+    first_moment = min(version["__START_AT"] for version in versions)
+    as_of = group.dump("--as-of", first_moment)
+    assert_same_rows(model.current(row | {"__END_AT": None} for row in as_of), snapshot)

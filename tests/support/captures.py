@@ -1,0 +1,98 @@
+"""The topics in captures/, and the truth that the database recorded beside them."""
+
+import base64
+from collections import defaultdict
+from decimal import Decimal
+from typing import Any
+
+from support import TESTS, model
+from support.records import Record
+from support.values import Row, canonical, instant, load_lines, loads, micros_of, to_microseconds, without
+
+
+class Capture:
+    """Rows come out in one notation for both sides. The `ignored` columns are left out of the truth."""
+
+    def __init__(self, name: str, ignored: tuple[str, ...] = ()) -> None:
+        self._folder = TESTS / "captures" / name
+        self._ignored = ignored
+        about = loads((self._folder / "about.json").read_text())
+        self.keys: list[str] = about["keys"]
+        self.partitions: int = about["partitions"]
+        self._types: dict[str, str] = about["columns"]
+        self.records = [_record(line) for line in self._lines("records")]
+
+    def table(self) -> list[Row]:
+        return [self._from_database(row) for row in self._lines("table")]
+
+    def versions(self) -> list[Row]:
+        """The database's history as type 2, from the moment at which the topic first shows each key."""
+        sources = self._sources()
+        versions = []
+        for version in model.table(self._history(sources), 2):
+            shown = sources.get(self._key(version))
+            since = shown and instant(shown[0]["ts_us"])
+            if since and (version["__END_AT"] is None or version["__END_AT"] > since):
+                versions.append(version | {"__START_AT": max(version["__START_AT"], since)})
+        return versions
+
+    def from_topic(self, row: Row) -> Row:
+        """A row in the topic's notation, which is how Tideline stores it without a schema."""
+
+        def convert(name: str, value: Any) -> Any:
+            kind = self._types.get(name, "")
+            if name in ("__START_AT", "__END_AT"):
+                return to_microseconds(value)
+            return loads(value) if kind == "jsonb" else Decimal(value) if kind.startswith("decimal") else value
+
+        return {name: None if value is None else convert(name, value) for name, value in row.items()}
+
+    def _from_database(self, row: Row) -> Row:
+        binary = {
+            name: base64.b64encode(bytes.fromhex(value.removeprefix("\\x"))).decode()
+            for name, value in row.items()
+            if value is not None and self._types[name] == "bytea"
+        }
+        return without(row | binary, *self._ignored)
+
+    def _history(self, sources: dict[str, list[Row]]) -> list[model.Change]:
+        # MySQL's history has no times. Its last changes of a key are the ones that were streamed, so they take the
+        # topic's times; the rest came before the snapshot.
+        streamed = {
+            key: [source["ts_us"] for source in shown if source["snapshot"] == "false"]
+            for key, shown in sources.items()
+        }
+        changes = []
+        for order, line in reversed(list(enumerate(self._lines("history")))):
+            key = self._key(line["key"])
+            times = streamed.get(key)
+            micros = micros_of(line["committed"]) if "committed" in line else times.pop() if times else 0
+            row = self._from_database(line["row"]) if line["op"] in ("insert", "update") else None
+            changes.append(model.Change(key, row, order, instant(_raised(micros, sources.get(key, [])))))
+        return changes
+
+    def _sources(self) -> dict[str, list[Row]]:
+        """Each key's `source` blocks, in the topic's order."""
+        sources = defaultdict(list)
+        for record in self.records:
+            if record.key and record.value:
+                sources[self._key(loads(record.key))].append(loads(record.value)["source"])
+        return sources
+
+    def _key(self, row: Row) -> str:
+        return canonical([row[name] for name in self.keys])
+
+    def _lines(self, name: str) -> list[Row]:
+        return load_lines((self._folder / f"{name}.jsonl").read_bytes())
+
+
+def _raised(micros: int, sources: list[Row]) -> int:
+    """An incremental snapshot's row carries the time of reading, which a change behind it cannot go below."""
+    times = [source["ts_us"] for source in sources]
+    return max(times[: times.index(micros) + 1]) if micros in times else micros
+
+
+def _record(line: Row) -> Record:
+    key, value = (None if line[part] is None else line[part].encode() for part in ("key", "value"))
+    headers = {name: text.encode() for name, text in line["headers"].items()}
+    return Record(key, value, headers, line["timestamp"], line["partition"])

@@ -1,0 +1,123 @@
+"""A real PostgreSQL, and Debezium reading it from inside Kafka Connect."""
+
+import contextlib
+import os
+import pwd
+import signal
+import subprocess
+import tempfile
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from support.cluster import QUICK_START, fetch
+from support.network import HOST, free_ports
+from support.values import Row, load_lines
+from support.waiting import wait_until
+
+_PROGRAMS = Path("/usr/lib/postgresql/15/bin")
+
+
+class Postgres:
+    def __init__(self, port: int) -> None:
+        self.port = port
+
+    def execute(self, statements: str) -> str:
+        """Each statement is its own transaction, unless it stands between BEGIN and COMMIT."""
+        command = [_PROGRAMS / "psql", "--no-psqlrc", "-qAt", "-v", "ON_ERROR_STOP=1", *self._connection()]
+        done = subprocess.run(command, input=statements, capture_output=True, encoding="utf-8", env=_environment())
+        assert done.returncode == 0, done.stderr
+        return done.stdout
+
+    def rows(self, table: str) -> list[Row]:
+        return load_lines(self.execute(f"SELECT row_to_json({table}) FROM {table};"))
+
+    def is_ready(self) -> bool:
+        return subprocess.run([_PROGRAMS / "pg_isready", "-q", *self._connection()], env=_environment()).returncode == 0
+
+    def _connection(self) -> list[str]:
+        return ["-h", HOST, "-p", str(self.port), "-U", "postgres", "-d", "postgres"]
+
+
+@contextlib.contextmanager
+def postgres(log: Path) -> Iterator[Postgres]:
+    # The server refuses to run as root, and no other user can enter pytest's folders.
+    with tempfile.TemporaryDirectory(prefix="tideline-postgres-") as data:
+        options: dict[str, Any] = {"cwd": data, "env": _environment()}
+        if os.geteuid() == 0:
+            nobody = pwd.getpwnam("nobody")
+            os.chown(data, nobody.pw_uid, nobody.pw_gid)
+            options |= {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
+        create = [_PROGRAMS / "initdb", "-D", data, "-U", "postgres", "-A", "trust", "-E", "UTF8", "--no-locale", "-N"]
+        subprocess.run(create, check=True, stdout=subprocess.DEVNULL, **options)
+
+        database = Postgres(free_ports(1))
+        settings = ["wal_level=logical", "fsync=off", f"listen_addresses={HOST}", "unix_socket_directories="]
+        command = [_PROGRAMS / "postgres", "-D", data, "-p", str(database.port), *(f"--{each}" for each in settings)]
+        with _server(command, log, signal.SIGQUIT, **options) as server:
+            wait_until(lambda: _check_running(server, log) and database.is_ready(), "PostgreSQL")
+            yield database
+
+
+@contextlib.contextmanager
+def connect(folder: Path, brokers: str, database: Postgres, topic_prefix: str) -> Iterator[None]:
+    """Captures every table into `<topic_prefix>.public.<table>`. It returns once the snapshot is over."""
+    converter = "org.apache.kafka.connect.json.JsonConverter"
+    worker = {
+        "bootstrap.servers": brokers,
+        "listeners": f"http://{HOST}:{free_ports(1)}",
+        "plugin.path": fetch("plugins"),
+        "plugin.discovery": "service_load",
+        "offset.storage.file.filename": folder / "connect.offsets",
+        "key.converter": converter,
+        "value.converter": converter,
+        "key.converter.schemas.enable": "false",
+        "value.converter.schemas.enable": "false",
+    }
+    connector = {
+        "name": "shop",
+        "connector.class": "io.debezium.connector.postgresql.PostgresConnector",
+        "database.hostname": HOST,
+        "database.port": database.port,
+        "database.user": "postgres",
+        "database.dbname": "postgres",
+        "plugin.name": "pgoutput",
+        "skipped.operations": "none",
+        "poll.interval.ms": 50,
+        "topic.prefix": topic_prefix,
+        "topic.creation.default.partitions": 3,
+        "topic.creation.default.replication.factor": 1,
+    }
+    files = [_properties(folder / "worker.properties", worker), _properties(folder / "shop.properties", connector)]
+    java = ["java", "-Xmx512m", "-XX:+UseSerialGC", QUICK_START, "-Dlog4j2.level=WARN", "-cp", f"{fetch('jars')}/*"]
+    log = folder / "connect.log"
+    with _server([*java, "org.apache.kafka.connect.cli.ConnectStandalone", *files], log, signal.SIGKILL) as server:
+        streaming = "SELECT pid FROM pg_stat_replication WHERE state = 'streaming';"
+        wait_until(lambda: _check_running(server, log) and database.execute(streaming), "Debezium", 180, pause=0.5)
+        yield
+
+
+@contextlib.contextmanager
+def _server(command: list[Any], log: Path, stop: int, **options: Any) -> Iterator[subprocess.Popen[bytes]]:
+    with log.open("wb") as output:
+        server = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=output, stderr=output, **options)
+    try:
+        yield server
+    finally:
+        server.send_signal(stop)
+        server.wait()
+
+
+def _check_running(server: subprocess.Popen[bytes], log: Path) -> bool:
+    assert server.poll() is None, log.read_text(errors="replace")[-4000:]
+    return True
+
+
+def _properties(path: Path, settings: Mapping[str, object]) -> Path:
+    path.write_text("".join(f"{name}={value}\n" for name, value in settings.items()))
+    return path
+
+
+def _environment() -> dict[str, str]:
+    """Without the caller's PG* variables, which could point at another server."""
+    return {"PATH": os.environ["PATH"], "PGCLIENTENCODING": "UTF8", "LC_ALL": "C"}
