@@ -6,6 +6,7 @@
 #include "base/arena.h"
 #include "base/buffer.h"
 #include "base/error.h"
+#include "base/map.h"
 
 /* A column, or a field nested in one: a.b.c. Parts are as written, without backticks. */
 struct field {
@@ -13,7 +14,8 @@ struct field {
     size_t part_count;
 };
 
-/* `*`, a list, or `* EXCEPT` a list. Zeroed, it picks everything. */
+/* `*`, a list, or `* EXCEPT` a list. Zeroed, it picks everything. In a list, and among a table's
+ * keys, _source.lsn is the one name "_source.lsn". */
 struct pick {
     enum {
         PICK_ALL,
@@ -71,8 +73,8 @@ struct flow {
 
 /* What all flows into one table must agree on is here, and not in the flow. */
 struct table {
-    const char
-        *name; /* Safe in a topic's name and as a folder's: letters, digits, '_', '-', '.'. */
+    /* Safe in a topic's name and as a folder's: letters, digits, '_', '-', '.'. */
+    const char *name;
     int scd_type;
     const char **keys; /* None: the fields of the Kafka key. */
     size_t key_count;
@@ -90,6 +92,7 @@ struct pipeline {
     bool reads_topics, reads_files;
     const char **notices; /* For `plan` and `run` to log: ignored properties, shared tables. */
     size_t notice_count;
+    struct map tables_by_name; /* For pipeline_match_topic: also those declared without a flow. */
     struct arena arena;
 };
 
@@ -102,7 +105,8 @@ void pipeline_free(struct pipeline *pipeline);
 /* Sets `*table` to the table that a flow INTO * makes of `topic`, built in `arena`. It is NULL if
  * no pattern matches the whole name, or if an explicit flow has that table. A table of that name
  * that is declared without a flow lends its properties. Fails with an ERROR_TABLE if the pattern's
- * group gives no usable name. Two topics can give one name: the caller checks that. */
+ * group gives no usable name, or if two flows want the topic. Two topics can give one name: the
+ * caller checks that. */
 bool pipeline_match_topic(const struct pipeline *pipeline, const char *topic, struct arena *arena,
                           const struct table **table, struct error *err);
 

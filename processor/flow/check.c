@@ -1,0 +1,367 @@
+/* Statements come in any order, so names are resolved only when all have been read. */
+#include <assert.h>
+#include <stdlib.h>
+
+#include "base/text.h"
+#include "processor/flow/grammar.h"
+#include "processor/flow/names.h"
+#include "processor/flow/spelling.h"
+#include "processor/flow/wildcard.h"
+
+#define FLOWS_PER_TABLE_MAX 64
+
+/* A table while it gathers its flows. */
+struct table_draft {
+    struct table *table;
+    struct flow *flows;
+    const struct flow_draft *first, *last;
+};
+
+struct checker {
+    struct parser *parser;
+    struct map topics;       /* The undeclared sources, by their exact name. */
+    struct map topic_names;  /* What those are called, folded. */
+    struct map table_drafts; /* By folded name. */
+    LIST(struct table_draft *) tables;
+    struct wildcard *wildcards;
+    bool reads_standard_input;
+};
+
+static bool is_written_by_us(const char *column, int scd_type)
+{
+    static const struct {
+        const char *name;
+        int lowest_type;
+    } ours[] = {{"__change", 1}, {"__seq", 1},      {"__stamp", 1},
+                {"__late", 1},   {"__START_AT", 2}, {"__END_AT", 2}};
+    for (size_t i = 0; i < ARRAY_COUNT(ours); i++)
+        if (scd_type >= ours[i].lowest_type &&
+            text_equal_folded(slice_of(column), slice_of(ours[i].name)))
+            return true;
+    return false;
+}
+
+static bool check_not_ours(struct parser *parser, const struct pick_draft *list, int scd_type)
+{
+    for (size_t i = 0; list->pick.kind == PICK_ONLY && i < list->pick.count; i++) {
+        if (is_written_by_us(list->pick.names[i], scd_type)) {
+            PARSER_FAIL(parser, list->places[i], "pipeline_invalid",
+                        "column \"%s\" has a name that Tideline writes", list->pick.names[i]);
+            return error_hint(parser->err, "Leave it out, or rename it upstream.");
+        }
+    }
+    return true;
+}
+
+static bool check_stored(struct parser *parser, const struct flow_draft *flow,
+                         const struct pick_draft *list, const char *noun)
+{
+    for (size_t i = 0; list->pick.kind == PICK_ONLY && i < list->pick.count; i++) {
+        const char *name = list->pick.names[i];
+        if (pick_includes(&flow->columns.pick, slice_of(name)))
+            continue;
+        PARSER_FAIL(parser, list->places[i], "pipeline_invalid", "COLUMNS drops the %s \"%s\"",
+                    noun, name);
+        if (flow->columns.pick.kind == PICK_EXCEPT)
+            return error_hint(parser->err, "It must be stored: take it out of the EXCEPT list.");
+        const char *nearest =
+            text_nearest(slice_of(name), flow->columns.pick.names, flow->columns.pick.count);
+        if (nearest)
+            return error_hint(parser->err, "Did you mean %s? If not, add it to COLUMNS.", nearest);
+        return error_hint(parser->err, "It must be stored: add it to COLUMNS.");
+    }
+    return true;
+}
+
+static bool check_clauses(struct parser *parser, const struct flow_draft *flow)
+{
+    if (flow->tracked_at && flow->scd_type != 2) {
+        PARSER_FAIL(parser, flow->tracked_at, "pipeline_invalid",
+                    "TRACK HISTORY needs SCD type 2, but this flow has type 1");
+        return error_hint(parser->err, "Write STORED AS SCD TYPE 2, or remove TRACK HISTORY ON.");
+    }
+    return check_not_ours(parser, &flow->keys, flow->scd_type) &&
+           check_not_ours(parser, &flow->columns, flow->scd_type) &&
+           check_stored(parser, flow, &flow->keys, "key") &&
+           check_stored(parser, flow, &flow->tracked, "tracked column");
+}
+
+/* Returns `wanted`, with a number if need be, and adds it to `names`. It is not in `avoided`
+ * either. Distinct names keep what table_describe prints parsable. */
+static const char *claim_name(struct parser *parser, struct map *names, const struct map *avoided,
+                              const char *wanted, size_t number)
+{
+    for (const char *name = wanted;; number++) {
+        struct slice key = parser_fold(parser, name);
+        if (!map_get(names, key) && !map_get(avoided, key)) {
+            map_place(names, key)->value = names;
+            return name;
+        }
+        name = arena_format(parser->arena, "%s_%zu", wanted, number);
+    }
+}
+
+/* Returns NULL on failure. */
+static struct source_draft *find_source(struct checker *checker, struct label name)
+{
+    struct parser *parser = checker->parser;
+    struct source_draft *draft = map_get(&parser->sources, parser_fold(parser, name.text));
+    if (draft)
+        return draft;
+    if (!name_suits_topic(name.text)) {
+        PARSER_FAIL(parser, name.at, "pipeline_invalid",
+                    "this is not a declared source, and cannot name a topic");
+        error_hint(parser->err, "Declare it with CREATE SOURCE. " TOPIC_NAME_RULE);
+        return NULL;
+    }
+    struct map_item *item = map_place(&checker->topics, slice_of(name.text));
+    if (!item->value) {
+        item->value = draft = arena_zeroed(parser->arena, 1, sizeof *draft);
+        draft->source.kind = SOURCE_TOPIC;
+        draft->source.location = name.text;
+        draft->source.name = claim_name(parser, &checker->topic_names, &parser->sources, name.text,
+                                        checker->topics.count);
+    }
+    return item->value;
+}
+
+static bool fail_pattern_needed(struct parser *parser, const struct flow_draft *flow)
+{
+    PARSER_FAIL(parser, flow->source.at, "pipeline_invalid",
+                "INTO * needs a source with a topic_pattern");
+    return error_hint(parser->err, "Name the table, or declare the source as in CREATE SOURCE shop "
+                                   "WITH (topic_pattern = 'shop\\.public\\.(.*)').");
+}
+
+static bool use_source(struct checker *checker, const struct flow_draft *flow,
+                       struct source_draft *draft)
+{
+    struct parser *parser = checker->parser;
+    const struct source *source = &draft->source;
+    if (source->kind != SOURCE_PATTERN && !flow->table.text)
+        return fail_pattern_needed(parser, flow);
+    if (source->kind == SOURCE_PATTERN && flow->table.text) {
+        PARSER_FAIL(parser, flow->table.at, "pipeline_invalid",
+                    "a source with a topic_pattern cannot feed one named table");
+        return error_hint(parser->err, "Write INTO * for a table per topic, or give this table one "
+                                       "flow for each topic.");
+    }
+    if (source->kind == SOURCE_PATTERN && draft->read) {
+        PARSER_FAIL(parser, flow->source.at, "pipeline_invalid",
+                    "two flows INTO * read this source");
+        return error_hint(parser->err, "They would make the same tables. Remove one of them.");
+    }
+    if (source->kind == SOURCE_PATH && strcmp(source->path, "-") == 0) {
+        if (checker->reads_standard_input) {
+            PARSER_FAIL(parser, flow->source.at, "pipeline_invalid",
+                        "two flows read standard input");
+            return error_hint(parser->err, "It can be read only once. Save the input to a file, "
+                                           "and give its path.");
+        }
+        checker->reads_standard_input = true;
+    }
+    draft->read = true;
+    parser->pipeline->reads_files |= source->kind == SOURCE_PATH;
+    parser->pipeline->reads_topics |= source->kind != SOURCE_PATH;
+    return true;
+}
+
+/* A flow without a name is called after its table, as in Databricks, or else after its source. */
+static struct flow make_flow(struct parser *parser, const struct flow_draft *draft,
+                             const struct source *source)
+{
+    const char *name = draft->name.text;
+    if (!name)
+        name = claim_name(parser, &parser->flow_names, &parser->flow_names,
+                          draft->table.text ? draft->table.text : source->name, 2);
+    return (struct flow){
+        .name = name,
+        .source = source,
+        .fields = draft->fields,
+        .field_count = draft->field_count,
+        .sequence = draft->sequence,
+        .sequence_count = draft->sequence_count,
+        .sequence_is_struct = draft->sequence_is_struct,
+        .delete_when = draft->delete_when,
+        .truncate_when = draft->truncate_when,
+        .columns = draft->columns.pick,
+    };
+}
+
+static void shape_table(struct table *table, const struct flow_draft *flow)
+{
+    table->scd_type = flow->scd_type;
+    table->keys = flow->keys.pick.names;
+    table->key_count = flow->keys.pick.count;
+    table->tracked = flow->tracked.pick;
+}
+
+static void add_wildcard(struct checker *checker, const struct flow_draft *draft,
+                         const struct source *source)
+{
+    struct parser *parser = checker->parser;
+    struct flow *flow = arena_alloc(parser->arena, sizeof *flow);
+    *flow = make_flow(parser, draft, source);
+
+    const char *cause;
+    struct wildcard wildcard = {pattern_compile(source->location, &cause),
+                                {.flows = flow, .flow_count = 1}};
+    assert(wildcard.pattern); /* It compiled when its option was read. */
+    shape_table(&wildcard.model, draft);
+    PARSER_PUSH(parser, checker->wildcards, parser->pipeline->wildcard_count, wildcard);
+    parser->pipeline->wildcards = checker->wildcards;
+}
+
+static struct table_draft *find_table(struct checker *checker, const struct flow_draft *flow)
+{
+    struct parser *parser = checker->parser;
+    struct slice key = parser_fold(parser, flow->table.text);
+    struct table_draft *draft = map_get(&checker->table_drafts, key);
+    if (draft)
+        return draft;
+
+    draft = arena_zeroed(parser->arena, 1, sizeof *draft);
+    map_place(&checker->table_drafts, key)->value = draft;
+    LIST_PUSH(checker->tables, draft);
+    struct map_item *item = map_place(&parser->pipeline->tables_by_name, key);
+    draft->first = flow;
+    draft->table = item->value;
+    if (!draft->table) {
+        item->value = draft->table = arena_zeroed(parser->arena, 1, sizeof *draft->table);
+        draft->table->name = flow->table.text;
+    }
+    shape_table(draft->table, flow);
+    return draft;
+}
+
+static bool same_keys(const struct pick *a, const struct pick *b)
+{
+    bool same = a->count == b->count;
+    for (size_t i = 0; same && i < a->count; i++)
+        same = text_equal_folded(slice_of(a->names[i]), slice_of(b->names[i]));
+    return same;
+}
+
+static bool same_pick(const struct pick *a, const struct pick *b)
+{
+    struct buffer left = {0}, right = {0};
+    spell_pick(&left, a, SPELLING_CANONICAL);
+    spell_pick(&right, b, SPELLING_CANONICAL);
+    bool same = slice_equal(buffer_slice(&left), buffer_slice(&right));
+    buffer_free(&left);
+    buffer_free(&right);
+    return same;
+}
+
+/* Returns the clause on which two flows into one table differ, or NULL. */
+static const char *find_disagreement(const struct flow_draft *a, const struct flow_draft *b)
+{
+    if (!same_keys(&a->keys.pick, &b->keys.pick))
+        return "KEYS";
+    if (a->scd_type != b->scd_type)
+        return "STORED AS SCD TYPE";
+    return same_pick(&a->tracked.pick, &b->tracked.pick) ? NULL : "TRACK HISTORY ON";
+}
+
+static bool add_to_table(struct checker *checker, const struct flow_draft *flow,
+                         const struct source *source)
+{
+    struct parser *parser = checker->parser;
+    struct table_draft *draft = find_table(checker, flow);
+    struct table *table = draft->table;
+    const char *clause = find_disagreement(draft->first, flow);
+    if (clause) {
+        PARSER_FAIL(parser, flow->table.at, "pipeline_invalid",
+                    "the flows into table \"%s\" disagree on %s", table->name, clause);
+        return error_hint(parser->err, "Give this flow the same %s as the one on line %u.", clause,
+                          draft->first->at->line);
+    }
+    if (table->flow_count == FLOWS_PER_TABLE_MAX) {
+        PARSER_FAIL(parser, flow->table.at, "pipeline_invalid",
+                    "table \"%s\" is above the limit of %d flows", table->name,
+                    FLOWS_PER_TABLE_MAX);
+        return error_hint(parser->err, "Merge some of its sources upstream.");
+    }
+    PARSER_PUSH(parser, draft->flows, table->flow_count, make_flow(parser, flow, source));
+    table->flows = draft->flows;
+    draft->last = flow;
+    return true;
+}
+
+static bool add_flow(struct checker *checker, const struct flow_draft *flow)
+{
+    struct source_draft *source = find_source(checker, flow->source);
+    if (!source || !use_source(checker, flow, source) || !check_clauses(checker->parser, flow))
+        return false;
+    if (flow->table.text)
+        return add_to_table(checker, flow, &source->source);
+    add_wildcard(checker, flow, &source->source);
+    return true;
+}
+
+static void notice_sharing(struct parser *parser, const struct table_draft *draft)
+{
+    const struct table *table = draft->table;
+    struct buffer text = {0};
+    buffer_format(&text, "table \"%s\" is shared by %zu flows (", table->name, table->flow_count);
+    for (size_t i = 0; i < table->flow_count; i++)
+        buffer_format(&text, "%s%s", i ? ", " : "", table->flows[i].name);
+    buffer_format(&text, "); at equal stamps, the later flow wins");
+    parser_notice(parser, draft->last->at, buffer_text(&text));
+    buffer_free(&text);
+}
+
+static void publish_tables(struct checker *checker)
+{
+    struct parser *parser = checker->parser;
+    struct table *tables = arena_zeroed(parser->arena, checker->tables.count, sizeof *tables);
+    for (size_t i = 0; i < checker->tables.count; i++) {
+        tables[i] = *checker->tables.items[i]->table;
+        if (tables[i].flow_count > 1)
+            notice_sharing(parser, checker->tables.items[i]);
+    }
+    parser->pipeline->tables = tables;
+    parser->pipeline->table_count = checker->tables.count;
+}
+
+static void notice_unused(struct checker *checker)
+{
+    struct parser *parser = checker->parser;
+    for (size_t i = 0; i < parser->source_drafts.count; i++) {
+        const struct source_draft *draft = parser->source_drafts.items[i];
+        if (!draft->read)
+            parser_notice(
+                parser, draft->at,
+                arena_format(parser->arena, "no flow reads source \"%s\"", draft->source.name));
+    }
+    const char *unless = checker->wildcards ? ", unless a flow INTO * finds a topic for it" : "";
+    for (size_t i = 0; i < parser->table_declarations.count; i++) {
+        struct label name = parser->table_declarations.items[i];
+        if (!map_get(&checker->table_drafts, parser_fold(parser, name.text)))
+            parser_notice(
+                parser, name.at,
+                arena_format(parser->arena, "table \"%s\" has no flow%s", name.text, unless));
+    }
+}
+
+bool check_pipeline(struct parser *parser)
+{
+    if (parser->flow_drafts.count == 0) {
+        PARSER_FAIL(parser, parser->next, "pipeline_invalid", "the pipeline has no flow");
+        return error_hint(parser->err, "Add one, as in CREATE FLOW f AS AUTO CDC INTO orders FROM "
+                                       "STREAM(shop.public.orders);");
+    }
+    struct checker checker = {.parser = parser};
+    bool checked = true;
+    for (size_t i = 0; checked && i < parser->flow_drafts.count; i++)
+        checked = add_flow(&checker, parser->flow_drafts.items[i]);
+    if (checked) {
+        publish_tables(&checker);
+        notice_unused(&checker);
+    }
+    map_free(&checker.topics);
+    map_free(&checker.topic_names);
+    map_free(&checker.table_drafts);
+    free(checker.tables.items);
+    return checked;
+}

@@ -1,0 +1,76 @@
+#include "processor/flow/pipeline.h"
+
+#include <stdlib.h>
+
+#include "base/disk.h"
+#include "base/text.h"
+#include "processor/flow/grammar.h"
+#include "processor/flow/wildcard.h"
+
+bool pick_includes(const struct pick *pick, struct slice name)
+{
+    for (size_t i = 0; i < pick->count; i++)
+        if (text_equal_folded(slice_of(pick->names[i]), name))
+            return pick->kind != PICK_EXCEPT;
+    return pick->kind != PICK_ONLY;
+}
+
+static bool parse_into(struct pipeline *pipeline, struct script script, struct error *err)
+{
+    struct token *tokens = lexer_split(&script, &pipeline->arena, err);
+    if (!tokens)
+        return false;
+    struct parser parser = {
+        .script = script,
+        .next = tokens,
+        .furthest = tokens,
+        .pipeline = pipeline,
+        .arena = &pipeline->arena,
+        .err = err,
+    };
+    bool parsed = statements_read(&parser) && check_pipeline(&parser);
+    map_free(&parser.sources);
+    map_free(&parser.flow_names);
+    free(parser.source_drafts.items);
+    free(parser.table_declarations.items);
+    free(parser.flow_drafts.items);
+    buffer_free(&parser.folded);
+    free(tokens);
+    return parsed;
+}
+
+struct pipeline *pipeline_parse(struct slice text, const char *path, struct error *err)
+{
+    const struct slice byte_order_mark = SLICE("\xef\xbb\xbf");
+    if (slice_starts_with(text, byte_order_mark))
+        text = slice_after(text, byte_order_mark.size);
+
+    struct pipeline *pipeline = memory_zeroed(1, sizeof *pipeline);
+    if (parse_into(pipeline, (struct script){path, text.size ? text : SLICE("")}, err))
+        return pipeline;
+    pipeline_free(pipeline);
+    return NULL;
+}
+
+struct pipeline *pipeline_load(const char *path, struct error *err)
+{
+    struct buffer text = {0};
+    struct pipeline *pipeline = NULL;
+    if (disk_read_file(path, PIPELINE_BYTES_MAX, &text, err))
+        pipeline = pipeline_parse(buffer_slice(&text), path, err);
+    else
+        err->class = ERROR_USAGE;
+    buffer_free(&text);
+    return pipeline;
+}
+
+void pipeline_free(struct pipeline *pipeline)
+{
+    if (!pipeline)
+        return;
+    for (size_t i = 0; i < pipeline->wildcard_count; i++)
+        pattern_free(pipeline->wildcards[i].pattern);
+    map_free(&pipeline->tables_by_name);
+    arena_free(&pipeline->arena);
+    free(pipeline);
+}

@@ -1,0 +1,205 @@
+#include "processor/flow/spelling.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+
+#include "base/text.h"
+#include "processor/flow/condition_tree.h"
+#include "processor/flow/lexer.h"
+
+const char *const spelling_formats[] = {
+    [FORMAT_AUTO] = "auto", [FORMAT_PLAIN] = "plain", [FORMAT_DEBEZIUM] = "debezium", NULL};
+const char *const spelling_repartitions[] = {
+    [REPARTITION_AUTO] = "auto", [REPARTITION_TRUE] = "true", [REPARTITION_FALSE] = "false", NULL};
+const char *const spelling_on_errors[] = {[false] = "stop", [true] = "dead-letter", NULL};
+
+static void spell_quoted(struct buffer *out, struct slice text, char quote)
+{
+    buffer_append_byte(out, (unsigned char)quote);
+    for (; text.size; text = slice_after(text, 1)) {
+        unsigned char byte = (unsigned char)text.data[0];
+        if (quote == '\'' && byte < ' ') {
+            buffer_format(out, "\\u%04x", byte);
+            continue;
+        }
+        if (text.data[0] == quote || (quote == '\'' && byte == '\\') ||
+            slice_starts_with(text, SLICE("${")))
+            buffer_append_byte(out, byte);
+        buffer_append_byte(out, byte);
+    }
+    buffer_append_byte(out, (unsigned char)quote);
+}
+
+void spell_string(struct buffer *out, struct slice text)
+{
+    spell_quoted(out, text, '\'');
+}
+
+/* Whether the word can stand without backticks wherever a name can. */
+static bool is_plain_word(struct slice word)
+{
+    static const char *const keywords[] = {
+        "AND",  "OR",    "NOT",  "IN",     "IS",           "BETWEEN",           "NULL",
+        "TRUE", "FALSE", "LIVE", "STRUCT", "CURRENT_DATE", "CURRENT_TIMESTAMP", "CURRENT_USER"};
+    if (word.size == 0 || isdigit((unsigned char)word.data[0]))
+        return false;
+    for (size_t i = 0; i < ARRAY_COUNT(keywords); i++)
+        if (text_equal_folded(word, slice_of(keywords[i])))
+            return false;
+    while (word.size)
+        if (!lexer_is_word_character(text_take_character(&word)))
+            return false;
+    return true;
+}
+
+void spell_name(struct buffer *out, const char *name)
+{
+    bool plain = true;
+    for (const char *part = name, *end; plain; part = end + 1) {
+        end = strchrnul(part, '.');
+        plain = is_plain_word((struct slice){part, (size_t)(end - part)});
+        if (*end == '\0')
+            break;
+    }
+    if (plain)
+        buffer_append(out, slice_of(name));
+    else
+        spell_quoted(out, slice_of(name), '`');
+}
+
+static void spell_column(struct buffer *out, const char *name, enum spelling spelling)
+{
+    if (spelling == SPELLING_CANONICAL) {
+        struct buffer folded = {0};
+        text_fold(&folded, slice_of(name));
+        spell_quoted(out, buffer_slice(&folded), '`');
+        buffer_free(&folded);
+    } else if (is_plain_word(slice_of(name))) {
+        buffer_append(out, slice_of(name));
+    } else {
+        spell_quoted(out, slice_of(name), '`');
+    }
+}
+
+void spell_field(struct buffer *out, const struct field *field, enum spelling spelling)
+{
+    for (size_t i = 0; i < field->part_count; i++) {
+        if (i)
+            buffer_append_byte(out, '.');
+        spell_column(out, field->parts[i], spelling);
+    }
+}
+
+void spell_columns(struct buffer *out, const char *const *names, size_t count,
+                   enum spelling spelling)
+{
+    buffer_append_byte(out, '(');
+    for (size_t i = 0; i < count; i++) {
+        if (i)
+            buffer_append(out, SLICE(", "));
+        spell_column(out, names[i], spelling);
+    }
+    buffer_append_byte(out, ')');
+}
+
+static int compare_names(const void *a, const void *b)
+{
+    return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+static void spell_sorted(struct buffer *out, const struct pick *pick)
+{
+    struct arena arena = {0};
+    struct buffer folded = {0};
+    const char **names = arena_zeroed(&arena, pick->count, sizeof *names);
+    for (size_t i = 0; i < pick->count; i++) {
+        folded.size = 0;
+        text_fold(&folded, slice_of(pick->names[i]));
+        names[i] = arena_text(&arena, buffer_slice(&folded));
+    }
+    qsort(names, pick->count, sizeof *names, compare_names);
+    spell_columns(out, names, pick->count, SPELLING_CANONICAL);
+    buffer_free(&folded);
+    arena_free(&arena);
+}
+
+void spell_pick(struct buffer *out, const struct pick *pick, enum spelling spelling)
+{
+    if (pick->kind == PICK_ALL) {
+        buffer_append_byte(out, '*');
+        return;
+    }
+    if (pick->kind == PICK_EXCEPT)
+        buffer_append(out, SLICE("* EXCEPT "));
+    if (spelling == SPELLING_CANONICAL)
+        spell_sorted(out, pick);
+    else
+        spell_columns(out, pick->names, pick->count, spelling);
+}
+
+static void spell_literal(struct buffer *out, struct datum literal)
+{
+    bool truth;
+    if (literal.kind == JSON_STRING)
+        spell_string(out, literal.text);
+    else if (literal.kind == JSON_NUMBER)
+        buffer_append(out, literal.text);
+    else if (datum_to_boolean(literal, &truth))
+        buffer_format(out, truth ? "TRUE" : "FALSE");
+    else
+        buffer_format(out, "NULL");
+}
+
+/* What comes before operand number `index`. */
+static void spell_operator(struct buffer *out, const struct condition *node, size_t index)
+{
+    const char *negation = node->negated ? "NOT " : "";
+    if (node->kind == CONDITION_NOT)
+        buffer_format(out, "NOT ");
+    else if (index == 0)
+        return;
+    else if (node->kind == CONDITION_COMPARE)
+        buffer_format(out, " %s ", node->comparison->symbol);
+    else if (node->kind == CONDITION_IS)
+        buffer_format(out, " IS %s", negation);
+    else if (node->kind == CONDITION_IN && index == 1)
+        buffer_format(out, " %sIN (", negation);
+    else if (node->kind == CONDITION_IN)
+        buffer_format(out, ", ");
+    else if (node->kind == CONDITION_BETWEEN && index == 1)
+        buffer_format(out, " %sBETWEEN ", negation);
+    else
+        buffer_format(out, node->kind == CONDITION_OR ? " OR " : " AND ");
+}
+
+/* Parentheses are written only where the grammar needs them, so that needless ones change no
+ * meaning, and the text is never nested deeper than what was parsed. */
+static bool needs_parentheses(const struct condition *parent, size_t index)
+{
+    enum condition_kind kind = parent->operands[index]->kind;
+    if (parent->kind <= CONDITION_NOT)
+        return kind < parent->kind;
+    if (parent->kind != CONDITION_COMPARE && index == 0)
+        return kind < CONDITION_COMPARE;
+    return kind < CONDITION_FIELD;
+}
+
+void spell_condition(struct buffer *out, const struct condition *condition,
+                     const struct field *fields, enum spelling spelling)
+{
+    if (condition->kind == CONDITION_LITERAL)
+        spell_literal(out, condition->literal);
+    if (condition->kind == CONDITION_FIELD)
+        spell_field(out, &fields[condition->field], spelling);
+    for (size_t i = 0; i < condition->operand_count; i++) {
+        spell_operator(out, condition, i);
+        bool enclosed = needs_parentheses(condition, i);
+        if (enclosed)
+            buffer_append_byte(out, '(');
+        spell_condition(out, condition->operands[i], fields, spelling);
+        if (enclosed)
+            buffer_append_byte(out, ')');
+    }
+    if (condition->kind == CONDITION_IN)
+        buffer_append_byte(out, ')');
+}
