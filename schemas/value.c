@@ -335,8 +335,16 @@ bool value_encode_sequence(struct buffer *out, struct slice text)
     return true;
 }
 
+static bool is_all_digits(struct slice text)
+{
+    return json_skip_digits(text.data, text.data + text.size) == text.data + text.size;
+}
+
+/* The two texts differ. */
 static bool numbers_equal(struct slice a_text, struct slice b_text)
 {
+    if (is_all_digits(a_text) && is_all_digits(b_text))
+        return false;
     struct decimal a, b;
     if (!read_decimal(a_text, &a) || !read_decimal(b_text, &b))
         return false;

@@ -1,12 +1,14 @@
 /* file_source.h: records from a JSON Lines file, a folder of them, or standard input.
  *
  * A folder's files are read in name order, each to its present end; a file that grows or appears
- * later is read then. Names that start with '.' or '_', or end in ".tmp", are passed over. A line
- * is a record's value, unless it is a line of kcat's -J output, which gives the key, headers, time
- * and payload. Blank lines, a UTF-8 byte-order mark and CRLF make no difference.
+ * later is read then. Subfolders are read at the place of their names. Names that start with '.' or
+ * '_', or end in ".tmp", are passed over. A line is a record's value, unless it is a line of kcat's
+ * -J output, which gives the key, headers, time and payload. Blank lines, a UTF-8 byte-order mark
+ * and CRLF make no difference.
  *
  * A file's *mark* says how much of it was read, with a hash of those bytes. The caller stores marks
- * with its state, and hands them back at the next start. Standard input has none. */
+ * with its state, and hands them back at the next start. Standard input has none, and nor has
+ * a named pipe, which is read in the same way. */
 #pragma once
 
 #include "base/error.h"

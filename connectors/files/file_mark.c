@@ -1,0 +1,100 @@
+#include "connectors/files/file_mark.h"
+
+#include "base/hash.h"
+#include "base/pack.h"
+#include "connectors/files/file_source.h"
+#include "schemas/instant.h"
+
+#define MARK_VERSION 1
+
+struct file_stamp file_stamp_of(const struct stat *status)
+{
+    uint64_t modified_ns =
+        (uint64_t)status->st_mtim.tv_sec * NANOS_PER_SECOND + (uint64_t)status->st_mtim.tv_nsec;
+    return (struct file_stamp){status->st_size, modified_ns, status->st_ino};
+}
+
+bool file_stamp_equal(struct file_stamp a, struct file_stamp b)
+{
+    return a.size == b.size && a.modified_ns == b.modified_ns && a.inode == b.inode;
+}
+
+int64_t file_mark_tail_start(const struct file_mark *mark)
+{
+    const int64_t block = MARK_BLOCK_BYTES;
+    return MAX(mark->place.bytes / block - 1, 0) * block;
+}
+
+uint64_t file_mark_chain(uint64_t chain, struct slice block)
+{
+    uint64_t hash = hash_bytes(block);
+    char both[16];
+    for (unsigned i = 0; i < 8; i++) {
+        both[i] = (char)(chain >> 8 * i);
+        both[8 + i] = (char)(hash >> 8 * i);
+    }
+    return hash_bytes((struct slice){both, sizeof both});
+}
+
+void file_mark_advance(struct file_mark *mark, struct line_place place, const char *tail)
+{
+    int64_t at = file_mark_tail_start(mark);
+    mark->place = place;
+    for (; at < file_mark_tail_start(mark); at += MARK_BLOCK_BYTES, tail += MARK_BLOCK_BYTES) {
+        mark->chain = file_mark_chain(mark->chain, (struct slice){tail, MARK_BLOCK_BYTES});
+        if (at == 0)
+            mark->head = mark->chain;
+    }
+    mark->tail = hash_bytes((struct slice){tail, (size_t)(place.bytes - at)});
+}
+
+void file_mark_encode(struct buffer *out, const struct file_mark *mark)
+{
+    buffer_append_byte(out, MARK_VERSION);
+    pack_varint(out, (uint64_t)mark->number);
+    pack_varint(out, (uint64_t)mark->place.bytes);
+    pack_varint(out, (uint64_t)mark->place.lines);
+    pack_varint(out, mark->place.state);
+    pack_varint(out, mark->place.past_first);
+    pack_fixed(out, mark->head);
+    pack_fixed(out, mark->chain);
+    pack_fixed(out, mark->tail);
+    pack_varint(out, (uint64_t)mark->stamp.size);
+    pack_varint(out, mark->stamp.modified_ns);
+    pack_varint(out, mark->stamp.inode);
+}
+
+static int64_t unpack_up_to(struct unpacker *in, int64_t highest)
+{
+    uint64_t number = unpack_varint(in);
+    in->failed |= number > (uint64_t)highest;
+    return in->failed ? 0 : (int64_t)number;
+}
+
+bool file_mark_decode(struct slice bytes, struct file_mark *mark)
+{
+    struct unpacker in = {.rest = bytes};
+    if (unpack_byte(&in) != MARK_VERSION)
+        return false;
+    mark->number = (int32_t)unpack_up_to(&in, INT32_MAX - 1);
+    mark->place.bytes = unpack_up_to(&in, INT64_MAX);
+    mark->place.lines = unpack_up_to(&in, mark->place.bytes);
+    mark->place.state = (enum line_state)unpack_up_to(&in, LINE_STATE_COUNT - 1);
+    mark->place.past_first = unpack_up_to(&in, 1);
+    mark->head = unpack_fixed(&in);
+    mark->chain = unpack_fixed(&in);
+    mark->tail = unpack_fixed(&in);
+    mark->stamp.size = unpack_up_to(&in, INT64_MAX);
+    mark->stamp.modified_ns = unpack_varint(&in);
+    mark->stamp.inode = unpack_varint(&in);
+    return !in.failed && !in.rest.size && mark->place.bytes <= mark->stamp.size;
+}
+
+bool file_mark_read(struct slice mark, struct file_mark_info *info)
+{
+    struct file_mark decoded;
+    if (!file_mark_decode(mark, &decoded))
+        return false;
+    *info = (struct file_mark_info){decoded.number, decoded.place.bytes, decoded.place.lines};
+    return true;
+}

@@ -1,0 +1,139 @@
+#include "connectors/files/file_scan.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <stdlib.h>
+
+struct scan {
+    struct buffer path;
+    size_t name_start;
+    void (*visit)(void *context, const struct found_file *file);
+    void *context;
+    struct error *err;
+};
+
+/* A folder being walked, and those around it. */
+struct ancestry {
+    const struct stat *status;
+    const struct ancestry *parent;
+};
+
+bool file_scan_error(struct error *err, int number, const char *action, const char *path)
+{
+    error_system(err, number, action, path);
+    err->class = ERROR_TABLE;
+    return false;
+}
+
+/* Files may come and go during a scan, and a link may lead nowhere. */
+static bool missing_or_fail(struct scan *scan, const char *action)
+{
+    int number = errno;
+    return number == ENOENT || number == ELOOP ||
+           file_scan_error(scan->err, number, action, buffer_text(&scan->path));
+}
+
+static bool is_passed_over(const char *name)
+{
+    const char *extension = strrchr(name, '.');
+    return name[0] == '.' || name[0] == '_' || (extension && strcmp(extension, ".tmp") == 0);
+}
+
+/* Appends each name with its terminator. */
+static bool list_names(struct scan *scan, DIR *folder, struct buffer *names)
+{
+    for (;;) {
+        errno = 0;
+        const struct dirent *entry = readdir(folder);
+        if (!entry)
+            return errno == 0 || missing_or_fail(scan, "list the folder");
+        if (!is_passed_over(entry->d_name))
+            buffer_append(names, (struct slice){entry->d_name, strlen(entry->d_name) + 1});
+    }
+}
+
+static bool walk(struct scan *scan, const struct ancestry *ancestry);
+
+static bool visit_entry(struct scan *scan, DIR *folder, const char *name,
+                        const struct ancestry *ancestry)
+{
+    struct stat status;
+    if (fstatat(dirfd(folder), name, &status, 0) != 0)
+        return missing_or_fail(scan, "examine");
+    if (S_ISREG(status.st_mode)) {
+        const char *path = buffer_text(&scan->path);
+        scan->visit(scan->context,
+                    &(struct found_file){path, path + scan->name_start, file_stamp_of(&status)});
+    }
+    if (!S_ISDIR(status.st_mode))
+        return true;
+    for (const struct ancestry *outer = ancestry; outer; outer = outer->parent)
+        if (outer->status->st_dev == status.st_dev && outer->status->st_ino == status.st_ino)
+            return true;
+    buffer_append_byte(&scan->path, '/');
+    return walk(scan, &(struct ancestry){&status, ancestry});
+}
+
+/* All names are listed before any size is taken. So when a writer ends one file and begins the
+ * next, a scan that sees the second has the whole of the first. */
+static bool walk(struct scan *scan, const struct ancestry *ancestry)
+{
+    DIR *folder = opendir(buffer_text(&scan->path));
+    if (!folder)
+        return missing_or_fail(scan, "open the folder");
+    struct buffer names = {0};
+    size_t prefix_size = scan->path.size;
+    bool walked = list_names(scan, folder, &names);
+    for (size_t at = 0; walked && at < names.size; at += strlen(names.data + at) + 1) {
+        scan->path.size = prefix_size;
+        buffer_append(&scan->path, slice_of(names.data + at));
+        walked = visit_entry(scan, folder, names.data + at, ancestry);
+    }
+    buffer_free(&names);
+    closedir(folder);
+    return walked;
+}
+
+static bool visit_single(struct scan *scan, const char *path, const struct stat *status)
+{
+    char *real = realpath(path, NULL);
+    if (!real)
+        return missing_or_fail(scan, "examine");
+    scan->visit(scan->context,
+                &(struct found_file){path, strrchr(real, '/') + 1, file_stamp_of(status)});
+    free(real);
+    return true;
+}
+
+bool file_scan(const char *path, void (*visit)(void *context, const struct found_file *file),
+               void *context, struct error *err)
+{
+    struct scan scan = {.visit = visit, .context = context, .err = err};
+    buffer_append(&scan.path, slice_of(path));
+    struct stat status;
+    bool scanned = true;
+    if (stat(path, &status) != 0) {
+        scanned = missing_or_fail(&scan, "examine");
+    } else if (S_ISDIR(status.st_mode)) {
+        if (path[scan.path.size - 1] != '/')
+            buffer_append_byte(&scan.path, '/');
+        scan.name_start = scan.path.size;
+        scanned = walk(&scan, &(struct ancestry){&status, NULL});
+    } else if (S_ISREG(status.st_mode)) {
+        scanned = visit_single(&scan, path, &status);
+    }
+    buffer_free(&scan.path);
+    return scanned;
+}
+
+static int rank(char byte)
+{
+    return byte == '\0' ? -1 : byte == '/' ? 0 : (unsigned char)byte;
+}
+
+int file_scan_compare_names(const char *a, const char *b)
+{
+    for (; *a && *a == *b; a++)
+        b++;
+    return rank(*a) - rank(*b);
+}

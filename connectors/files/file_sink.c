@@ -1,0 +1,211 @@
+/* A file's names: ".open.tmp" while it grows, ".N.tmp" once prepared, "N.jsonl" once published. */
+#include "connectors/files/file_sink.h"
+
+#include <assert.h>
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/disk.h"
+#include "base/text.h"
+
+#define COMMIT_DIGITS 20
+#define FLUSH_BYTES (256 * KIB)
+
+struct naming {
+    const char *prefix, *suffix;
+};
+
+static const struct naming prepared_naming = {".", ".tmp"};
+static const struct naming published_naming = {"", ".jsonl"};
+
+struct file_sink {
+    char *folder, *open_path;
+    int file; /* -1 until lines are flushed. */
+    struct buffer lines;
+    bool prepared;
+    uint64_t commit;      /* The last that was prepared, or committed before the start. */
+    struct error failure; /* The first. Lines are lost with it, so it stays. */
+};
+
+static char *path_of(const struct file_sink *sink, struct naming naming, uint64_t commit)
+{
+    return memory_format("%s/%s%0*" PRIu64 "%s", sink->folder, naming.prefix, COMMIT_DIGITS, commit,
+                         naming.suffix);
+}
+
+static bool read_name(const char *name, struct naming naming, uint64_t *commit)
+{
+    size_t start = strlen(naming.prefix);
+    return strlen(name) > start + COMMIT_DIGITS && strncmp(name, naming.prefix, start) == 0 &&
+           strcmp(name + start + COMMIT_DIGITS, naming.suffix) == 0 &&
+           text_to_unsigned((struct slice){name + start, COMMIT_DIGITS}, commit);
+}
+
+static bool rename_durably(const struct file_sink *sink, const char *from, const char *to,
+                           struct error *err)
+{
+    if (rename(from, to) != 0)
+        return error_system(err, errno, "rename", from);
+    return disk_sync_folder(sink->folder, err);
+}
+
+static bool publish(const struct file_sink *sink, uint64_t commit, struct error *err)
+{
+    char *from = path_of(sink, prepared_naming, commit);
+    char *to = path_of(sink, published_naming, commit);
+    bool published = rename_durably(sink, from, to, err);
+    free(from);
+    free(to);
+    return published;
+}
+
+/* Durably: if the file came back after a power cut, a later commit would make it look committed. */
+static bool discard(const struct file_sink *sink, uint64_t commit, struct error *err)
+{
+    char *path = path_of(sink, prepared_naming, commit);
+    bool removed = unlink(path) == 0 || error_system(err, errno, "remove", path);
+    free(path);
+    return removed && disk_sync_folder(sink->folder, err);
+}
+
+static bool refuse_folder(const struct file_sink *sink, const char *name, struct error *err)
+{
+    error_set(err, ERROR_FATAL, "feed_ahead_of_state",
+              "the folder \"%s\" holds a feed that this state did not write", sink->folder);
+    error_detail(err, "It has the file %s, but the state's last commit is number %" PRIu64 ".",
+                 name, sink->commit);
+    return error_hint(err, "Use the --state that wrote those files. To start afresh, move the "
+                           "folder away or give the feed another path.");
+}
+
+struct leftovers {
+    LIST(uint64_t) commits;
+};
+
+static bool find_leftovers(const struct file_sink *sink, DIR *folder, struct leftovers *leftovers,
+                           struct error *err)
+{
+    for (;;) {
+        errno = 0;
+        const struct dirent *entry = readdir(folder);
+        if (!entry)
+            return errno == 0 || error_system(err, errno, "list the folder", sink->folder);
+        uint64_t commit;
+        if (read_name(entry->d_name, published_naming, &commit) && commit > sink->commit)
+            return refuse_folder(sink, entry->d_name, err);
+        if (read_name(entry->d_name, prepared_naming, &commit))
+            LIST_PUSH(leftovers->commits, commit);
+    }
+}
+
+/* Nothing is touched until the whole folder is known to be this store's. */
+static bool recover(const struct file_sink *sink, struct error *err)
+{
+    DIR *folder = opendir(sink->folder);
+    if (!folder)
+        return errno == ENOENT || error_system(err, errno, "open the folder", sink->folder);
+    struct leftovers leftovers = {0};
+    bool recovered = find_leftovers(sink, folder, &leftovers, err);
+    closedir(folder);
+    for (size_t i = 0; recovered && i < leftovers.commits.count; i++) {
+        uint64_t commit = leftovers.commits.items[i];
+        recovered =
+            commit <= sink->commit ? publish(sink, commit, err) : discard(sink, commit, err);
+    }
+    free(leftovers.commits.items);
+    if (recovered)
+        unlink(sink->open_path);
+    return recovered;
+}
+
+struct file_sink *file_sink_open(const char *folder, uint64_t committed, struct error *err)
+{
+    struct file_sink *sink = memory_zeroed(1, sizeof *sink);
+    sink->folder = memory_copy_text(folder);
+    sink->open_path = memory_format("%s/.open.tmp", folder);
+    sink->file = -1;
+    sink->commit = committed;
+    if (recover(sink, err))
+        return sink;
+    file_sink_close(sink);
+    return NULL;
+}
+
+void file_sink_close(struct file_sink *sink)
+{
+    if (!sink)
+        return;
+    if (sink->file >= 0) {
+        close(sink->file);
+        unlink(sink->open_path);
+    }
+    buffer_free(&sink->lines);
+    free(sink->open_path);
+    free(sink->folder);
+    free(sink);
+}
+
+static bool flush(struct file_sink *sink, struct error *err)
+{
+    if (sink->file < 0) {
+        if (!disk_make_folder(sink->folder, err))
+            return false;
+        sink->file = open(sink->open_path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+        if (sink->file < 0)
+            return error_system(err, errno, "create", sink->open_path);
+    }
+    struct slice lines = buffer_slice(&sink->lines);
+    sink->lines.size = 0;
+    return disk_write(sink->file, lines, sink->open_path, err);
+}
+
+void file_sink_append(struct file_sink *sink, struct slice line)
+{
+    if (sink->failure.class != ERROR_NONE)
+        return;
+    buffer_append(&sink->lines, line);
+    buffer_append_byte(&sink->lines, '\n');
+    if (sink->lines.size >= FLUSH_BYTES)
+        flush(sink, &sink->failure);
+}
+
+static bool prepare(struct file_sink *sink, uint64_t commit, struct error *err)
+{
+    assert(!sink->prepared && commit > sink->commit);
+    if (!flush(sink, err))
+        return false;
+    if (fsync(sink->file) != 0)
+        return error_system(err, errno, "sync", sink->open_path);
+    char *path = path_of(sink, prepared_naming, commit);
+    sink->prepared = rename_durably(sink, sink->open_path, path, err);
+    free(path);
+    if (!sink->prepared)
+        return false;
+    close(sink->file);
+    sink->file = -1;
+    sink->commit = commit;
+    buffer_free(&sink->lines);
+    return true;
+}
+
+bool file_sink_prepare(struct file_sink *sink, uint64_t commit, struct error *err)
+{
+    bool empty = sink->file < 0 && !sink->lines.size;
+    if (sink->failure.class == ERROR_NONE && (empty || prepare(sink, commit, &sink->failure)))
+        return true;
+    *err = sink->failure;
+    return false;
+}
+
+bool file_sink_publish(struct file_sink *sink, struct error *err)
+{
+    if (sink->prepared && !publish(sink, sink->commit, err))
+        return false;
+    sink->prepared = false;
+    return true;
+}

@@ -1,0 +1,442 @@
+/* A scan queues the files whose stamps have changed, and polls work through the queue: each file up
+ * to the line in which it ended at that scan, so that a busy file holds up no other. A stream is a
+ * queue of one file that has no stamp, no hashes and no end until it gives one. */
+#include "connectors/files/file_source.h"
+
+#include <assert.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/map.h"
+#include "connectors/files/file_kind.h"
+#include "connectors/files/file_scan.h"
+#include "connectors/files/file_window.h"
+#include "connectors/files/kcat_line.h"
+#include "schemas/limits.h"
+
+/* Scans of a large folder take at most about a twentieth of the time. */
+#define SCAN_PAUSE_MS_MIN 200
+#define SCAN_PAUSE_FACTOR 20
+
+#define PIPE_BYTES MIB
+
+struct tracked_file {
+    const char *name;
+    const char *path; /* NULL until a scan finds it. */
+    struct file_mark mark;
+    struct file_stamp found; /* At the latest scan. */
+    int64_t backlog_bytes;   /* Its share of the source's. */
+    bool settled;            /* As `found`, it has nothing more to give. */
+    bool followed;           /* This process has seen it match its mark. */
+    bool unsaved;
+};
+
+struct file_source {
+    const char *path;
+    bool once, stream, polled;
+    struct arena arena;
+    struct map files; /* By name. */
+    int32_t next_number;
+    int64_t backlog_bytes;
+    int64_t next_scan_ms;
+    LIST(struct tracked_file *) queue; /* The last is the one being read. */
+    LIST(struct tracked_file *) unsaved;
+
+    struct file_window window;
+    struct kcat_reader kcat;
+    LIST(struct line_place) places; /* After each record of the last poll. */
+};
+
+static struct tracked_file *track(struct file_source *source, struct slice name)
+{
+    struct map_item *item = map_place(&source->files, name);
+    if (!item->value) {
+        struct tracked_file *file = arena_zeroed(&source->arena, 1, sizeof *file);
+        file->name = arena_text(&source->arena, name);
+        file->mark.number = NO_FILE_NUMBER;
+        item->value = file;
+    }
+    return item->value;
+}
+
+static struct tracked_file *current_file(const struct file_source *source)
+{
+    return source->queue.count ? source->queue.items[source->queue.count - 1] : NULL;
+}
+
+static void count_backlog(struct file_source *source, struct tracked_file *file)
+{
+    int64_t end = source->stream ? file_window_end(&source->window) : file->found.size;
+    source->backlog_bytes -= file->backlog_bytes;
+    file->backlog_bytes = MAX(end - file->mark.place.bytes, 0);
+    source->backlog_bytes += file->backlog_bytes;
+}
+
+static void note_found(void *context, const struct found_file *found)
+{
+    struct file_source *source = context;
+    struct tracked_file *file = track(source, slice_of(found->name));
+    if (!file->path)
+        file->path = arena_text(&source->arena, slice_of(found->path));
+    if (!file->settled || !file_stamp_equal(file->found, found->stamp)) {
+        file->settled = false;
+        LIST_PUSH(source->queue, file);
+    }
+    file->found = found->stamp;
+    file->backlog_bytes = 0;
+    count_backlog(source, file);
+}
+
+static int compare_last_first(const void *a, const void *b)
+{
+    return file_scan_compare_names((*(struct tracked_file *const *)b)->name,
+                                   (*(struct tracked_file *const *)a)->name);
+}
+
+static bool scan(struct file_source *source, struct error *err)
+{
+    int64_t start_ms = clock_steady_ms();
+    source->backlog_bytes = 0;
+    if (!file_scan(source->path, note_found, source, err)) {
+        source->queue.count = 0;
+        return false;
+    }
+    int64_t end_ms = clock_steady_ms();
+    source->next_scan_ms = end_ms + MAX(SCAN_PAUSE_MS_MIN, (end_ms - start_ms) * SCAN_PAUSE_FACTOR);
+    if (source->queue.count)
+        qsort(source->queue.items, source->queue.count, sizeof *source->queue.items,
+              compare_last_first);
+    return true;
+}
+
+/* These are streams even when a shell has put a regular file behind them. */
+static bool names_standard_input(const char *path)
+{
+    return strcmp(path, "-") == 0 || strcmp(path, "/dev/stdin") == 0 ||
+           strcmp(path, "/dev/fd/0") == 0 || strcmp(path, "/proc/self/fd/0") == 0;
+}
+
+static bool open_stream(struct file_source *source, struct error *err)
+{
+    bool standard = names_standard_input(source->path);
+    struct tracked_file *file = track(source, slice_of(source->path));
+    file->path = standard ? "standard input" : source->path;
+    file->found.size = INT64_MAX;
+    LIST_PUSH(source->queue, file);
+    source->stream = true;
+    source->window.path = file->path;
+    source->window.file = standard ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
+                                   : open(source->path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    if (source->window.file < 0)
+        return file_scan_error(err, errno, "open", file->path);
+    /* A roomier pipe lets the writer go on while a batch is applied. It is no loss if this fails.
+     */
+    fcntl(source->window.file, F_SETPIPE_SZ, (int)PIPE_BYTES);
+    return true;
+}
+
+static bool open_path(struct file_source *source, struct error *err)
+{
+    struct stat status;
+    if (names_standard_input(source->path))
+        return open_stream(source, err);
+    if (stat(source->path, &status) == 0)
+        return S_ISREG(status.st_mode) || S_ISDIR(status.st_mode) ? scan(source, err)
+                                                                  : open_stream(source, err);
+    if (errno != ENOENT)
+        return file_scan_error(err, errno, "open", source->path);
+    error_set(err, ERROR_TABLE, "source_path_missing", "there is no file or folder \"%s\"",
+              source->path);
+    return error_hint(err, "Create it, or correct the source's path, which is relative to the "
+                           "pipeline file.");
+}
+
+struct file_source *file_source_open(const char *path, bool once, struct error *err)
+{
+    struct file_source *source = memory_zeroed(1, sizeof *source);
+    source->path = arena_text(&source->arena, slice_of(path));
+    source->once = once;
+    source->window.file = -1;
+    if (open_path(source, err))
+        return source;
+    file_source_close(source);
+    return NULL;
+}
+
+void file_source_close(struct file_source *source)
+{
+    if (!source)
+        return;
+    file_window_close(&source->window);
+    buffer_free(&source->window.bytes);
+    kcat_reader_free(&source->kcat);
+    free(source->places.items);
+    free(source->unsaved.items);
+    free(source->queue.items);
+    map_free(&source->files);
+    arena_free(&source->arena);
+    free(source);
+}
+
+bool file_source_resume(struct file_source *source, struct slice name, struct slice mark,
+                        struct error *err)
+{
+    assert(!source->polled);
+    struct file_mark decoded;
+    if (!file_mark_decode(mark, &decoded))
+        return error_damaged(err, "file mark");
+    source->next_number = MAX(source->next_number, decoded.number + 1);
+    if (source->stream)
+        return true;
+    struct tracked_file *file = track(source, name);
+    file->mark = decoded;
+    count_backlog(source, file);
+    if (!file->path && decoded.place.bytes < decoded.stamp.size)
+        log_warning("\"%s\" is gone from \"%s\", and was read only up to line %" PRId64, file->name,
+                    source->path, decoded.place.lines);
+    return true;
+}
+
+static int32_t number_of(struct file_source *source, struct tracked_file *file)
+{
+    if (file->mark.number == NO_FILE_NUMBER)
+        file->mark.number = source->next_number++;
+    return file->mark.number;
+}
+
+static void note_unsaved(struct file_source *source, struct tracked_file *file)
+{
+    if (!file->unsaved)
+        LIST_PUSH(source->unsaved, file);
+    file->unsaved = true;
+}
+
+static void move_mark(struct file_source *source, struct tracked_file *file,
+                      struct line_place place)
+{
+    if (place.bytes <= file->mark.place.bytes)
+        return;
+    if (source->stream) {
+        file->mark.place = place;
+    } else {
+        struct slice tail = file_window_from(&source->window, file_mark_tail_start(&file->mark));
+        file_mark_advance(&file->mark, place, tail.data);
+        number_of(source, file);
+        note_unsaved(source, file);
+    }
+    count_backlog(source, file);
+}
+
+static void finish_file(struct file_source *source, struct tracked_file *file)
+{
+    file->settled = true;
+    source->queue.count--;
+    file_window_close(&source->window);
+}
+
+static bool line_continued(const struct tracked_file *file, struct error *err)
+{
+    error_set(err, ERROR_TABLE, "file_rewritten", "\"%s\" was rewritten after it was read",
+              file->path);
+    error_detail(err,
+                 "Line %" PRId64 " had no line break and was applied as it stood, but more has "
+                 "been added to it. A line break after byte %" PRId64 " would mend that.",
+                 file->mark.place.lines, file->mark.place.bytes);
+    return file_window_hint_restore(err);
+}
+
+static void make_record(struct file_source *source, struct tracked_file *file, struct slice line,
+                        int64_t line_number, struct record *record)
+{
+    *record = (struct record){.value = line,
+                              .timestamp_ms = NO_TIMESTAMP,
+                              .source = file->path,
+                              .from_file = true,
+                              .partition = number_of(source, file),
+                              .offset = line_number};
+    if (line.size <= RECORD_BYTES_MAX)
+        kcat_reader_read(&source->kcat, line, record);
+}
+
+/* Makes records of the lines in the window. What has no record moves the mark with the record
+ * before it, or else at once. */
+static bool split_window(struct file_source *source, struct tracked_file *file,
+                         struct record *records, size_t capacity, struct error *err)
+{
+    struct line_place place = file->mark.place;
+    struct slice rest = file_window_from(&source->window, place.bytes);
+    bool final = source->window.at_end && (source->once || source->stream);
+    if (!place.past_first && !file_kind_check(file->path, rest, err))
+        return false;
+    if (!place.past_first && !final && file_kind_undecided(rest))
+        return true;
+
+    int64_t end = MIN(file->found.size, place.bytes + (int64_t)WINDOW_BYTES);
+    while (source->places.count < capacity && place.bytes < end) {
+        struct slice line;
+        enum line_step step = line_take(&place, &rest, final, &line);
+        if (step == LINE_CONTINUED)
+            return line_continued(file, err);
+        if (step == LINE_WAITING)
+            break;
+        if (step == LINE_TAKEN) {
+            make_record(source, file, line, place.lines, &records[source->places.count]);
+            LIST_PUSH(source->places, place);
+        }
+    }
+    if (source->places.count)
+        source->places.items[source->places.count - 1] = place;
+    else
+        move_mark(source, file, place);
+    return true;
+}
+
+static bool is_read_to_end(const struct file_source *source, const struct tracked_file *file)
+{
+    return file->mark.place.bytes >= file->found.size ||
+           (source->window.at_end && file->mark.place.bytes == file_window_end(&source->window));
+}
+
+static bool poll_stream(struct file_source *source, struct tracked_file *file,
+                        struct record *records, size_t capacity, struct error *err)
+{
+    if (!split_window(source, file, records, capacity, err))
+        return false;
+    if (source->places.count)
+        return true;
+    if (!file_window_fill(&source->window, file->mark.place.bytes, err) ||
+        !split_window(source, file, records, capacity, err))
+        return false;
+    count_backlog(source, file);
+    if (is_read_to_end(source, file))
+        finish_file(source, file);
+    return true;
+}
+
+static bool load_window(struct file_source *source, struct tracked_file *file, struct error *err)
+{
+    struct file_stamp before = file->mark.stamp;
+    if (!file_window_load(&source->window, &file->mark, file->followed, err))
+        return false;
+    file->followed = true;
+    /* The new stamp of a file that was only touched spares the next start a second check. */
+    if (file->mark.place.bytes && !file_stamp_equal(before, file->mark.stamp))
+        note_unsaved(source, file);
+    return true;
+}
+
+/* Opens the file, unless it has nothing new or is gone: then it is finished. */
+static bool begin_file(struct file_source *source, struct tracked_file *file, struct error *err)
+{
+    if (file_stamp_equal(file->found, file->mark.stamp) &&
+        file->mark.place.bytes == file->found.size) {
+        file->followed = true;
+        finish_file(source, file);
+        return true;
+    }
+    source->window.path = file->path;
+    source->window.file = open(file->path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    if (source->window.file >= 0)
+        return load_window(source, file, err);
+    if (errno != ENOENT)
+        return file_scan_error(err, errno, "open", file->path);
+    if (file->backlog_bytes)
+        log_warning("\"%s\" was removed before it was read to its end", file->path);
+    file->found = (struct file_stamp){0};
+    count_backlog(source, file);
+    finish_file(source, file);
+    return true;
+}
+
+/* Gives records, or else comes one step nearer to them. */
+static bool step_file(struct file_source *source, struct tracked_file *file, struct record *records,
+                      size_t capacity, struct error *err)
+{
+    if (source->window.file < 0)
+        return begin_file(source, file, err);
+    int64_t before = file->mark.place.bytes;
+    if (!split_window(source, file, records, capacity, err))
+        return false;
+    if (source->places.count || file->mark.place.bytes > before)
+        return true;
+    if (!source->window.at_end && !is_read_to_end(source, file))
+        return load_window(source, file, err);
+    finish_file(source, file);
+    return true;
+}
+
+static bool poll_files(struct file_source *source, struct record *records, size_t capacity,
+                       struct error *err)
+{
+    if (!source->queue.count && !source->once && clock_steady_ms() >= source->next_scan_ms &&
+        !scan(source, err))
+        return false;
+    while (source->queue.count && !source->places.count) {
+        if (!step_file(source, current_file(source), records, capacity, err)) {
+            /* Another poll then looks afresh, and so finds a file that has been restored. */
+            file_window_close(&source->window);
+            return false;
+        }
+    }
+    return true;
+}
+
+bool file_source_poll(struct file_source *source, struct record *records, size_t capacity,
+                      size_t *count, struct error *err)
+{
+    assert(capacity > 0);
+    source->polled = true;
+    source->places.count = 0;
+    kcat_reader_reset(&source->kcat);
+    struct tracked_file *file = current_file(source);
+    bool polled = source->stream ? !file || poll_stream(source, file, records, capacity, err)
+                                 : poll_files(source, records, capacity, err);
+    /* A pipeline may have many sources, most of them idle. */
+    if (!source->queue.count)
+        buffer_free(&source->window.bytes);
+    *count = source->places.count;
+    return polled;
+}
+
+void file_source_accept(struct file_source *source, size_t count)
+{
+    assert(count <= source->places.count);
+    /* The window is closed once all of the file's records have been accepted. */
+    if (count == 0 || source->window.file < 0)
+        return;
+    struct tracked_file *file = current_file(source);
+    move_mark(source, file, source->places.items[count - 1]);
+    if (is_read_to_end(source, file))
+        finish_file(source, file);
+}
+
+bool file_source_ended(const struct file_source *source)
+{
+    return (source->once || source->stream) && !source->queue.count;
+}
+
+int64_t file_source_backlog_bytes(const struct file_source *source)
+{
+    return source->backlog_bytes;
+}
+
+void file_source_save(struct file_source *source,
+                      void (*save)(void *context, struct slice name, struct slice mark),
+                      void *context)
+{
+    struct buffer mark = {0};
+    for (size_t i = 0; i < source->unsaved.count; i++) {
+        struct tracked_file *file = source->unsaved.items[i];
+        mark.size = 0;
+        file_mark_encode(&mark, &file->mark);
+        save(context, slice_of(file->name), buffer_slice(&mark));
+        file->unsaved = false;
+    }
+    source->unsaved.count = 0;
+    buffer_free(&mark);
+}

@@ -1,0 +1,42 @@
+/* file_window.h: the part of an open file or stream that is in memory. */
+#pragma once
+
+#include "base/error.h"
+#include "connectors/files/file_mark.h"
+
+#define WINDOW_BYTES (4 * MIB)
+
+struct file_window {
+    int file;         /* -1 while none is open. */
+    const char *path; /* Borrowed, for errors. */
+    struct buffer bytes;
+    int64_t start; /* Where in the file `bytes` begin. */
+    bool at_end;   /* They reach the file's present end, or the stream's last byte. */
+};
+
+static inline int64_t file_window_end(const struct file_window *window)
+{
+    return window->start + (int64_t)window->bytes.size;
+}
+
+/* The bytes from this offset in the file on. Empty if there are none. */
+struct slice file_window_from(const struct file_window *window, int64_t offset);
+
+/* Reads a file afresh from the mark's tail: WINDOW_BYTES past the mark, or more if the window has
+ * that much already, as for a long line. It checks that the file still begins with the bytes that
+ * the mark covers, and gives the mark the file's stamp.
+ *
+ * The check reads those bytes whole, unless the stamp is the mark's, or the file has only grown and
+ * is `followed`, which is to say that this process has checked it before. Then the head and the
+ * tail must do. Fails with an ERROR_TABLE: file_rewritten, file_cut_short or file_error. */
+bool file_window_load(struct file_window *window, struct file_mark *mark, bool followed,
+                      struct error *err);
+
+/* Drops a stream's bytes before `offset`, and adds those that are ready. It does not wait. */
+bool file_window_fill(struct file_window *window, int64_t offset, struct error *err);
+
+/* Closes the file. The window is then empty, but its memory stays as it is. */
+void file_window_close(struct file_window *window);
+
+/* The way out for a file that no longer has what was read from it. Returns false. */
+bool file_window_hint_restore(struct error *err);
