@@ -1,0 +1,328 @@
+#include "connectors/kafka/reader.h"
+
+#include <assert.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/clock.h"
+#include "base/log.h"
+
+#define COMMITTED_TIMEOUT_MS 1000
+#define CONNECT_TIMEOUT_MS 1000
+
+struct watch {
+    enum {
+        WATCH_NONE,
+        WATCH_STARTING, /* To be assigned, from `next`, at the next poll. */
+        WATCH_RUNNING,
+        WATCH_GONE,
+    } state;
+    bool assigned;  /* In librdkafka. */
+    bool restarted; /* After an error, and nothing has come since. */
+    int64_t next;
+    void *tag;
+};
+
+struct watched_topic {
+    char *name;
+    rd_kafka_topic_t *handle;   /* Its opaque leads from a message to this struct. */
+    LIST(struct watch) watches; /* By partition. */
+};
+
+bool reader_connect(struct reader *reader, struct error *err)
+{
+    if (reader->client)
+        return true;
+    reader->client =
+        client_start(CLIENT_READER, client_configure(reader->cluster, CLIENT_READER), err);
+    if (!reader->client)
+        return false;
+    rd_kafka_poll_set_consumer(reader->client);
+    reader->queue = rd_kafka_queue_get_consumer(reader->client);
+    return true;
+}
+
+static bool await_connection(struct reader *reader, struct error *err)
+{
+    if (!reader_connect(reader, err))
+        return false;
+    /* Only to save time, so once is enough, whatever comes of it. */
+    if (!reader->connected)
+        client_await_broker(reader->client, CONNECT_TIMEOUT_MS);
+    reader->connected = true;
+    return true;
+}
+
+static bool read_committed(struct reader *reader, const rd_kafka_topic_partition_t *found,
+                           struct partition_offset *partition, struct error *err)
+{
+    if (found->err == RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED)
+        return client_forbidden(reader->cluster, found->topic, "Read", err);
+    if (found->err && found->err != RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART)
+        return client_fail(reader->cluster, found->err, "read the group's offsets", err);
+    partition->offset = found->offset < 0 ? NO_OFFSET : found->offset;
+    struct slice note = {found->metadata, found->metadata_size};
+    snprintf(partition->note, sizeof partition->note, "%.*s", SLICE_ARGS(note));
+    return true;
+}
+
+bool reader_query_committed(struct reader *reader, struct partition_offset *partitions,
+                            size_t count, struct error *err)
+{
+    if (count == 0)
+        return true;
+    if (!await_connection(reader, err))
+        return false;
+    rd_kafka_topic_partition_list_t *list = rd_kafka_topic_partition_list_new((int)count);
+    for (size_t i = 0; i < count; i++)
+        if (!rd_kafka_topic_partition_list_find(list, partitions[i].topic, partitions[i].partition))
+            rd_kafka_topic_partition_list_add(list, partitions[i].topic, partitions[i].partition);
+    rd_kafka_resp_err_t code = rd_kafka_committed(reader->client, list, COMMITTED_TIMEOUT_MS);
+    bool ok = !code || client_fail(reader->cluster, code, "read the group's offsets", err);
+    for (size_t i = 0; ok && i < count; i++)
+        ok = read_committed(
+            reader,
+            rd_kafka_topic_partition_list_find(list, partitions[i].topic, partitions[i].partition),
+            &partitions[i], err);
+    rd_kafka_topic_partition_list_destroy(list);
+    return ok;
+}
+
+static struct watched_topic *open_topic(struct reader *reader, const char *name, struct error *err)
+{
+    struct watched_topic *topic = map_get(&reader->topics, slice_of(name));
+    if (topic)
+        return topic;
+    topic = memory_zeroed(1, sizeof *topic);
+    topic->handle = client_topic(reader->client, name, topic);
+    if (!topic->handle) {
+        free(topic);
+        error_set(err, ERROR_TABLE, "topic_invalid", "\"%s\" cannot be a topic's name", name);
+        error_hint(err, "A name has up to 249 letters, digits, dots, dashes and underscores.");
+        return NULL;
+    }
+    topic->name = memory_copy_text(name);
+    map_place(&reader->topics, slice_of(name))->value = topic;
+    return topic;
+}
+
+static struct watch *find_watch(const struct watched_topic *topic, int32_t partition)
+{
+    return topic && (size_t)partition < topic->watches.count ? &topic->watches.items[partition]
+                                                             : NULL;
+}
+
+bool reader_watch(struct reader *reader, const char *topic, int32_t partition, int64_t offset,
+                  void *tag, struct error *err)
+{
+    assert(partition >= 0 && offset >= 0);
+    struct watched_topic *watched =
+        await_connection(reader, err) ? open_topic(reader, topic, err) : NULL;
+    if (!watched)
+        return false;
+    while (watched->watches.count <= (size_t)partition)
+        LIST_PUSH(watched->watches, (struct watch){.state = WATCH_NONE});
+    struct watch *watch = &watched->watches.items[partition];
+    assert(watch->state == WATCH_NONE || watch->state == WATCH_GONE);
+    *watch = (struct watch){WATCH_STARTING, watch->assigned, false, offset, tag};
+    reader->changed = true;
+    return true;
+}
+
+void reader_unwatch(struct reader *reader, const char *topic, int32_t partition)
+{
+    struct watch *watch = find_watch(map_get(&reader->topics, slice_of(topic)), partition);
+    if (!watch)
+        return;
+    watch->state = WATCH_NONE;
+    reader->changed = true;
+}
+
+static void list_changes(struct watched_topic *topic, rd_kafka_topic_partition_list_t *removed,
+                         rd_kafka_topic_partition_list_t *added)
+{
+    for (size_t i = 0; i < topic->watches.count; i++) {
+        struct watch *watch = &topic->watches.items[i];
+        if (watch->assigned && watch->state != WATCH_RUNNING)
+            rd_kafka_topic_partition_list_add(removed, topic->name, (int32_t)i);
+        if (watch->state == WATCH_STARTING) {
+            rd_kafka_topic_partition_list_add(added, topic->name, (int32_t)i)->offset = watch->next;
+            watch->state = WATCH_RUNNING;
+        }
+        watch->assigned = watch->state == WATCH_RUNNING;
+    }
+}
+
+/* Once a partition is unassigned, librdkafka drops the records that it has queued for it. */
+static bool apply_changes(struct reader *reader, struct error *err)
+{
+    rd_kafka_topic_partition_list_t *removed = rd_kafka_topic_partition_list_new(0);
+    rd_kafka_topic_partition_list_t *added = rd_kafka_topic_partition_list_new(0);
+    size_t cursor = 0;
+    for (const struct map_item *item; (item = map_next(&reader->topics, &cursor));)
+        list_changes(item->value, removed, added);
+    reader->changed = false;
+
+    rd_kafka_error_t *error =
+        removed->cnt ? rd_kafka_incremental_unassign(reader->client, removed) : NULL;
+    if (!error && added->cnt) {
+        error = rd_kafka_incremental_assign(reader->client, added);
+        /* Asks for fresh metadata without waiting, as the partition may be newer than the old. */
+        client_await_broker(reader->client, 0);
+    }
+    rd_kafka_topic_partition_list_destroy(removed);
+    rd_kafka_topic_partition_list_destroy(added);
+    if (!error)
+        return true;
+    error_set(err, ERROR_FATAL, "kafka_refused", "cannot change which partitions are read: %s",
+              rd_kafka_error_string(error));
+    rd_kafka_error_destroy(error);
+    return error_hint(err, "Start again; nothing that was committed is lost.");
+}
+
+static bool get_header(const void *handle, size_t index, struct header *header)
+{
+    rd_kafka_headers_t *headers;
+    const char *name;
+    const void *value;
+    size_t size;
+    if (rd_kafka_message_headers(handle, &headers) ||
+        rd_kafka_header_get_all(headers, index, &name, &value, &size))
+        return false;
+    *header = (struct header){slice_of(name), {value, size}};
+    return true;
+}
+
+/* Returns whether the error ends the watch. An error can be left over from an earlier watch or come
+ * of old metadata, and librdkafka reads on past a batch that it cannot decode: so the watch starts
+ * again where it was, and ends only if that fails too. */
+static bool take_error(struct reader *reader, struct watch *watch,
+                       const rd_kafka_message_t *message)
+{
+    switch (message->err) {
+    case RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED:
+    case RD_KAFKA_RESP_ERR_TOPIC_EXCEPTION:
+        watch->restarted = true;
+        break;
+    case RD_KAFKA_RESP_ERR__AUTO_OFFSET_RESET:
+    case RD_KAFKA_RESP_ERR__LOG_TRUNCATION:
+    case RD_KAFKA_RESP_ERR__UNKNOWN_PARTITION:
+    case RD_KAFKA_RESP_ERR__UNKNOWN_TOPIC:
+    case RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART:
+        break;
+    case RD_KAFKA_RESP_ERR__BAD_MSG:
+    case RD_KAFKA_RESP_ERR__BAD_COMPRESSION:
+    case RD_KAFKA_RESP_ERR__NOT_IMPLEMENTED:
+        log_warning("cannot decode topic \"%s\" partition %d after offset %" PRId64 ": %s",
+                    rd_kafka_topic_name(message->rkt), message->partition, watch->next,
+                    rd_kafka_message_errstr(message));
+        break;
+    default:
+        client_warn(rd_kafka_message_errstr(message));
+        return false;
+    }
+    log_debug("kafka: %s", rd_kafka_message_errstr(message));
+    watch->state = watch->restarted ? WATCH_GONE : WATCH_STARTING;
+    watch->restarted = true;
+    reader->changed = true;
+    return watch->state == WATCH_GONE;
+}
+
+/* Returns whether the message makes a delivery. */
+static bool take_message(struct reader *reader, const rd_kafka_message_t *message,
+                         struct delivery *delivery)
+{
+    const struct watched_topic *topic = message->rkt ? rd_kafka_topic_opaque(message->rkt) : NULL;
+    struct watch *watch = find_watch(topic, message->partition);
+    if (!watch || watch->state != WATCH_RUNNING)
+        return false;
+    *delivery = (struct delivery){
+        .tag = watch->tag,
+        .record = {.timestamp_ms = NO_TIMESTAMP,
+                   .source = topic->name,
+                   .partition = message->partition,
+                   .offset = message->offset},
+    };
+    if (message->err && message->err != RD_KAFKA_RESP_ERR__PARTITION_EOF) {
+        delivery->kind = DELIVERY_GONE;
+        delivery->record.offset = watch->next;
+        return take_error(reader, watch, message);
+    }
+    if (message->offset < watch->next)
+        return false;
+    watch->restarted = false;
+    if (message->err) {
+        delivery->kind = DELIVERY_END;
+        watch->next = message->offset;
+        return true;
+    }
+    watch->next = message->offset + 1;
+    delivery->record.key = (struct slice){message->key, message->key_len};
+    delivery->record.value = (struct slice){message->payload, message->len};
+    delivery->record.headers = (struct headers){get_header, message};
+    int64_t timestamp_ms = rd_kafka_message_timestamp(message, NULL);
+    if (timestamp_ms != -1)
+        delivery->record.timestamp_ms = timestamp_ms;
+    return true;
+}
+
+static void release_held(struct reader *reader)
+{
+    for (size_t i = 0; i < reader->held_count; i++)
+        rd_kafka_message_destroy(reader->held[i]);
+    reader->held_count = 0;
+}
+
+static void hold_more(struct reader *reader, int timeout_ms, size_t count)
+{
+    ssize_t taken = rd_kafka_consume_batch_queue(reader->queue, timeout_ms,
+                                                 reader->held + reader->held_count, count);
+    reader->held_count += (size_t)MAX(taken, 0);
+}
+
+bool reader_poll(struct reader *reader, int timeout_ms, struct delivery *deliveries,
+                 size_t capacity, size_t *count, struct error *err)
+{
+    assert(capacity > 0);
+    *count = 0;
+    if (!reader->client) {
+        clock_sleep_ms(timeout_ms);
+        return true;
+    }
+    if (capacity > reader->held_capacity) {
+        reader->held = memory_resize(reader->held, capacity, sizeof *reader->held);
+        reader->held_capacity = capacity;
+    }
+    int64_t deadline_ms = clock_steady_ms() + timeout_ms;
+    do {
+        release_held(reader);
+        if (reader->changed && !apply_changes(reader, err))
+            return false;
+        /* A batch call waits until it is full, so only the first message is waited for. */
+        hold_more(reader, time_left_ms(deadline_ms), 1);
+        if (reader->held_count && capacity > 1)
+            hold_more(reader, 0, capacity - 1);
+        for (size_t i = 0; i < reader->held_count; i++)
+            *count += take_message(reader, reader->held[i], &deliveries[*count]);
+    } while (*count == 0 && reader->held_count);
+    return true;
+}
+
+void reader_close(struct reader *reader)
+{
+    if (!reader->client)
+        return;
+    release_held(reader);
+    free(reader->held);
+    size_t cursor = 0;
+    for (const struct map_item *item; (item = map_next(&reader->topics, &cursor));) {
+        struct watched_topic *topic = item->value;
+        rd_kafka_topic_destroy(topic->handle);
+        free(topic->watches.items);
+        free(topic->name);
+        free(topic);
+    }
+    map_free(&reader->topics);
+    rd_kafka_queue_destroy(reader->queue);
+    rd_kafka_destroy_flags(reader->client, RD_KAFKA_DESTROY_F_NO_CONSUMER_CLOSE);
+}

@@ -1,0 +1,454 @@
+#include "connectors/kafka/writer.h"
+
+#include <assert.h>
+#include <stdlib.h>
+
+#include "base/clock.h"
+#include "base/fault.h"
+
+#define ABORT_TIMEOUT_MS 1000
+#define WAIT_SLICE_MS 50
+
+/* Small enough that the messages are still in the processor's cache when they are handed over. */
+#define HAND_OVER_BYTES (1 * MIB)
+
+/* librdkafka's own record of a message, and its share of a compressed batch. */
+#define MESSAGE_OVERHEAD_BYTES 256
+
+struct staged {
+    struct staged *next;
+    struct stage *stage;
+    int64_t *offset;
+    struct slice key, value;
+};
+
+static int transaction_timeout_ms(const struct writer *writer)
+{
+    return settings_transaction_timeout_ms(writer->admin->cluster->settings);
+}
+
+/* A refusal says more than the failures that it causes, which can be reported before it. */
+static void note_failure(struct writer *writer, rd_kafka_resp_err_t code, struct outlet *outlet)
+{
+    if (outlet && outlet_is_refusal(code) && !writer->refused) {
+        writer->failure = code;
+        writer->refused = outlet;
+    } else if (!writer->failure) {
+        writer->failure = code;
+    }
+}
+
+static rd_kafka_resp_err_t take_code(rd_kafka_error_t *error)
+{
+    rd_kafka_resp_err_t code = rd_kafka_error_code(error);
+    rd_kafka_error_destroy(error);
+    return code;
+}
+
+static void on_delivery(rd_kafka_t *client, const rd_kafka_message_t *message, void *cluster)
+{
+    (void)client;
+    (void)cluster;
+    const struct staged *staged = message->_private;
+    struct writer *writer = staged->stage->writer;
+    staged->stage->undelivered--;
+    if (message->err)
+        note_failure(writer, message->err, rd_kafka_topic_opaque(message->rkt));
+    else if (staged->offset && message->offset < 0)
+        note_failure(writer, RD_KAFKA_RESP_ERR_OFFSET_NOT_AVAILABLE, NULL);
+    else if (staged->offset && !writer->failure)
+        *staged->offset = message->offset;
+}
+
+bool writer_start(struct writer *writer, struct error *err)
+{
+    struct cluster *cluster = writer->admin->cluster;
+    if (writer->initialized)
+        return true;
+    if (!writer->client) {
+        rd_kafka_conf_t *conf = client_configure(cluster, CLIENT_WRITER);
+        rd_kafka_conf_set_dr_msg_cb(conf, on_delivery);
+        writer->client = client_start(CLIENT_WRITER, conf, err);
+        if (!writer->client)
+            return false;
+        client_await_broker(writer->client, CALL_TIMEOUT_MS / 4);
+    }
+    rd_kafka_error_t *error = rd_kafka_init_transactions(writer->client, CALL_TIMEOUT_MS);
+    writer->initialized = !error;
+    if (error && !rd_kafka_error_is_retriable(error)) {
+        client_destroy_producer(writer->client);
+        writer->client = NULL;
+    }
+    return !error || client_fail(cluster, take_code(error), "start transactions", err);
+}
+
+struct outlet *writer_open_outlet(struct writer *writer, const char *topic)
+{
+    struct map_item *item = map_place(&writer->outlets, slice_of(topic));
+    if (!item->value) {
+        struct outlet *outlet = memory_zeroed(1, sizeof *outlet);
+        outlet->name = memory_copy_text(topic);
+        item->value = outlet;
+    }
+    return item->value;
+}
+
+static bool begin(struct writer *writer)
+{
+    if (writer->failure || writer->in_transaction)
+        return !writer->failure;
+    /* Without a join, or after a reset that failed, there is no producer to begin with. */
+    writer->failure = writer->initialized ? take_code(rd_kafka_begin_transaction(writer->client))
+                                          : RD_KAFKA_RESP_ERR__STATE;
+    writer->in_transaction = !writer->failure;
+    return writer->in_transaction;
+}
+
+static bool enter_transaction(struct writer *writer, struct outlet *outlet)
+{
+    if (!begin(writer))
+        return false;
+    if (!outlet->handle)
+        outlet->handle = client_topic(writer->client, outlet->name, outlet);
+    if (!outlet->handle) {
+        note_failure(writer, RD_KAFKA_RESP_ERR_TOPIC_EXCEPTION, outlet);
+        return false;
+    }
+    outlet->in_transaction = true;
+    LIST_PUSH(writer->written, outlet);
+    return true;
+}
+
+/* How long a full queue has been waited for, and whether metadata was refreshed. */
+struct patience {
+    int64_t deadline_ms;
+    bool refreshed;
+};
+
+/* Returns whether to offer the message again; if not, the transaction has failed. */
+static bool overcome(struct writer *writer, struct outlet *outlet, rd_kafka_resp_err_t code,
+                     struct patience *patience)
+{
+    if (code == RD_KAFKA_RESP_ERR__QUEUE_FULL) {
+        if (!patience->deadline_ms)
+            patience->deadline_ms = clock_steady_ms() + transaction_timeout_ms(writer);
+        rd_kafka_flush(writer->client, WAIT_SLICE_MS);
+        if (time_left_ms(patience->deadline_ms))
+            return !writer->failure;
+    } else if (outlet_is_refusal(code) && !patience->refreshed) {
+        /* The topic may have been created or grown since librdkafka last looked. */
+        const struct rd_kafka_metadata *metadata;
+        patience->refreshed = true;
+        code = rd_kafka_metadata(writer->client, 0, outlet->handle, &metadata, CALL_TIMEOUT_MS);
+        if (!code) {
+            rd_kafka_metadata_destroy(metadata);
+            return true;
+        }
+    }
+    note_failure(writer, code, outlet);
+    return false;
+}
+
+static void hand_over_lane(struct writer *writer, struct outlet *outlet, int32_t partition)
+{
+    struct lane *lane = &outlet->lanes.items[partition];
+    writer->batch.count = 0;
+    for (struct staged *staged = lane->first; staged; staged = staged->next)
+        LIST_PUSH(writer->batch, (rd_kafka_message_t){.payload = (void *)staged->value.data,
+                                                      .len = staged->value.size,
+                                                      .key = (void *)staged->key.data,
+                                                      .key_len = staged->key.size,
+                                                      ._private = staged});
+    *lane = (struct lane){0};
+
+    struct patience patience = {0};
+    for (size_t done = 0; done < writer->batch.count && !writer->failure;) {
+        rd_kafka_message_t *rest = writer->batch.items + done;
+        int count = (int)(writer->batch.count - done);
+        int taken = rd_kafka_produce_batch(outlet->handle, partition, 0, rest, count);
+        if (taken == count)
+            return;
+        int leading = 0;
+        while (!rest[leading].err)
+            leading++;
+        done += (size_t)leading;
+        /* If later messages were taken, offering this one again would put it out of order. */
+        if (leading < taken)
+            note_failure(writer, rest[leading].err, outlet);
+        else
+            overcome(writer, outlet, rest[leading].err, &patience);
+    }
+}
+
+void writer_hand_over(struct writer *writer)
+{
+    if (!writer->in_transaction)
+        return;
+    for (size_t i = 0; i < writer->waiting.count; i++)
+        hand_over_lane(writer, writer->waiting.items[i].outlet, writer->waiting.items[i].partition);
+    writer->waiting.count = 0;
+    writer->waiting_bytes = 0;
+    rd_kafka_poll(writer->client, 0);
+}
+
+/* Waits until the stage's messages, which must have been handed over, are delivered. */
+static void empty_stage(struct writer *writer, struct stage *stage)
+{
+    int64_t deadline_ms = clock_steady_ms() + transaction_timeout_ms(writer);
+    while (stage->undelivered && !writer->failure) {
+        /* Flushing ends the lingering, but waits for the other stage too, so it is kept short. */
+        rd_kafka_flush(writer->client, 1);
+        if (stage->undelivered)
+            rd_kafka_poll(writer->client, WAIT_SLICE_MS / 10);
+        if (stage->undelivered && time_left_ms(deadline_ms) == 0)
+            note_failure(writer, RD_KAFKA_RESP_ERR__TIMED_OUT, NULL);
+    }
+    /* After a failure, librdkafka may read the stage until it is destroyed. */
+    if (writer->failure)
+        return;
+    arena_reset(&stage->arena);
+    stage->bytes = 0;
+}
+
+/* Returns NULL if the transaction failed while it waited for room. */
+static struct staged *stage_message(struct writer *writer, const struct message *message,
+                                    size_t bytes)
+{
+    struct stage *stage = &writer->stages[writer->stage_index];
+    size_t stage_bytes_max = MAX(writer->admin->cluster->member.memory_bytes / 4, 256 * KIB);
+    if (stage->bytes + bytes > stage_bytes_max) {
+        writer_hand_over(writer);
+        writer->stage_index ^= 1;
+        stage = &writer->stages[writer->stage_index];
+        empty_stage(writer, stage);
+        if (writer->failure)
+            return NULL;
+    }
+    stage->writer = writer;
+    stage->bytes += bytes;
+    stage->undelivered++;
+    struct staged *staged = arena_alloc(&stage->arena, sizeof *staged);
+    *staged = (struct staged){.stage = stage, .offset = message->offset};
+    if (message->key.data)
+        staged->key = arena_copy(&stage->arena, message->key);
+    if (message->value.data)
+        staged->value = arena_copy(&stage->arena, message->value);
+    return staged;
+}
+
+/* A batch cannot carry headers, so the message goes alone, after those before it. */
+static void send_with_headers(struct writer *writer, const struct message *message,
+                              struct staged *staged)
+{
+    struct outlet *outlet = message->outlet;
+    hand_over_lane(writer, outlet, message->partition);
+    struct patience patience = {0};
+    while (!writer->failure) {
+        rd_kafka_resp_err_t code =
+            outlet_produce(writer->client, outlet->handle, message, staged->value, 0, staged);
+        if (!code || !overcome(writer, outlet, code, &patience))
+            return;
+    }
+}
+
+void writer_send(struct writer *writer, const struct message *message)
+{
+    struct outlet *outlet = message->outlet;
+    assert(message->partition >= 0);
+    if (writer->failure || (!outlet->in_transaction && !enter_transaction(writer, outlet)))
+        return;
+    while (outlet->lanes.count <= (size_t)message->partition)
+        LIST_PUSH(outlet->lanes, (struct lane){0});
+
+    /* librdkafka makes its own copy of a key and of headers. */
+    size_t bytes = MESSAGE_OVERHEAD_BYTES + 2 * message->key.size + message->value.size;
+    for (size_t i = 0; i < message->header_count; i++)
+        bytes += message->headers[i].name.size + message->headers[i].value.size;
+    struct staged *staged = stage_message(writer, message, bytes);
+    if (!staged)
+        return;
+
+    struct lane *lane = &outlet->lanes.items[message->partition];
+    if (message->header_count) {
+        send_with_headers(writer, message, staged);
+    } else if (lane->last) {
+        lane->last->next = staged;
+        lane->last = staged;
+    } else {
+        *lane = (struct lane){staged, staged};
+        LIST_PUSH(writer->waiting, (struct lane_place){outlet, message->partition});
+    }
+    writer->waiting_bytes += bytes;
+    if (writer->waiting_bytes >= HAND_OVER_BYTES)
+        writer_hand_over(writer);
+}
+
+static void deliver_all(struct writer *writer, int64_t deadline_ms)
+{
+    writer_hand_over(writer);
+    while (!writer->failure && rd_kafka_flush(writer->client, WAIT_SLICE_MS))
+        if (time_left_ms(deadline_ms) == 0)
+            note_failure(writer, RD_KAFKA_RESP_ERR__TIMED_OUT, NULL);
+    for (size_t i = 0; i < ARRAY_COUNT(writer->stages); i++)
+        empty_stage(writer, &writer->stages[i]);
+}
+
+/* Returns whether the call that gave `error` is to be made again. */
+static bool should_repeat(struct writer *writer, rd_kafka_error_t *error, int64_t deadline_ms)
+{
+    bool again = error && rd_kafka_error_is_retriable(error) && time_left_ms(deadline_ms);
+    rd_kafka_resp_err_t code = take_code(error);
+    if (again)
+        clock_sleep_ms(WAIT_SLICE_MS / 10);
+    else
+        note_failure(writer, code, NULL);
+    return again;
+}
+
+static void send_offsets(struct writer *writer,
+                         const rd_kafka_consumer_group_metadata_t *generation,
+                         const struct partition_offset *offsets, size_t count, int64_t deadline_ms)
+{
+    rd_kafka_topic_partition_list_t *list = rd_kafka_topic_partition_list_new((int)count);
+    for (size_t i = 0; i < count; i++) {
+        /* librdkafka leaves out a negative offset, and with none left it would fence nothing. */
+        assert(offsets[i].offset >= 0);
+        rd_kafka_topic_partition_t *entry =
+            rd_kafka_topic_partition_list_add(list, offsets[i].topic, offsets[i].partition);
+        entry->offset = offsets[i].offset;
+        entry->metadata_size = strnlen(offsets[i].note, sizeof offsets[i].note);
+        entry->metadata = rd_kafka_mem_calloc(NULL, 1, entry->metadata_size + 1);
+        memcpy(entry->metadata, offsets[i].note, entry->metadata_size);
+    }
+    rd_kafka_error_t *error;
+    do
+        error = rd_kafka_send_offsets_to_transaction(writer->client, list, generation,
+                                                     time_left_ms(deadline_ms) + 1);
+    while (should_repeat(writer, error, deadline_ms));
+    rd_kafka_topic_partition_list_destroy(list);
+}
+
+/* When a topic cannot be added to a transaction, librdkafka does not say which. */
+static void find_refused(struct writer *writer)
+{
+    size_t count = writer->written.count;
+    if (count == 0)
+        return;
+    const char **names = memory_zeroed(count, sizeof *names);
+    for (size_t i = 0; i < count; i++)
+        names[i] = writer->written.items[i]->name;
+    rd_kafka_resp_err_t reason;
+    size_t index = admin_find_unwritable(writer->admin, names, count, &reason);
+    if (index < count)
+        note_failure(writer, reason, writer->written.items[index]);
+    free(names);
+}
+
+static bool explain_failure(struct writer *writer, struct outlet **refused, struct error *err)
+{
+    struct cluster *cluster = writer->admin->cluster;
+    rd_kafka_resp_err_t code = writer->failure;
+    bool is_consequence = code == RD_KAFKA_RESP_ERR__PURGE_QUEUE ||
+                          code == RD_KAFKA_RESP_ERR__PURGE_INFLIGHT ||
+                          code == RD_KAFKA_RESP_ERR__STATE || code == RD_KAFKA_RESP_ERR__FATAL;
+    if (writer->in_transaction) {
+        rd_kafka_poll(writer->client, 0);
+        /* Inside a transaction this call can only fail, and it does so with what broke it. */
+        if (is_consequence)
+            code = take_code(rd_kafka_begin_transaction(writer->client));
+    }
+    if (!writer->refused && (outlet_is_refusal(code) || code == RD_KAFKA_RESP_ERR__MSG_TIMED_OUT ||
+                             code == RD_KAFKA_RESP_ERR__TIMED_OUT))
+        find_refused(writer);
+    *refused = writer->refused;
+    if (writer->refused)
+        return outlet_refused(cluster, writer->refused, writer->failure, err);
+    return client_fail(cluster, code, "commit", err);
+}
+
+static void end_transaction(struct writer *writer)
+{
+    for (size_t i = 0; i < writer->written.count; i++)
+        writer->written.items[i]->in_transaction = false;
+    writer->written.count = 0;
+    writer->in_transaction = false;
+}
+
+bool writer_commit(struct writer *writer, const rd_kafka_consumer_group_metadata_t *generation,
+                   const struct partition_offset *offsets, size_t count, struct outlet **refused,
+                   struct error *err)
+{
+    assert(generation && count > 0);
+    *refused = NULL;
+    int64_t deadline_ms = clock_steady_ms() + transaction_timeout_ms(writer);
+    if (begin(writer))
+        deliver_all(writer, deadline_ms);
+    if (!writer->failure) {
+        fault_point("kafka_records_sent");
+        send_offsets(writer, generation, offsets, count, deadline_ms);
+    }
+    if (!writer->failure) {
+        fault_point("kafka_offsets_sent");
+        rd_kafka_error_t *error;
+        do
+            error = rd_kafka_commit_transaction(writer->client, time_left_ms(deadline_ms) + 1);
+        while (should_repeat(writer, error, deadline_ms));
+    }
+    if (writer->failure)
+        return explain_failure(writer, refused, err);
+    end_transaction(writer);
+    return true;
+}
+
+static void drop_producer(struct writer *writer)
+{
+    /* The caller's offsets may be gone, and a failed writer no longer fills them in. */
+    note_failure(writer, RD_KAFKA_RESP_ERR__DESTROY, NULL);
+    /* The next producer would abort it too, but slowly, and after a close there is none. */
+    if (writer->in_transaction)
+        rd_kafka_error_destroy(rd_kafka_abort_transaction(writer->client, ABORT_TIMEOUT_MS));
+    end_transaction(writer);
+
+    size_t cursor = 0;
+    for (const struct map_item *item; (item = map_next(&writer->outlets, &cursor));) {
+        struct outlet *outlet = item->value;
+        if (outlet->handle)
+            rd_kafka_topic_destroy(outlet->handle);
+        outlet->handle = NULL;
+        outlet->lanes.count = 0;
+    }
+    if (writer->client)
+        client_destroy_producer(writer->client);
+    for (size_t i = 0; i < ARRAY_COUNT(writer->stages); i++) {
+        arena_free(&writer->stages[i].arena);
+        writer->stages[i] = (struct stage){0};
+    }
+    writer->client = NULL;
+    writer->initialized = false;
+    writer->waiting.count = writer->waiting_bytes = 0;
+}
+
+bool writer_reset(struct writer *writer, struct error *err)
+{
+    if (writer->initialized)
+        drop_producer(writer);
+    writer->failure = RD_KAFKA_RESP_ERR_NO_ERROR;
+    writer->refused = NULL;
+    return writer_start(writer, err);
+}
+
+void writer_close(struct writer *writer)
+{
+    drop_producer(writer);
+    size_t cursor = 0;
+    for (const struct map_item *item; (item = map_next(&writer->outlets, &cursor));) {
+        struct outlet *outlet = item->value;
+        free(outlet->lanes.items);
+        free(outlet->name);
+        free(outlet);
+    }
+    map_free(&writer->outlets);
+    free(writer->written.items);
+    free(writer->waiting.items);
+    free(writer->batch.items);
+}

@@ -1,0 +1,61 @@
+/* writer.h: the transactional producer. broker.h has the contracts.
+ *
+ * A message is copied once, into a stage, and linked into its partition's lane. Lanes are handed to
+ * librdkafka whole, and it reads the values where they lie. There are two stages: when one is full
+ * the writer waits until all of the other has been delivered, and reuses it. That bounds memory.
+ *
+ * librdkafka would commit a transaction from which a message is missing, so the first failure is
+ * kept, and from then until a reset nothing is sent or committed.
+ * Zeroed but for `admin`, a writer is ready. */
+#pragma once
+
+#include "base/map.h"
+#include "connectors/kafka/admin.h"
+#include "connectors/kafka/outlet.h"
+
+struct stage {
+    struct writer *writer;
+    struct arena arena;
+    size_t bytes;       /* With what librdkafka spends on each message. */
+    size_t undelivered; /* Messages, whether handed over or not. */
+};
+
+struct lane_place {
+    struct outlet *outlet;
+    int32_t partition;
+};
+
+struct writer {
+    struct admin *admin;
+    rd_kafka_t *client;
+    bool initialized; /* It has fenced its predecessors. */
+    bool in_transaction;
+
+    struct map outlets;              /* By name. */
+    LIST(struct outlet *) written;   /* In the open transaction. */
+    LIST(struct lane_place) waiting; /* The lanes that may hold messages. */
+    size_t waiting_bytes;
+    LIST(rd_kafka_message_t) batch;
+
+    struct stage stages[2];
+    size_t stage_index;
+
+    rd_kafka_resp_err_t failure;
+    struct outlet *refused; /* If the failure is a topic's. */
+};
+
+/* Fences any earlier producer of this member, unless that is done. After ERROR_RETRY, another call
+ * carries on. */
+bool writer_start(struct writer *writer, struct error *err);
+
+struct outlet *writer_open_outlet(struct writer *writer, const char *topic);
+void writer_send(struct writer *writer, const struct message *message);
+
+/* Gives librdkafka what was sent so far, so that it travels while the caller works. */
+void writer_hand_over(struct writer *writer);
+
+bool writer_commit(struct writer *writer, const rd_kafka_consumer_group_metadata_t *generation,
+                   const struct partition_offset *offsets, size_t count, struct outlet **refused,
+                   struct error *err);
+bool writer_reset(struct writer *writer, struct error *err);
+void writer_close(struct writer *writer);
