@@ -91,3 +91,4 @@ def test_the_workloads_feed_builds_the_models_table(scd_type):
     values = [value for key in range(workload.keys) for value in workload.feed(key, events, scd_type)]
     feed = Feed([Record(None, encode(value)) for value in values], ["id"], scd_type, None)
     assert_same_rows(feed.rows, model.table(changes, scd_type))
+    assert_same_rows(workload.table(events), model.table(changes, 1))

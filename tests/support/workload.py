@@ -5,8 +5,10 @@ gives the row new values.
 """
 
 import functools
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+
+from confluent_kafka import Producer
 
 from support.jobs import Job, flow
 from support.records import Record
@@ -37,12 +39,17 @@ class Workload:
         value = _EVENT % (before, after, micros // 1000, lsn, lsn, micros, number, lsn, op, micros // 1000)
         return identity.encode(), value.encode()
 
+    def table(self, events: int) -> list[Row]:
+        """The current rows after the first `events` events."""
+        last = (divmod(number, self.keys) for number in range(max(events - self.keys, 0), events))
+        return [self._row(key, turn) for turn, key in last if not _deletes(key, turn)]
+
     def feed(self, key: int, events: int, scd_type: int) -> Iterator[Row]:
         """The feed values of one key after the first `events` events."""
         seq, stored = 0, None
         for turn, number in enumerate(range(key, events, self.keys)):
             stamp = _stamp(number)
-            row = None if _deletes(key, turn) else {"id": key, "event": number, "note": f"order {key} turn {turn}"}
+            row = None if _deletes(key, turn) else self._row(key, turn)
             if scd_type == 1:
                 changes = [("U" if row else "D", row or stored)] if stored else [("I", row)] if row else []
             else:
@@ -54,12 +61,27 @@ class Workload:
                 yield image | {"__change": change, "__seq": seq, "__stamp": stamp, "__late": False}
             stored = row
 
+    def produce(self, producer: Producer, topic: str, numbers: Iterable[int]) -> None:
+        """Queues the events. The caller flushes the producer."""
+        for number in numbers:
+            key, value = self.event(number)
+            while True:
+                try:
+                    producer.produce(topic, value, key)
+                    break
+                except BufferError:
+                    producer.poll(0.1)
+        producer.poll(0)
+
+    def _row(self, key: int, turn: int) -> Row:
+        return {"id": key, "event": turn * self.keys + key, "note": f"order {key} turn {turn}"}
+
 
 @dataclass(frozen=True)
 class Table:
     name: str
     scd_type: int
-    repartition: str = "auto"
+    repartition: bool = False
 
     @property
     def source(self) -> str:
@@ -78,7 +100,7 @@ class Traffic:
         self.workload = Workload(keys)
         self.events = 0
         for table in tables:
-            job.source(table.source, partitions, **{} if table.repartition == "auto" else {"repartition": "true"})
+            job.source(table.source, partitions, repartition="true" if table.repartition else "auto")
         job.define("".join(flow("KEYS (id)", table.scd_type, table.name, table.source) for table in tables))
 
     def send(self, count: int) -> None:
