@@ -42,9 +42,10 @@ static const char SETTINGS[] =
     "max_manifest_file_size=4M;"
     "max_file_opening_threads=1;"
     "skip_stats_update_on_db_open=true;"
-    "info_log_level=WARN_LEVEL;"
-    "max_log_file_size=256K;"
-    "keep_log_file_num=2;"
+    /* Debian's build aborts on the line that follows a failed write to LOG. At this level only
+     * opening writes there, and store_folder_open has checked that there is room. */
+    "info_log_level=HEADER_LEVEL;"
+    "keep_log_file_num=1;"
     "stats_dump_period_sec=0;"
     "stats_persist_period_sec=0";
 
@@ -251,6 +252,7 @@ bool database_get_many(struct store *store, const struct slice *keys, size_t cou
         starts[i] = keys[i].data;
         sizes[i] = keys[i].size;
     }
+    rocksdb_set_perf_level(rocksdb_disable); /* It is per thread, and counts by default. */
     rocksdb_batched_multi_get_cf(store->database, store->read_options, store->column_family, count,
                                  starts, sizes, values, messages, true);
     bool read = true;

@@ -4,6 +4,8 @@
 
 #include "state/footprint.h"
 
+#define POOL_STEP_BYTES 16
+
 struct entry_node {
     struct entry_node *children[2]; /* Lower, then higher. */
     uint32_t priority;
@@ -23,10 +25,45 @@ static struct slice entry_of(const struct entry_node *node)
     return (struct slice){node->bytes + node->order_size, node->entry_size};
 }
 
+static size_t pool_of(size_t size)
+{
+    return (size - 1) / POOL_STEP_BYTES;
+}
+
+static struct entry_node *allocate_node(struct entry_forest *forest, size_t size)
+{
+    size_t pool = pool_of(size);
+    forest->node_count++;
+    if (pool >= ENTRY_POOL_COUNT) {
+        forest->held_bytes += footprint_of(size);
+        return memory_alloc(size);
+    }
+    struct entry_node *node = forest->unused[pool];
+    if (node) {
+        forest->unused[pool] = node->children[0];
+        __builtin_prefetch(forest->unused[pool]);
+        return node;
+    }
+    forest->held_bytes -= forest->arena.held_bytes;
+    node = arena_alloc(&forest->arena, (pool + 1) * POOL_STEP_BYTES);
+    forest->held_bytes += forest->arena.held_bytes;
+    return node;
+}
+
 static void free_node(struct entry_forest *forest, struct entry_node *node)
 {
-    forest->held_bytes -= footprint_of(sizeof *node + node->order_size + node->entry_size);
-    free(node);
+    size_t size = sizeof *node + node->order_size + node->entry_size, pool = pool_of(size);
+    if (pool < ENTRY_POOL_COUNT) {
+        node->children[0] = forest->unused[pool];
+        forest->unused[pool] = node;
+    } else {
+        forest->held_bytes -= footprint_of(size);
+        free(node);
+    }
+    if (--forest->node_count == 0) {
+        arena_free(&forest->arena);
+        *forest = (struct entry_forest){.random = forest->random};
+    }
 }
 
 static void insert(struct entry_forest *forest, struct entry_node **tree, struct entry_node *node)
@@ -60,9 +97,7 @@ static void insert(struct entry_forest *forest, struct entry_node **tree, struct
 void entry_tree_put(struct entry_forest *forest, struct entry_node **tree, struct slice order,
                     struct slice entry, bool logged)
 {
-    size_t size = sizeof **tree + order.size + entry.size;
-    struct entry_node *node = memory_alloc(size);
-    forest->held_bytes += footprint_of(size);
+    struct entry_node *node = allocate_node(forest, sizeof *node + order.size + entry.size);
     forest->random = forest->random * 6364136223846793005U + 1442695040888963407U;
     *node = (struct entry_node){
         .priority = (uint32_t)(forest->random >> 32),

@@ -11,9 +11,17 @@
 
 struct entry_node;
 
-/* What the trees of one cache share. Start it zeroed. */
+/* Nodes of up to this many times 16 bytes are pooled. */
+#define ENTRY_POOL_COUNT 128
+
+/* What the trees of one cache share. Start it zeroed. Most nodes live for one batch and the others
+ * until a checkpoint. Taken from malloc they would pit the heap between the long-lived heads, so
+ * they come from an arena, which is freed with the last of them. */
 struct entry_forest {
-    size_t held_bytes;
+    struct arena arena;
+    struct entry_node *unused[ENTRY_POOL_COUNT]; /* A list for each size. */
+    size_t node_count;
+    size_t held_bytes; /* The arena's, and those of the nodes too large for it. */
     uint64_t random;
 };
 

@@ -136,6 +136,9 @@ void shard_state_mark_clean(struct shard_state *state)
     struct shard_cache *cache = state->cache;
     for (size_t i = 0; i < state->unwritten_keys.count; i++) {
         struct key_slot *slot = key_table_slot(&cache->keys, state->unwritten_keys.items[i]);
+        if (i + PREFETCH_DISTANCE < state->unwritten_keys.count)
+            __builtin_prefetch(
+                key_table_slot(&cache->keys, state->unwritten_keys.items[i + PREFETCH_DISTANCE]));
         entry_tree_free(&cache->entries, &slot->entries);
         slot->flags = (slot->flags & SLOT_REFERENCED) | SLOT_STORED;
         cache->unwritten_block_bytes -= key_slot_block_bytes(slot);

@@ -17,6 +17,7 @@
 #define LABEL_NAME "TIDELINE"
 #define LABEL_DRAFT_NAME "TIDELINE.new"
 #define LABEL_START "tideline store "
+#define OPENING_BYTES_MAX (64 * KIB)
 #define SMALL_FILE_BYTES_MAX (64 * KIB)
 
 static void name_paths(struct store_folder *folder, const char *path)
@@ -180,6 +181,19 @@ static bool clear_incoming(const struct store_folder *folder, struct error *err)
            error_system(err, errno, "make the folder", folder->incoming_path);
 }
 
+/* RocksDB does not survive a disk that fills while it writes its LOG, the first thing it does. */
+static bool check_room(const struct store_folder *folder, struct error *err)
+{
+    char *path = memory_format("%s/room", folder->incoming_path);
+    int file = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
+    int number = file < 0 ? errno : posix_fallocate(file, 0, OPENING_BYTES_MAX);
+    if (file >= 0)
+        close(file);
+    unlink(path);
+    free(path);
+    return number == 0 || error_system(err, number, "write", folder->database_path);
+}
+
 bool store_folder_open(struct store_folder *folder, const char *path, const char *owner,
                        struct error *err)
 {
@@ -190,7 +204,7 @@ bool store_folder_open(struct store_folder *folder, const char *path, const char
         !read_label(folder, err))
         return false;
     bool ours = folder->owner ? check_owner(folder, owner, err) : write_label(folder, owner, err);
-    return ours && clear_incoming(folder, err);
+    return ours && clear_incoming(folder, err) && check_room(folder, err);
 }
 
 bool store_folder_inspect(struct store_folder *folder, const char *path, struct error *err)

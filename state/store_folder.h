@@ -18,7 +18,7 @@ struct store_folder {
     int lock_file; /* -1 if the lock is not held. */
 };
 
-/* Locks the folder, makes what it lacks, and clears away temporary files. */
+/* Locks the folder, makes what it lacks, clears away temporary files, and checks for room. */
 bool store_folder_open(struct store_folder *folder, const char *path, const char *owner,
                        struct error *err);
 
