@@ -11,6 +11,22 @@ struct origin {
     int64_t offset;    /* Or a line. */
 };
 
+static inline void origin_pack(struct buffer *out, struct origin origin)
+{
+    pack_varint(out, origin.flow);
+    pack_varint(out, (uint64_t)origin.partition);
+    pack_varint(out, (uint64_t)origin.offset);
+}
+
+static inline struct origin origin_unpack(struct unpacker *in)
+{
+    struct origin origin;
+    origin.flow = (uint32_t)unpack_varint(in);
+    origin.partition = (int32_t)unpack_varint(in);
+    origin.offset = (int64_t)unpack_varint(in);
+    return origin;
+}
+
 enum change_kind {
     CHANGE_UPSERT,
     CHANGE_DELETE,
@@ -25,6 +41,7 @@ struct change {
     struct position position;
     int64_t time_ns; /* The commit time, or a tombstone's Kafka time. */
     struct origin origin;
+    int32_t lane; /* Changes of one lane arrive in the order written: a partition, or all files. */
     struct slice old_key; /* Of a key change's insert that has unchanged cells; else empty. */
 
     bool enveloped; /* Its format has log positions, though this change may lack one. */
@@ -34,4 +51,9 @@ struct change {
     bool partial; /* The row has unchanged cells. */
     bool departs; /* The delete of a key change. */
     bool leads;   /* It precedes the other changes at its position. */
+};
+
+/* One key change, by its old key and its place in the log, which both of its halves know. */
+struct move {
+    struct slice key, place;
 };

@@ -2,7 +2,7 @@
 
 void entry_pack(struct buffer *out, const struct entry *entry)
 {
-    bool raised = stamp_compare(entry->effective, entry->stamp) != 0;
+    bool raised = !stamp_identical(entry->effective, entry->stamp);
     pack_varint(out, (entry->flags & ~(unsigned)ENTRY_RAISED) | (raised ? ENTRY_RAISED : 0));
     pack_varint(out, entry->life_size);
     pack_varint(out, entry->log_size);
@@ -11,9 +11,7 @@ void entry_pack(struct buffer *out, const struct entry *entry)
         stamp_pack(out, entry->effective);
     pack_signed(out, entry->time_ms);
     pack_varint(out, entry->truncates_seen);
-    pack_varint(out, entry->origin.flow);
-    pack_varint(out, (uint64_t)entry->origin.partition);
-    pack_varint(out, (uint64_t)entry->origin.offset);
+    origin_pack(out, entry->origin);
     pack_varint(out, (uint64_t)entry->applied_ms);
     buffer_append(out, entry->row);
 }
@@ -29,9 +27,7 @@ bool entry_unpack(struct entry *entry, struct slice order, struct slice packed)
     entry->effective = entry->flags & ENTRY_RAISED ? stamp_unpack(&in) : entry->stamp;
     entry->time_ms = unpack_signed(&in);
     entry->truncates_seen = unpack_varint(&in);
-    entry->origin.flow = (uint32_t)unpack_varint(&in);
-    entry->origin.partition = (int32_t)unpack_varint(&in);
-    entry->origin.offset = (int64_t)unpack_varint(&in);
+    entry->origin = origin_unpack(&in);
     entry->applied_ms = (int64_t)unpack_varint(&in);
     entry->row = in.rest;
     return !in.failed && entry->life_size <= order.size && entry->log_size <= order.size;

@@ -15,7 +15,7 @@ enum entry_flag {
     ENTRY_DELETE = 1 << 0,
     ENTRY_PARTIAL = 1 << 1,          /* The row has cells that are not its own. */
     ENTRY_PARTIAL_POSITION = 1 << 2, /* See struct position. */
-    ENTRY_RAISED = 1 << 3,           /* `effective` is above `stamp`. Set by entry_pack. */
+    ENTRY_RAISED = 1 << 3,           /* `effective` is not `stamp`. Set by entry_pack. */
     ENTRY_ENDS_LIFE = 1 << 4,        /* A delete that is ordered by the log alone. */
     ENTRY_TRUNCATE = 1 << 5,         /* A delete that stands for a truncate. */
     ENTRY_MOVED = 1 << 6,            /* A key change's insert: it inherits from the old key. */

@@ -6,12 +6,18 @@
 
 struct stamp {
     struct slice sort; /* value_encode_sequence of each field, in turn. Empty for "none". */
-    struct slice text; /* The JSON as it came, or empty where value_write(sort) gives it. */
+    struct slice text; /* The JSON as it came; empty exactly if value_write(sort) gives that. */
 };
 
 static inline int stamp_compare(struct stamp a, struct stamp b)
 {
     return slice_compare(a.sort, b.sort);
+}
+
+/* Whether they are also spelled alike, as a row's identity must be. */
+static inline bool stamp_identical(struct stamp a, struct stamp b)
+{
+    return slice_equal(a.sort, b.sort) && slice_equal(a.text, b.text);
 }
 
 static inline void stamp_write(struct buffer *out, struct stamp stamp)

@@ -4,6 +4,7 @@
 #include "base/arena.h"
 #include "base/buffer.h"
 #include "base/error.h"
+#include "schemas/change.h"
 #include "schemas/record.h"
 
 /* These numbers are stored. */
@@ -12,11 +13,6 @@ enum mail_kind {
     MAIL_REDRIVE,    /* A dead letter, for the shard that wrote it to read again. */
     MAIL_WANT,       /* Asks for the row that an old key had at a key change. */
     MAIL_ANSWER,     /* That row. */
-};
-
-/* One key change, by its old key and its place in the log. */
-struct move {
-    struct slice key, place;
 };
 
 struct mail {

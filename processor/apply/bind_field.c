@@ -1,0 +1,196 @@
+/* bind_field.c: the values that a flow's clauses read, and the stamp made of them. */
+#include <strings.h>
+
+#include "base/text.h"
+#include "processor/apply/binder.h"
+#include "schemas/limits.h"
+
+enum metadata {
+    METADATA_OP,
+    METADATA_COMMIT_TIMESTAMP,
+    METADATA_POSITION,
+    METADATA_SOURCE,
+    METADATA_TOPIC,
+    METADATA_PARTITION,
+    METADATA_OFFSET,
+    METADATA_TIMESTAMP,
+    METADATA_NONE,
+};
+
+#define SOURCE_PREFIX SLICE("_source.")
+
+static enum metadata metadata_named(struct slice name)
+{
+    static const char *const names[] = {"_op",    "_commit_timestamp", "_position", "_source",
+                                        "_topic", "_partition",        "_offset",   "_timestamp"};
+    if (name.size == 0 || name.data[0] != '_')
+        return METADATA_NONE;
+    if (slice_starts_with(name, SOURCE_PREFIX))
+        return METADATA_SOURCE;
+    enum metadata kind = 0;
+    while (kind < METADATA_NONE && !text_equal_folded(name, slice_of(names[kind])))
+        kind++;
+    return kind;
+}
+
+bool bind_is_metadata(const char *name)
+{
+    return metadata_named(slice_of(name)) != METADATA_NONE;
+}
+
+static void write_position(struct buffer *out, const struct position *position)
+{
+    for (size_t i = 0; i < position->count; i++) {
+        buffer_append_byte(out, i ? ',' : '[');
+        buffer_append_decimal(out, position->parts[i]);
+    }
+    if (position->count)
+        buffer_append_byte(out, ']');
+}
+
+struct slice bind_metadata(struct binder *binder, struct slice name, struct arena *arena)
+{
+    const struct event *event = &binder->event;
+    const struct record *record = binder->record;
+    struct slice source = event->source ? event->source->text : NO_SLICE;
+    struct buffer *out = &binder->text;
+    out->size = 0;
+    switch (metadata_named(name)) {
+    case METADATA_OP:
+        return event->operation ? event->operation->text : NO_SLICE;
+    case METADATA_SOURCE:
+        return slice_starts_with(name, SOURCE_PREFIX)
+                   ? member_text(source, slice_after(name, SOURCE_PREFIX.size), &binder->scratch)
+                   : source;
+    case METADATA_COMMIT_TIMESTAMP:
+        if (event->has_time)
+            instant_write(out, instant_from_nanos(event->time_ns));
+        break;
+    case METADATA_POSITION:
+        write_position(out, &event->position);
+        break;
+    case METADATA_TOPIC:
+        json_write_string(out, slice_of(record->source));
+        break;
+    case METADATA_PARTITION:
+        buffer_append_decimal(out, (uint64_t)record->partition);
+        break;
+    case METADATA_OFFSET:
+        buffer_append_decimal(out, (uint64_t)record->offset);
+        break;
+    case METADATA_TIMESTAMP:
+        if (record->timestamp_ms >= 0 && record->timestamp_ms < INT64_MAX / 1000000)
+            instant_write(out, instant_from_nanos(record->timestamp_ms * 1000000));
+        break;
+    case METADATA_NONE:
+        break;
+    }
+    return arena_copy(arena, buffer_slice(out));
+}
+
+void bind_fields(struct binder *binder, struct arena *arena)
+{
+    const struct flow *flow = binder->flow;
+    if (binder->log_order && !flow->delete_when && !flow->truncate_when)
+        return;
+    for (size_t i = 0; i < flow->field_count; i++) {
+        const struct field *field = &flow->fields[i];
+        const struct member *member = binder->field_members[i];
+        const struct json_token *token = members_token(&binder->members, member);
+        struct slice text = token ? token->text : bind_metadata(binder, member->name, arena);
+        for (size_t part = 1; part < field->part_count; part++)
+            text = member_text(text, slice_of(field->parts[part]), &binder->scratch);
+        binder->field_values[i] = null_as_empty(text);
+    }
+}
+
+static const char *last_part(const struct field *field)
+{
+    return field->parts[field->part_count - 1];
+}
+
+static bool refuse_no_time(const struct binder *binder, struct error *err)
+{
+    error_set(err, ERROR_RECORD, "null_sequence",
+              "the record has no commit time, so its sequence _commit_timestamp is null");
+    return error_hint(err, "Name the column that orders a key's changes in SEQUENCE BY%s.",
+                      binder->record->timestamp_ms == NO_TIMESTAMP
+                          ? " (with Kafka's times, SEQUENCE BY _timestamp would do)"
+                          : ", or use Kafka's time with SEQUENCE BY _timestamp");
+}
+
+static bool refuse_null(const struct binder *binder, const struct field *field, struct error *err)
+{
+    if (strcasecmp(last_part(field), "_commit_timestamp") == 0)
+        return refuse_no_time(binder, err);
+    error_set(err, ERROR_RECORD, "null_sequence", "the sequence column \"%s\" is null or absent",
+              last_part(field));
+    return error_hint(err, "Every change needs a value there. Check the name in SEQUENCE BY.");
+}
+
+static bool encode_field(struct buffer *sort, const struct field *field, struct slice text,
+                         struct error *err)
+{
+    bool nested = text.size && json_kind_of(text) >= JSON_ARRAY;
+    if (!nested && text.size <= KEY_BYTES_MAX && value_encode_sequence(sort, text))
+        return true;
+    error_set(err, ERROR_RECORD, "bad_sequence", "the sequence column \"%s\" %s", last_part(field),
+              nested ? "is an array or an object"
+                     : "is above the limit of 64 KiB, or out of range");
+    return error_hint(err, "A sequence is a number, a timestamp or a text; for several, write "
+                           "SEQUENCE BY STRUCT(a.b, a.c).");
+}
+
+static struct slice write_struct(struct binder *binder)
+{
+    const struct flow *flow = binder->flow;
+    struct buffer *out = &binder->text;
+    out->size = 0;
+    for (size_t i = 0; i < flow->sequence_count; i++) {
+        size_t number = flow->sequence[i];
+        const struct field *field = &flow->fields[number];
+        struct slice text = binder->field_values[number];
+        buffer_append_byte(out, i ? ',' : '{');
+        json_write_string(out, slice_of(last_part(field)));
+        buffer_append_byte(out, ':');
+        buffer_append(out, text.size ? text : SLICE("null"));
+    }
+    buffer_append_byte(out, '}');
+    return buffer_slice(out);
+}
+
+/* Returns the text, or nothing if the canonical form gives it back. */
+static struct slice needed_text(struct binder *binder, struct slice sort, struct slice text)
+{
+    binder->text.size = 0;
+    value_write(&binder->text, sort, JSON_SPELLING_PLAIN);
+    return slice_equal(buffer_slice(&binder->text), text) ? NO_SLICE : text;
+}
+
+bool bind_stamp(struct binder *binder, struct change *change, struct arena *arena,
+                struct error *err)
+{
+    const struct flow *flow = binder->flow;
+    struct buffer *sort = &binder->scratch;
+    sort->size = 0;
+    if (change->by_log) {
+        if (!binder->event.has_time && (binder->log_order || binder->table->scd_type == 2))
+            return refuse_no_time(binder, err);
+        value_encode_instant(sort, instant_from_nanos(change->time_ns));
+        change->stamp = (struct stamp){arena_copy(arena, buffer_slice(sort)), NO_SLICE};
+        return true;
+    }
+    struct slice first = binder->field_values[flow->sequence[0]];
+    if (!flow->sequence_is_struct && first.size == 0)
+        return refuse_null(binder, &flow->fields[flow->sequence[0]], err);
+    for (size_t i = 0; i < flow->sequence_count; i++) {
+        size_t number = flow->sequence[i];
+        if (!encode_field(sort, &flow->fields[number], binder->field_values[number], err))
+            return false;
+    }
+    change->stamp.sort = arena_copy(arena, buffer_slice(sort));
+    change->stamp.text = arena_copy(arena, flow->sequence_is_struct
+                                               ? write_struct(binder)
+                                               : needed_text(binder, change->stamp.sort, first));
+    return true;
+}

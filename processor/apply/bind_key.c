@@ -1,0 +1,131 @@
+/* bind_key.c: a change's key, and the two halves of a key change. */
+#include "base/text.h"
+#include "processor/apply/binder.h"
+#include "schemas/limits.h"
+
+static const struct kafka_key *kafka_key_of(struct binder *binder)
+{
+    if (!binder->kafka_key_read)
+        kafka_key_read(&binder->kafka_key, binder->route, binder->record->key);
+    binder->kafka_key_read = true;
+    return &binder->kafka_key;
+}
+
+static bool is_placeholder(const struct binder *binder, struct slice text)
+{
+    return binder->format && binder->format->is_placeholder && binder->format->is_placeholder(text);
+}
+
+/* The row is believed over the Kafka key, except in a delete, whose image may be filler. */
+static struct slice find_value(struct binder *binder, size_t key)
+{
+    const struct json_token *token = members_token(&binder->members, binder->key_members[key]);
+    if (token && is_placeholder(binder, token->text))
+        token = NULL;
+    if (token && binder->event.kind != EVENT_DELETE)
+        return token->text;
+    struct slice text = kafka_key_of(binder)->values.items[key];
+    return text.size || !token ? text : token->text;
+}
+
+static bool refuse_null(const struct binder *binder, size_t key, struct error *err)
+{
+    error_set(err, ERROR_RECORD, "null_key", "the key column \"%s\" is null or absent",
+              binder->route->keys[key]);
+    if (binder->event.kind == EVENT_DELETE)
+        return error_hint(err, "A delete has only the primary key, unless the table is set to "
+                               "REPLICA IDENTITY FULL or binlog_row_image=FULL.");
+    return error_hint(err, "Every change needs its whole key. Check the names in KEYS.");
+}
+
+static bool encode_key(struct binder *binder, const struct slice *values, struct arena *arena,
+                       struct slice *key, struct error *err)
+{
+    size_t size = 0;
+    binder->scratch.size = 0;
+    for (size_t i = 0; i < binder->route->key_count; i++) {
+        struct slice text = values[i];
+        if (null_as_empty(text).size == 0 || is_placeholder(binder, text))
+            return refuse_null(binder, i, err);
+        size += json_kind_of(text) == JSON_STRING ? text.size - 2 : text.size;
+        if (size > KEY_BYTES_MAX || !value_encode(&binder->scratch, text)) {
+            error_set(err, ERROR_RECORD, "key_too_large",
+                      "the key is above the limit of %zu KiB, or out of range, at column \"%s\"",
+                      KEY_BYTES_MAX / KIB, binder->route->keys[i]);
+            return error_hint(err, "Choose KEYS whose values are shorter.");
+        }
+    }
+    *key = arena_copy(arena, buffer_slice(&binder->scratch));
+    return true;
+}
+
+bool bind_key(struct binder *binder, struct change *change, struct arena *arena, struct error *err)
+{
+    for (size_t i = 0; i < binder->route->key_count; i++)
+        binder->key_values[i] = find_value(binder, i);
+    return encode_key(binder, binder->key_values, arena, &change->key, err);
+}
+
+static struct slice old_value(struct binder *binder, const struct json_token *old_row, size_t key)
+{
+    const struct json_token *token = members_token(&binder->members, binder->key_members[key]);
+    const struct json_token *same = token ? json_member(old_row, token->name) : NULL;
+    return same ? same->text
+                : member_text(old_row->text, binder->key_members[key]->name, &binder->text);
+}
+
+/* The key that an update's old image has; empty if it has none, or is spelled as the new one. */
+static struct slice key_before(struct binder *binder, struct arena *arena)
+{
+    size_t count = binder->route->key_count;
+    size_t same = 0;
+    while (same < count &&
+           slice_equal(old_value(binder, binder->event.old_row, same), binder->key_values[same]))
+        same++;
+    if (same == count)
+        return NO_SLICE;
+    struct slice *values = arena_zeroed(arena, count, sizeof *values);
+    for (size_t i = 0; i < count; i++)
+        values[i] = old_value(binder, binder->event.old_row, i);
+    struct slice key = NO_SLICE;
+    struct error ignored;
+    encode_key(binder, values, arena, &key, &ignored);
+    return key;
+}
+
+void bind_key_change(struct binder *binder, struct binding *binding, struct arena *arena)
+{
+    struct change *change = &binding->changes[0];
+    if (binder->event.kind == EVENT_DELETE) {
+        change->departs = record_header(binder->record, binder->format->new_key_header).data;
+        /* Where the table's key is not the database's, both halves can have the same one. */
+        change->leads = change->departs && !kafka_key_of(binder)->exact;
+        return;
+    }
+    struct slice old_key = binder->event.old_row ? key_before(binder, arena) : NO_SLICE;
+    if (old_key.size == 0 || slice_equal(old_key, change->key))
+        return;
+    binding->count = 2;
+    binding->changes[1] = *change;
+    binding->changes[1].old_key = old_key;
+    change->kind = CHANGE_DELETE;
+    change->key = old_key;
+    change->departs = change->by_log = true;
+    binder->event.has_time = true;
+    struct error ignored;
+    bind_stamp(binder, change, arena, &ignored);
+}
+
+struct slice bind_old_key(struct binder *binder, const struct change *insert, struct arena *arena)
+{
+    struct slice header = record_header(binder->record, binder->format->old_key_header);
+    if (!header.data)
+        return NO_SLICE;
+    struct kafka_key old = {0};
+    struct slice key = insert->key;
+    struct error ignored;
+    kafka_key_read(&old, binder->route, header);
+    encode_key(binder, old.values.items, arena, &key, &ignored);
+    kafka_key_free(&old);
+    return key;
+}

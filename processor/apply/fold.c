@@ -1,0 +1,223 @@
+/* fold.c: what both types of table do with a key. */
+#include <stdlib.h>
+
+#include "processor/apply/folding.h"
+
+static const struct fold_type *type_of(const struct fold *fold)
+{
+    return fold->scd_type == 2 ? &fold_type_2 : &fold_type_1;
+}
+
+static bool summary_unpack(struct summary *summary, struct slice packed)
+{
+    *summary = (struct summary){0};
+    if (packed.size == 0)
+        return true;
+    struct unpacker in = {.rest = packed};
+    summary->feed_sequence = unpack_varint(&in);
+    summary->arrivals = unpack_varint(&in);
+    summary->truncates_seen = unpack_varint(&in);
+    summary->start = stamp_unpack(&in);
+    summary->prior = unpack_bytes(&in);
+    summary->awaited.key = unpack_bytes(&in);
+    summary->awaited.place = unpack_bytes(&in);
+    summary->ranks = in.rest;
+    return !in.failed;
+}
+
+static void summary_pack(struct buffer *out, const struct summary *summary)
+{
+    pack_varint(out, summary->feed_sequence);
+    pack_varint(out, summary->arrivals);
+    pack_varint(out, summary->truncates_seen);
+    stamp_pack(out, summary->start);
+    pack_bytes(out, summary->prior);
+    pack_bytes(out, summary->awaited.key);
+    pack_bytes(out, summary->awaited.place);
+    buffer_append(out, summary->ranks);
+}
+
+void fold_load(struct fold *fold, struct slice head)
+{
+    arena_reset(&fold->arena);
+    fold->differences.count = fold->held.count = 0;
+    struct head_reader reader = head_read(head);
+    for (struct entry entry; head_next_entry(&reader, &entry);)
+        LIST_PUSH(fold->held, entry);
+    fold->damaged |= reader.entries.failed || !summary_unpack(&fold->summary, reader.summary);
+
+    while (fold->held.count && fold->summary.truncates_seen < fold->truncates->count)
+        type_of(fold)->truncate(fold, fold->summary.truncates_seen++);
+    fold->summary.truncates_seen = fold->truncates->count;
+}
+
+struct slice fold_save(struct fold *fold)
+{
+    if (fold->summary.ranks.size == 0)
+        return NO_SLICE;
+    fold->head.size = fold->scratch.size = 0;
+    summary_pack(&fold->scratch, &fold->summary);
+    pack_bytes(&fold->head, buffer_slice(&fold->scratch));
+    for (size_t i = 0; i < fold->held.count; i++) {
+        fold->scratch.size = 0;
+        entry_pack(&fold->scratch, &fold->held.items[i]);
+        pack_bytes(&fold->head, fold->held.items[i].order);
+        pack_bytes(&fold->head, buffer_slice(&fold->scratch));
+    }
+    return buffer_slice(&fold->head);
+}
+
+static struct entry entry_of(const struct fold *fold, const struct change *change)
+{
+    bool deletes = change->kind == CHANGE_DELETE;
+    unsigned flags = (deletes ? ENTRY_DELETE : 0) | (change->partial ? ENTRY_PARTIAL : 0) |
+                     (change->position.partial ? ENTRY_PARTIAL_POSITION : 0) |
+                     (change->partial && change->old_key.size ? ENTRY_MOVED : 0);
+    if (change->by_log && fold->ordering == ORDER_BY_SEQUENCE)
+        flags |= ENTRY_ENDS_LIFE;
+    return (struct entry){
+        .flags = flags,
+        .stamp = change->stamp,
+        .effective = change->stamp,
+        .time_ms = change->enveloped && !change->tombstone ? change->time_ns / 1000000 : 0,
+        .truncates_seen = fold->summary.truncates_seen,
+        .origin = change->origin,
+        .applied_ms = fold->now_ms,
+        .row = deletes ? NO_SLICE : change->row,
+    };
+}
+
+/* Among several flows the stamp decides, so it must itself keep to each flow's log order. */
+static void raise_to_flow(struct fold *fold, struct arrival *arrival)
+{
+    if (!arrival->ranking.newest || arrival->ranking.latest_ns <= arrival->change->time_ns)
+        return;
+    fold->scratch.size = 0;
+    value_encode_instant(&fold->scratch, instant_from_nanos(arrival->ranking.latest_ns));
+    arrival->entry.stamp.sort = arena_copy(&fold->arena, buffer_slice(&fold->scratch));
+    arrival->entry.effective = arrival->entry.stamp;
+    fold->counts[COUNT_RAISED]++;
+}
+
+struct outcome fold_change(struct fold *fold, const struct change *change)
+{
+    struct arrival arrival = {.change = change};
+    /* With one flow, a tombstone for an unknown key precedes whatever may come. */
+    if (change->tombstone && fold->summary.ranks.size == 0 && fold->ordering != ORDER_SHARED) {
+        fold->counts[COUNT_PASSED]++;
+        return (struct outcome){0};
+    }
+    fold->rank.size = fold->ranks.size = 0;
+    fold->damaged |= !rank_change(fold->summary.ranks, change, fold->summary.arrivals, &fold->ranks,
+                                  &fold->rank, &arrival.ranking);
+    if (arrival.ranking.dropped) {
+        fold->counts[COUNT_PASSED]++;
+        return (struct outcome){0};
+    }
+    fold->summary.ranks = arena_copy(&fold->arena, buffer_slice(&fold->ranks));
+    fold->counts[COUNT_FAILOVERS] += arrival.ranking.failover;
+    fold->counts[COUNT_RESNAPSHOTS] += arrival.ranking.resnapshot;
+
+    arrival.rank = buffer_slice(&fold->rank);
+    arrival.entry = entry_of(fold, change);
+    if (fold->ordering == ORDER_SHARED && change->by_log)
+        raise_to_flow(fold, &arrival);
+    struct outcome outcome = type_of(fold)->add(fold, &arrival);
+    fold->summary.arrivals += outcome.order.size > 0;
+    return outcome;
+}
+
+bool fold_carry(struct fold *fold, struct slice order, struct slice old_row)
+{
+    return type_of(fold)->carry(fold, order, old_row);
+}
+
+void fold_free(struct fold *fold)
+{
+    free(fold->differences.items);
+    free(fold->held.items);
+    free(fold->removed.items);
+    free(fold->added.items);
+    free(fold->old_versions.items);
+    free(fold->new_versions.items);
+    struct buffer *buffers[] = {&fold->rank, &fold->ranks,     &fold->scratch,
+                                &fold->head, &fold->walked[0], &fold->walked[1]};
+    for (size_t i = 0; i < ARRAY_COUNT(buffers); i++)
+        buffer_free(buffers[i]);
+    arena_free(&fold->arena);
+}
+
+void fold_set_order(struct fold *fold, struct entry *entry, struct slice prefix, struct slice rank)
+{
+    struct buffer *order = &fold->scratch;
+    buffer_set(order, prefix);
+    if (fold->ordering != ORDER_BY_LOG && !(entry->flags & ENTRY_ENDS_LIFE))
+        buffer_append(order, entry->stamp.sort);
+    if (fold->ordering == ORDER_SHARED)
+        pack_ordered(order, entry->origin.flow);
+    buffer_append(order, rank);
+    entry->order = arena_copy(&fold->arena, buffer_slice(order));
+    entry->log_size = rank.size;
+    entry->life_size = entry->flags & ENTRY_ENDS_LIFE ? entry->order.size : prefix.size;
+}
+
+bool fold_repeats(struct fold *fold, const struct entry *entry, const struct arrival *arrival)
+{
+    const struct entry *added = &arrival->entry;
+    struct slice tie = added->order;
+    tie.size -= arrival->rank.size - arrival->ranking.tie_size;
+    if (!slice_starts_with(entry->order, tie))
+        return false;
+    bool same_stamp = stamp_compare(entry->stamp, added->stamp) == 0;
+    /* A snapshot row that is sent again has the time of its second reading. */
+    bool repeats = (same_stamp || arrival->change->position.count) &&
+                   entry_is_live(entry) == entry_is_live(added) &&
+                   row_same_change(entry->row, added->row);
+    bool in_log_order = fold->ordering == ORDER_BY_LOG && arrival->change->position.count == 0;
+    fold->counts[COUNT_REPEATED] += repeats;
+    fold->counts[COUNT_TIED] += !repeats && !in_log_order;
+    return repeats;
+}
+
+void fold_count_kept(struct fold *fold, const struct entry *entry, const struct entry *previous,
+                     bool late)
+{
+    fold->counts[COUNT_LATE] += late;
+    fold->counts[COUNT_RAISED] += stamp_compare(entry->effective, entry->stamp) > 0;
+    fold->counts[COUNT_ORPHANS] +=
+        (entry->flags & (ENTRY_PARTIAL | ENTRY_MOVED)) == ENTRY_PARTIAL &&
+        !(previous && entry_is_live(previous));
+}
+
+void fold_inherit(struct fold *fold, struct entry *entry, const struct entry *previous)
+{
+    if ((entry->flags & (ENTRY_PARTIAL | ENTRY_MOVED)) != ENTRY_PARTIAL)
+        return;
+    fold->scratch.size = 0;
+    row_inherit(&fold->scratch, entry->row, previous ? previous->row : NO_SLICE);
+    if (!slice_equal(entry->row, buffer_slice(&fold->scratch)))
+        entry->row = arena_copy(&fold->arena, buffer_slice(&fold->scratch));
+}
+
+bool fold_fill(struct fold *fold, struct entry *entry, struct slice old_row)
+{
+    fold->scratch.size = 0;
+    row_carry(&fold->scratch, entry->row, old_row);
+    if (!(entry->flags & ENTRY_MOVED) || slice_equal(entry->row, buffer_slice(&fold->scratch)))
+        return false;
+    entry->row = arena_copy(&fold->arena, buffer_slice(&fold->scratch));
+    return true;
+}
+
+void fold_emit(struct fold *fold, struct difference difference, bool was_open)
+{
+    bool inserts = difference.kind == DIFFERENCE_INSERT;
+    bool deletes = difference.kind == DIFFERENCE_DELETE;
+    fold->counts[inserts ? COUNT_INSERTS : deletes ? COUNT_DELETES : COUNT_UPDATES]++;
+    fold->counts[COUNT_VERSIONS] += inserts;
+    fold->counts[COUNT_VERSIONS] -= deletes;
+    fold->counts[COUNT_ROWS] += !deletes && difference.end.sort.size == 0;
+    fold->counts[COUNT_ROWS] -= was_open;
+    difference.sequence = ++fold->summary.feed_sequence;
+    LIST_PUSH(fold->differences, difference);
+}

@@ -1,0 +1,106 @@
+/* fold.h: what a table means. For each key, put its changes in order and fold them.
+ *
+ * Pure: no Kafka, RocksDB or clock. It works on one key at a time:
+ *
+ *   fold_load(head)   then any of fold_change, fold_carry   then read `differences`, and fold_save
+ *
+ * After every call: (1) the key's rows depend on which changes it was given, and on their arrival
+ * only where they tie or have no position; (2) the differences, applied in turn to its rows as they
+ * were loaded, give its rows now; (3) no version is empty, and none overlaps another.
+ *
+ *   before       [10 ------- a ------- 30)[30 -- c -- open)
+ *   late b@20    [10 - a - 20)[20 - b - 30)[30 -- c -- open)      U a, I b */
+#pragma once
+
+#include "processor/apply/truncate.h"
+#include "schemas/columns.h"
+#include "schemas/counts.h"
+#include "schemas/feed/difference.h"
+
+/* What an entry's order is made of. `rank` is its place in the log (rank.h). */
+enum ordering {
+    ORDER_BY_LOG,      /* rank */
+    ORDER_BY_SEQUENCE, /* life, stamp, rank. A delete without a sequence value starts a new life. */
+    ORDER_SHARED,      /* stamp, flow, rank. For several flows into one table. */
+};
+
+enum direction {
+    BEFORE = -1,
+    AT,
+    AFTER,
+};
+
+/* The stored entries of the loaded key, in type 2. */
+struct timeline {
+    /* Finds the entry at an order, or the nearest before or after it. Valid until the next call. */
+    bool (*seek)(void *context, enum direction direction, struct slice order,
+                 struct slice *found_order, struct slice *entry);
+    /* An empty entry is a removal. */
+    void (*put)(void *context, struct slice order, struct slice entry);
+    void *context;
+};
+
+/* What a head remembers beside its entries. */
+struct summary {
+    uint64_t feed_sequence;  /* Of the key's last difference. */
+    uint64_t arrivals;       /* Entries that were added. */
+    uint64_t truncates_seen; /* Of the shard's, those that have been applied to this key. */
+    struct stamp start;      /* Of the open version; none without one. */
+    struct slice prior;      /* Where the step before the last ends, if that has been looked up. */
+    struct move awaited;     /* The last key change whose cells had to be asked for. */
+    struct slice ranks;      /* rank.h's memory. */
+};
+
+struct entries {
+    struct entry *items;
+    size_t count, capacity;
+};
+
+struct versions {
+    struct version *items;
+    size_t count, capacity;
+};
+
+struct fold {
+    /* The caller's. Zero the rest. */
+    int scd_type;
+    enum ordering ordering;
+    const struct columns *columns;
+    const struct truncates *truncates;
+    struct timeline timeline;
+    uint64_t *counts; /* By enum count. */
+    int64_t now_ms;
+
+    /* Results, valid until the next load and as long as the loaded head and the changes are. */
+    LIST(struct difference) differences;
+    bool damaged; /* Something stored did not decode. It stays set. */
+
+    struct summary summary;
+    struct entries held; /* The head's. */
+
+    struct entries removed, added;
+    struct versions old_versions, new_versions;
+    struct buffer rank, ranks, scratch, head, walked[2];
+    struct arena arena;
+};
+
+/* What became of a change. */
+struct outcome {
+    struct slice order;        /* Empty unless it was kept as an entry. */
+    struct slice previous_row; /* For a delete: the row just before it, if there was one. */
+};
+
+/* Loads a key, with an empty head if it is new, and applies the truncates that it has missed. */
+void fold_load(struct fold *fold, struct slice head);
+
+/* Folds in an upsert or a delete. One that is already there changes no row. */
+struct outcome fold_change(struct fold *fold, const struct change *change);
+
+/* Gives an entry's awaited cells the values of its old key's row. Returns whether it awaits more.
+ */
+bool fold_carry(struct fold *fold, struct slice order, struct slice old_row);
+
+/* Returns the key's head, valid until the next save. Empty for a key with nothing to remember. */
+struct slice fold_save(struct fold *fold);
+
+void fold_free(struct fold *fold);

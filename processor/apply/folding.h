@@ -1,0 +1,86 @@
+/* folding.h: what the files behind fold.h share. */
+#pragma once
+
+#include "processor/apply/fold.h"
+#include "processor/apply/rank.h"
+#include "schemas/row.h"
+
+/* A change that has been ranked, on its way into its key's entries. */
+struct arrival {
+    const struct change *change;
+    struct ranking ranking;
+    struct slice rank;
+    struct entry entry; /* As yet without an order. */
+};
+
+/* fold.c: the order of `prefix`, the entry's stamp where the ordering has it, and `rank`. */
+void fold_set_order(struct fold *fold, struct entry *entry, struct slice prefix, struct slice rank);
+
+/* fold.c: whether `entry`, which is just before the arrival, is the same change. It counts the
+ * arrival if it is repeated or tied. */
+bool fold_repeats(struct fold *fold, const struct entry *entry, const struct arrival *arrival);
+
+/* fold.c: counts an arrival that is being kept, after `previous` (which may be NULL). */
+void fold_count_kept(struct fold *fold, const struct entry *entry, const struct entry *previous,
+                     bool late);
+
+/* fold.c: sets the entry's open cells from `previous`, which may be NULL. */
+void fold_inherit(struct fold *fold, struct entry *entry, const struct entry *previous);
+
+/* fold.c: gives an entry's awaited cells their values. False if that changes nothing. */
+bool fold_fill(struct fold *fold, struct entry *entry, struct slice old_row);
+
+/* fold.c: numbers and counts a difference. `was_open` is whether its row was current before. */
+void fold_emit(struct fold *fold, struct difference difference, bool was_open);
+
+/* What differs between the two types. */
+struct fold_type {
+    struct outcome (*add)(struct fold *fold, struct arrival *arrival);
+    void (*truncate)(struct fold *fold, size_t index);
+    bool (*carry)(struct fold *fold, struct slice order, struct slice old_row);
+};
+
+extern const struct fold_type fold_type_1, fold_type_2;
+
+/* Type 2 only. */
+
+/* A run of steps, as far as one edit needs to know it. */
+struct version {
+    struct stamp start, end;
+    struct slice row;
+    bool reaches_back; /* It may start before `start`. */
+    bool reaches_on;   /* Its end and last row are not known. */
+};
+
+/* A change to a stretch of entries: `fold->removed` gives way to `fold->added`. */
+struct edit {
+    const struct entry *previous; /* The entry just before the stretch, or NULL. */
+    size_t cause;             /* Which of the added entries gives the differences their stamp, */
+    struct stamp other_cause; /* unless this is set. */
+    bool late;
+};
+
+/* edit.c: finds an entry of the timeline, and copies it to `storage`, or if that is NULL to the
+ * fold's arena. `order` may lie in `storage`. */
+bool fold_seek(struct fold *fold, enum direction direction, struct slice order,
+               struct buffer *storage, struct entry *entry);
+
+/* edit.c: refolds the added entries and those after them until the results agree with what is
+ * stored, emits the differences, and writes the entries. */
+void edit_apply(struct fold *fold, const struct edit *edit);
+
+/* versions.c: emits what an edit, refolded but not yet written, does to the key's versions.
+ * `next` is the entry after it, or NULL. */
+void versions_compare(struct fold *fold, const struct edit *edit, const struct entry *next,
+                      struct stamp cause);
+
+/* lives.c: the entry that stands for the first truncate between two entries, if there is one;
+ * `next` may be NULL. It looks at truncates that end lives, or at the others. */
+bool fold_cut_between(struct fold *fold, const struct entry *entry, const struct entry *next,
+                      bool ending_lives, struct entry *cut);
+
+/* lives.c: the life that a rank falls in. */
+struct slice lives_find(struct fold *fold, struct slice rank);
+
+/* lives.c: adds an entry (or none), and sorts all of the key's entries into their lives again. */
+struct outcome lives_reflow(struct fold *fold, const struct entry *entry, struct stamp cause);

@@ -1,0 +1,158 @@
+/* lives.c: truncates and lives in a type 2 timeline.
+ *
+ * Under SEQUENCE BY, a delete that has no sequence value ends the key's life at its place in the
+ * log, and the sequence orders changes only within a life. So an order starts with its life's name:
+ * the rank of the delete that began it, which is also that delete's whole order.
+ *
+ *   log order    u(x=3)   u(x=1)   delete   u(x=2)
+ *   timeline     first:1  first:3  D        D:2
+ *
+ * A late delete or a truncate splits a life, and renames what comes after it. That is rare, and is
+ * done by sorting the key's entries afresh. */
+#include <stdlib.h>
+
+#include "processor/apply/folding.h"
+
+/* Sorts below any rank. */
+#define FIRST_LIFE SLICE("\0")
+
+/* After an order or a rank, this gives the next possible one. */
+#define JUST_AFTER 0xff
+
+static struct slice life_of(const struct entry *entry)
+{
+    return (struct slice){entry->order.data, entry->life_size};
+}
+
+struct slice lives_find(struct fold *fold, struct slice rank)
+{
+    struct entry entry;
+    return fold_seek(fold, BEFORE, rank, NULL, &entry) ? life_of(&entry) : FIRST_LIFE;
+}
+
+static const struct truncate *first_between(const struct fold *fold, const struct entry *entry,
+                                            const struct entry *next, bool ending_lives)
+{
+    const struct truncates *truncates = fold->truncates;
+    const struct truncate *first = NULL;
+    for (size_t i = 0; i < fold->summary.truncates_seen; i++) {
+        const struct truncate *truncate = &truncates->items[i];
+        if ((truncate->by_log && fold->ordering == ORDER_BY_SEQUENCE) == ending_lives &&
+            (!first || stamp_compare(truncate->stamp, first->stamp) < 0) &&
+            truncate_follows(truncates, i, entry) &&
+            !(next && truncate_follows(truncates, i, next)))
+            first = truncate;
+    }
+    return first;
+}
+
+bool fold_cut_between(struct fold *fold, const struct entry *entry, const struct entry *next,
+                      bool ending_lives, struct entry *cut)
+{
+    bool ends_something = ending_lives ? !(entry->flags & ENTRY_ENDS_LIFE) : entry_is_live(entry);
+    if (!ends_something || !truncates_may_follow(fold->truncates, entry))
+        return false;
+    /* The delete that ends a life is after every truncate within that life. */
+    bool bounded = next && (ending_lives || !(next->flags & ENTRY_ENDS_LIFE));
+    const struct truncate *truncate =
+        first_between(fold, entry, bounded ? next : NULL, ending_lives);
+    if (!truncate)
+        return false;
+    buffer_set(&fold->scratch, ending_lives ? entry_log(entry) : entry->order);
+    buffer_append_byte(&fold->scratch, JUST_AFTER);
+    *cut = (struct entry){
+        .order = arena_copy(&fold->arena, buffer_slice(&fold->scratch)),
+        .life_size = ending_lives ? fold->scratch.size : entry->life_size,
+        .flags = ENTRY_DELETE | ENTRY_TRUNCATE | (ending_lives ? ENTRY_ENDS_LIFE : 0),
+        .stamp = truncate->stamp,
+        .origin = truncate->origin,
+        .applied_ms = fold->now_ms,
+    };
+    return true;
+}
+
+static int compare_ranks(const void *a, const void *b)
+{
+    return slice_compare(entry_log(a), entry_log(b));
+}
+
+static int compare_orders(const void *a, const void *b)
+{
+    return slice_compare(((const struct entry *)a)->order, ((const struct entry *)b)->order);
+}
+
+/* Sorts the entries, and adds a cut wherever one belongs between two of them. */
+static void sort_and_cut(struct fold *fold, struct entries *entries, bool ending_lives)
+{
+    size_t count = entries->count;
+    qsort(entries->items, count, sizeof *entries->items,
+          ending_lives ? compare_ranks : compare_orders);
+    struct slice life = FIRST_LIFE;
+    for (size_t i = 0; i < count; i++) {
+        struct entry *entry = &entries->items[i];
+        if (ending_lives && entry->flags & ENTRY_ENDS_LIFE)
+            life = life_of(entry);
+        else if (ending_lives)
+            fold_set_order(fold, entry, life, entry_log(entry));
+        struct entry cut;
+        if (fold_cut_between(fold, entry, i + 1 < count ? entry + 1 : NULL, ending_lives, &cut)) {
+            life = life_of(&cut);
+            LIST_PUSH(*entries, cut);
+        }
+    }
+}
+
+static bool same_entry(const struct entry *a, const struct entry *b)
+{
+    return slice_equal(a->order, b->order) && stamp_identical(a->stamp, b->stamp);
+}
+
+static void drop_front(struct entries *entries, size_t count)
+{
+    entries->count -= count;
+    memmove(entries->items, entries->items + count, entries->count * sizeof *entries->items);
+}
+
+static struct outcome find_outcome(const struct entries *entries, const struct entry *previous,
+                                   struct slice rank)
+{
+    for (size_t i = 0; i < entries->count; previous = &entries->items[i++])
+        if (slice_equal(entry_log(&entries->items[i]), rank))
+            return (struct outcome){entries->items[i].order, previous ? previous->row : NO_SLICE};
+    return (struct outcome){0};
+}
+
+struct outcome lives_reflow(struct fold *fold, const struct entry *entry, struct stamp cause)
+{
+    struct entries *removed = &fold->removed;
+    struct entries *added = &fold->added;
+    removed->count = added->count = 0;
+    for (struct entry stored = {0}; fold_seek(fold, AFTER, stored.order, NULL, &stored);) {
+        LIST_PUSH(*removed, stored);
+        if (!(stored.flags & ENTRY_TRUNCATE))
+            LIST_PUSH(*added, stored);
+    }
+    if (entry)
+        LIST_PUSH(*added, *entry);
+    if (added->count == 0)
+        return (struct outcome){0};
+    sort_and_cut(fold, added, true);
+    sort_and_cut(fold, added, false);
+    qsort(added->items, added->count, sizeof *added->items, compare_orders);
+
+    size_t same = 0;
+    while (same < removed->count && same < added->count &&
+           same_entry(&removed->items[same], &added->items[same]))
+        same++;
+    if (same == removed->count && same == added->count)
+        return (struct outcome){0};
+    struct entry before = same ? removed->items[same - 1] : (struct entry){0};
+    if (same) {
+        drop_front(removed, same);
+        drop_front(added, same);
+    }
+    struct edit edit = {same ? &before : NULL, .other_cause = cause,
+                        .late = entry || removed->count};
+    edit_apply(fold, &edit);
+    return entry ? find_outcome(added, edit.previous, entry_log(entry)) : (struct outcome){0};
+}

@@ -1,0 +1,59 @@
+/* members.h: finds a row's columns by name, whatever their order, case or escapes.
+ *
+ * Rows of one source nearly always have the names of the row before, so each name is first compared
+ * with the one that stood at its place last time. */
+#pragma once
+
+#include "base/map.h"
+#include "processor/flow/pipeline.h"
+#include "schemas/codec/json_read.h"
+
+/* What is known of one case-folded name. */
+struct member {
+    struct slice name; /* As spelled in the first row that had it. */
+    bool stored;       /* COLUMNS picks it. */
+    bool reserved;     /* It is stored, and has a name that we write. */
+    size_t column;     /* For the caller to fill in; NO_COLUMN at first. */
+
+    uint64_t last_row; /* The number of the last row that had it; 0 if none has. */
+    const struct json_token *token;
+};
+
+struct matched_member {
+    struct slice spelling;
+    struct member *member;
+};
+
+/* Set the first two fields, and zero the rest. */
+struct members {
+    const struct pick *stored;
+    int scd_type;
+
+    LIST(struct matched_member) row; /* The members of the last row, in its order. */
+    uint64_t row_number;
+    struct map by_spelling, by_identity;
+    struct buffer scratch, folded;
+    struct arena arena;
+};
+
+/* Returns the member of that name, which lives until members_clear. */
+struct member *members_named(struct members *members, struct slice name);
+
+/* Matches an object's members; NULL is an empty one. Two of one name are an ERROR_RECORD. */
+bool members_match(struct members *members, const struct json_token *row, struct error *err);
+
+/* The member's token in the last row, or NULL. */
+static inline const struct json_token *members_token(const struct members *members,
+                                                     const struct member *member)
+{
+    return member->last_row == members->row_number ? member->token : NULL;
+}
+
+/* Whether so many names have come and gone that it is time to clear them. */
+bool members_overgrown(const struct members *members);
+
+/* Forgets and frees everything but the first two fields. */
+void members_clear(struct members *members);
+
+/* The text of an object's member of that name, in any case. Empty if it has none. */
+struct slice member_text(struct slice object, struct slice name, struct buffer *scratch);

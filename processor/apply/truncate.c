@@ -1,0 +1,100 @@
+#include "processor/apply/truncate.h"
+
+#include <stdlib.h>
+
+#include "processor/apply/rank.h"
+
+/* Beyond this, two commit times say more than their positions, which a failover may have reset. */
+#define CLOCK_DOUBT_MS 60000
+
+#define TRUNCATE_BY_LOG 1U
+#define TRUNCATE_PARTIAL_POSITION 2U
+
+bool truncates_have(const struct truncates *truncates, const struct change *change)
+{
+    for (size_t i = 0; change->position.count && i < truncates->count; i++) {
+        const struct truncate *known = &truncates->items[i];
+        if (known->origin.flow == change->origin.flow &&
+            position_compare(&known->position, &change->position) == 0 &&
+            stamp_compare(known->stamp, change->stamp) == 0)
+            return true;
+    }
+    return false;
+}
+
+void truncate_pack(struct buffer *out, const struct change *change)
+{
+    pack_varint(out, (change->by_log ? TRUNCATE_BY_LOG : 0) |
+                         (change->position.partial ? TRUNCATE_PARTIAL_POSITION : 0));
+    stamp_pack(out, change->stamp);
+    position_pack(out, &change->position);
+    pack_signed(out, change->time_ns / 1000000);
+    origin_pack(out, change->origin);
+}
+
+bool truncates_add(struct truncates *truncates, struct slice packed)
+{
+    struct unpacker in = {.rest = arena_copy(&truncates->arena, packed)};
+    uint64_t flags = unpack_varint(&in);
+    struct truncate truncate = {.by_log = flags & TRUNCATE_BY_LOG, .stamp = stamp_unpack(&in)};
+    position_unpack(&in, &truncate.position);
+    truncate.position.partial = flags & TRUNCATE_PARTIAL_POSITION;
+    truncate.time_ms = unpack_signed(&in);
+    truncate.origin = origin_unpack(&in);
+    if (in.failed)
+        return false;
+    LIST_PUSH(*truncates, truncate);
+    if (slice_compare(truncate.stamp.sort, truncates->highest_stamp) > 0)
+        truncates->highest_stamp = truncate.stamp.sort;
+    if (truncate.by_log)
+        truncates->latest_ms = MAX(truncates->latest_ms, truncate.time_ms + CLOCK_DOUBT_MS);
+    return true;
+}
+
+void truncates_free(struct truncates *truncates)
+{
+    free(truncates->items);
+    arena_free(&truncates->arena);
+    *truncates = (struct truncates){0};
+}
+
+static int compare_numbers(uint64_t a, uint64_t b)
+{
+    return (a > b) - (a < b);
+}
+
+static int compare_in_log(const struct truncate *truncate, const struct entry *entry)
+{
+    int64_t later_ms = truncate->time_ms - entry->time_ms;
+    if (entry->time_ms && llabs(later_ms) > CLOCK_DOUBT_MS)
+        return later_ms > 0 ? 1 : -1;
+    if (truncate->position.count == 0)
+        return 0;
+    struct position position = rank_position(entry_log(entry));
+    if (position.count && (truncate->position.partial || entry->flags & ENTRY_PARTIAL_POSITION)) {
+        /* A snapshot precedes what is streamed after it, even from a transaction begun before. */
+        bool snapshot = position.parts[1] == 0 && truncate->position.partial && later_ms > 0;
+        return snapshot
+                   ? 1
+                   : compare_numbers(position_lsn(&truncate->position), position_lsn(&position));
+    }
+    return position_compare(&truncate->position, &position);
+}
+
+bool truncate_follows(const struct truncates *truncates, size_t index, const struct entry *entry)
+{
+    const struct truncate *truncate = &truncates->items[index];
+    bool same_flow = truncate->origin.flow == entry->origin.flow;
+    int order = truncate->by_log && same_flow ? 0 : stamp_compare(truncate->stamp, entry->stamp);
+    if (order == 0)
+        order = compare_numbers(truncate->origin.flow, entry->origin.flow);
+    if (order == 0 && (truncate->by_log || truncate->position.count))
+        order = compare_in_log(truncate, entry);
+    return order ? order > 0 : index >= entry->truncates_seen;
+}
+
+bool truncates_may_follow(const struct truncates *truncates, const struct entry *entry)
+{
+    return truncates->count && ((truncates->latest_ms && entry->time_ms <= truncates->latest_ms) ||
+                                slice_compare(entry->stamp.sort, truncates->highest_stamp) <= 0);
+}

@@ -1,0 +1,40 @@
+/* truncate.h: a delete of every key, at its place in the order. A shard remembers each for good. */
+#pragma once
+
+#include "base/arena.h"
+#include "schemas/entry.h"
+
+struct truncate {
+    struct stamp stamp;
+    bool by_log;
+    struct position position;
+    int64_t time_ms;
+    struct origin origin;
+};
+
+/* A shard's truncates, in the order that they arrived. Zeroed, there are none. */
+struct truncates {
+    struct truncate *items;
+    size_t count, capacity;
+
+    /* Bounds that spare most changes a look at the items. */
+    struct slice highest_stamp;
+    int64_t latest_ms;
+    struct arena arena;
+};
+
+/* Whether this very truncate has come before. Only one with a position can tell. */
+bool truncates_have(const struct truncates *truncates, const struct change *change);
+
+void truncate_pack(struct buffer *out, const struct change *change);
+
+/* Adds a packed truncate. False if it is damaged. */
+bool truncates_add(struct truncates *truncates, struct slice packed);
+
+void truncates_free(struct truncates *truncates);
+
+/* Whether truncate number `index` comes after an entry of a key. */
+bool truncate_follows(const struct truncates *truncates, size_t index, const struct entry *entry);
+
+/* False only if none follows the entry. */
+bool truncates_may_follow(const struct truncates *truncates, const struct entry *entry);
