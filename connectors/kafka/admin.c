@@ -260,10 +260,11 @@ bool admin_query_bounds(struct admin *admin, enum bound bound, struct partition_
 {
     /* A leader that is new or has just moved refuses at once, and is ready a moment later. */
     int64_t deadline_ms = clock_steady_ms() + CALL_TIMEOUT_MS / 2;
-    while (count && !try_bounds(admin, bound, partitions, count, err)) {
+    for (int pause_ms = RETRY_PAUSE_MS; count && !try_bounds(admin, bound, partitions, count, err);
+         pause_ms += pause_ms / 2) {
         if (err->class != ERROR_RETRY || time_left_ms(deadline_ms) == 0)
             return false;
-        clock_sleep_ms(RETRY_PAUSE_MS);
+        clock_sleep_ms(pause_ms);
     }
     return true;
 }

@@ -8,6 +8,7 @@
 
 struct kafka_embedded {
     rd_kafka_t *host;
+    rd_kafka_topic_t *pulse;
     rd_kafka_mock_cluster_t *cluster;
 };
 

@@ -9,6 +9,12 @@
 
 #define COMMITTED_TIMEOUT_MS 1000
 #define CONNECT_TIMEOUT_MS 1000
+#define TOPIC_NAME_MAX 249
+
+/* Each idle fetch costs about 4 microseconds a partition. With many of them, fetches wait longer:
+ * that delays the start of a watch, but never a record. */
+#define CROWDED_WATCH_COUNT 200
+#define CROWDED_FETCH_WAIT_MS "400"
 
 struct watch {
     enum {
@@ -25,7 +31,6 @@ struct watch {
 
 struct watched_topic {
     char *name;
-    rd_kafka_topic_t *handle;   /* Its opaque leads from a message to this struct. */
     LIST(struct watch) watches; /* By partition. */
 };
 
@@ -33,8 +38,10 @@ bool reader_connect(struct reader *reader, struct error *err)
 {
     if (reader->client)
         return true;
-    reader->client =
-        client_start(CLIENT_READER, client_configure(reader->cluster, CLIENT_READER), err);
+    rd_kafka_conf_t *conf = client_configure(reader->cluster, CLIENT_READER);
+    if (reader->crowded && !settings_get(reader->cluster->settings, "fetch.wait.max.ms"))
+        rd_kafka_conf_set(conf, "fetch.wait.max.ms", CROWDED_FETCH_WAIT_MS, NULL, 0);
+    reader->client = client_start(CLIENT_READER, conf, err);
     if (!reader->client)
         return false;
     rd_kafka_poll_set_consumer(reader->client);
@@ -93,14 +100,12 @@ static struct watched_topic *open_topic(struct reader *reader, const char *name,
     struct watched_topic *topic = map_get(&reader->topics, slice_of(name));
     if (topic)
         return topic;
-    topic = memory_zeroed(1, sizeof *topic);
-    topic->handle = client_topic(reader->client, name, topic);
-    if (!topic->handle) {
-        free(topic);
+    if (!name[0] || strlen(name) > TOPIC_NAME_MAX) {
         error_set(err, ERROR_TABLE, "topic_invalid", "\"%s\" cannot be a topic's name", name);
         error_hint(err, "A name has up to 249 letters, digits, dots, dashes and underscores.");
         return NULL;
     }
+    topic = memory_zeroed(1, sizeof *topic);
     topic->name = memory_copy_text(name);
     map_place(&reader->topics, slice_of(name))->value = topic;
     return topic;
@@ -124,6 +129,7 @@ bool reader_watch(struct reader *reader, const char *topic, int32_t partition, i
         LIST_PUSH(watched->watches, (struct watch){.state = WATCH_NONE});
     struct watch *watch = &watched->watches.items[partition];
     assert(watch->state == WATCH_NONE || watch->state == WATCH_GONE);
+    reader->watch_count += watch->state == WATCH_NONE;
     *watch = (struct watch){WATCH_STARTING, watch->assigned, false, offset, tag};
     reader->changed = true;
     return true;
@@ -132,8 +138,9 @@ bool reader_watch(struct reader *reader, const char *topic, int32_t partition, i
 void reader_unwatch(struct reader *reader, const char *topic, int32_t partition)
 {
     struct watch *watch = find_watch(map_get(&reader->topics, slice_of(topic)), partition);
-    if (!watch)
+    if (!watch || watch->state == WATCH_NONE)
         return;
+    reader->watch_count--;
     watch->state = WATCH_NONE;
     reader->changed = true;
 }
@@ -153,9 +160,38 @@ static void list_changes(struct watched_topic *topic, rd_kafka_topic_partition_l
     }
 }
 
+static void disconnect(struct reader *reader)
+{
+    rd_kafka_queue_destroy(reader->queue);
+    rd_kafka_destroy_flags(reader->client, RD_KAFKA_DESTROY_F_NO_CONSUMER_CLOSE);
+    reader->client = NULL;
+    reader->connected = false;
+}
+
+/* A client's settings are fixed, so a new one carries on from where each watch is. */
+static bool become_crowded(struct reader *reader, struct error *err)
+{
+    disconnect(reader);
+    reader->crowded = true;
+    size_t cursor = 0;
+    for (const struct map_item *item; (item = map_next(&reader->topics, &cursor));) {
+        struct watched_topic *topic = item->value;
+        for (size_t i = 0; i < topic->watches.count; i++) {
+            struct watch *watch = &topic->watches.items[i];
+            watch->assigned = false;
+            if (watch->state == WATCH_RUNNING)
+                watch->state = WATCH_STARTING;
+        }
+    }
+    return await_connection(reader, err);
+}
+
 /* Once a partition is unassigned, librdkafka drops the records that it has queued for it. */
 static bool apply_changes(struct reader *reader, struct error *err)
 {
+    if (!reader->crowded && reader->watch_count > CROWDED_WATCH_COUNT &&
+        !become_crowded(reader, err))
+        return false;
     rd_kafka_topic_partition_list_t *removed = rd_kafka_topic_partition_list_new(0);
     rd_kafka_topic_partition_list_t *added = rd_kafka_topic_partition_list_new(0);
     size_t cursor = 0;
@@ -167,7 +203,8 @@ static bool apply_changes(struct reader *reader, struct error *err)
         removed->cnt ? rd_kafka_incremental_unassign(reader->client, removed) : NULL;
     if (!error && added->cnt) {
         error = rd_kafka_incremental_assign(reader->client, added);
-        /* Asks for fresh metadata without waiting, as the partition may be newer than the old. */
+        /* Asks for all leaders in one request, without waiting. librdkafka would take up to a
+         * second to ask about a new topic, and minutes to notice a new partition. */
         client_await_broker(reader->client, 0);
     }
     rd_kafka_topic_partition_list_destroy(removed);
@@ -229,10 +266,9 @@ static bool take_error(struct reader *reader, struct watch *watch,
 }
 
 /* Returns whether the message makes a delivery. */
-static bool take_message(struct reader *reader, const rd_kafka_message_t *message,
-                         struct delivery *delivery)
+static bool take_message(struct reader *reader, const struct watched_topic *topic,
+                         const rd_kafka_message_t *message, struct delivery *delivery)
 {
-    const struct watched_topic *topic = message->rkt ? rd_kafka_topic_opaque(message->rkt) : NULL;
     struct watch *watch = find_watch(topic, message->partition);
     if (!watch || watch->state != WATCH_RUNNING)
         return false;
@@ -264,6 +300,23 @@ static bool take_message(struct reader *reader, const rd_kafka_message_t *messag
     if (timestamp_ms != -1)
         delivery->record.timestamp_ms = timestamp_ms;
     return true;
+}
+
+static size_t take_held(struct reader *reader, struct delivery *deliveries)
+{
+    size_t count = 0;
+    const rd_kafka_topic_t *handle = NULL;
+    const struct watched_topic *topic = NULL;
+    for (size_t i = 0; i < reader->held_count; i++) {
+        const rd_kafka_message_t *message = reader->held[i];
+        /* Messages come in long runs of one topic. */
+        if (message->rkt != handle) {
+            handle = message->rkt;
+            topic = handle ? map_get(&reader->topics, slice_of(rd_kafka_topic_name(handle))) : NULL;
+        }
+        count += take_message(reader, topic, message, &deliveries[count]);
+    }
+    return count;
 }
 
 static void release_held(struct reader *reader)
@@ -302,27 +355,23 @@ bool reader_poll(struct reader *reader, int timeout_ms, struct delivery *deliver
         hold_more(reader, time_left_ms(deadline_ms), 1);
         if (reader->held_count && capacity > 1)
             hold_more(reader, 0, capacity - 1);
-        for (size_t i = 0; i < reader->held_count; i++)
-            *count += take_message(reader, reader->held[i], &deliveries[*count]);
+        *count = take_held(reader, deliveries);
     } while (*count == 0 && reader->held_count);
     return true;
 }
 
 void reader_close(struct reader *reader)
 {
-    if (!reader->client)
-        return;
     release_held(reader);
     free(reader->held);
     size_t cursor = 0;
     for (const struct map_item *item; (item = map_next(&reader->topics, &cursor));) {
         struct watched_topic *topic = item->value;
-        rd_kafka_topic_destroy(topic->handle);
         free(topic->watches.items);
         free(topic->name);
         free(topic);
     }
     map_free(&reader->topics);
-    rd_kafka_queue_destroy(reader->queue);
-    rd_kafka_destroy_flags(reader->client, RD_KAFKA_DESTROY_F_NO_CONSUMER_CLOSE);
+    if (reader->client)
+        disconnect(reader);
 }

@@ -12,9 +12,11 @@ struct reader {
     rd_kafka_t *client;
     rd_kafka_queue_t *queue;
     bool connected;
+    bool crowded; /* It has had so many watches that it fetches less often when idle. */
 
     struct map topics; /* Of struct watched_topic, by name. */
-    bool changed;      /* Some watch differs from what librdkafka was told. */
+    size_t watch_count;
+    bool changed; /* Some watch differs from what librdkafka was told. */
 
     /* The messages behind the last poll's deliveries. */
     rd_kafka_message_t **held;
