@@ -124,6 +124,17 @@ const struct error *control_problem(const struct control *control, const char *t
     return map_get(&control->problems, slice_of(table));
 }
 
+const struct error *control_next_problem(const struct control *control, size_t *cursor,
+                                         struct slice *table)
+{
+    for (const struct map_item *item; (item = map_next(&control->problems, cursor));) {
+        *table = item->key;
+        if (item->value)
+            return item->value;
+    }
+    return NULL;
+}
+
 static char *skip_subject(const char *source, int32_t partition, int64_t offset)
 {
     return memory_format("%s:%d:%lld", source, partition, (long long)offset);

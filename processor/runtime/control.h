@@ -24,6 +24,10 @@ const struct definition *control_next_definition(const struct control *control, 
 /* Why a whole table cannot run, as a member last reported it; or NULL. */
 const struct error *control_problem(const struct control *control, const char *table);
 
+/* Walks the problems in the same way, giving each one's table. */
+const struct error *control_next_problem(const struct control *control, size_t *cursor,
+                                         struct slice *table);
+
 /* Whether that record is to be dead-lettered if it is bad. A file's partition is 0, its offset the
  * line, and its name as error messages give it. */
 bool control_skips(const struct control *control, const char *source, int32_t partition,

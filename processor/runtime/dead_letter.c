@@ -57,6 +57,29 @@ static struct header *list_headers(const struct record *record, size_t room, str
     return items;
 }
 
+static struct slice copy_nullable(struct arena *arena, struct slice bytes)
+{
+    return bytes.data ? arena_copy(arena, bytes) : NO_SLICE;
+}
+
+void dead_letter_copy(struct dead_letter *copy, const struct dead_letter *letter,
+                      struct arena *arena)
+{
+    size_t count;
+    struct header *items = list_headers(&letter->record, 0, arena, &count);
+    for (size_t i = 0; i < count; i++)
+        items[i] = (struct header){arena_copy(arena, items[i].name),
+                                   copy_nullable(arena, items[i].value)};
+    *copy = *letter;
+    copy->table = arena_text(arena, slice_of(letter->table));
+    copy->code = arena_text(arena, slice_of(letter->code));
+    copy->message = arena_text(arena, slice_of(letter->message));
+    copy->record.source = arena_text(arena, slice_of(letter->record.source));
+    copy->record.key = copy_nullable(arena, letter->record.key);
+    copy->record.value = copy_nullable(arena, letter->record.value);
+    copy->record.headers = headers_of(arena, items, count);
+}
+
 void dead_letter_headers(const struct dead_letter *letter, const char *name, struct arena *arena,
                          struct header **headers, size_t *count)
 {

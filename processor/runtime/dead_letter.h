@@ -19,6 +19,10 @@ struct dead_letter {
     const char *code, *message;
 };
 
+/* Makes a copy that borrows only from `arena`. */
+void dead_letter_copy(struct dead_letter *copy, const struct dead_letter *letter,
+                      struct arena *arena);
+
 /* All the headers of the Kafka message, in `arena`. */
 void dead_letter_headers(const struct dead_letter *letter, const char *name, struct arena *arena,
                          struct header **headers, size_t *count);

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -151,4 +152,19 @@ bool requests_read(const char *path, struct arena *arena, struct request **reque
     }
     buffer_free(&content);
     return read;
+}
+
+/* It goes by the process id in the lock file: testing the lock could refuse a starting writer. */
+bool requests_have_writer(const char *state_folder)
+{
+    char *path = memory_format("%s/lock", state_folder);
+    struct buffer line = {0};
+    struct error ignored;
+    uint64_t process = 0;
+    bool named = disk_read_file(path, KIB, &line, &ignored) && line.size &&
+                 text_to_unsigned((struct slice){line.data, line.size - 1}, &process);
+    buffer_free(&line);
+    free(path);
+    return named && process > 0 && process <= INT32_MAX &&
+           (kill((pid_t)process, 0) == 0 || errno == EPERM);
 }

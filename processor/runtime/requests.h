@@ -23,3 +23,6 @@ bool requests_list(const char *state_folder, struct arena *arena, const char ***
 /* Reads one file's requests into `arena`. A file that has gone meanwhile has none. */
 bool requests_read(const char *path, struct arena *arena, struct request **requests, size_t *count,
                    struct error *err);
+
+/* Whether a writer seems to be running there. It is a guess, good only for wording a message. */
+bool requests_have_writer(const char *state_folder);

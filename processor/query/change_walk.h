@@ -1,0 +1,33 @@
+/* change_walk.h: walks a shard's stored changes by key, and then in each key's order.
+ *
+ * In type 2 that is every change. In type 1 it is those that the heads still hold. */
+#pragma once
+
+#include "processor/query/view.h"
+#include "schemas/entry.h"
+
+struct change_walk {
+    /* The current one. Both are valid until the walk moves. */
+    struct slice key;
+    struct entry entry;
+
+    struct store_cursor *cursor;
+    const struct definition *definition;
+    struct slice prefix;
+    struct head_reader head;
+    bool ended, damaged;
+};
+
+/* Walks the keys that start with `prefix`, which it borrows. The shard must be present. */
+void change_walk_open(struct change_walk *walk, const struct view *view,
+                      const struct table_view *table, int32_t shard, struct slice prefix);
+
+/* False at the end or on a failure, which change_walk_close reports. */
+bool change_walk_next(struct change_walk *walk);
+bool change_walk_close(struct change_walk *walk, struct error *err);
+
+/* In type 1: whether the current entry is its key's last. */
+static inline bool change_walk_at_head_end(const struct change_walk *walk)
+{
+    return walk->head.entries.rest.size == 0;
+}

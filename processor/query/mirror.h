@@ -1,0 +1,12 @@
+/* mirror.h: a reader's own copy of a group's tables, in STATE/mirror.
+ *
+ * It follows the committed changelogs without joining the group, and is kept between commands, so
+ * that the next one reads only the tail. Nothing depends on it: a copy in doubt is refilled. */
+#pragma once
+
+#include "processor/query/view.h"
+
+/* Brings one table of a group's view, or all if `only` is NULL, up to what is committed now. A
+ * table whose changelog is lost becomes `unreadable`, which is no failure. The view holds the
+ * mirror's lock until it is closed. Call it once for a view; it does nothing to a local one. */
+bool mirror_follow(struct view *view, struct table_view *only, struct error *err);

@@ -1,0 +1,224 @@
+#include "processor/query/scan.h"
+
+#include <stdlib.h>
+
+#include "processor/query/change_walk.h"
+#include "processor/query/versions.h"
+#include "schemas/row.h"
+#include "state/notes.h"
+
+struct shard_scan {
+    struct change_walk walk;
+    struct columns columns;
+    size_t *places; /* For each of its columns, the table's. */
+
+    struct version_fold fold;
+    struct buffer folded_key; /* Empty between keys. */
+    bool entry_waits;         /* The walk is at an entry that the fold has not had. */
+
+    struct slice key;
+    struct row_version version;
+};
+
+struct scan {
+    struct scan_filter filter;
+    bool versioned;
+    struct columns columns;
+    size_t stored_column_count;
+    struct shard_scan *shards;
+    size_t shard_count;
+
+    struct shard_scan **heap; /* The shards that have a row, with the lowest key first. */
+    size_t heap_count;
+    bool started, failed;
+
+    struct slice *cells;
+    struct buffer stamps;
+};
+
+static bool next_head_row(struct shard_scan *shard)
+{
+    struct change_walk *walk = &shard->walk;
+    while (change_walk_next(walk)) {
+        if (change_walk_at_head_end(walk) && entry_is_live(&walk->entry)) {
+            shard->key = walk->key;
+            shard->version.row = walk->entry.row;
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool next_version(struct shard_scan *shard)
+{
+    struct change_walk *walk = &shard->walk;
+    for (;;) {
+        shard->entry_waits = shard->entry_waits || change_walk_next(walk);
+        if (shard->entry_waits && shard->folded_key.size == 0)
+            buffer_set(&shard->folded_key, walk->key);
+        shard->key = buffer_slice(&shard->folded_key);
+
+        if (shard->entry_waits && slice_equal(walk->key, shard->key)) {
+            shard->entry_waits = false;
+            if (version_fold_add(&shard->fold, &walk->entry, &shard->version))
+                return true;
+        } else if (!walk->damaged && version_fold_finish(&shard->fold, &shard->version)) {
+            return true;
+        } else if (shard->entry_waits) {
+            shard->folded_key.size = 0;
+        } else {
+            return false;
+        }
+    }
+}
+
+static bool passes(const struct scan_filter *filter, const struct row_version *version)
+{
+    bool open = version->end.sort.size == 0;
+    if (filter->as_of.size == 0)
+        return open || !filter->current;
+    return slice_compare(version->start.sort, filter->as_of) <= 0 &&
+           (open || slice_compare(filter->as_of, version->end.sort) < 0);
+}
+
+static bool advance(struct scan *scan, struct shard_scan *shard)
+{
+    while (scan->versioned ? next_version(shard) : next_head_row(shard))
+        if (passes(&scan->filter, &shard->version))
+            return true;
+    scan->failed |= shard->walk.damaged;
+    return false;
+}
+
+static void sift_down(struct scan *scan, size_t at)
+{
+    struct shard_scan **heap = scan->heap;
+    for (size_t child; (child = 2 * at + 1) < scan->heap_count; at = child) {
+        if (child + 1 < scan->heap_count &&
+            slice_compare(heap[child + 1]->key, heap[child]->key) < 0)
+            child++;
+        if (slice_compare(heap[at]->key, heap[child]->key) <= 0)
+            return;
+        struct shard_scan *parent = heap[at];
+        heap[at] = heap[child];
+        heap[child] = parent;
+    }
+}
+
+static void start(struct scan *scan)
+{
+    scan->started = true;
+    for (size_t i = 0; i < scan->shard_count; i++)
+        if (advance(scan, &scan->shards[i]))
+            scan->heap[scan->heap_count++] = &scan->shards[i];
+    for (size_t i = scan->heap_count / 2; i-- > 0;)
+        sift_down(scan, i);
+}
+
+static void fill_cells(struct scan *scan, const struct shard_scan *shard)
+{
+    memset(scan->cells, 0, scan->columns.count * sizeof *scan->cells);
+    struct slice row = shard->version.row;
+    for (size_t i = 0; i < shard->columns.count && row.size; i++)
+        scan->cells[shard->places[i]] = row_take(&row).text;
+    if (!scan->versioned)
+        return;
+    scan->stamps.size = 0;
+    stamp_write(&scan->stamps, shard->version.start);
+    size_t start_size = scan->stamps.size;
+    if (shard->version.end.sort.size)
+        stamp_write(&scan->stamps, shard->version.end);
+    struct slice *stamps = &scan->cells[scan->stored_column_count];
+    stamps[0] = (struct slice){scan->stamps.data, start_size};
+    stamps[1] = slice_after(buffer_slice(&scan->stamps), start_size);
+}
+
+bool scan_next(struct scan *scan, struct scan_row *row)
+{
+    if (!scan->started) {
+        start(scan);
+    } else if (scan->heap_count) {
+        if (!advance(scan, scan->heap[0]))
+            scan->heap[0] = scan->heap[--scan->heap_count];
+        sift_down(scan, 0);
+    }
+    if (scan->heap_count == 0 || scan->failed)
+        return false;
+    fill_cells(scan, scan->heap[0]);
+    *row = (struct scan_row){scan->cells, scan->heap[0]->version.start};
+    return true;
+}
+
+static bool add_shard(struct scan *scan, const struct view *view, const struct table_view *table,
+                      struct error *err)
+{
+    size_t index = scan->shard_count++;
+    struct shard_scan *shard = &scan->shards[index];
+    change_walk_open(&shard->walk, view, table, (int32_t)index, scan->filter.key);
+    shard->fold.columns = &shard->columns;
+    if (!notes_load_columns(view->store, table->shards[index].space, &shard->columns, err))
+        return false;
+    shard->places = memory_zeroed(shard->columns.count, sizeof *shard->places);
+    for (size_t i = 0; i < shard->columns.count; i++) {
+        struct slice name = shard->columns.items[i].name;
+        size_t place = columns_find(&scan->columns, name);
+        shard->places[i] = place == NO_COLUMN ? columns_add(&scan->columns, name, false) : place;
+    }
+    return true;
+}
+
+struct scan *scan_open(const struct view *view, const struct table_view *table,
+                       const struct scan_filter *filter, struct error *err)
+{
+    if (!view_check_whole(view, table, err))
+        return NULL;
+    const struct definition *definition = table->definition;
+    size_t shard_count = (size_t)definition->key_shard_count;
+    struct scan *scan = memory_zeroed(1, sizeof *scan);
+    scan->filter = *filter;
+    scan->versioned = definition->scd_type == 2;
+    scan->shards = memory_zeroed(shard_count, sizeof *scan->shards);
+    scan->heap = memory_zeroed(shard_count, sizeof *scan->heap);
+    while (scan->shard_count < shard_count) {
+        if (!add_shard(scan, view, table, err)) {
+            scan_close(scan, err);
+            return NULL;
+        }
+    }
+    /* A table that has had only deletes has no columns yet, but its keys are known. */
+    for (size_t i = 0; i < definition->route.key_count; i++)
+        if (columns_find(&scan->columns, slice_of(definition->route.keys[i])) == NO_COLUMN)
+            columns_add(&scan->columns, slice_of(definition->route.keys[i]), false);
+    scan->stored_column_count = scan->columns.count;
+    if (scan->versioned) {
+        columns_add(&scan->columns, SLICE("__START_AT"), false);
+        columns_add(&scan->columns, SLICE("__END_AT"), false);
+    }
+    scan->cells = memory_zeroed(scan->columns.count, sizeof *scan->cells);
+    return scan;
+}
+
+const struct columns *scan_columns(const struct scan *scan)
+{
+    return &scan->columns;
+}
+
+bool scan_close(struct scan *scan, struct error *err)
+{
+    bool read = true;
+    for (size_t i = 0; i < scan->shard_count; i++) {
+        struct shard_scan *shard = &scan->shards[i];
+        read = change_walk_close(&shard->walk, err) && read;
+        columns_free(&shard->columns);
+        version_fold_free(&shard->fold);
+        buffer_free(&shard->folded_key);
+        free(shard->places);
+    }
+    columns_free(&scan->columns);
+    buffer_free(&scan->stamps);
+    free(scan->shards);
+    free(scan->heap);
+    free(scan->cells);
+    free(scan);
+    return read;
+}

@@ -1,0 +1,34 @@
+/* scan.h: a table's rows, by key and then by __START_AT, merged from its shards as they are read.
+ *
+ * Its memory grows with the number of shards, and not with the table or with one key's history. */
+#pragma once
+
+#include "processor/query/view.h"
+#include "schemas/columns.h"
+#include "schemas/stamp.h"
+
+/* Zeroed, it passes every row. The scan borrows the slices. */
+struct scan_filter {
+    bool current;       /* Only open versions. */
+    struct slice as_of; /* Only the versions in force at this stamp (lookup.h). Type 2 only. */
+    struct slice key;   /* Only this canonical key. */
+};
+
+/* Valid until the scan moves. */
+struct scan_row {
+    const struct slice *cells; /* JSON text for each of scan_columns. Empty is null. */
+    struct stamp start;        /* None in type 1. */
+};
+
+struct scan;
+
+/* Fails as view_check_whole does. Close it before the view. */
+struct scan *scan_open(const struct view *view, const struct table_view *table,
+                       const struct scan_filter *filter, struct error *err);
+
+/* The columns that any shard has, and then in type 2 __START_AT and __END_AT. */
+const struct columns *scan_columns(const struct scan *scan);
+
+/* False at the end or on a failure, which scan_close reports. */
+bool scan_next(struct scan *scan, struct scan_row *row);
+bool scan_close(struct scan *scan, struct error *err);
