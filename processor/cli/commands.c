@@ -1,0 +1,196 @@
+#include "processor/cli/commands.h"
+
+#include "base/text.h"
+#include "processor/cli/flags.h"
+
+const struct command commands[] = {
+    {
+        .name = "demo",
+        .operands = "",
+        .stops_cleanly = true,
+        .summary = "show the whole job on an embedded broker",
+        .description =
+            "It feeds captured Debezium events to a real pipeline, and then a late one.\n"
+            "It needs no broker and no files, and leaves nothing behind.",
+        .perform = command_demo,
+    },
+    {
+        .name = "plan",
+        .operands = "PIPELINE",
+        .operands_min = 1,
+        .operands_max = 1,
+        .summary = "check a pipeline, and show its impact on stored state",
+        .description = "It prints each flow with every default spelled out, and changes nothing.\n"
+                       "A table that conflicts with its stored definition ends it with status 2.",
+        .perform = command_plan,
+    },
+    {
+        .name = "run",
+        .operands = "PIPELINE",
+        .operands_min = 1,
+        .operands_max = 1,
+        .flags = FLAG_BIT(FLAG_ONCE) | FLAG_BIT(FLAG_DRY_RUN) | FLAG_BIT(FLAG_THREADS) |
+                 FLAG_BIT(FLAG_MEMORY) | FLAG_BIT(FLAG_BATCH_RECORDS) |
+                 FLAG_BIT(FLAG_CHECKPOINT_INTERVAL) | FLAG_BIT(FLAG_HTTP),
+        .stops_cleanly = true,
+        .summary = "turn change events into tables and feeds",
+        .description =
+            "With brokers it joins the group --name; without, it reads files.\n"
+            "SIGINT or SIGTERM commits and stops. A second one kills, which is safe too.",
+        .perform = command_run,
+    },
+    {
+        .name = "dump",
+        .operands = "TABLE",
+        .operands_min = 1,
+        .operands_max = 1,
+        .flags = FLAG_BIT(FLAG_CURRENT) | FLAG_BIT(FLAG_AS_OF),
+        .summary = "print a table's rows, by key and then __START_AT",
+        .description = "With -b and --name it reads the whole table from Kafka, on any machine.\n"
+                       "A stamp is a number, a timestamp, a date (midnight UTC) or text; for a\n"
+                       "STRUCT it is a JSON object, or the values with commas between them.",
+        .perform = command_dump,
+    },
+    {
+        .name = "history",
+        .operands = "TABLE KEY...",
+        .operands_min = 2,
+        .operands_max = ANY_COUNT,
+        .summary = "print one key's versions, and the changes behind them",
+        .description =
+            "Give one value for each key column. Each is tried as JSON and as a string.\n"
+            "Put -- before a key that starts with a dash and is not a number.",
+        .perform = command_history,
+    },
+    {
+        .name = "status",
+        .operands = "",
+        .summary = "show each table's state, counts, shards and lag",
+        .description = "With -b and --name it covers the whole group, and gives the lag.",
+        .perform = command_status,
+    },
+    {
+        .name = "dead-letters list",
+        .operands = "",
+        .flags = FLAG_BIT(FLAG_TABLE),
+        .summary = "print the bad records that were set aside",
+        .description = "It leaves out those that have been sent for a redrive.",
+        .perform = command_list_letters,
+    },
+    {
+        .name = "dead-letters redrive",
+        .operands = "PIPELINE",
+        .operands_min = 1,
+        .operands_max = 1,
+        .flags = FLAG_BIT(FLAG_TABLE) | FLAG_BIT(FLAG_EXECUTE),
+        .summary = "have the dead letters read again",
+        .description = "Each takes its original place in the order, or is set aside again.\n"
+                       "To mend one first, write it again with the same headers.",
+        .perform = command_redrive,
+    },
+    {
+        .name = "dead-letters skip",
+        .operands = "PIPELINE",
+        .operands_min = 1,
+        .operands_max = 1,
+        .flags = FLAG_BIT(FLAG_AT) | FLAG_BIT(FLAG_EXECUTE),
+        .summary = "set aside the record that stopped a table",
+        .description = "Give --at the place that the table's error names.\n"
+                       "The record becomes a dead letter only if it is bad.",
+        .perform = command_skip,
+    },
+};
+
+const size_t command_count = ARRAY_COUNT(commands);
+
+static const char *const unavailable[] = {
+    "init",   "sql",    "export", "checkpoint", "replay", "rollback",
+    "verify", "resend", "prune",  "drop",       "erase",
+};
+
+bool command_is_in_group(const struct command *command, const char *group)
+{
+    size_t size = strlen(group);
+    return strncmp(command->name, group, size) == 0 && command->name[size] == ' ';
+}
+
+static const char *last_word(const struct command *command)
+{
+    const char *space = strchr(command->name, ' ');
+    return space ? space + 1 : command->name;
+}
+
+/* `word` is NULL if only the group was named. */
+static const struct command *find_in_group(const char *group, const char *word, struct error *err)
+{
+    const char *names[ARRAY_COUNT(commands)];
+    size_t count = 0;
+    for (size_t i = 0; i < command_count; i++) {
+        if (!command_is_in_group(&commands[i], group))
+            continue;
+        if (word && strcmp(last_word(&commands[i]), word) == 0)
+            return &commands[i];
+        names[count++] = last_word(&commands[i]);
+    }
+    struct buffer list = {0};
+    for (size_t i = 0; i < count; i++)
+        buffer_format(&list, "%s%s", i ? ", " : "", names[i]);
+    const char *nearest = word ? text_nearest(slice_of(word), names, count) : NULL;
+    error_set(err, ERROR_USAGE, "command_unknown", "\"%s\" must be followed by one of: %s", group,
+              buffer_text(&list));
+    if (nearest)
+        error_hint(err, "Did you mean \"%s %s\"?", group, nearest);
+    else
+        error_hint(err, "See `tideline help %s`.", group);
+    buffer_free(&list);
+    return NULL;
+}
+
+static const char *nearest_command(const char *word)
+{
+    const char *names[ARRAY_COUNT(commands)];
+    for (size_t i = 0; i < command_count; i++)
+        names[i] = last_word(&commands[i]);
+    const char *nearest = text_nearest(slice_of(word), names, command_count);
+    for (size_t i = 0; i < command_count; i++)
+        if (names[i] == nearest)
+            return commands[i].name;
+    static const char *const others[] = {"dead-letters", "help"};
+    return text_nearest(slice_of(word), others, ARRAY_COUNT(others));
+}
+
+static void refuse(const char *word, struct error *err)
+{
+    for (size_t i = 0; i < ARRAY_COUNT(unavailable); i++) {
+        if (strcmp(word, unavailable[i]) == 0) {
+            error_set(err, ERROR_USAGE, "command_unavailable",
+                      "the command \"%s\" is not supported in this version", word);
+            error_hint(err, "`tideline --help` lists the commands that are.");
+            return;
+        }
+    }
+    const char *nearest = nearest_command(word);
+    error_set(err, ERROR_USAGE, "command_unknown", "unknown command \"%s\"", word);
+    if (nearest)
+        error_hint(err, "Did you mean \"%s\"?", nearest);
+    else
+        error_hint(err, "`tideline --help` lists the commands.");
+}
+
+const struct command *command_find(const char *const *words, size_t count, size_t *taken,
+                                   struct error *err)
+{
+    *taken = 0;
+    for (size_t i = 0; i < command_count; i++) {
+        if (command_is_in_group(&commands[i], words[0])) {
+            *taken = MIN(count, 2);
+            return find_in_group(words[0], count > 1 ? words[1] : NULL, err);
+        }
+        if (strcmp(commands[i].name, words[0]) == 0) {
+            *taken = 1;
+            return &commands[i];
+        }
+    }
+    refuse(words[0], err);
+    return NULL;
+}

@@ -1,0 +1,43 @@
+/* commands.h: the table of commands, and the function behind each. */
+#pragma once
+
+#include <stdint.h>
+
+#include "base/error.h"
+
+struct call;
+
+#define ANY_COUNT SIZE_MAX
+
+struct command {
+    const char *name;     /* One word, or a group's and its own. */
+    const char *operands; /* As the help shows them. */
+    size_t operands_min, operands_max;
+    unsigned flags;     /* FLAG_BITs, beyond the flags that all commands take. */
+    bool stops_cleanly; /* It watches `interrupted`. The others are simply ended by a signal. */
+    const char *summary;
+    const char *description;
+    /* It may stop early and return true if standard output fails: the caller checks that. */
+    bool (*perform)(const struct call *call, struct error *err);
+};
+
+extern const struct command commands[];
+extern const size_t command_count;
+
+/* Finds the command that the first one or two words name, and sets how many it took. Given only a
+ * group's name, it sets 1 and fails. Failures are ERROR_USAGE. */
+const struct command *command_find(const char *const *words, size_t count, size_t *taken,
+                                   struct error *err);
+
+/* Whether the command's name is `group` and one more word. */
+bool command_is_in_group(const struct command *command, const char *group);
+
+bool command_demo(const struct call *call, struct error *err);
+bool command_plan(const struct call *call, struct error *err);
+bool command_run(const struct call *call, struct error *err);
+bool command_dump(const struct call *call, struct error *err);
+bool command_history(const struct call *call, struct error *err);
+bool command_status(const struct call *call, struct error *err);
+bool command_list_letters(const struct call *call, struct error *err);
+bool command_redrive(const struct call *call, struct error *err);
+bool command_skip(const struct call *call, struct error *err);

@@ -1,0 +1,228 @@
+#include <inttypes.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+
+#include "base/log.h"
+#include "base/text.h"
+#include "processor/cli/dead_letters.h"
+#include "processor/query/remote.h"
+
+#define STANDARD_INPUT "standard input"
+
+struct skip {
+    const char *source;
+    int32_t partition;
+    int64_t offset;
+
+    /* A writer knows a file by its path as it reached it, which depends on how its own call named
+     * the pipeline. So the skip is sent under each path that the file is known to have. */
+    LIST(const char *) spellings;
+    LIST(const char *) tables;
+};
+
+/* Takes ":NUMBER" off the end. */
+static bool take_number(struct slice *place, uint64_t highest, uint64_t *number)
+{
+    const char *colon = memrchr(place->data, ':', place->size);
+    if (!colon || colon == place->data)
+        return false;
+    size_t size = (size_t)(colon - place->data);
+    if (!text_to_unsigned(slice_after(*place, size + 1), number) || *number > highest)
+        return false;
+    place->size = size;
+    return true;
+}
+
+static bool read_place(struct skip *skip, const char *typed, bool on_files, struct arena *arena,
+                       struct error *err)
+{
+    struct slice place = slice_of(typed ? typed : "");
+    uint64_t offset = 0;
+    uint64_t partition = 0;
+    bool valid = take_number(&place, INT64_MAX, &offset);
+    if (!on_files) {
+        valid = valid && take_number(&place, INT32_MAX, &partition);
+    } else {
+        /* A file may also be given as a topic with the one partition 0. */
+        uint64_t zero;
+        take_number(&place, 0, &zero);
+        valid = valid && offset > 0;
+    }
+    skip->source = arena_text(arena, place);
+    skip->partition = (int32_t)partition;
+    skip->offset = (int64_t)offset;
+    if (valid)
+        return true;
+    error_set(err, ERROR_USAGE, "flag_invalid", "\"dead-letters skip\" needs --at %s",
+              on_files ? "FILE:LINE" : "TOPIC:PARTITION:OFFSET");
+    return error_hint(err, "`tideline status` shows the error of a stopped table, with its place.");
+}
+
+static const char *real_path(struct arena *arena, const char *path)
+{
+    char *real = realpath(path, NULL);
+    const char *copy = real ? arena_text(arena, slice_of(real)) : NULL;
+    free(real);
+    return copy;
+}
+
+static bool is_file(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 && !S_ISDIR(status.st_mode);
+}
+
+/* Returns the file's path as a writer would reach it through this source, or NULL if the source
+ * does not hold it. It may be given by any path, or by its name in the source's folder. */
+static const char *path_in_source(const struct source *source, const char *file,
+                                  struct arena *arena)
+{
+    const char *path = source->path;
+    if (strcmp(path, "-") == 0)
+        return strcmp(file, "-") == 0 || strcmp(file, STANDARD_INPUT) == 0 ? STANDARD_INPUT : NULL;
+    const char *real_source = real_path(arena, path);
+    const char *real_file = real_path(arena, file);
+    if (!real_source)
+        return NULL;
+    if (is_file(path)) {
+        bool same = real_file && strcmp(real_file, real_source) == 0;
+        return same || strcmp(file, strrchr(real_source, '/') + 1) == 0 ? path : NULL;
+    }
+    const char *folder =
+        arena_format(arena, "%s%s", path, path[strlen(path) - 1] == '/' ? "" : "/");
+    const char *real_folder = arena_format(arena, "%s/", real_source);
+    const char *name = file;
+    if (slice_starts_with(slice_of(file), slice_of(folder)))
+        name = file + strlen(folder);
+    else if (real_file && slice_starts_with(slice_of(real_file), slice_of(real_folder)))
+        name = real_file + strlen(real_folder);
+    const char *reached = arena_format(arena, "%s%s", folder, name);
+    return is_file(reached) ? reached : NULL;
+}
+
+static void add_spelling(struct skip *skip, const char *spelling)
+{
+    for (size_t i = 0; spelling && i < skip->spellings.count; i++)
+        if (strcmp(skip->spellings.items[i], spelling) == 0)
+            return;
+    if (spelling)
+        LIST_PUSH(skip->spellings, spelling);
+}
+
+static bool reads(struct skip *skip, const struct source *source, struct arena *arena)
+{
+    if (source->kind != SOURCE_PATH)
+        return strcmp(source->location, skip->source) == 0;
+    const char *path = path_in_source(source, skip->source, arena);
+    add_spelling(skip, path);
+    add_spelling(skip, path ? real_path(arena, path) : NULL);
+    return path != NULL;
+}
+
+static bool find_tables(struct skip *skip, const struct pipeline *pipeline, struct arena *arena,
+                        struct error *err)
+{
+    add_spelling(skip, skip->source);
+    for (size_t i = 0; i < pipeline->table_count; i++) {
+        const struct table *table = &pipeline->tables[i];
+        bool read = false;
+        for (size_t flow = 0; flow < table->flow_count; flow++)
+            read |= reads(skip, table->flows[flow].source, arena);
+        if (read)
+            LIST_PUSH(skip->tables, table->name);
+    }
+    const struct table *matched = NULL;
+    if (!pipeline_match_topic(pipeline, skip->source, arena, &matched, err))
+        return false;
+    if (matched)
+        LIST_PUSH(skip->tables, matched->name);
+    if (skip->tables.count)
+        return true;
+    error_set(err, ERROR_USAGE, "source_unknown", "no table of the pipeline reads %s \"%s\"",
+              pipeline->reads_files ? "file" : "topic", skip->source);
+    return error_hint(err, "Give --at the place that the table's error names.");
+}
+
+static bool check_record_exists(const struct skip *skip, struct broker *broker, struct error *err)
+{
+    struct topic_info topic = {.name = skip->source};
+    struct partition_offset end = {.topic = skip->source, .partition = skip->partition};
+    if (!remote_describe(broker, &topic, 1, err) ||
+        (skip->partition < topic.partition_count &&
+         !remote_query_bounds(broker, BOUND_NEWEST, &end, 1, err)))
+        return false;
+    if (skip->offset < end.offset)
+        return true;
+    error_set(err, ERROR_USAGE, "record_unknown",
+              "topic \"%s\" has no record at partition %" PRId32 " offset %" PRId64, skip->source,
+              skip->partition, skip->offset);
+    return error_hint(err, "Give --at the place that the table's error names.");
+}
+
+static bool check_view(const struct skip *skip, const struct view *view,
+                       const struct pipeline *pipeline, struct error *err)
+{
+    if (pipeline->reads_files == view_is_of_files(view) && (view->broker || pipeline->reads_files))
+        return !view->broker || check_record_exists(skip, view->broker, err);
+    error_set(err, ERROR_USAGE, "state_other_owner", "the pipeline reads %s",
+              pipeline->reads_files ? "files, but this state is a Kafka group's"
+                                    : "topics, so the skip must go through the brokers");
+    return error_hint(err, "Give this command the --state, -b and --name that `run` was given.");
+}
+
+static bool send_skip(const struct skip *skip, struct view *view, struct error *err)
+{
+    size_t count = skip->spellings.count;
+    struct request *requests = arena_zeroed(&view->arena, count, sizeof *requests);
+    struct buffer packed = {0};
+    for (size_t i = 0; i < count; i++) {
+        packed.size = 0;
+        control_pack_skip(&packed, skip->spellings.items[i], skip->partition, skip->offset);
+        requests[i] = (struct request){"", arena_copy(&view->arena, buffer_slice(&packed))};
+    }
+    buffer_free(&packed);
+    return dead_letters_send_control(view, requests, count, err);
+}
+
+static void print_skip(const struct call *call, const struct skip *skip, struct arena *arena)
+{
+    static const char *const names[] = {"table", "source", "partition", "offset"};
+    struct printer *printer = printer_new(call->out, call_output(call));
+    printer_add_names(printer, names, ARRAY_COUNT(names));
+    for (size_t i = 0; i < skip->tables.count; i++) {
+        struct slice cells[ARRAY_COUNT(names)] = {
+            cell_of_text(arena, skip->tables.items[i]),
+            cell_of_text(arena, skip->source),
+            cell_of_number(arena, skip->partition),
+            cell_of_number(arena, skip->offset),
+        };
+        printer_row(printer, cells);
+    }
+    printer_close(printer);
+    fflush(call->out);
+    log_info("if that record is bad, it becomes a dead letter and its table goes on");
+}
+
+bool command_skip(const struct call *call, struct error *err)
+{
+    struct pipeline *pipeline = pipeline_load(call->operands[0], err);
+    if (!pipeline)
+        return false;
+    struct arena arena = {0};
+    struct skip skip = {0};
+    bool done = read_place(&skip, call_text(call, FLAG_AT), pipeline->reads_files, &arena, err) &&
+                find_tables(&skip, pipeline, &arena, err);
+    struct view *view = done ? stored_open(call, err) : NULL;
+    done = view && check_view(&skip, view, pipeline, err) &&
+           (!call_has(call, FLAG_EXECUTE) || send_skip(&skip, view, err));
+    if (done) {
+        print_skip(call, &skip, &arena);
+        dead_letters_log_outcome(call, view);
+    }
+    stored_close(view);
+    free(skip.spellings.items);
+    free(skip.tables.items);
+    arena_free(&arena);
+    pipeline_free(pipeline);
+    return done;
+}

@@ -1,0 +1,304 @@
+#include <inttypes.h>
+
+#include "base/log.h"
+#include "processor/cli/display.h"
+#include "processor/cli/stored.h"
+#include "processor/query/lag.h"
+#include "processor/query/mirror.h"
+#include "schemas/instant.h"
+
+#define FILES_SHOWN_MAX 5
+
+/* A terminal's summary has the columns before TABLE_COUNTS. */
+enum table_field {
+    TABLE_NAME,
+    TABLE_SCD_TYPE,
+    TABLE_STATE,
+    TABLE_ROWS,
+    TABLE_VERSIONS,
+    TABLE_LAG,
+    TABLE_COMMITTED_AT,
+    TABLE_COUNTS,
+    TABLE_ERROR,
+    TABLE_PARTIAL,
+    TABLE_SHARDS,
+    TABLE_FILES,
+    TABLE_FIELD_COUNT,
+};
+
+static const char *const table_names[TABLE_FIELD_COUNT] = {
+    "table",        "scd_type", "state", "rows",    "versions", "lag",
+    "committed_at", "counts",   "error", "partial", "shards",   "files",
+};
+static const char *const shard_names[] = {"shard", "source", "partition", "offset",
+                                          "end",   "lag",    "state"};
+static const char *const file_names[] = {"name", "bytes", "lines"};
+static const char *const error_names[] = {"code", "message", "detail", "hint"};
+
+struct report {
+    const struct table_view *table;
+    int32_t shard_count;
+    const struct shard_lag *lags;
+    struct source_file *files;
+    size_t file_count;
+    bool on_files, partial;
+    struct arena *arena;
+};
+
+static struct slice cell_of_offset(struct arena *arena, int64_t offset)
+{
+    return offset < 0 ? NO_SLICE : cell_of_number(arena, offset);
+}
+
+static void write_object(struct buffer *out, const char *const *names, const struct slice *cells,
+                         size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        buffer_format(out, "%c\"%s\":", i ? ',' : '{', names[i]);
+        buffer_append(out, cells[i].size ? cells[i] : SLICE("null"));
+    }
+    buffer_append_byte(out, '}');
+}
+
+/* On files, the lines that have been read stand for the offset. */
+static int64_t offset_of(const struct report *report, const struct shard_view *shard)
+{
+    int64_t lines = 0;
+    for (size_t i = 0; i < report->file_count; i++)
+        lines += report->files[i].lines;
+    return !shard->present ? NO_OFFSET : report->on_files ? lines : shard->progress.source_offset;
+}
+
+static void fill_shard(const struct report *report, int32_t index, struct slice *cells)
+{
+    const struct table_view *table = report->table;
+    const struct shard_view *shard = &table->shards[index];
+    struct anchor anchor = table->definition->anchors[index];
+    struct arena *arena = report->arena;
+    const char *state = shard->progress.stop || table->problem ? "stopped"
+                        : shard->present                       ? "ok"
+                                                               : "absent";
+    *cells++ = cell_of_number(arena, index);
+    *cells++ = cell_of_text(arena, table->definition->flows[anchor.flow].source);
+    *cells++ = cell_of_number(arena, anchor.partition);
+    *cells++ = cell_of_offset(arena, offset_of(report, shard));
+    *cells++ = cell_of_offset(arena, report->lags[index].end);
+    *cells++ = cell_of_offset(arena, report->lags[index].lag);
+    *cells = cell_of_text(arena, state);
+}
+
+static void fill_file(const struct report *report, size_t index, struct slice *cells)
+{
+    *cells++ = cell_of_text(report->arena, report->files[index].name);
+    *cells++ = cell_of_number(report->arena, report->files[index].bytes);
+    *cells = cell_of_number(report->arena, report->files[index].lines);
+}
+
+static void fill_summary(const struct report *report, struct slice *cells)
+{
+    const struct table_view *table = report->table;
+    struct arena *arena = report->arena;
+    int64_t lag = NO_OFFSET;
+    int64_t committed_ms = 0;
+    for (int32_t i = 0; i < report->shard_count; i++) {
+        if (report->lags[i].lag != NO_OFFSET)
+            lag = MAX(lag, 0) + report->lags[i].lag;
+        committed_ms = MAX(committed_ms, table->shards[i].progress.committed_ms);
+    }
+    struct buffer committed_at = {0};
+    if (committed_ms)
+        instant_write(&committed_at, (struct instant){committed_ms / 1000,
+                                                      (int32_t)(committed_ms % 1000 * 1000000)});
+    cells[TABLE_NAME] = cell_of_text(arena, table->name);
+    cells[TABLE_SCD_TYPE] =
+        table->definition ? cell_of_number(arena, table->definition->scd_type) : NO_SLICE;
+    cells[TABLE_STATE] = cell_of_text(arena, table_view_stop(table) ? "stopped" : "ok");
+    cells[TABLE_ROWS] = cell_of_number(arena, (int64_t)table_view_count(table, COUNT_ROWS));
+    cells[TABLE_VERSIONS] = cell_of_number(arena, (int64_t)table_view_count(table, COUNT_VERSIONS));
+    cells[TABLE_LAG] = cell_of_offset(arena, lag);
+    cells[TABLE_COMMITTED_AT] = cell_of_buffer(arena, &committed_at);
+}
+
+static struct slice counts_cell(const struct report *report)
+{
+    struct slice cells[COUNT_KINDS];
+    for (enum count count = COUNT_RECORDS; count < COUNT_KINDS; count++)
+        cells[count] =
+            cell_of_number(report->arena, (int64_t)table_view_count(report->table, count));
+    struct buffer json = {0};
+    write_object(&json, count_names + COUNT_RECORDS, cells + COUNT_RECORDS,
+                 COUNT_KINDS - COUNT_RECORDS);
+    return cell_of_buffer(report->arena, &json);
+}
+
+static struct slice error_cell(const struct report *report)
+{
+    const struct error *stop = table_view_stop(report->table);
+    if (!stop)
+        return NO_SLICE;
+    struct arena *arena = report->arena;
+    struct slice cells[] = {cell_of_text(arena, stop->code), cell_of_text(arena, stop->message),
+                            cell_of_text(arena, stop->detail), cell_of_text(arena, stop->hint)};
+    struct buffer json = {0};
+    write_object(&json, error_names, cells, ARRAY_COUNT(cells));
+    return cell_of_buffer(arena, &json);
+}
+
+static struct slice shards_cell(const struct report *report)
+{
+    struct buffer json = {0};
+    buffer_append_byte(&json, '[');
+    for (int32_t i = 0; i < report->shard_count; i++) {
+        struct slice cells[ARRAY_COUNT(shard_names)];
+        fill_shard(report, i, cells);
+        buffer_append(&json, i ? SLICE(",") : NO_SLICE);
+        write_object(&json, shard_names, cells, ARRAY_COUNT(cells));
+    }
+    buffer_append_byte(&json, ']');
+    return cell_of_buffer(report->arena, &json);
+}
+
+static struct slice files_cell(const struct report *report)
+{
+    struct buffer json = {0};
+    buffer_append_byte(&json, '[');
+    for (size_t i = 0; i < report->file_count; i++) {
+        struct slice cells[ARRAY_COUNT(file_names)];
+        fill_file(report, i, cells);
+        buffer_append(&json, i ? SLICE(",") : NO_SLICE);
+        write_object(&json, file_names, cells, ARRAY_COUNT(cells));
+    }
+    buffer_append_byte(&json, ']');
+    return cell_of_buffer(report->arena, &json);
+}
+
+static void print_tables(FILE *out, enum output_format format, const struct view *view,
+                         const struct report *reports)
+{
+    size_t column_count = format == OUTPUT_TABLE   ? TABLE_COUNTS
+                          : view_is_of_files(view) ? TABLE_FIELD_COUNT
+                                                   : TABLE_FILES;
+    struct printer *printer = printer_new(out, format);
+    printer_add_names(printer, table_names, column_count);
+    for (size_t i = 0; i < view->tables.count; i++) {
+        struct slice cells[TABLE_FIELD_COUNT];
+        fill_summary(&reports[i], cells);
+        cells[TABLE_COUNTS] = counts_cell(&reports[i]);
+        cells[TABLE_ERROR] = error_cell(&reports[i]);
+        cells[TABLE_PARTIAL] = reports[i].partial ? SLICE("true") : SLICE("false");
+        cells[TABLE_SHARDS] = shards_cell(&reports[i]);
+        cells[TABLE_FILES] = files_cell(&reports[i]);
+        printer_row(printer, cells);
+    }
+    printer_close(printer);
+}
+
+static void print_heading(FILE *out, const struct report *report)
+{
+    struct buffer text = {0};
+    buffer_append_byte(&text, '\n');
+    display_text(&text, slice_of(report->table->name));
+    const char *separator = ": ";
+    for (enum count count = COUNT_RECORDS; count < COUNT_KINDS; count++) {
+        uint64_t number = table_view_count(report->table, count);
+        if (number == 0 && count != COUNT_RECORDS)
+            continue;
+        buffer_format(&text, "%s%s %" PRIu64, separator, count_names[count], number);
+        separator = ", ";
+    }
+    buffer_append_byte(&text, '\n');
+    const struct error *stop = table_view_stop(report->table);
+    if (stop) {
+        display_lines(
+            &text, "  ",
+            slice_of(arena_format(report->arena, "stopped: %s [%s]", stop->message, stop->code)));
+        display_lines(&text, "  ", slice_of(stop->detail));
+        if (stop->hint[0])
+            display_lines(&text, "  ",
+                          slice_of(arena_format(report->arena, "hint: %s", stop->hint)));
+    }
+    fputs(buffer_text(&text), out);
+    buffer_free(&text);
+}
+
+static void print_shards(FILE *out, const struct report *report)
+{
+    struct printer *printer = printer_new(out, OUTPUT_TABLE);
+    printer_add_names(printer, shard_names, ARRAY_COUNT(shard_names));
+    for (int32_t i = 0; i < report->shard_count; i++) {
+        struct slice cells[ARRAY_COUNT(shard_names)];
+        fill_shard(report, i, cells);
+        printer_row(printer, cells);
+    }
+    printer_close(printer);
+}
+
+static void print_files(FILE *out, const struct report *report)
+{
+    size_t first = report->file_count - MIN(report->file_count, FILES_SHOWN_MAX);
+    struct printer *printer = printer_new(out, OUTPUT_TABLE);
+    printer_add_names(printer, file_names, ARRAY_COUNT(file_names));
+    for (size_t i = first; i < report->file_count; i++) {
+        struct slice cells[ARRAY_COUNT(file_names)];
+        fill_file(report, i, cells);
+        printer_row(printer, cells);
+    }
+    printer_close(printer);
+    if (first)
+        fprintf(out, "and %zu before these, which --output jsonl lists\n", first);
+}
+
+static bool make_reports(struct view *view, struct report *reports, struct error *err)
+{
+    struct shard_lag *lags = NULL;
+    if (!mirror_follow(view, NULL, err) || !lag_measure(view, &lags, err))
+        return false;
+    for (size_t i = 0; i < view->tables.count; i++) {
+        const struct table_view *table = &view->tables.items[i];
+        struct report *report = &reports[i];
+        *report =
+            (struct report){.table = table,
+                            .shard_count = table->definition ? table->definition->shard_count : 0,
+                            .lags = lags,
+                            .on_files = view_is_of_files(view),
+                            .arena = &view->arena};
+        lags += report->shard_count;
+        size_t present = table_view_present_count(table);
+        report->partial = present < (size_t)report->shard_count;
+        if (report->partial && !view->broker)
+            log_warning("\"%s\" holds %zu of the %d shards of table \"%s\", and the figures are "
+                        "only theirs: add -b BROKERS --name %s for the whole table",
+                        view->state_folder, present, report->shard_count, table->name, view->name);
+        if (!view_list_files(view, table, &report->files, &report->file_count, err))
+            return false;
+    }
+    return true;
+}
+
+static void print_status(const struct call *call, const struct view *view,
+                         const struct report *reports)
+{
+    if (view->tables.count == 0)
+        log_info("no table has been started yet");
+    print_tables(call->out, call_output(call), view, reports);
+    for (size_t i = 0; call_output(call) == OUTPUT_TABLE && i < view->tables.count; i++) {
+        print_heading(call->out, &reports[i]);
+        if (reports[i].file_count)
+            print_files(call->out, &reports[i]);
+        else if (reports[i].shard_count && !reports[i].on_files)
+            print_shards(call->out, &reports[i]);
+    }
+}
+
+bool command_status(const struct call *call, struct error *err)
+{
+    struct view *view = stored_open(call, err);
+    if (!view)
+        return false;
+    struct report *reports = arena_zeroed(&view->arena, view->tables.count, sizeof *reports);
+    bool done = make_reports(view, reports, err);
+    if (done)
+        print_status(call, view, reports);
+    stored_close(view);
+    return done;
+}
