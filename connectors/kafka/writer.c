@@ -363,6 +363,10 @@ static bool explain_failure(struct writer *writer, struct outlet **refused, stru
     *refused = writer->refused;
     if (writer->refused)
         return outlet_refused(cluster, writer->refused, writer->failure, err);
+    /* The broker also says this of our own earlier member id, once we have joined again. Only the
+     * member itself can tell that it was replaced. */
+    if (code == RD_KAFKA_RESP_ERR_FENCED_INSTANCE_ID)
+        code = RD_KAFKA_RESP_ERR_UNKNOWN_MEMBER_ID;
     return client_fail(cluster, code, "commit", err);
 }
 
