@@ -164,4 +164,5 @@ def test_a_dry_run_prints_the_feed_and_stores_nothing(job):
         assert [topic for topic in job.kafka.topics() if topic.startswith(job.name)] == [job.topic()]
         assert not job.kafka.committed(job.name, job.topic())
     job.run()
-    assert sorted(printed, key=lambda value: value["id"]) == sorted(job.feed().values, key=lambda value: value["id"])
+    written = job.check(table(1, 2)).values
+    assert sorted(printed, key=lambda value: value["id"]) == sorted(written, key=lambda value: value["id"])

@@ -79,5 +79,5 @@ class Cluster:
         command = [SCRIPT, "start", self.folder / f"node-{node}", str(self.port(node)), *settings]
         subprocess.run(command, check=True, env=os.environ | {"KAFKA_JAVA_OPTIONS": self._java_options})
 
-    def kill_node(self, node: int) -> None:
-        subprocess.run([SCRIPT, "stop", self.folder / f"node-{node}"], check=True)
+    def stop_node(self, node: int, signal: str) -> None:
+        subprocess.run([SCRIPT, "stop", self.folder / f"node-{node}", signal], check=True)

@@ -112,11 +112,11 @@ class Kafka:
             "message.max.bytes": _MESSAGE_BYTES_MAX,
             "queue.buffering.max.messages": 1_000_000,
         }
-        return Producer(self._settings | defaults | {name.replace("_", "."): value for name, value in settings.items()})
+        return Producer(self._settings | defaults | _dotted(settings))
 
     def send(self, topic: str, records: Iterable[Record]) -> None:
         failures: list[KafkaError] = []
-        producer = self.producer(linger_ms=20)
+        producer = self.producer(linger_ms=20, on_delivery=lambda error, _: error and failures.append(error))
         partitions = self.partitions(topic)
         # Left to itself, a new client can wait up to a second before it looks for a topic's leaders.
         producer.list_topics(topic, timeout=PATIENCE_SECONDS)
@@ -128,7 +128,6 @@ class Kafka:
                 partition=home(record, partitions),
                 timestamp=record.timestamp_ms,
                 headers=record.headers,
-                on_delivery=lambda error, _: error and failures.append(error),
             )
         assert producer.flush(PATIENCE_SECONDS) == 0 and not failures, f"cannot fill {topic}: {failures[:1]}"
 
@@ -142,8 +141,7 @@ class Kafka:
             "fetch.wait.max.ms": 20,
             "fetch.queue.backoff.ms": 10,
         }
-        own = {name.replace("_", "."): value for name, value in settings.items()}
-        consumer = Consumer(self._settings | defaults | own)
+        consumer = Consumer(self._settings | defaults | _dotted(settings))
         for topic in topics:
             consumer.list_topics(topic, timeout=PATIENCE_SECONDS)
         consumer.assign(
@@ -192,6 +190,11 @@ def home(record: Record, partitions: int) -> int:
     if record.partition is not None:
         return record.partition
     return 0 if record.key is None else murmur2(record.key, partitions)
+
+
+def _dotted(settings: Mapping[str, object]) -> dict[str, object]:
+    """librdkafka's names for keyword arguments. The Python client's callbacks keep their underscores."""
+    return {name if callable(value) else name.replace("_", "."): value for name, value in settings.items()}
 
 
 def _record(message: Any) -> Record:
