@@ -31,14 +31,14 @@ static struct mention take_flag(struct call *call, const char *const *arguments,
     struct slice name = {argument, strcspn(argument, "=")};
     const char *attached = argument[name.size] ? argument + name.size + 1 : NULL;
     enum flag_id letter = flag_find((struct slice){argument, 2});
-    if (letter != FLAG_COUNT && flags[letter].kind != FLAG_IS_SWITCH && name.size > 2) {
+    if (letter != FLAG_COUNT && flag_table[letter].kind != FLAG_IS_SWITCH && name.size > 2) {
         name.size = 2;
         attached = argument + 2;
     }
     struct mention mention = {flag_find(name), arena_text(&call->arena, name), attached};
     if (attached || mention.id == FLAG_COUNT)
         return mention;
-    if (flags[mention.id].kind == FLAG_IS_SWITCH)
+    if (flag_table[mention.id].kind == FLAG_IS_SWITCH)
         mention.text = "true";
     else if (*at + 1 < count && !is_flag(arguments[*at + 1]))
         mention.text = arguments[++*at];
@@ -82,8 +82,8 @@ static bool refuse_flag(const struct command *command, const struct mention *men
     const char *names[FLAG_COUNT];
     size_t count = 0;
     for (enum flag_id id = 0; id < FLAG_COUNT; id++)
-        if (takes(command, id) && flags[id].summary && flags[id].name[1] == '-')
-            names[count++] = flags[id].name;
+        if (takes(command, id) && flag_table[id].summary && flag_table[id].name[1] == '-')
+            names[count++] = flag_table[id].name;
     if (mention->id != FLAG_COUNT && command)
         error_set(err, ERROR_USAGE, "flag_unknown", "\"%s\" does not take %s", command->name,
                   mention->origin);
@@ -103,13 +103,13 @@ static bool read_mentions(struct call *call, const struct mentions *mentions, st
         const struct mention *mention = &mentions->items[i];
         if (mention->id == FLAG_COUNT || !takes(call->command, mention->id))
             return refuse_flag(call->command, mention, err);
-        if (!flags[mention->id].summary) {
+        if (!flag_table[mention->id].summary) {
             error_set(err, ERROR_USAGE, "flag_unavailable", "%s is not supported in this version",
                       mention->origin);
             return error_hint(err,
                               "Leave it out. `tideline status` shows how a pipeline is doing.");
         }
-        if (!flag_read(&flags[mention->id], mention->origin, mention->text,
+        if (!flag_read(&flag_table[mention->id], mention->origin, mention->text,
                        &call->values[mention->id], err))
             return false;
     }
@@ -121,7 +121,7 @@ static void list_variables(struct call *call, const struct mentions *line,
                            struct mentions *variables)
 {
     for (enum flag_id id = 0; id < FLAG_COUNT; id++) {
-        const struct flag *flag = &flags[id];
+        const struct flag *flag = &flag_table[id];
         const char *rest = flag->variable ? getenv(flag->variable) : NULL;
         bool is_list = flag->kind == FLAG_IS_LIST;
         if (!rest || !takes(call->command, id) || (!is_list && is_mentioned(line, id)))
@@ -225,8 +225,8 @@ bool call_parse(struct call *call, const char *const *arguments, size_t count, s
 {
     *call = (struct call){0};
     for (enum flag_id id = 0; id < FLAG_COUNT; id++)
-        call->values[id] =
-            (struct flag_value){.text = flags[id].default_text, .number = flags[id].default_number};
+        call->values[id] = (struct flag_value){.text = flag_table[id].default_text,
+                                               .number = flag_table[id].default_number};
     struct mentions line = {0};
     struct mentions variables = {0};
     split(call, arguments, count, &line);

@@ -10,7 +10,7 @@
 #define SIZE_UNITS "KMGT"
 #define TOPIC_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-"
 
-const struct flag flags[FLAG_COUNT] = {
+const struct flag flag_table[FLAG_COUNT] = {
     [FLAG_ONCE] = {.name = "--once",
                    .variable = "TIDELINE_ONCE",
                    .summary = "stop at the ends that the sources have now"},
@@ -117,8 +117,8 @@ const struct flag flags[FLAG_COUNT] = {
 enum flag_id flag_find(struct slice name)
 {
     for (enum flag_id id = 0; id < FLAG_COUNT; id++)
-        if (slice_equal(name, slice_of(flags[id].name)) ||
-            (flags[id].short_name && slice_equal(name, slice_of(flags[id].short_name))))
+        if (slice_equal(name, slice_of(flag_table[id].name)) ||
+            (flag_table[id].short_name && slice_equal(name, slice_of(flag_table[id].short_name))))
             return id;
     return FLAG_COUNT;
 }

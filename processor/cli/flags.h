@@ -59,7 +59,7 @@ struct flag {
     uint64_t default_number, lowest, highest;
 };
 
-extern const struct flag flags[FLAG_COUNT];
+extern const struct flag flag_table[FLAG_COUNT];
 
 struct flag_value {
     const char *text; /* As given, or the default; NULL with neither. */

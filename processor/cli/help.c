@@ -38,11 +38,12 @@ static void print_shared_flags(FILE *out)
 {
     fputs("\nFlags of every command:\n", out);
     for (enum flag_id id = FLAG_FIRST_SHARED; id < FLAG_COUNT; id++)
-        print_flag(out, &flags[id]);
+        print_flag(out, &flag_table[id]);
     fprintf(out,
             "\nA flag can also be set by its variable: %s, %s, %s and so on.\n"
             "Exit status: 0 done, 1 failed, 2 a wrong call or pipeline.\n",
-            flags[FLAG_STATE].variable, flags[FLAG_DRY_RUN].variable, flags[FLAG_SETTING].variable);
+            flag_table[FLAG_STATE].variable, flag_table[FLAG_DRY_RUN].variable,
+            flag_table[FLAG_SETTING].variable);
 }
 
 static void print_commands(FILE *out, const char *group)
@@ -68,8 +69,8 @@ static void print_command(FILE *out, const struct command *command)
     if (command->flags)
         fputs("\nFlags:\n", out);
     for (enum flag_id id = 0; id < FLAG_FIRST_SHARED; id++)
-        if (command->flags & FLAG_BIT(id) && flags[id].summary)
-            print_flag(out, &flags[id]);
+        if (command->flags & FLAG_BIT(id) && flag_table[id].summary)
+            print_flag(out, &flag_table[id]);
 }
 
 void help_print(const struct call *call)
