@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "schemas/limits.h"
+#include "state/mirrored_head.h"
 #include "state/shard_cache.h"
 
 struct logger {
@@ -139,9 +140,7 @@ static bool decode_mirrored(struct slice key, struct unpacker *in, struct change
 {
     struct unpacker key_in = {.rest = slice_after(key, 1)};
     record->head_key = unpack_raw(&key_in, unpack_varint(in));
-    record->head.order = key_in.rest;
-    record->head.summary = unpack_bytes(in);
-    record->head.entry = in->rest;
+    record->summary = unpack_bytes(in);
     return !key_in.failed;
 }
 

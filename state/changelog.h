@@ -17,7 +17,6 @@
  * batch that touches a key ends that key's records with one that sets its head. */
 #pragma once
 
-#include "state/mirrored_head.h"
 #include "state/store.h"
 
 enum changelog_kind {
@@ -32,8 +31,7 @@ struct changelog_record {
     struct slice value; /* For the store, under the record's own key. Empty for a removal. */
 
     /* In a mirrored record only. */
-    struct slice head_key;
-    struct mirrored_head head;
+    struct slice head_key, summary;
 };
 
 /* Fails with an ERROR_TABLE, which names `offset`. */

@@ -22,7 +22,7 @@ static const char SETTINGS[] =
     /* Checkpoints arrive as large sorted runs that all span the same keys. Levelled compaction
      * would rewrite the store for each; this waits for several, and merges those of like size. */
     "compaction_style=kCompactionStyleUniversal;"
-    "level0_file_num_compaction_trigger=8;"
+    "level0_file_num_compaction_trigger=12;"
     "compaction_options_universal={size_ratio=50;min_merge_width=4;"
     "max_size_amplification_percent=200};"
     "target_file_size_base=128M;"

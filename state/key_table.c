@@ -5,11 +5,10 @@
 
 #include "base/hash.h"
 #include "state/footprint.h"
+#include "state/prefetch.h"
 #include "state/shard_state.h"
 
 #define CELL_COUNT_MIN 256
-#define CACHE_LINE_BYTES 64
-#define PREFETCH_BYTES_MAX 512
 
 /* A block keeps this much room when its head shrinks, since the next one may be longer again. */
 #define SPARE_BYTES_MAX 64
@@ -36,12 +35,9 @@ size_t key_slot_block_bytes(const struct key_slot *slot)
 
 void key_slot_prefetch(const struct key_slot *slot)
 {
-    size_t size = MIN((size_t)slot->key_size + slot->head_size, PREFETCH_BYTES_MAX);
-    for (size_t at = 0; at < size; at += CACHE_LINE_BYTES)
-        __builtin_prefetch(slot->block + at);
-    __builtin_prefetch(slot->block + size);
+    prefetch_bytes(slot->block, (size_t)slot->key_size + slot->head_size);
     if (slot->entries)
-        __builtin_prefetch(slot->entries);
+        prefetch_bytes((const char *)slot->entries, slot->head_size); /* About its size. */
 }
 
 size_t key_table_bytes(const struct key_table *table)

@@ -6,12 +6,15 @@
 
 #include "state/changelog.h"
 #include "state/keyspace.h"
+#include "state/mirrored_head.h"
 #include "state/shard_cache.h"
 
 /* Larger runs save few compactions, and more is read again after a crash. */
-#define RESTORE_BYTES_MAX (128 * MIB)
+#define RESTORE_BYTES_MAX (256 * MIB)
 
 struct restored_record {
+    /* Set in a mirrored head: the record of its entry. The value here is then only the summary. */
+    const struct restored_record *entry;
     uint32_t arrival;
     uint32_t key_size, value_size;
     char bytes[]; /* The family and the key, then the value. */
@@ -23,12 +26,21 @@ static struct slice key_of(const void *thing)
     return (struct slice){record->bytes, record->key_size};
 }
 
-static void hold(struct shard_state *state, unsigned family, struct slice key, struct slice value)
+static struct slice value_of(const struct restored_record *record)
+{
+    return (struct slice){record->bytes + record->key_size, record->value_size};
+}
+
+static struct restored_record *hold(struct shard_state *state, unsigned family, struct slice key,
+                                    struct slice value)
 {
     struct restored_record *record =
         arena_alloc(&state->restore_arena, sizeof *record + 1 + key.size + value.size);
-    *record = (struct restored_record){(uint32_t)state->restored.count, (uint32_t)key.size + 1,
-                                       (uint32_t)value.size};
+    *record = (struct restored_record){
+        .arrival = (uint32_t)state->restored.count,
+        .key_size = (uint32_t)key.size + 1,
+        .value_size = (uint32_t)value.size,
+    };
     record->bytes[0] = (char)family;
     if (key.size)
         memcpy(record->bytes + 1, key.data, key.size);
@@ -40,6 +52,7 @@ static void hold(struct shard_state *state, unsigned family, struct slice key, s
         state->restore_arena.held_bytes + state->restored.capacity * sizeof(struct sort_item);
     state->cache->restore_bytes += held_bytes - state->restore_bytes;
     state->restore_bytes = held_bytes;
+    return record;
 }
 
 void shard_state_forget_restored(struct shard_state *state)
@@ -48,6 +61,18 @@ void shard_state_forget_restored(struct shard_state *state)
     LIST_FREE(state->restored);
     state->cache->restore_bytes -= state->restore_bytes;
     state->restore_bytes = 0;
+}
+
+static void prefetch_ahead(const struct sort_item *items, size_t count, size_t at)
+{
+    if (at + 2 * PREFETCH_DISTANCE >= count)
+        return;
+    __builtin_prefetch(items[at + 2 * PREFETCH_DISTANCE].thing);
+    const struct restored_record *record = items[at + PREFETCH_DISTANCE].thing;
+    /* An entry's size is not known until it arrives, so this asks for as much as is allowed. */
+    prefetch_bytes((const char *)(record->entry ? record->entry : record),
+                   record->entry ? PREFETCH_BYTES_MAX
+                                 : sizeof *record + record->key_size + record->value_size);
 }
 
 /* Returns the latest of the records that share the key at `*at`, and moves past them. */
@@ -59,41 +84,41 @@ static const struct restored_record *take_latest(const struct sort_item *items, 
         const struct restored_record *record = items[*at].thing;
         if (record->arrival > latest->arrival)
             latest = record;
-        if (*at + PREFETCH_DISTANCE < count)
-            __builtin_prefetch(items[*at + PREFETCH_DISTANCE].thing);
+        prefetch_ahead(items, count, *at);
     }
     return latest;
 }
 
-static void put_record(struct sorted_run *run, uint32_t space, const struct restored_record *record)
+static void put_record(struct shard_state *state, struct sorted_run *run,
+                       const struct restored_record *record)
 {
-    struct slice key = slice_after(key_of(record), 1);
-    sorted_run_put(run, keyspace_key(&run->key, space, (unsigned char)record->bytes[0], key),
-                   (struct slice){record->bytes + record->key_size, record->value_size});
+    struct slice key = slice_after(key_of(record), 1), value = value_of(record);
+    if (record->entry) {
+        struct buffer *head = &state->cache->value;
+        struct slice order = slice_after(key_of(record->entry), record->key_size);
+        head->size = 0;
+        mirrored_head_pack(head, &(struct mirrored_head){value, order, value_of(record->entry)});
+        value = buffer_slice(head);
+    }
+    keyspace_key(&run->key, state->claim.space, (unsigned char)record->bytes[0], key);
+    sorted_run_put(run, buffer_slice(&run->key), value);
 }
 
 static void put_restored(struct shard_state *state, struct sorted_run *run)
 {
-    uint32_t space = state->claim.space;
     struct sort_item *items = state->restored.items;
     size_t count = state->restored.count, at = 0;
     key_sort(items, count, key_of);
     while (at < count && key_of(items[at].thing).data[0] < FAMILY_COPY)
-        put_record(run, space, take_latest(items, count, &at));
-    sorted_run_put_copy(run, space, &state->copy);
+        put_record(state, run, take_latest(items, count, &at));
+    sorted_run_put_copy(run, state->claim.space, &state->copy);
     while (at < count)
-        put_record(run, space, take_latest(items, count, &at));
+        put_record(state, run, take_latest(items, count, &at));
 }
 
-static bool is_restoring(const struct shard_state *state, const void *context)
+static bool is_restoring(const struct shard_state *state, const void *caller)
 {
-    (void)context;
-    return state->restored.count > 0;
-}
-
-static bool is_given_state(const struct shard_state *state, const void *given)
-{
-    return state == given;
+    return state == caller || state->restored.count > 0;
 }
 
 /* Keys that were read while restoring held records are out of date once those are written. */
@@ -103,10 +128,15 @@ static void finish_restored(struct shard_state *state)
         shard_state_forget(state);
 }
 
-static bool flush_all(struct shard_cache *cache, struct error *err)
+/* It writes what the other states hold too, since one large run costs less than many small. */
+bool shard_state_restore_flush(struct shard_state *state, struct error *err)
 {
+    /* With puts in the cache, the copy would describe more than this writes. */
+    assert(state->unwritten_keys.count == 0 && state->notes.count == 0);
+    struct shard_cache *cache = state->cache;
     struct shard_write write = {
         .wanted = is_restoring,
+        .context = state,
         .put = put_restored,
         .written = finish_restored,
         .expected_bytes = cache->restore_bytes,
@@ -117,7 +147,7 @@ static bool flush_all(struct shard_cache *cache, struct error *err)
     for (size_t i = 0; i < cache->states.count; i++)
         if (cache->states.items[i])
             shard_state_forget_restored(cache->states.items[i]);
-    return true;
+    return shard_state_healthy(state, err);
 }
 
 /* Restoring may use what the other shards leave free. It cannot evict their keys, whose slots may
@@ -138,31 +168,19 @@ bool shard_state_restore(struct shard_state *state, struct slice key, struct sli
     struct changelog_record record;
     if (!changelog_decode(key, value, offset, &record, err))
         return false;
-    hold(state, (unsigned char)key.data[0], slice_after(key, 1), record.value);
-    if (record.kind == CHANGELOG_MIRRORED) {
-        cache->value.size = 0;
-        mirrored_head_pack(&cache->value, &record.head);
-        hold(state, FAMILY_HEAD, record.head_key, buffer_slice(&cache->value));
-    }
+    const struct restored_record *held =
+        hold(state, (unsigned char)key.data[0], slice_after(key, 1), record.value);
+    if (record.kind == CHANGELOG_MIRRORED)
+        hold(state, FAMILY_HEAD, record.head_key, record.summary)->entry = held;
     state->copy.changelog_offset = offset + 1;
     state->copy.partial = record.kind != CHANGELOG_COMMIT;
-    if (cache->restore_bytes <= restore_bytes_max(cache))
-        return true;
-    return flush_all(cache, err) && shard_state_healthy(state, err);
+    return cache->restore_bytes <= restore_bytes_max(cache) ||
+           shard_state_restore_flush(state, err);
 }
 
-bool shard_state_restore_flush(struct shard_state *state, struct error *err)
+static bool is_caller(const struct shard_state *state, const void *caller)
 {
-    /* With puts in the cache, the copy would describe more than this writes. */
-    assert(state->unwritten_keys.count == 0 && state->notes.count == 0);
-    struct shard_write write = {
-        .wanted = is_given_state,
-        .context = state,
-        .put = put_restored,
-        .written = finish_restored,
-        .expected_bytes = state->restore_bytes,
-    };
-    return shard_cache_write(state->cache, &write, err) && shard_state_healthy(state, err);
+    return state == caller;
 }
 
 static void put_wipe(struct shard_state *state, struct sorted_run *run)
@@ -181,7 +199,7 @@ bool shard_state_wipe(struct shard_state *state, struct error *err)
     shard_state_forget(state);
     state->copy = (struct shard_copy){0};
     struct shard_write write = {
-        .wanted = is_given_state,
+        .wanted = is_caller,
         .context = state,
         .put = put_wipe,
         .written = finish_wipe,

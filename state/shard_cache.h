@@ -9,11 +9,9 @@
 #include "state/entry_walker.h"
 #include "state/key_sort.h"
 #include "state/key_table.h"
+#include "state/prefetch.h"
 #include "state/shard_state.h"
 #include "state/sorted_run.h"
-
-/* How many keys ahead a loop asks the processor for memory. */
-#define PREFETCH_DISTANCE ((size_t)8)
 
 struct unwritten_note {
     struct slice name;
