@@ -134,6 +134,40 @@ struct definition *definition_copy(const struct definition *definition)
     return copy;
 }
 
+bool definition_is_used(const struct definition *definition)
+{
+    for (size_t i = 0; i < definition->flow_count; i++)
+        if (definition->flows[i].format[0])
+            return true;
+    return false;
+}
+
+static bool same_route(const struct route *a, const struct route *b)
+{
+    struct buffer left = {0};
+    struct buffer right = {0};
+    pack_route(&left, a);
+    pack_route(&right, b);
+    bool same = slice_equal(buffer_slice(&left), buffer_slice(&right));
+    buffer_free(&left);
+    buffer_free(&right);
+    return same;
+}
+
+bool definition_keeps(const struct definition *later, const struct definition *earlier)
+{
+    if (!definition_is_used(earlier))
+        return true;
+    if (strcmp(later->meaning, earlier->meaning) != 0 || later->flow_count != earlier->flow_count ||
+        later->key_shard_count != earlier->key_shard_count)
+        return false;
+    for (size_t i = 0; i < earlier->flow_count; i++)
+        if (earlier->flows[i].format[0] &&
+            strcmp(earlier->flows[i].format, later->flows[i].format) != 0)
+            return false;
+    return earlier->route.key_count == 0 || same_route(&later->route, &earlier->route);
+}
+
 void definition_free(struct definition *definition)
 {
     if (definition)

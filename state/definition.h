@@ -72,4 +72,10 @@ void definition_pack(struct buffer *out, const struct definition *definition);
 struct definition *definition_unpack(struct slice packed, struct error *err);
 struct definition *definition_copy(const struct definition *definition);
 
+/* Whether any record has been read under it. Until then, it may be replaced by any other. */
+bool definition_is_used(const struct definition *definition);
+
+/* Whether `later` keeps the meaning and every decision of `earlier`. */
+bool definition_keeps(const struct definition *later, const struct definition *earlier);
+
 void definition_free(struct definition *definition);

@@ -110,6 +110,7 @@ void edit_apply(struct fold *fold, const struct edit *edit)
     bool has_next = refold_following(fold, edit, &next);
     versions_compare(fold, edit, has_next ? &next : NULL, cause);
     write_entries(fold);
+    fold->wrote_entries = true;
     if (!has_next) {
         struct entry last = *last_added(fold, edit);
         fold->held.count = 0;

@@ -46,6 +46,8 @@ void fold_load(struct fold *fold, struct slice head)
         LIST_PUSH(fold->held, entry);
     fold->damaged |= reader.entries.failed || !summary_unpack(&fold->summary, reader.summary);
 
+    fold->wrote_entries = false;
+    fold->truncates_missed = fold->truncates->count - fold->summary.truncates_seen;
     while (fold->held.count && fold->summary.truncates_seen < fold->truncates->count)
         type_of(fold)->truncate(fold, fold->summary.truncates_seen++);
     fold->summary.truncates_seen = fold->truncates->count;

@@ -73,7 +73,9 @@ struct fold {
 
     /* Results, valid until the next load and as long as the loaded head and the changes are. */
     LIST(struct difference) differences;
-    bool damaged; /* Something stored did not decode. It stays set. */
+    bool wrote_entries;
+    uint64_t truncates_missed; /* How many the load had to catch up on. */
+    bool damaged;              /* Something stored did not decode. It stays set. */
 
     struct summary summary;
     struct entries held; /* The head's. */

@@ -82,6 +82,7 @@ void mail_pack(struct buffer *out, const struct mail *mail)
 {
     buffer_append_byte(out, FORMAT_VERSION);
     buffer_append_byte(out, mail->kind);
+    pack_varint(out, mail->revision);
     if (mail->kind == MAIL_RECORD || mail->kind == MAIL_REDRIVE) {
         pack_varint(out, mail->flow);
         pack_varint(out, mail->serial);
@@ -100,6 +101,7 @@ bool mail_unpack(struct mail *mail, struct slice packed, struct arena *arena, st
     struct unpacker in = {.rest = packed};
     unsigned version = unpack_byte(&in);
     *mail = (struct mail){.kind = (enum mail_kind)unpack_byte(&in)};
+    mail->revision = unpack_varint(&in);
     if (version != FORMAT_VERSION || mail->kind < MAIL_RECORD || mail->kind > MAIL_ANSWER) {
         in.failed = true;
     } else if (mail->kind == MAIL_RECORD || mail->kind == MAIL_REDRIVE) {

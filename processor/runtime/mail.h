@@ -17,6 +17,7 @@ enum mail_kind {
 
 struct mail {
     enum mail_kind kind;
+    uint64_t revision; /* Of the definition that the sending shard had; 0 from a command. */
 
     /* A record or a redrive. */
     uint32_t flow;

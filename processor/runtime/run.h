@@ -17,6 +17,7 @@ struct run_options {
     const struct kafka_settings *kafka; /* NULL on files. */
     const char *name;                   /* The group; "" on files. */
     bool once;
+    bool quiet;    /* No progress line. */
     FILE *dry_run; /* If not NULL, the feed is printed here and nothing is stored. */
     int threads;
     size_t memory_bytes;

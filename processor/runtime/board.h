@@ -1,0 +1,18 @@
+/* board.h: what the threads of one run share, apart from the store. */
+#pragma once
+
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+struct board {
+    atomic_bool ending;           /* Every worker is to commit, checkpoint and return. */
+    atomic_int finished_workers;  /* Under --once: those that now see nothing left to do. */
+    atomic_uint_fast64_t tickets; /* For claims on shards: each assignment takes the next. */
+
+    /* For the progress line. Records count once they are committed. */
+    atomic_int_fast64_t records, feed_records;
+    atomic_int_fast64_t left_to_restore;
+    atomic_int shards;
+    atomic_int stops; /* Tables and shards that are stopped now. */
+};

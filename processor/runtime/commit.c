@@ -1,0 +1,204 @@
+/* commit.c: a batch's way out: into the open transaction, and at a checkpoint into the store. */
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "base/fault.h"
+#include "processor/runtime/member.h"
+
+static void send_message(struct worker *worker, const struct message *message)
+{
+    worker->batch_bytes += message->key.size + message->value.size;
+    CALL(worker, send, message);
+}
+
+static void send_feed(void *context, struct slice key, struct slice keys, struct slice value)
+{
+    const struct seat *seat = context;
+    const struct group_table *table = seat->table;
+    /* Partitions that are added to a feed stay unused, or a key's records would lose their order.
+     */
+    int32_t count = MIN(table->definition->feed_partition_count, table->feed.info.partition_count);
+    seat->worker->batch_feed_records++;
+    send_message(seat->worker, &(struct message){table->feed_outlet,
+                                                 hash_partition(PARTITIONER_MURMUR2, keys, count),
+                                                 key, .value = value});
+}
+
+static void send_mail(void *context, int32_t shard, struct slice packed)
+{
+    const struct seat *seat = context;
+    send_message(seat->worker,
+                 &(struct message){seat->table->inbox_outlet, shard, .value = packed});
+}
+
+static void send_dead_letter(void *context, const struct dead_letter *letter)
+{
+    struct worker *worker = ((const struct seat *)context)->worker;
+    struct header *headers;
+    size_t count;
+    dead_letter_headers(letter, worker->setup.name, &worker->scratch, &headers, &count);
+    worker->batch_bytes += count;
+    send_message(worker, &(struct message){worker->dead_letter_outlet, 0, letter->record.key,
+                                           letter->record.value, headers, .header_count = count});
+}
+
+static void send_changelog(void *context, struct slice key, struct slice value, bool last)
+{
+    struct seat *seat = context;
+    send_message(seat->worker,
+                 &(struct message){seat->table->changelog_outlet, seat->index, key, value,
+                                   .offset = last ? &seat->commit_offset : NULL});
+}
+
+struct shard_output seat_output(struct seat *seat)
+{
+    return (struct shard_output){send_feed, send_mail, send_dead_letter, seat};
+}
+
+enum shard_standing seat_standing(const struct seat *seat)
+{
+    return shard_sweep_state(seat->shard) != SWEEP_DONE ? STANDING_SWEEPING
+           : seat->inbox.stopped                        ? STANDING_INBOX_STOPPED
+           : seat->source.stopped                       ? STANDING_SOURCE_STOPPED
+                                                        : STANDING_RUNNING;
+}
+
+/* Where tables share a topic, the first to be sealed gives the offset: the slowest one's. */
+static bool find_source_offset(const struct seat *seat, struct partition_offset *offset)
+{
+    const struct stream *stream = seat->source.reader.stream;
+    *offset = (struct partition_offset){stream->topic, stream->partition, INT64_MAX, ""};
+    for (size_t i = 0; i < stream->readers.count; i++) {
+        const struct reader *reader = stream->readers.items[i];
+        const struct seat *other = reader->owner;
+        if (reader == &other->source.reader && other != seat && other->sealed)
+            return false;
+        offset->offset = MIN(offset->offset, *reader->offset);
+    }
+    return true;
+}
+
+/* Each shard in the transaction sends offsets, even unchanged ones: they are what the group fences.
+ */
+static bool seal(struct seat *seat, struct partition_offset *offsets, size_t *count,
+                 struct error *err)
+{
+    const struct progress *progress = &seat->shard->progress;
+    if (!shard_seal(seat->shard, seat->worker->setup.wall_ms(), send_changelog, seat, err))
+        return false;
+    *count += find_source_offset(seat, &offsets[*count]);
+    struct partition_offset *inbox = &offsets[(*count)++];
+    *inbox = (struct partition_offset){seat->table->inbox.info.name, seat->index,
+                                       progress->inbox_offset, ""};
+    snprintf(inbox->note, sizeof inbox->note, "%c%" PRIx64, seat_standing(seat),
+             (uint64_t)progress->source_offset);
+    seat->sealed = true;
+    return true;
+}
+
+/* A topic that refuses a record would refuse it again, so the tables that write to it stop. */
+static void stop_writers(struct worker *worker, const struct outlet *refused, struct error *err)
+{
+    for (size_t i = 0; i < worker->tables.count; i++) {
+        struct group_table *table = worker->tables.items[i];
+        if (refused == table->feed_outlet || refused == table->changelog_outlet ||
+            refused == table->inbox_outlet) {
+            roster_set_problem(worker, table, err, true);
+            err->class = ERROR_RETRY;
+            return;
+        }
+    }
+    err->class = ERROR_FATAL;
+}
+
+static void note_committed(struct worker *worker)
+{
+    for (size_t i = 0; i < worker->seats.count; i++) {
+        struct seat *seat = worker->seats.items[i];
+        if (!seat->sealed)
+            continue;
+        struct shard_copy *copy = shard_state_copy(seat->state);
+        copy->changelog_offset = seat->commit_offset + 1;
+        copy->synced_ms = seat->shard->progress.committed_ms;
+        seat->sealed = false;
+    }
+    worker->setup.board->records += worker->batch_source_records;
+    worker->setup.board->feed_records += worker->batch_feed_records;
+    worker->batch_records = worker->batch_bytes = 0;
+    worker->batch_source_records = worker->batch_feed_records = 0;
+    worker->batch_open = false;
+    worker->troubled_ms = 0;
+    if (!worker->uncheckpointed)
+        worker->first_uncheckpointed_ms = worker->now_ms;
+    worker->uncheckpointed = true;
+}
+
+static bool seal_and_commit(struct worker *worker, struct error *err)
+{
+    struct partition_offset *offsets =
+        arena_zeroed(&worker->scratch, 2 * worker->seats.count, sizeof *offsets);
+    size_t count = 0;
+    for (size_t i = 0; i < worker->seats.count; i++) {
+        struct seat *seat = worker->seats.items[i];
+        if (seat->shard && seat->shard->dirty && !seal(seat, offsets, &count, err))
+            return false;
+    }
+    if (count == 0)
+        return true;
+    fault_point("prepared");
+    struct outlet *refused = NULL;
+    if (!CALL(worker, commit, offsets, count, &refused, err)) {
+        if (err->class == ERROR_TABLE)
+            stop_writers(worker, refused, err);
+        return false;
+    }
+    fault_point("committed");
+    note_committed(worker);
+    return true;
+}
+
+bool commit_batch(struct worker *worker, struct error *err)
+{
+    if (worker->batch_records)
+        fault_point("applied");
+    if (worker->must_drop || seal_and_commit(worker, err))
+        return true;
+    worker->must_drop = worker->must_reset = true;
+    return false;
+}
+
+/* The changelog has what the inbox brought, so the inbox need not keep it. */
+static void trim_inboxes(struct worker *worker)
+{
+    struct partition_offset *read =
+        arena_zeroed(&worker->scratch, worker->seats.count, sizeof *read);
+    size_t count = 0;
+    for (size_t i = 0; i < worker->seats.count; i++) {
+        struct seat *seat = worker->seats.items[i];
+        if (!seat->shard || seat->shard->progress.inbox_offset == seat->trimmed_offset)
+            continue;
+        seat->trimmed_offset = seat->shard->progress.inbox_offset;
+        read[count++] = (struct partition_offset){seat->table->inbox.info.name, seat->index,
+                                                  seat->trimmed_offset, ""};
+    }
+    if (count)
+        CALL(worker, trim, read, count);
+}
+
+bool commit_checkpoint(struct worker *worker, struct error *err)
+{
+    if (!commit_batch(worker, err))
+        return false;
+    if (worker->must_drop || !worker->uncheckpointed)
+        return true;
+    /* It need not be durable: what a power cut loses is read from the changelog again. */
+    if (!shard_cache_checkpoint(worker->cache, false, err))
+        return false;
+    fault_point("checkpointed");
+    worker->uncheckpointed = false;
+    for (size_t i = 0; i < worker->seats.count; i++)
+        if (worker->seats.items[i]->shard)
+            shard_note_checkpoint(worker->seats.items[i]->shard);
+    trim_inboxes(worker);
+    return true;
+}

@@ -1,0 +1,87 @@
+#include "processor/runtime/conflict.h"
+
+#include "processor/runtime/decide.h"
+
+static bool has_line(const char *text, struct slice line)
+{
+    for (const char *at = text; *at; at += *at == '\n') {
+        size_t size = strcspn(at, "\n");
+        if (slice_equal((struct slice){at, size}, line))
+            return true;
+        at += size;
+    }
+    return false;
+}
+
+static void list_lines_only_in(struct buffer *out, const char *label, const char *text,
+                               const char *other)
+{
+    for (const char *at = text; *at; at += *at == '\n') {
+        struct slice line = {at, strcspn(at, "\n")};
+        if (!has_line(other, line))
+            buffer_format(out, "%s%s%.*s", out->size ? "\n" : "", label, SLICE_ARGS(line));
+        at += line.size;
+    }
+}
+
+static bool refuse(const struct table *table, const char *difference, struct error *err)
+{
+    error_set(err, ERROR_USAGE, "definition_changed",
+              "table \"%s\" is stored under another definition", table->name);
+    error_detail(err, "%s", difference[0] ? difference : "The order of its flows differs.");
+    return error_hint(err,
+                      "The stored rows would change their meaning. Put the definition back, or "
+                      "replay the source from its start: into a table of another name, or with "
+                      "a new --state (and with brokers, a new --name).");
+}
+
+/* Offsets are kept even where no row is, so the sources must stay. */
+static bool same_sources(const struct table *table, const struct definition *stored)
+{
+    if (table->flow_count != stored->flow_count)
+        return false;
+    for (size_t i = 0; i < table->flow_count; i++) {
+        const struct source *source = table->flows[i].source;
+        if (source->kind != SOURCE_PATH && strcmp(source->location, stored->flows[i].source) != 0)
+            return false;
+    }
+    return true;
+}
+
+bool conflict_check(const struct table *table, const struct definition *stored, struct error *err)
+{
+    if (!definition_is_used(stored) && same_sources(table, stored))
+        return true;
+    struct buffer meaning = {0};
+    struct buffer difference = {0};
+    table_meaning(table, &meaning);
+    bool same = strcmp(buffer_text(&meaning), stored->meaning) == 0 && same_sources(table, stored);
+    list_lines_only_in(&difference, "stored: ", stored->meaning, meaning.data);
+    list_lines_only_in(&difference, "now:    ", meaning.data, stored->meaning);
+    for (size_t i = 0; same && i < table->flow_count; i++) {
+        const char *asked = source_format_name(table->flows[i].source);
+        const char *used = stored->flows[i].format;
+        same = !asked || !used[0] || strcmp(asked, used) == 0;
+        if (!same)
+            buffer_format(&difference, "stored: format = '%s'\nnow:    format = '%s'", used, asked);
+    }
+    if (!same)
+        refuse(table, buffer_text(&difference), err);
+    buffer_free(&meaning);
+    buffer_free(&difference);
+    return same;
+}
+
+struct definition *conflict_replace(const struct table *table, const struct definition *stored)
+{
+    struct buffer meaning = {0};
+    table_meaning(table, &meaning);
+    struct definition next = *stored;
+    next.revision++;
+    next.meaning = buffer_text(&meaning);
+    next.scd_type = table->scd_type;
+    struct definition *replacement =
+        strcmp(next.meaning, stored->meaning) != 0 ? definition_copy(&next) : NULL;
+    buffer_free(&meaning);
+    return replacement;
+}

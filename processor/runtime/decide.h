@@ -1,0 +1,25 @@
+/* decide.h: what a pipeline leaves open is decided from the first records, once, and stored: the
+ * format, the keys where KEYS is left out, and which shard has which key. */
+#pragma once
+
+#include "processor/flow/pipeline.h"
+#include "schemas/change.h"
+#include "schemas/record.h"
+#include "state/definition.h"
+
+/* A table's first revision, with nothing decided: one shard, and no topics. The caller frees it. */
+struct definition *definition_draft(const struct table *table);
+
+/* Returns the next revision, with the decisions that `records[0]` needs; the other records of the
+ * flow are evidence. It fails, as binding would, unless that record is good under them: so a flow
+ * with a misspelled key decides nothing, and can still be corrected. */
+struct definition *decide(const struct table *table, const struct definition *current,
+                          uint32_t flow, const struct record *records, size_t count,
+                          struct error *err);
+
+/* Type 2 on an envelope needs a timestamp for a stamp, since a delete has only its commit time. */
+bool decide_check_stamp(const struct table *table, const struct change *change,
+                        enum error_class class, struct error *err);
+
+/* The format that a source asks for; NULL for `auto`. */
+const char *source_format_name(const struct source *source);

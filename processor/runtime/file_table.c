@@ -1,0 +1,263 @@
+#include "processor/runtime/file_table.h"
+
+#include <stdlib.h>
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "processor/runtime/conflict.h"
+#include "processor/runtime/decide.h"
+#include "processor/runtime/topics.h"
+#include "state/notes.h"
+
+static void write_feed(void *context, struct slice key, struct slice keys, struct slice value)
+{
+    struct file_table *table = context;
+    (void)key, (void)keys;
+    table->unpublished_count++;
+    if (table->feed) {
+        file_sink_append(table->feed, value);
+        return;
+    }
+    fwrite(value.data, 1, value.size, table->options->dry_run);
+    fputc('\n', table->options->dry_run);
+}
+
+static void write_dead_letter(void *context, const struct dead_letter *letter)
+{
+    struct file_table *table = context;
+    table->line.size = 0;
+    dead_letter_write_line(&table->line, letter);
+    if (table->dead_letters)
+        file_sink_append(table->dead_letters, buffer_slice(&table->line));
+}
+
+static void stop(struct file_table *table, const struct error *why)
+{
+    log_error(why);
+    table->board->stops += !table->shard->progress.stop;
+    shard_set_stop(table->shard, why);
+}
+
+/* Stops the table for an error of its own, and passes any other on. */
+static bool stop_or_fail(struct file_table *table, struct error *err)
+{
+    if (err->class != ERROR_TABLE)
+        return false;
+    error_locate(err, "table \"%s\" stopped", table->table->name);
+    stop(table, err);
+    return true;
+}
+
+bool file_table_check(struct file_table *table, struct shard_cache *cache, struct error *err)
+{
+    table->state = shard_state_open(cache, table->table->name, 0, 1, err);
+    if (!table->state)
+        return false;
+    shard_state_get_note(table->state, NOTE_DEFINITION, &table->line);
+    if (table->line.size == 0) {
+        table->definition = definition_draft(table->table);
+        return shard_state_healthy(table->state, err);
+    }
+    table->definition = definition_unpack(buffer_slice(&table->line), err);
+    if (!table->definition || !conflict_check(table->table, table->definition, err))
+        return false;
+    struct definition *replacement = conflict_replace(table->table, table->definition);
+    if (replacement) {
+        definition_free(table->definition);
+        table->definition = replacement;
+    }
+    return true;
+}
+
+static bool resume_file(void *context, struct slice name, struct slice mark, struct error *err)
+{
+    struct file_table *table = context;
+    size_t flow = name.size ? (unsigned char)name.data[0] : SIZE_MAX;
+    if (flow >= table->table->flow_count)
+        return error_damaged(err, "file mark");
+    return !table->sources[flow] ||
+           file_source_resume(table->sources[flow], slice_after(name, 1), mark, err);
+}
+
+static bool open_sinks(struct file_table *table, struct error *err)
+{
+    const char *state_folder = table->options->state_folder;
+    const char *name = table->table->name;
+    uint64_t commit = table->shard->progress.commit;
+    struct arena arena = {0};
+    table->feed = file_sink_open(folder_name(&arena, state_folder, name, TOPIC_FEED), commit, err);
+    if (table->feed)
+        table->dead_letters = file_sink_open(
+            folder_name(&arena, state_folder, name, TOPIC_DEAD_LETTERS), commit, err);
+    arena_free(&arena);
+    return table->dead_letters;
+}
+
+bool file_table_open(struct file_table *table, struct store *store, const struct control *control,
+                     struct error *err)
+{
+    table->shard = shard_open(
+        &(struct shard_setup){
+            .table = table->table,
+            .definition = table->definition,
+            .store = store,
+            .state = table->state,
+            .control = control,
+            .output = {.feed = write_feed, .dead_letter = write_dead_letter, .context = table},
+            .warned = &table->warned,
+        },
+        err);
+    if (!table->shard || (!table->options->dry_run && !open_sinks(table, err)))
+        return false;
+    table->sources = memory_zeroed(table->table->flow_count, sizeof *table->sources);
+    for (size_t i = 0; i < table->table->flow_count; i++) {
+        table->sources[i] =
+            file_source_open(table->table->flows[i].source->path, table->options->once, err);
+        if (!table->sources[i] && !stop_or_fail(table, err))
+            return false;
+    }
+    return notes_visit(store, shard_state_space(table->state), NOTE_FILE, resume_file, table, err);
+}
+
+void file_table_close(struct file_table *table)
+{
+    for (size_t i = 0; table->sources && i < table->table->flow_count; i++)
+        if (table->sources[i])
+            file_source_close(table->sources[i]);
+    free(table->sources);
+    if (table->feed)
+        file_sink_close(table->feed);
+    if (table->dead_letters)
+        file_sink_close(table->dead_letters);
+    shard_close(table->shard);
+    if (table->state)
+        shard_state_close(table->state);
+    definition_free(table->definition);
+    buffer_free(&table->line);
+}
+
+/* With one writer, a proposal is a decision. */
+static enum intake take(struct file_table *table, uint32_t flow, const struct mail *mail,
+                        const struct record *records, size_t count, struct error *err)
+{
+    for (;;) {
+        enum intake intake = mail ? shard_receive(table->shard, mail, err)
+                                  : shard_read(table->shard, flow, records, err);
+        struct definition *proposal = NULL;
+        if (intake == INTAKE_UNDECIDED)
+            intake = shard_propose(table->shard, flow, mail, records, count, &proposal, err);
+        if (!proposal)
+            return intake;
+        shard_adopt(table->shard, proposal);
+        definition_free(table->definition);
+        table->definition = proposal;
+    }
+}
+
+/* Reading rests at a truncate until it is swept, so the feed is the same at any batch size. */
+static bool read_flow(struct file_table *table, uint32_t flow, struct record *records,
+                      size_t capacity, size_t *count, struct error *err)
+{
+    size_t polled;
+    if (!file_source_poll(table->sources[flow], records, capacity, &polled, err))
+        return stop_or_fail(table, err);
+    enum intake intake = INTAKE_TAKEN;
+    while (*count < polled && intake == INTAKE_TAKEN && !shard_has_queued_truncate(table->shard)) {
+        intake = take(table, flow, NULL, records + *count, polled - *count, err);
+        *count += intake == INTAKE_TAKEN;
+    }
+    if (polled > 0) {
+        file_source_accept(table->sources[flow], *count);
+        shard_apply(table->shard, clock_wall_ms());
+    }
+    if (intake != INTAKE_TAKEN)
+        stop(table, err);
+    return true;
+}
+
+bool file_table_step(struct file_table *table, struct record *records, size_t capacity,
+                     size_t *count, struct error *err)
+{
+    *count = 0;
+    enum sweep_state sweep = shard_sweep_state(table->shard);
+    if (sweep == SWEEP_READY) {
+        *count = capacity;
+        return shard_sweep(table->shard, capacity, clock_wall_ms(), err);
+    }
+    for (uint32_t flow = 0; flow < table->table->flow_count; flow++)
+        if (sweep == SWEEP_DONE && *count == 0 && !table->shard->progress.stop &&
+            !read_flow(table, flow, records, capacity, count, err))
+            return false;
+    return true;
+}
+
+bool file_table_receive(struct file_table *table, struct slice packed_mail, struct error *err)
+{
+    struct arena arena = {0};
+    struct mail mail;
+    bool taken = mail_unpack(&mail, packed_mail, &arena, err) &&
+                 take(table, mail.flow, &mail, &mail.record, 1, err) == INTAKE_TAKEN;
+    shard_apply(table->shard, clock_wall_ms());
+    arena_free(&arena);
+    return taken;
+}
+
+void file_table_resume(struct file_table *table)
+{
+    for (size_t i = 0; i < table->table->flow_count; i++)
+        if (!table->sources[i])
+            return;
+    table->board->stops -= table->shard->progress.stop != NULL;
+    shard_set_stop(table->shard, NULL);
+}
+
+bool file_table_ended(const struct file_table *table)
+{
+    if (shard_sweep_state(table->shard) != SWEEP_DONE)
+        return false;
+    for (size_t i = 0; i < table->table->flow_count && !table->shard->progress.stop; i++)
+        if (!file_source_ended(table->sources[i]))
+            return false;
+    return true;
+}
+
+struct mark_saver {
+    struct file_table *table;
+    size_t flow;
+};
+
+static void save_mark(void *context, struct slice name, struct slice mark)
+{
+    const struct mark_saver *saver = context;
+    struct buffer *note = &saver->table->line;
+    note->size = 0;
+    buffer_append_byte(note, NOTE_FILE);
+    buffer_append_byte(note, (unsigned)saver->flow);
+    buffer_append(note, name);
+    shard_state_put_note(saver->table->state, buffer_slice(note), mark);
+    saver->table->shard->dirty = true;
+}
+
+bool file_table_prepare(struct file_table *table, struct error *err)
+{
+    for (size_t i = 0; i < table->table->flow_count; i++)
+        if (table->sources[i])
+            file_source_save(table->sources[i], save_mark, &(struct mark_saver){table, i});
+    table->sealed = table->shard->dirty;
+    if (!table->sealed)
+        return true;
+    if (!shard_seal(table->shard, clock_wall_ms(), NULL, NULL, err))
+        return false;
+    uint64_t commit = table->shard->progress.commit;
+    return !table->feed || (file_sink_prepare(table->feed, commit, err) &&
+                            file_sink_prepare(table->dead_letters, commit, err));
+}
+
+bool file_table_publish(struct file_table *table, struct error *err)
+{
+    shard_note_checkpoint(table->shard);
+    table->board->feed_records += table->unpublished_count;
+    table->unpublished_count = 0;
+    return !table->sealed || !table->feed ||
+           (file_sink_publish(table->feed, err) && file_sink_publish(table->dead_letters, err));
+}

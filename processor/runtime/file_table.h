@@ -1,0 +1,51 @@
+/* file_table.h: one table on files: its shard, the sources that it reads and the folders it writes.
+ */
+#pragma once
+
+#include "connectors/files/file_sink.h"
+#include "connectors/files/file_source.h"
+#include "processor/runtime/board.h"
+#include "processor/runtime/run.h"
+#include "processor/runtime/shard.h"
+
+struct file_table {
+    /* The caller's. Zero the rest. */
+    const struct table *table;
+    const struct run_options *options;
+    struct board *board;
+
+    struct definition *definition;
+    struct shard_state *state;
+    struct shard *shard;
+    struct file_source **sources;          /* By flow. NULL where the path is missing. */
+    struct file_sink *feed, *dead_letters; /* NULL in a dry run. */
+    bool sealed;
+    int64_t unpublished_count; /* Feed records. */
+    unsigned warned;
+    struct buffer line;
+};
+
+/* Reads the stored definition, and checks the table against it. It writes nothing. */
+bool file_table_check(struct file_table *table, struct shard_cache *cache, struct error *err);
+
+/* Finishes a commit that a crash cut short, and opens the sources. A missing one stops the table.
+ */
+bool file_table_open(struct file_table *table, struct store *store, const struct control *control,
+                     struct error *err);
+void file_table_close(struct file_table *table);
+
+/* Reads and applies up to `capacity` records, or sweeps as many keys, and sets `*count`. */
+bool file_table_step(struct file_table *table, struct record *records, size_t capacity,
+                     size_t *count, struct error *err);
+
+bool file_table_receive(struct file_table *table, struct slice packed_mail, struct error *err);
+
+/* Lets a table that stopped at a record try it again. */
+void file_table_resume(struct file_table *table);
+
+/* Whether it will do nothing more by itself. */
+bool file_table_ended(const struct file_table *table);
+
+/* Before and after the store's write. They do nothing if there is nothing to commit. */
+bool file_table_prepare(struct file_table *table, struct error *err);
+bool file_table_publish(struct file_table *table, struct error *err);

@@ -1,0 +1,29 @@
+/* job.h: what the files behind shard.h share. */
+#pragma once
+
+#include "processor/runtime/shard.h"
+
+/* One thing to apply. It lives in the shard's arena. */
+struct job {
+    struct job *next;
+    const struct mail *mail; /* A want or an answer; or NULL for a change. */
+    struct change change;
+};
+
+/* shard_apply.c: loads a key into the fold; and emits its differences and stores its head. */
+void shard_load_key(struct shard *shard, struct key_slot *slot);
+void shard_save_key(struct shard *shard, struct slice key);
+
+/* shard_apply.c: a job for a want or an answer, with a copy of it. */
+struct job *shard_mail_job(struct shard *shard, const struct mail *mail);
+
+/* shard_apply.c: sends a want or an answer to the shard of `key`. If that is this one, it becomes
+ * the job after `current`. */
+void shard_post(struct shard *shard, struct job *current, struct slice key,
+                const struct mail *mail);
+
+/* moves.c: folds in a half of a key change, whose key is loaded. */
+void moves_fold_change(struct shard *shard, struct job *job);
+
+/* moves.c: handles a want or an answer. */
+void moves_receive(struct shard *shard, struct job *job);

@@ -1,0 +1,184 @@
+/* member.h: what the files behind worker.h share. */
+#pragma once
+
+#include "processor/runtime/restore.h"
+#include "processor/runtime/shard.h"
+#include "processor/runtime/streams.h"
+#include "processor/runtime/worker.h"
+
+#define CHUNK_RECORDS 1024
+
+#define CALL(worker, call, ...)                                                                    \
+    (worker)->setup.broker->calls->call((worker)->setup.broker, __VA_ARGS__)
+
+/* A table, as this member knows it. */
+struct group_table {
+    const struct table *table;
+    const struct definition *definition; /* NULL until agreed and checked against the topics. */
+    struct definition *proposal;         /* The next revision, until it has been appended. */
+    uint64_t proposed_revision;
+
+    struct topic_spec changelog, inbox, feed;
+    int32_t prepared_shard_count; /* How many shards those are known to serve. */
+    struct outlet *changelog_outlet, *inbox_outlet, *feed_outlet;
+
+    struct error *problem; /* Why none of its shards may run here. */
+    bool problem_lasts;    /* No survey can find it mended. */
+    bool problem_published;
+
+    LIST(struct seat *) seats; /* By shard; NULL where it is not ours. */
+    LIST(int64_t) ends;        /* By shard, under --once. */
+    unsigned warned;
+};
+
+enum seat_phase {
+    SEAT_WAITING, /* For the last owner's transaction to end. */
+    SEAT_RESTORING,
+    SEAT_RESTORED, /* Waiting for the control topic, which may hold a revision that it used. */
+    SEAT_RUNNING,
+};
+
+/* One of a running shard's two inputs. */
+struct seat_input {
+    struct reader reader;
+    bool stopped;
+    bool gone; /* Its offset could not be read, and the reason is yet to be looked up. */
+    bool surveyed_after_gone;
+    int gone_count;
+};
+
+/* A shard that is ours. */
+struct seat {
+    struct worker *worker;
+    struct group_table *table;
+    int32_t index;
+    struct anchor anchor;
+    enum seat_phase phase;
+
+    struct shard_state *state;
+    struct restore restore;
+    struct reader changelog;
+    int64_t oldest_offset; /* Of the source: where a new shard starts. */
+
+    struct shard *shard;
+    struct seat_input source, inbox;
+    bool has_jobs, sealed;
+    int64_t commit_offset; /* Of its last commit record. */
+    int64_t trimmed_offset;
+};
+
+struct worker {
+    struct worker_setup setup;
+    struct shard_cache *cache;
+    struct streams streams;
+    struct arena arena;   /* For as long as the worker. */
+    struct arena scratch; /* For one step. */
+    struct delivery *deliveries;
+    struct record *samples;
+    int64_t now_ms; /* By the steady clock, as of this step. */
+
+    struct control *control;
+    struct reader control_reader;
+    int64_t control_offset, control_target;
+    bool control_changed;
+    size_t known_skips;
+    struct outlet *control_outlet, *dead_letter_outlet;
+
+    LIST(struct group_table *) tables;
+    struct map tables_by_name, seen_topics;
+    int64_t surveyed_ms;
+    bool surveyed, survey_due;
+    size_t subscribed_count; /* Topics are only ever added. */
+    int unusable_topics;
+
+    bool assigned;
+    struct map owned; /* The set of "topic:partition". */
+    uint64_t ticket;
+    LIST(struct seat *) seats, seats_with_jobs;
+    bool seats_due;   /* Which shards are ours may have changed. */
+    bool must_reset;  /* The producer, before anything more is sent. */
+    bool must_drop;   /* All seats, with whatever they have not committed. */
+    int64_t retry_ms; /* Nothing that failed is tried again before this. */
+    int64_t troubled_ms, warned_ms;
+    int64_t restore_started_ms, restore_logged_ms, restored_records;
+
+    /* The open batch. */
+    bool batch_open;
+    int64_t batch_started_ms;
+    size_t batch_records, batch_bytes;
+    int64_t batch_source_records, batch_feed_records;
+
+    bool uncheckpointed;
+    int64_t first_uncheckpointed_ms, finish_checked_ms;
+    bool finished;
+    int foreign_stops; /* Under --once: what has stopped on other members. */
+
+    /* What it has added to the board's gauges. */
+    bool shown_finished;
+    int shown_stops, shown_shards;
+    int64_t shown_left_to_restore;
+};
+
+static inline const char *seat_topic(const struct seat *seat)
+{
+    return seat->table->table->flows[seat->anchor.flow].source->location;
+}
+
+/* agree.c: opens the control topic, once; appends to it; and acts on what it has newly said. */
+bool agree_begin(struct worker *worker, struct error *err);
+bool agree_caught_up(const struct worker *worker);
+bool agree_catch_up(struct worker *worker, struct error *err);
+bool agree_publish(struct worker *worker, struct error *err);
+void agree_follow(struct worker *worker);
+
+/* roster.c: finds the pipeline's tables, and frees them. */
+void roster_add(struct worker *worker, const struct table *table);
+struct group_table *roster_find(struct worker *worker, const char *name);
+bool roster_discover(struct worker *worker, struct error *err);
+void roster_free(struct worker *worker);
+
+/* roster.c: stops a table here, with a copy of `problem`; or with NULL lets it run again. */
+void roster_set_problem(struct worker *worker, struct group_table *table,
+                        const struct error *problem, bool lasts);
+
+/* roster.c: moves a table and its shards on to a definition. */
+void roster_adopt(struct worker *worker, struct group_table *table,
+                  const struct definition *definition);
+
+/* survey.c: holds every table against its topics and the agreed definition, making what is missing,
+ * and subscribes to their sources. */
+bool survey_run(struct worker *worker, struct error *err);
+
+/* seats.c: which partitions are ours. */
+void seats_assign(struct worker *worker, const struct group_event *event);
+bool seats_own(const struct worker *worker, const char *topic, int32_t partition);
+
+/* seats.c: makes a seat for each shard that is ours, and moves each towards running. */
+bool seats_tend(struct worker *worker, struct error *err);
+void seats_drop(struct worker *worker);
+
+/* seat_input.c: lets a shard read, for the first time or again after a stop or a decision. */
+void seat_start_inputs(struct seat *seat);
+bool seat_source_ended(const struct seat *seat);
+
+/* seat_input.c: finds out why an input was gone, and stops it or lets it go on. */
+bool seat_explain_gone(struct seat *seat, struct error *err);
+
+/* commit.c: on failure, the seats must be dropped, and `must_drop` says so. */
+struct shard_output seat_output(struct seat *seat);
+bool commit_batch(struct worker *worker, struct error *err);
+bool commit_checkpoint(struct worker *worker, struct error *err);
+
+/* commit.c: how a shard stands, as the note on its inbox offset tells other members: one of these,
+ * then its source offset in hex. */
+enum shard_standing {
+    STANDING_RUNNING = 'r',
+    STANDING_SWEEPING = 'w',
+    STANDING_SOURCE_STOPPED = 's',
+    STANDING_INBOX_STOPPED = 'x',
+};
+
+enum shard_standing seat_standing(const struct seat *seat);
+
+/* once.c: sets `*finished` if the whole group has reached the ends that --once began with. */
+bool once_check(struct worker *worker, bool *finished, struct error *err);

@@ -1,0 +1,207 @@
+/* shard.c: a shard's life: opening it from its notes, and ending each batch. */
+#include <stdlib.h>
+
+#include "base/log.h"
+#include "processor/runtime/conflict.h"
+#include "processor/runtime/job.h"
+#include "state/notes.h"
+
+static bool seek_entry(void *context, enum direction direction, struct slice order,
+                       struct slice *found_order, struct slice *entry)
+{
+    struct shard *shard = context;
+    enum seek seek = direction == BEFORE ? SEEK_BEFORE : direction == AFTER ? SEEK_AFTER : SEEK_AT;
+    return shard_state_seek_entry(shard->setup.state, shard->slot, seek, order, found_order, entry);
+}
+
+static void put_entry(void *context, struct slice order, struct slice entry)
+{
+    struct shard *shard = context;
+    shard_state_put_entry(shard->setup.state, shard->slot, order, entry);
+}
+
+static bool load_truncate(void *truncates, struct slice name, struct slice value, struct error *err)
+{
+    (void)name;
+    return truncates_add(truncates, value) || error_damaged(err, "truncate");
+}
+
+/* Rows that were stored under other decisions would be in other shards, or in another order. */
+static bool check_stored_definition(struct shard *shard, struct error *err)
+{
+    const struct definition *agreed = shard->setup.definition;
+    shard_state_get_note(shard->setup.state, NOTE_DEFINITION, &shard->value);
+    if (shard->value.size == 0)
+        return true;
+    struct definition *stored = definition_unpack(buffer_slice(&shard->value), err);
+    if (!stored)
+        return false;
+    bool kept = definition_keeps(agreed, stored);
+    definition_free(stored);
+    if (kept)
+        return true;
+    error_set(err, ERROR_TABLE, "definition_lost",
+              "table \"%s\" was stored under a definition that the control topic no longer has",
+              agreed->table);
+    return error_hint(err, "The control topic was deleted or replaced. Rebuild the table under a "
+                           "new --name, with a new --state.");
+}
+
+static bool load_notes(struct shard *shard, struct error *err)
+{
+    struct store *store = shard->setup.store;
+    uint32_t space = shard_state_space(shard->setup.state);
+    shard_state_get_note(shard->setup.state, NOTE_PROGRESS, &shard->value);
+    return progress_unpack(&shard->progress, buffer_slice(&shard->value), err) &&
+           check_stored_definition(shard, err) &&
+           notes_load_columns(store, space, &shard->columns, err) &&
+           notes_visit(store, space, NOTE_TRUNCATE, load_truncate, &shard->truncates, err) &&
+           shard_state_healthy(shard->setup.state, err);
+}
+
+struct shard *shard_open(const struct shard_setup *setup, struct error *err)
+{
+    struct shard *shard = memory_zeroed(1, sizeof *shard);
+    shard->setup = *setup;
+    shard->binders = memory_zeroed(setup->table->flow_count, sizeof *shard->binders);
+    shard->fold = (struct fold){
+        .scd_type = setup->table->scd_type,
+        .columns = &shard->columns,
+        .truncates = &shard->truncates,
+        .timeline = {seek_entry, put_entry, shard},
+        .counts = shard->progress.counts,
+    };
+    if (!load_notes(shard, err)) {
+        shard_close(shard);
+        return NULL;
+    }
+    shard->stored_column_count = shard->columns.count;
+    shard->checkpointed_truncates = shard->truncates.count;
+    memcpy(shard->warned_counts, shard->progress.counts, sizeof shard->warned_counts);
+    shard_adopt(shard, setup->definition);
+    /* Whatever stopped it is read again, and stops it again unless it was mended. */
+    shard_set_stop(shard, NULL);
+    return shard;
+}
+
+void shard_close(struct shard *shard)
+{
+    if (!shard)
+        return;
+    for (size_t i = 0; i < shard->setup.table->flow_count; i++)
+        binder_free(shard->binders[i]);
+    free(shard->binders);
+    progress_free(&shard->progress);
+    columns_free(&shard->columns);
+    truncates_free(&shard->truncates);
+    fold_free(&shard->fold);
+    arena_free(&shard->arena);
+    kafka_key_free(&shard->kafka_key);
+    free(shard->key_columns.items);
+    buffer_free(&shard->keys);
+    buffer_free(&shard->key);
+    buffer_free(&shard->value);
+    buffer_free(&shard->name);
+    free(shard);
+}
+
+void shard_adopt(struct shard *shard, const struct definition *definition)
+{
+    shard->setup.definition = definition;
+    for (uint32_t i = 0; i < definition->flow_count; i++) {
+        binder_free(shard->binders[i]);
+        shard->binders[i] = binder_new(shard->setup.table, definition, i);
+    }
+    shard->fold.ordering = definition->flow_count > 1       ? ORDER_SHARED
+                           : definition->flows[0].log_order ? ORDER_BY_LOG
+                                                            : ORDER_BY_SEQUENCE;
+    shard->key.size = 0;
+    definition_pack(&shard->key, definition);
+    shard_state_get_note(shard->setup.state, NOTE_DEFINITION, &shard->value);
+    if (slice_equal(buffer_slice(&shard->key), buffer_slice(&shard->value)))
+        return;
+    shard_state_put_note(shard->setup.state, NOTE_DEFINITION, buffer_slice(&shard->key));
+    shard->dirty = true;
+}
+
+void shard_set_stop(struct shard *shard, const struct error *stop)
+{
+    shard->dirty |= stop || shard->progress.stop;
+    progress_set_stop(&shard->progress, stop);
+}
+
+static bool first_warning(const struct shard *shard, unsigned number)
+{
+    bool first = !(*shard->setup.warned & 1U << number);
+    *shard->setup.warned |= 1U << number;
+    return first;
+}
+
+static void warn_of_counts(struct shard *shard)
+{
+    static const char *const warnings[COUNT_KINDS] = {
+        [COUNT_FAILOVERS] =
+            "log positions have started again from lower ones, as after a failover. "
+            "Changes with later commit times are taken as the newer",
+        [COUNT_RESNAPSHOTS] =
+            "a second snapshot has arrived. It does not say which rows were deleted "
+            "since the last change before it, so deletes may have been missed: "
+            "compare the table with its source",
+        [COUNT_ORPHANS] = "a change leaves large columns unchanged (a TOAST placeholder), but no "
+                          "earlier row has their values, so they are null. Take an incremental "
+                          "snapshot, or set REPLICA IDENTITY FULL",
+        [COUNT_DEAD_LETTERS] =
+            "bad records are being set aside. `tideline dead-letters list` shows "
+            "them",
+    };
+    for (unsigned i = 0; i < COUNT_KINDS; i++)
+        if (warnings[i] && shard->progress.counts[i] > shard->warned_counts[i] &&
+            first_warning(shard, i))
+            log_warning("table \"%s\": %s.", shard->setup.table->name, warnings[i]);
+}
+
+static void warn_of_names(struct shard *shard)
+{
+    const struct table *table = shard->setup.table;
+    if (shard->stored_column_count > 0 || shard->columns.count == 0)
+        return;
+    for (size_t flow = 0; flow < table->flow_count; flow++) {
+        size_t cursor = 0;
+        const char *name = bind_next_unseen(shard->binders[flow], &cursor);
+        if (name && first_warning(shard, COUNT_KINDS))
+            for (; name; name = bind_next_unseen(shard->binders[flow], &cursor))
+                log_warning(
+                    "table \"%s\": its flow names column \"%s\", which no record has had so "
+                    "far. It counts as null; check the spelling.",
+                    table->name, name);
+    }
+}
+
+bool shard_seal(struct shard *shard, int64_t now_ms,
+                void (*emit)(void *context, struct slice key, struct slice value, bool last),
+                void *context, struct error *err)
+{
+    struct shard_state *state = shard->setup.state;
+    if (!shard_state_healthy(state, err))
+        return false;
+    if (shard->fold.damaged)
+        return error_damaged(err, "row");
+    warn_of_counts(shard);
+    warn_of_names(shard);
+
+    for (; shard->stored_column_count < shard->columns.count; shard->stored_column_count++) {
+        shard->value.size = 0;
+        column_pack(&shard->value, &shard->columns.items[shard->stored_column_count]);
+        shard_state_put_note(state,
+                             note_numbered(&shard->name, NOTE_COLUMN, shard->stored_column_count),
+                             buffer_slice(&shard->value));
+    }
+    shard->progress.commit++;
+    shard->progress.committed_ms = now_ms;
+    shard->value.size = 0;
+    progress_pack(&shard->value, &shard->progress);
+    shard_state_put_note(state, NOTE_PROGRESS, buffer_slice(&shard->value));
+    shard_state_log(state, NOTE_PROGRESS, emit, context);
+    shard->dirty = false;
+    return true;
+}

@@ -1,0 +1,118 @@
+/* shard.h: one partition's share of a table: records in; state, feed records and mail out.
+ *
+ *   shard_read, shard_receive ...   shard_apply   ...   shard_seal   (the driver commits)
+ *
+ * It is the same on Kafka and on files: the driver reads, and carries the output. One thread at a
+ * time. A batch that cannot be committed is abandoned by closing the shard and its state. */
+#pragma once
+
+#include "processor/apply/bind.h"
+#include "processor/apply/fold.h"
+#include "processor/apply/route.h"
+#include "processor/runtime/control.h"
+#include "processor/runtime/dead_letter.h"
+#include "processor/runtime/mail.h"
+#include "state/progress.h"
+#include "state/shard_state.h"
+
+/* All slices are valid only during the call. */
+struct shard_output {
+    /* `keys` is the part of `key` that chooses the partition. */
+    void (*feed)(void *context, struct slice key, struct slice keys, struct slice value);
+    void (*mail)(void *context, int32_t shard, struct slice packed);
+    void (*dead_letter)(void *context, const struct dead_letter *letter);
+    void *context;
+};
+
+/* All that it points to must outlive the shard. */
+struct shard_setup {
+    const struct table *table;
+    const struct definition *definition;
+    int32_t index;
+    struct store *store;
+    struct shard_state *state; /* Open, and with nothing that the store lacks. */
+    const struct control *control;
+    struct shard_output output;
+    unsigned *warned; /* Shared by a table's shards, so that each warning is given once. */
+};
+
+struct job;
+
+struct shard {
+    struct shard_setup setup;
+    struct progress progress; /* The driver moves the offsets. */
+    bool dirty;               /* There is something to commit. The driver sets it for offsets. */
+
+    struct columns columns;
+    size_t stored_column_count;
+    struct truncates truncates;
+    size_t checkpointed_truncates;
+    struct binder **binders; /* By flow. */
+    struct fold fold;
+    struct key_slot *slot; /* The key in the fold. */
+
+    /* What has been bound and not yet applied, in arrival order. */
+    struct job *first_job, *last_job;
+    size_t change_count;
+    struct arena arena;
+
+    struct kafka_key kafka_key;
+    LIST(size_t) key_columns;
+    struct buffer keys, key, value, name;
+    uint64_t warned_counts[COUNT_KINDS];
+};
+
+struct shard *shard_open(const struct shard_setup *setup, struct error *err);
+void shard_close(struct shard *shard);
+
+/* Moves on to a later revision of the definition. */
+void shard_adopt(struct shard *shard, const struct definition *definition);
+
+enum intake {
+    INTAKE_TAKEN,     /* It was queued, sent on, passed over or dead-lettered. */
+    INTAKE_UNDECIDED, /* Not taken: call shard_propose. */
+    INTAKE_STOPPED,   /* Not taken, and nothing after it may be: the error says why. */
+};
+
+/* Takes the next record of a flow's source, or the next message of the inbox. Neither is needed
+ * after the call. */
+enum intake shard_read(struct shard *shard, uint32_t flow, const struct record *record,
+                       struct error *err);
+enum intake shard_receive(struct shard *shard, const struct mail *mail, struct error *err);
+
+/* Decides what the first record left undecided, looking at the others too, and sets `*proposal` to
+ * the next revision, for the caller to free; read the record again once a revision is adopted. If
+ * the record turns out bad, nothing is decided, and it is taken or stops as in shard_read. `mail`
+ * is what the record came in, or NULL; if its sender has decided already, there is no proposal. */
+enum intake shard_propose(struct shard *shard, uint32_t flow, const struct mail *mail,
+                          const struct record *records, size_t count, struct definition **proposal,
+                          struct error *err);
+
+/* Whether the last thing taken, and not yet applied, is a truncate. */
+bool shard_has_queued_truncate(const struct shard *shard);
+
+/* Folds in all that was taken. */
+void shard_apply(struct shard *shard, int64_t now_ms);
+
+/* Records why the shard reads no further, or with NULL that it does. */
+void shard_set_stop(struct shard *shard, const struct error *stop);
+
+/* A truncate is applied to a key when the key is next changed, and to all others by a sweep over
+ * the store, which can begin once a checkpoint has put every key there. */
+enum sweep_state {
+    SWEEP_DONE,
+    SWEEP_NEEDS_CHECKPOINT,
+    SWEEP_READY,
+};
+
+enum sweep_state shard_sweep_state(const struct shard *shard);
+void shard_note_checkpoint(struct shard *shard);
+
+/* Sweeps up to `key_count` keys, and moves the cursor in the progress. */
+bool shard_sweep(struct shard *shard, size_t key_count, int64_t now_ms, struct error *err);
+
+/* Ends the batch, and gives its changelog records as shard_state_log does. On false, something that
+ * the batch read was unsound, and it must not be committed. */
+bool shard_seal(struct shard *shard, int64_t now_ms,
+                void (*emit)(void *context, struct slice key, struct slice value, bool last),
+                void *context, struct error *err);

@@ -1,0 +1,208 @@
+/* shard_apply.c: runs the queued jobs through the fold, and sweeps truncates over the other keys.
+ */
+#include "base/fault.h"
+#include "processor/runtime/job.h"
+#include "schemas/feed/iud.h"
+#include "state/notes.h"
+
+/* A sweep leaves a key that it does not change as it is, unless it is this many truncates behind.
+ */
+#define TRUNCATES_BEHIND_MAX 16
+
+/* Writes the key as a JSON object: the same bytes for equal keys, so that they share a partition.
+ */
+static struct slice write_keys(struct shard *shard, struct slice key)
+{
+    const struct route *route = &shard->setup.definition->route;
+    while (shard->key_columns.count < route->key_count) {
+        size_t column =
+            columns_find(&shard->columns, slice_of(route->keys[shard->key_columns.count]));
+        if (column == NO_COLUMN) {
+            shard->fold.damaged = true;
+            return SLICE("{}");
+        }
+        LIST_PUSH(shard->key_columns, column);
+    }
+    shard->keys.size = 0;
+    for (size_t i = 0; i < route->key_count; i++) {
+        buffer_append(&shard->keys, shard->columns.items[shard->key_columns.items[i]].label);
+        value_write(&shard->keys, value_take(&key), JSON_SPELLING_PLAIN);
+    }
+    buffer_append_byte(&shard->keys, '}');
+    shard->keys.data[0] = '{';
+    return buffer_slice(&shard->keys);
+}
+
+void shard_load_key(struct shard *shard, struct key_slot *slot)
+{
+    shard->slot = slot;
+    fold_load(&shard->fold, key_slot_head(slot));
+}
+
+void shard_save_key(struct shard *shard, struct slice key)
+{
+    struct fold *fold = &shard->fold;
+    const struct shard_output *output = &shard->setup.output;
+    struct slice keys = fold->differences.count ? write_keys(shard, key) : NO_SLICE;
+    for (size_t i = 0; i < fold->differences.count; i++) {
+        shard->key.size = shard->value.size = 0;
+        iud_write_key(&shard->key, keys, &fold->differences.items[i]);
+        iud_write_value(&shard->value, &shard->columns, &fold->differences.items[i]);
+        output->feed(output->context, buffer_slice(&shard->key), keys, buffer_slice(&shard->value));
+    }
+    struct slice head = fold_save(fold);
+    if (head.size && (fold->wrote_entries || !slice_equal(head, key_slot_head(shard->slot))))
+        shard_state_put_head(shard->setup.state, shard->slot, head,
+                             fold->scd_type == 2 && fold->held.count == 1);
+}
+
+struct job *shard_mail_job(struct shard *shard, const struct mail *mail)
+{
+    struct arena *arena = &shard->arena;
+    struct mail *copy = arena_alloc(arena, sizeof *copy);
+    *copy = (struct mail){
+        .kind = mail->kind,
+        .asker_key = arena_copy(arena, mail->asker_key),
+        .asker_order = arena_copy(arena, mail->asker_order),
+        .move = {arena_copy(arena, mail->move.key), arena_copy(arena, mail->move.place)},
+        .named_row = arena_copy(arena, mail->named_row),
+    };
+    struct job *job = arena_alloc(arena, sizeof *job);
+    *job = (struct job){.mail = copy};
+    return job;
+}
+
+void shard_post(struct shard *shard, struct job *current, struct slice key, const struct mail *mail)
+{
+    const struct shard_setup *setup = &shard->setup;
+    struct buffer packed = {0};
+    int32_t owner = route_shard(setup->definition, key, &packed);
+    if (owner == setup->index) {
+        struct job *job = shard_mail_job(shard, mail);
+        job->next = current->next;
+        current->next = job;
+    } else {
+        struct mail sent = *mail;
+        sent.revision = setup->definition->revision;
+        packed.size = 0;
+        mail_pack(&packed, &sent);
+        setup->output.mail(setup->output.context, owner, buffer_slice(&packed));
+    }
+    buffer_free(&packed);
+}
+
+static void add_truncate(struct shard *shard, const struct change *change)
+{
+    if (truncates_have(&shard->truncates, change)) {
+        shard->progress.counts[COUNT_REPEATED]++;
+        return;
+    }
+    shard->value.size = 0;
+    truncate_pack(&shard->value, change);
+    shard_state_put_note(shard->setup.state,
+                         note_numbered(&shard->name, NOTE_TRUNCATE, shard->truncates.count),
+                         buffer_slice(&shard->value));
+    truncates_add(&shard->truncates, buffer_slice(&shard->value));
+    /* Every shard gets each truncate, and the table's count is their sum. */
+    shard->progress.counts[COUNT_TRUNCATES] += shard->setup.index == 0;
+}
+
+static bool has_key(const struct job *job)
+{
+    return !job->mail && job->change.kind != CHANGE_TRUNCATE;
+}
+
+bool shard_has_queued_truncate(const struct shard *shard)
+{
+    return shard->last_job && !shard->last_job->mail && !has_key(shard->last_job);
+}
+
+void shard_apply(struct shard *shard, int64_t now_ms)
+{
+    struct slice *keys = arena_alloc(&shard->arena, shard->change_count * sizeof *keys);
+    struct key_slot **slots = arena_alloc(&shard->arena, shard->change_count * sizeof *slots);
+    size_t count = 0;
+    for (const struct job *job = shard->first_job; job; job = job->next)
+        if (has_key(job))
+            keys[count++] = job->change.key;
+    shard_state_fetch(shard->setup.state, keys, count, slots);
+
+    shard->fold.now_ms = now_ms;
+    for (struct job *job = shard->first_job; job; job = job->next) {
+        if (job->mail) {
+            moves_receive(shard, job);
+        } else if (!has_key(job)) {
+            add_truncate(shard, &job->change);
+        } else {
+            shard_load_key(shard, *slots++);
+            if (job->change.departs || job->change.old_key.size)
+                moves_fold_change(shard, job);
+            else
+                fold_change(&shard->fold, &job->change);
+            shard_save_key(shard, job->change.key);
+        }
+    }
+    shard->first_job = shard->last_job = NULL;
+    shard->change_count = 0;
+    arena_free(&shard->arena);
+}
+
+enum sweep_state shard_sweep_state(const struct shard *shard)
+{
+    uint64_t swept = shard->progress.swept_truncates;
+    if (swept == shard->truncates.count)
+        return SWEEP_DONE;
+    return shard->checkpointed_truncates > swept ? SWEEP_READY : SWEEP_NEEDS_CHECKPOINT;
+}
+
+void shard_note_checkpoint(struct shard *shard)
+{
+    shard->checkpointed_truncates = shard->truncates.count;
+}
+
+/* Lists the next stored keys from the cursor on, and moves it. It ends up empty after the last. */
+static bool list_keys(struct shard *shard, struct slice *keys, size_t *count, struct error *err)
+{
+    struct buffer *position = &shard->progress.sweep_cursor;
+    struct store_cursor *cursor =
+        store_cursor_new(shard->setup.store, shard_state_space(shard->setup.state), FAMILY_HEAD);
+    store_cursor_seek(cursor, buffer_slice(position));
+    position->size = 0;
+    size_t listed = 0;
+    struct slice key;
+    struct slice head;
+    while (position->size == 0 && store_cursor_next(cursor, &key, &head)) {
+        if (listed < *count)
+            keys[listed++] = arena_copy(&shard->arena, key);
+        else
+            buffer_set(position, key);
+    }
+    *count = listed;
+    return store_cursor_close(cursor, err);
+}
+
+bool shard_sweep(struct shard *shard, size_t key_count, int64_t now_ms, struct error *err)
+{
+    struct progress *progress = &shard->progress;
+    if (progress->sweep_cursor.size == 0)
+        progress->sweep_goal = shard->checkpointed_truncates;
+    struct slice *keys = arena_alloc(&shard->arena, key_count * sizeof *keys);
+    struct key_slot **slots = arena_alloc(&shard->arena, key_count * sizeof *slots);
+    if (!list_keys(shard, keys, &key_count, err))
+        return false;
+    shard_state_fetch(shard->setup.state, keys, key_count, slots);
+
+    shard->fold.now_ms = now_ms;
+    for (size_t i = 0; i < key_count; i++) {
+        shard_load_key(shard, slots[i]);
+        if (shard->fold.differences.count || shard->fold.wrote_entries ||
+            shard->fold.truncates_missed > TRUNCATES_BEHIND_MAX)
+            shard_save_key(shard, keys[i]);
+    }
+    if (progress->sweep_cursor.size == 0)
+        progress->swept_truncates = progress->sweep_goal;
+    shard->dirty = true;
+    arena_free(&shard->arena);
+    fault_point("sweeping");
+    return true;
+}

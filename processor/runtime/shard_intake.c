@@ -1,0 +1,296 @@
+/* shard_intake.c: binds each record, and queues its changes here or sends them where they belong.
+ */
+#include <inttypes.h>
+
+#include "processor/runtime/decide.h"
+#include "processor/runtime/job.h"
+
+/* A record, and how it came. */
+struct input {
+    uint32_t flow;
+    const struct record *record;
+    const struct mail *mail; /* NULL if it came from the source. */
+};
+
+static bool is_forwarded(const struct input *input)
+{
+    return input->mail && input->mail->kind == MAIL_RECORD;
+}
+
+static void enqueue(struct shard *shard, struct job *job)
+{
+    *(shard->last_job ? &shard->last_job->next : &shard->first_job) = job;
+    shard->last_job = job;
+}
+
+static enum intake taken(struct shard *shard, const struct input *input)
+{
+    shard->progress.counts[COUNT_RECORDS] += !input->mail;
+    if (input->mail && input->mail->kind == MAIL_REDRIVE)
+        shard->progress.redriven_through = input->mail->serial;
+    shard->dirty = true;
+    return INTAKE_TAKEN;
+}
+
+static void locate(const struct shard *shard, const struct record *record, struct error *err)
+{
+    const char *table = shard->setup.table->name;
+    if (record->from_file)
+        error_locate(err, "table \"%s\" stopped at file \"%s\" line %" PRId64, table,
+                     record->source, record->offset);
+    else
+        error_locate(err, "table \"%s\" stopped at topic \"%s\" partition %d offset %" PRId64,
+                     table, record->source, record->partition, record->offset);
+}
+
+static void add_way_out(const struct record *record, struct error *err)
+{
+    struct buffer hint = {0};
+    buffer_format(&hint, "%s%sAll before this record is committed. ", err->hint,
+                  err->hint[0] ? "\n" : "");
+    if (record->from_file)
+        buffer_format(&hint,
+                      "Mend the line and run again; or set it aside with\n"
+                      "`tideline dead-letters skip PIPELINE --at %s:%" PRId64 " --execute`",
+                      record->source, record->offset);
+    else
+        buffer_format(&hint,
+                      "To go on, set it aside with\n"
+                      "`tideline dead-letters skip PIPELINE --at %s:%d:%" PRId64 " --execute`",
+                      record->source, record->partition, record->offset);
+    error_hint(err, "%s,\nor all bad records with TBLPROPERTIES ('on_error' = 'dead-letter').",
+               buffer_text(&hint));
+    buffer_free(&hint);
+}
+
+static enum intake reject(struct shard *shard, const struct input *input, struct error *err)
+{
+    const struct shard_setup *setup = &shard->setup;
+    const struct record *record = input->record;
+    bool redriven = input->mail && input->mail->kind == MAIL_REDRIVE;
+    if ((err->class == ERROR_RECORD && setup->table->dead_letters) || redriven ||
+        control_skips(setup->control, record->source, record->from_file ? 0 : record->partition,
+                      record->offset)) {
+        struct dead_letter letter = {
+            .table = setup->table->name,
+            .shard = setup->index,
+            .flow = input->flow,
+            .serial = ++shard->progress.counts[COUNT_DEAD_LETTERS],
+            .record = *record,
+            .code = err->code,
+            .message = err->message,
+        };
+        setup->output.dead_letter(setup->output.context, &letter);
+        return taken(shard, input);
+    }
+    if (err->class == ERROR_RECORD)
+        add_way_out(record, err);
+    err->class = ERROR_TABLE;
+    locate(shard, record, err);
+    return INTAKE_STOPPED;
+}
+
+static const char *kind_name(enum value_kind kind)
+{
+    return kind == VALUE_NUMBER    ? "a number"
+           : kind == VALUE_INSTANT ? "a timestamp"
+           : kind == VALUE_BOOLEAN ? "a boolean"
+                                   : "a text";
+}
+
+static bool refuse_mix(const struct change *change, enum value_kind kind, enum value_kind earlier,
+                       struct error *err)
+{
+    error_set(err, ERROR_RECORD, "mixed_sequence", "the sequence is %s, where earlier it was %s",
+              kind_name(kind), kind_name(earlier));
+    if (change->by_log)
+        return error_hint(err, "This change has no sequence value, so its time stands for one. "
+                               "Order the table by a timestamp.");
+    return error_hint(err, "Values of different kinds have no order. Send one kind.");
+}
+
+/* Stamps of different kinds have no order, so the first ones of a shard bind the rest. With
+ * `settle`, a stamp that passes is remembered. */
+static bool check_stamp(struct shard *shard, const struct change *change, bool settle,
+                        struct error *err)
+{
+    struct buffer *kinds = &shard->progress.sequence_kinds;
+    /* In type 1, such a change is ordered by the log, and its stamp is only shown. */
+    if (change->by_log && shard->fold.scd_type == 1 && shard->fold.ordering == ORDER_BY_SEQUENCE)
+        return true;
+    bool known = kinds->size > 0;
+    size_t field = 0;
+    for (struct slice rest = change->stamp.sort; rest.size; field++) {
+        enum value_kind kind = value_kind_of(value_take(&rest));
+        enum value_kind earlier = field < kinds->size ? kinds->data[field] : VALUE_NULL;
+        if (kind != earlier && kind != VALUE_NULL && earlier != VALUE_NULL)
+            return refuse_mix(change, kind, earlier, err);
+        if (settle && !known)
+            buffer_append_byte(kinds, kind);
+        else if (settle && field < kinds->size && kind != VALUE_NULL)
+            kinds->data[field] = (char)kind;
+    }
+    if (known && field != kinds->size) {
+        error_set(err, ERROR_RECORD, "mixed_sequence",
+                  "the sequence has %zu fields, where earlier it had %zu", field, kinds->size);
+        return error_hint(err,
+                          "A tombstone or a delete without a sequence value has only its time. "
+                          "Order the table by one timestamp, in all its flows.");
+    }
+    return decide_check_stamp(shard->setup.table, change, ERROR_RECORD, err);
+}
+
+static bool reads_directly(const struct shard *shard, const struct input *input)
+{
+    const struct definition *definition = shard->setup.definition;
+    enum repartition asked = shard->setup.table->flows[input->flow].source->repartition;
+    return !input->mail && definition->key_shard_count > 1 && definition->flow_count == 1 &&
+           (asked == REPARTITION_FALSE || (asked == REPARTITION_AUTO && definition->route.direct));
+}
+
+/* `shard->key` is how the source would spell the change's key. A key that is only spelled
+ * otherwise, as 1.0 for 1, is where its producer put it, and is sent on to where the usual spelling
+ * is. */
+static bool check_place(struct shard *shard, const struct input *input, const struct change *change,
+                        int32_t owner, struct error *err)
+{
+    const struct record *record = input->record;
+    if (!reads_directly(shard, input) ||
+        (owner == shard->setup.index && slice_equal(buffer_slice(&shard->key), record->key)) ||
+        route_holds(shard->setup.definition, record, change->key, &shard->kafka_key))
+        return true;
+    error_set(err, ERROR_TABLE, "key_in_wrong_partition",
+              "the record's Kafka key is not its KEYS, or belongs in another partition");
+    error_detail(err,
+                 "The table reads this topic directly, which needs each key in one partition.");
+    return error_hint(err,
+                      "Set repartition = 'true' on the source, and run again. The table goes on "
+                      "from here, with all that it has.");
+}
+
+static void forward(struct shard *shard, const struct input *input, const int32_t *owners,
+                    size_t count, bool to_all)
+{
+    const struct shard_setup *setup = &shard->setup;
+    size_t addressees = to_all ? (size_t)setup->definition->key_shard_count : count;
+    shard->value.size = 0;
+    for (size_t i = 0; i < addressees; i++) {
+        int32_t owner = to_all ? (int32_t)i : owners[i];
+        if (owner == setup->index || (!to_all && i > 0 && owner == owners[0]))
+            continue;
+        if (shard->value.size == 0) {
+            mail_pack(&shard->value,
+                      &(struct mail){MAIL_RECORD, .flow = input->flow, .record = *input->record,
+                                     .revision = setup->definition->revision});
+            shard->progress.counts[COUNT_FORWARDED]++;
+        }
+        setup->output.mail(setup->output.context, owner, buffer_slice(&shard->value));
+    }
+}
+
+/* Nothing is queued, sent or remembered until nothing more can fail. */
+static bool take_changes(struct shard *shard, const struct input *input, struct binding *binding,
+                         struct error *err)
+{
+    const struct definition *definition = shard->setup.definition;
+    int32_t index = shard->setup.index;
+    int32_t owners[2] = {0};
+    struct change *own = &binding->changes[binding->count - 1];
+    bool truncates = own->kind == CHANGE_TRUNCATE;
+    for (size_t i = 0; i < binding->count; i++) {
+        const struct change *change = &binding->changes[i];
+        owners[i] = truncates ? (index < definition->key_shard_count ? index : 0)
+                              : route_shard(definition, change->key, &shard->key);
+        if (!check_stamp(shard, change, false, err))
+            return false;
+    }
+    int32_t owner = owners[binding->count - 1];
+    if (!truncates && !check_place(shard, input, own, owner, err))
+        return false;
+    if (own->kind == CHANGE_UPSERT && owner == index &&
+        !bind_row(shard->binders[input->flow], own, &shard->columns, &shard->arena, err))
+        return false;
+
+    for (size_t i = 0; i < binding->count; i++) {
+        check_stamp(shard, &binding->changes[i], true, err);
+        if (owners[i] != index)
+            continue;
+        struct job *job = arena_alloc(&shard->arena, sizeof *job);
+        *job = (struct job){.change = binding->changes[i]};
+        enqueue(shard, job);
+        shard->change_count += !truncates;
+    }
+    if (!is_forwarded(input))
+        forward(shard, input, owners, binding->count, truncates);
+    return true;
+}
+
+/* A tombstone that does not say its key is harmless only as the echo of the delete before it. */
+static bool take_keyless(struct shard *shard, const struct input *input, struct error *err)
+{
+    if (shard->progress.last_delete_hash == (hash_bytes(input->record->key) | 1))
+        return true;
+    error_set(err, ERROR_RECORD, "null_key",
+              "the record is a tombstone, and its Kafka key does not have the key column \"%s\"",
+              shard->setup.definition->route.keys[0]);
+    return error_hint(err, "Choose KEYS that the Kafka key has, or send deletes as rows.");
+}
+
+static enum intake take(struct shard *shard, const struct input *input, struct error *err)
+{
+    struct binding binding;
+    if (!bind_record(shard->binders[input->flow], input->record, &shard->arena, &binding, err))
+        return reject(shard, input, err);
+    if (binding.kind == BOUND_UNDECIDED)
+        return INTAKE_UNDECIDED;
+    if ((binding.kind == BOUND_CHANGES && !take_changes(shard, input, &binding, err)) ||
+        (binding.kind == BOUND_KEYLESS && !take_keyless(shard, input, err)))
+        return reject(shard, input, err);
+
+    shard->progress.counts[COUNT_PASSED] += binding.kind != BOUND_CHANGES;
+    if (!input->mail && binding.kind == BOUND_CHANGES) {
+        bool deletes = binding.changes[binding.count - 1].kind == CHANGE_DELETE;
+        shard->progress.last_delete_hash = deletes ? hash_bytes(input->record->key) | 1 : 0;
+    }
+    return taken(shard, input);
+}
+
+enum intake shard_read(struct shard *shard, uint32_t flow, const struct record *record,
+                       struct error *err)
+{
+    return take(shard, &(struct input){flow, record, NULL}, err);
+}
+
+enum intake shard_receive(struct shard *shard, const struct mail *mail, struct error *err)
+{
+    struct input input = {mail->flow, &mail->record, mail};
+    const struct definition *definition = shard->setup.definition;
+    /* Its sender had a later revision, which is on its way here. */
+    if (mail->revision > definition->revision)
+        return INTAKE_UNDECIDED;
+    if (mail->kind == MAIL_WANT || mail->kind == MAIL_ANSWER) {
+        enqueue(shard, shard_mail_job(shard, mail));
+        return taken(shard, &input);
+    }
+    if (mail->kind == MAIL_REDRIVE && mail->serial <= shard->progress.redriven_through)
+        return INTAKE_TAKEN;
+    if (mail->flow >= definition->flow_count) {
+        error_set(err, ERROR_TABLE, "inbox_unreadable",
+                  "an inbox message of table \"%s\" is for a flow that it does not have",
+                  definition->table);
+        error_hint(err, "Nothing but this pipeline may write to its inbox topics.");
+        return INTAKE_STOPPED;
+    }
+    return take(shard, &input, err);
+}
+
+enum intake shard_propose(struct shard *shard, uint32_t flow, const struct mail *mail,
+                          const struct record *records, size_t count, struct definition **proposal,
+                          struct error *err)
+{
+    *proposal = NULL;
+    if (mail && mail->revision > shard->setup.definition->revision)
+        return INTAKE_UNDECIDED;
+    *proposal = decide(shard->setup.table, shard->setup.definition, flow, records, count, err);
+    return *proposal ? INTAKE_UNDECIDED : reject(shard, &(struct input){flow, records, mail}, err);
+}

@@ -1,0 +1,364 @@
+/* survey.c: holds each table against its topics, at the start and every few seconds.
+ *
+ * Kafka says nothing when a topic is recreated or given more partitions: a consumer just carries
+ * on. So the definition has each topic's id and partitions, and they are compared here. */
+#include "processor/runtime/conflict.h"
+#include "processor/runtime/decide.h"
+#include "processor/runtime/member.h"
+
+#define REBUILD_HINT                                                                               \
+    "Rebuild the table from a new snapshot: into a table of another name, or under a new --name."
+
+/* What one survey has found of one table. */
+struct finding {
+    struct group_table *table;
+    const struct definition *agreed; /* NULL if there is none yet. */
+    struct topic_info *sources;      /* By flow; then the changelog and the inbox. */
+    int32_t shard_count;             /* That the sources now call for. */
+    bool failed;
+};
+
+static struct topic_info *changelog_of(const struct finding *finding)
+{
+    return &finding->sources[finding->table->table->flow_count];
+}
+
+static struct topic_info *inbox_of(const struct finding *finding)
+{
+    return changelog_of(finding) + 1;
+}
+
+static void fail(struct worker *worker, struct finding *finding, const struct error *problem)
+{
+    roster_set_problem(worker, finding->table, problem, false);
+    finding->failed = true;
+}
+
+static bool describe_topics(struct worker *worker, struct finding *findings, struct error *err)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < worker->tables.count; i++)
+        count += worker->tables.items[i]->table->flow_count + 2;
+    struct topic_info *infos = arena_zeroed(&worker->scratch, count, sizeof *infos);
+    struct topic_info *next = infos;
+    for (size_t i = 0; i < worker->tables.count; i++) {
+        struct group_table *table = worker->tables.items[i];
+        findings[i] = (struct finding){
+            .table = table,
+            .agreed = control_definition(worker->control, table->table->name),
+            .sources = next,
+            .failed = table->problem_lasts,
+        };
+        for (size_t flow = 0; flow < table->table->flow_count; flow++)
+            next++->name = table->table->flows[flow].source->location;
+        next++->name = table->changelog.info.name;
+        next++->name = table->inbox.info.name;
+    }
+    return count == 0 || CALL(worker, describe, infos, count, err);
+}
+
+static int32_t anchored_count(const struct definition *definition, uint32_t flow)
+{
+    int32_t count = 0;
+    for (int32_t i = 0; definition && i < definition->shard_count; i++)
+        count += definition->anchors[i].flow == flow;
+    return count;
+}
+
+static bool check_exists(const struct topic_info *topic, struct error *problem)
+{
+    if (topic->forbidden) {
+        error_set(problem, ERROR_TABLE, "topic_forbidden",
+                  "this user may not describe topic \"%s\"", topic->name);
+        return error_hint(problem,
+                          "kafka-acls --bootstrap-server BROKERS --add --allow-principal User:NAME "
+                          "--operation Read --operation Describe --topic %s",
+                          topic->name);
+    }
+    if (topic->partition_count > 0)
+        return true;
+    error_set(problem, ERROR_TABLE, "topic_missing", "topic \"%s\" does not exist", topic->name);
+    return error_hint(problem, "Check its name with `kcat -L`. Debezium makes a table's topic only "
+                               "when it has a row to send.");
+}
+
+static bool check_source(const struct finding *finding, uint32_t flow, struct error *problem)
+{
+    const struct topic_info *topic = &finding->sources[flow];
+    const struct definition *agreed = finding->agreed;
+    if (!check_exists(topic, problem))
+        return false;
+    if (!agreed)
+        return true;
+    if (strcmp(topic->id, agreed->flows[flow].topic_id) != 0) {
+        error_set(problem, ERROR_TABLE, "topic_recreated", "topic \"%s\" was deleted and recreated",
+                  topic->name);
+        error_detail(problem, "Its id is not the one that the stored offsets belong to.");
+        return error_hint(problem, REBUILD_HINT);
+    }
+    int32_t anchored = anchored_count(agreed, flow);
+    if (topic->partition_count <= anchored || !definition_is_used(agreed) ||
+        finding->table->table->flows[flow].source->repartition == REPARTITION_TRUE)
+        return true;
+    error_set(problem, ERROR_TABLE, "partitions_added",
+              "topic \"%s\" has %d partitions, where it had %d", topic->name,
+              topic->partition_count, anchored);
+    error_detail(problem, "A key's changes can now be in two partitions. Those without a log "
+                          "position or a sequence of their own may be read out of order.");
+    return error_hint(problem, "Set repartition = 'true' on the source, and run again. The table "
+                               "goes on from here, with all that it has.");
+}
+
+/* A conflict ends the process, and does so before it joins the group. */
+static bool check_sources(struct worker *worker, struct finding *finding, struct error *err)
+{
+    struct group_table *table = finding->table;
+    if (finding->failed)
+        return true;
+    if (finding->agreed && finding->agreed != table->definition &&
+        !conflict_check(table->table, finding->agreed, err))
+        return false;
+    for (uint32_t flow = 0; flow < table->table->flow_count && !finding->failed; flow++) {
+        struct error problem;
+        finding->shard_count +=
+            MAX(finding->sources[flow].partition_count, anchored_count(finding->agreed, flow));
+        if (!check_source(finding, flow, &problem))
+            fail(worker, finding, &problem);
+    }
+    return true;
+}
+
+static bool check_own_topic(const struct topic_info *topic, const char *id, struct error *problem)
+{
+    if (topic->forbidden)
+        return check_exists(topic, problem);
+    if (topic->partition_count > 0 && strcmp(topic->id, id) == 0)
+        return true;
+    error_set(problem, ERROR_TABLE, "changelog_lost", "topic \"%s\" was deleted%s", topic->name,
+              topic->partition_count ? " and recreated" : "");
+    error_detail(problem, "It held part of the table's state. `dump` without -b still shows what a "
+                          "state folder has.");
+    return error_hint(problem, REBUILD_HINT);
+}
+
+static void check_own_topics(struct worker *worker, struct finding *finding)
+{
+    struct error problem;
+    if (!finding->failed && finding->agreed &&
+        (!check_own_topic(changelog_of(finding), finding->agreed->changelog_id, &problem) ||
+         !check_own_topic(inbox_of(finding), finding->agreed->inbox_id, &problem)))
+        fail(worker, finding, &problem);
+}
+
+static bool needs_preparing(const struct finding *finding)
+{
+    return !finding->failed && finding->table->prepared_shard_count != finding->shard_count;
+}
+
+static void take_prepared(struct worker *worker, struct finding *finding,
+                          const struct topic_spec specs[3])
+{
+    struct group_table *table = finding->table;
+    for (size_t i = 0; i < 3; i++) {
+        if (specs[i].problem.class != ERROR_NONE) {
+            fail(worker, finding, &specs[i].problem);
+            return;
+        }
+    }
+    table->changelog = specs[0];
+    table->inbox = specs[1];
+    table->feed = specs[2];
+    table->prepared_shard_count = finding->shard_count;
+    table->changelog_outlet =
+        CALL(worker, open_outlet, table->changelog.info.name, TOPIC_CHANGELOG);
+    table->inbox_outlet = CALL(worker, open_outlet, table->inbox.info.name, TOPIC_INBOX);
+    table->feed_outlet = CALL(worker, open_outlet, table->feed.info.name, TOPIC_FEED);
+}
+
+static bool prepare_topics(struct worker *worker, struct finding *findings, struct error *err)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < worker->tables.count; i++)
+        count += needs_preparing(&findings[i]) ? 3 : 0;
+    if (count == 0)
+        return true;
+    struct topic_spec *specs = arena_zeroed(&worker->scratch, count, sizeof *specs);
+    for (size_t i = 0, next = 0; i < worker->tables.count; i++) {
+        const struct finding *finding = &findings[i];
+        const struct group_table *table = finding->table;
+        const struct topic_spec *known[] = {&table->changelog, &table->inbox, &table->feed};
+        for (size_t j = 0; j < 3 && needs_preparing(finding); j++) {
+            bool feed = known[j]->role == TOPIC_FEED;
+            struct topic_spec *spec = &specs[next++];
+            spec->info.name = known[j]->info.name;
+            spec->info.partition_count = feed && finding->agreed
+                                             ? finding->agreed->feed_partition_count
+                                             : finding->shard_count;
+            spec->role = known[j]->role;
+            spec->may_create = feed || !finding->agreed;
+            spec->may_grow = !feed && finding->agreed;
+        }
+    }
+    if (!CALL(worker, prepare_topics, specs, count, err))
+        return false;
+    for (size_t i = 0; i < worker->tables.count; i++) {
+        if (needs_preparing(&findings[i])) {
+            take_prepared(worker, &findings[i], specs);
+            specs += 3;
+        }
+    }
+    return true;
+}
+
+/* The first revision, or one with a shard for each partition that was added. */
+static struct definition *propose_shards(struct worker *worker, const struct finding *finding)
+{
+    const struct group_table *table = finding->table;
+    const struct definition *agreed = finding->agreed;
+    struct definition *draft = agreed ? definition_copy(agreed) : definition_draft(table->table);
+    struct anchor *anchors =
+        arena_zeroed(&worker->scratch, (size_t)finding->shard_count, sizeof *anchors);
+    int32_t count = agreed ? agreed->shard_count : 0;
+    memcpy(anchors, draft->anchors, (size_t)count * sizeof *anchors);
+    for (uint32_t flow = 0; flow < draft->flow_count; flow++) {
+        const struct topic_info *source = &finding->sources[flow];
+        draft->flows[flow].topic_id = source->id;
+        for (int32_t i = anchored_count(agreed, flow); i < source->partition_count; i++)
+            anchors[count++] = (struct anchor){flow, i};
+    }
+    draft->anchors = anchors;
+    draft->shard_count = count;
+    if (!definition_is_used(draft))
+        draft->key_shard_count = count;
+    if (agreed) {
+        draft->revision++;
+    } else {
+        draft->feed_partition_count = table->feed.info.partition_count;
+        draft->changelog_id = table->changelog.info.id;
+        draft->inbox_id = table->inbox.info.id;
+    }
+    struct definition *proposal = definition_copy(draft);
+    definition_free(draft);
+    return proposal;
+}
+
+static bool refuse_rival(const struct group_table *table, struct error *err)
+{
+    error_set(err, ERROR_USAGE, "definition_changed",
+              "another member has given table \"%s\" another definition", table->table->name);
+    return error_hint(err, "Run all members of a group with the same pipeline.");
+}
+
+/* Proposes what the table lacks, or else adopts the agreed definition. */
+static bool settle(struct worker *worker, const struct finding *finding, struct error *err)
+{
+    struct group_table *table = finding->table;
+    const struct definition *agreed = finding->agreed;
+    if (finding->failed || table->proposal)
+        return true;
+    if (agreed && agreed != table->definition)
+        table->proposal = conflict_replace(table->table, agreed);
+    if (table->proposal && table->definition)
+        return refuse_rival(table, err);
+    if (!table->proposal && (!agreed || agreed->shard_count < finding->shard_count))
+        table->proposal = propose_shards(worker, finding);
+    if (table->proposal) {
+        worker->survey_due = true;
+        return true;
+    }
+    roster_set_problem(worker, table, NULL, false);
+    if (agreed != table->definition)
+        roster_adopt(worker, table, agreed);
+    return true;
+}
+
+static bool find_ends(struct worker *worker, struct error *err)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < worker->tables.count; i++)
+        count += worker->tables.items[i]->seats.count - worker->tables.items[i]->ends.count;
+    if (!worker->setup.once || count == 0)
+        return true;
+    struct partition_offset *ends = arena_zeroed(&worker->scratch, count, sizeof *ends);
+    for (size_t i = 0, next = 0; i < worker->tables.count; i++) {
+        const struct group_table *table = worker->tables.items[i];
+        for (size_t shard = table->ends.count; shard < table->seats.count; shard++) {
+            struct anchor anchor = table->definition->anchors[shard];
+            ends[next].topic = table->table->flows[anchor.flow].source->location;
+            ends[next++].partition = anchor.partition;
+        }
+    }
+    if (!CALL(worker, query_bounds, BOUND_STABLE, ends, count, err))
+        return false;
+    for (size_t i = 0; i < worker->tables.count; i++)
+        while (worker->tables.items[i]->ends.count < worker->tables.items[i]->seats.count)
+            LIST_PUSH(worker->tables.items[i]->ends, ends++->offset);
+    return true;
+}
+
+/* A stopped table's topic stays subscribed, so that it causes no rebalance for the others. */
+static bool subscribe(struct worker *worker, struct error *err)
+{
+    struct map wanted = {0};
+    for (size_t i = 0; i < worker->tables.count; i++) {
+        const struct group_table *table = worker->tables.items[i];
+        for (size_t flow = 0; table->definition && flow < table->table->flow_count; flow++) {
+            const char *topic = table->table->flows[flow].source->location;
+            map_place(&wanted, slice_of(topic))->value = (char *)topic;
+        }
+    }
+    const char **topics = arena_zeroed(&worker->scratch, wanted.count, sizeof *topics);
+    size_t count = 0;
+    size_t cursor = 0;
+    for (const struct map_item *item; (item = map_next(&wanted, &cursor));)
+        topics[count++] = item->value;
+    map_free(&wanted);
+    if (count == worker->subscribed_count)
+        return true;
+    if (!CALL(worker, join, topics, count, err))
+        return false;
+    worker->subscribed_count = count;
+    return true;
+}
+
+static bool check_any_readable(const struct worker *worker, struct error *err)
+{
+    if (worker->surveyed || worker->setup.pipeline->wildcard_count)
+        return true;
+    for (size_t i = 0; i < worker->tables.count; i++)
+        if (!worker->tables.items[i]->problem ||
+            control_definition(worker->control, worker->tables.items[i]->table->name))
+            return true;
+    error_set(err, ERROR_FATAL, "nothing_to_read", "no table can start");
+    return error_hint(err, "See the errors above.");
+}
+
+bool survey_run(struct worker *worker, struct error *err)
+{
+    worker->survey_due = true;
+    if (!roster_discover(worker, err))
+        return false;
+    struct finding *findings =
+        arena_zeroed(&worker->scratch, worker->tables.count, sizeof *findings);
+    if (!describe_topics(worker, findings, err))
+        return false;
+    for (size_t i = 0; i < worker->tables.count; i++) {
+        if (!check_sources(worker, &findings[i], err))
+            return false;
+        check_own_topics(worker, &findings[i]);
+    }
+    if (!prepare_topics(worker, findings, err) || !check_any_readable(worker, err))
+        return false;
+
+    worker->survey_due = false;
+    worker->surveyed = true;
+    worker->surveyed_ms = worker->now_ms;
+    for (size_t i = 0; i < worker->tables.count; i++)
+        if (!settle(worker, &findings[i], err))
+            return false;
+    /* While proposals are out, joining waits, so that one rebalance serves them all. */
+    if (find_ends(worker, err) && (worker->survey_due || subscribe(worker, err)))
+        return true;
+    worker->survey_due = true;
+    return false;
+}
