@@ -228,7 +228,7 @@ static bool tell(struct demo *demo, struct error *err)
         !show_effect(demo, "5. The history is as if it had come in order", err))
         return false;
     print_heading(demo,
-                  "Next, put a flow like the first in orders.sql, and try it on a topic of yours");
+                  "Next, save that pipeline as orders.sql, name a topic of yours in it, and try");
     fputs("tideline run orders.sql -b localhost:9092 --name shop --once --dry-run\n", out);
     return true;
 }

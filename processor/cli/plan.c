@@ -178,7 +178,7 @@ static void write_planned(struct buffer *out, struct plan *plan, const struct pl
                                     impacts[planned->impact].sentence));
     if (planned->conflict)
         display_lines(out, "--   ", slice_of(planned->conflict->detail));
-    if (planned->matched)
+    if (planned->table && planned->matched)
         write_comment(out, arena_format(arena, "Source: topic %s, through a flow INTO *",
                                         planned->table->flows[0].source->location));
     if (planned->table)
