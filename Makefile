@@ -22,7 +22,7 @@ SANITIZE := -O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-san
 system_rdkafka = $(shell pkg-config --atleast-version=2.6.1 rdkafka && echo yes)
 RDKAFKA_CFLAGS = $(if $(system_rdkafka),$(shell pkg-config --cflags rdkafka),-isystem $(CACHE)/librdkafka/include)
 RDKAFKA_LIBS = $(if $(system_rdkafka),$(shell pkg-config --libs rdkafka),$(CACHE)/librdkafka/lib/librdkafka.a)
-LIBS = $(RDKAFKA_LIBS) -lrocksdb -lcjson -lssl -lcrypto -lzstd -llz4 -lz -lm -ldl -pthread
+LIBS = $(RDKAFKA_LIBS) -lrocksdb -lssl -lcrypto -lzstd -llz4 -lz -lm -ldl -pthread
 
 LAYERS := base schemas state connectors processor
 SOURCES := $(sort $(shell find $(LAYERS) -name '*.c'))
