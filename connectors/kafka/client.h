@@ -21,6 +21,7 @@
 struct cluster {
     const struct kafka_settings *settings;
     struct kafka_member member;
+    bool topic_in_doubt; /* The reader was told that some topic or partition is not there. */
 
     pthread_mutex_t lock; /* For what follows: librdkafka logs from its own threads. */
     bool reached;         /* Until then, trouble goes into an error and not into the log. */

@@ -175,8 +175,8 @@ struct broker *kafka_open(const struct kafka_settings *settings, const struct ka
     if (member->identity)
         cluster->member.identity = arena_text(&kafka->names, slice_of(member->identity));
     pthread_mutex_init(&cluster->lock, NULL);
-    kafka->group.admin = kafka->writer.admin = &kafka->admin;
-    kafka->reader.cluster = kafka->appender.cluster = cluster;
+    kafka->group.admin = kafka->reader.admin = kafka->writer.admin = &kafka->admin;
+    kafka->appender.cluster = cluster;
     if (admin_open(&kafka->admin, cluster, err))
         return &kafka->broker;
     kafka_close(&kafka->broker);

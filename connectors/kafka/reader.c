@@ -9,6 +9,7 @@
 
 #define COMMITTED_TIMEOUT_MS 1000
 #define CONNECT_TIMEOUT_MS 1000
+#define SILENCE_MS 3000
 #define TOPIC_NAME_MAX 249
 
 /* Each idle fetch costs about 4 microseconds a partition. With many of them, fetches wait longer:
@@ -21,10 +22,12 @@ struct watch {
         WATCH_NONE,
         WATCH_STARTING, /* To be assigned, from `next`, at the next poll. */
         WATCH_RUNNING,
+        WATCH_MISSING, /* Its DELIVERY_GONE is due. */
         WATCH_GONE,
     } state;
     bool assigned;  /* In librdkafka. */
     bool restarted; /* After an error, and nothing has come since. */
+    bool heard;     /* It has delivered something. */
     int64_t next;
     void *tag;
 };
@@ -34,12 +37,25 @@ struct watched_topic {
     LIST(struct watch) watches; /* By partition. */
 };
 
+/* librdkafka reports a topic's errors only here, within a poll, and names it only in the text. */
+static void on_error(rd_kafka_t *client, int code, const char *reason, void *cluster)
+{
+    (void)client;
+    log_debug("kafka: %s", reason);
+    if (code == RD_KAFKA_RESP_ERR__UNKNOWN_PARTITION || code == RD_KAFKA_RESP_ERR__UNKNOWN_TOPIC ||
+        code == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART ||
+        code == RD_KAFKA_RESP_ERR_TOPIC_EXCEPTION ||
+        code == RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED)
+        ((struct cluster *)cluster)->topic_in_doubt = true;
+}
+
 bool reader_connect(struct reader *reader, struct error *err)
 {
     if (reader->client)
         return true;
-    rd_kafka_conf_t *conf = client_configure(reader->cluster, CLIENT_READER);
-    if (reader->crowded && !settings_get(reader->cluster->settings, "fetch.wait.max.ms"))
+    rd_kafka_conf_t *conf = client_configure(reader->admin->cluster, CLIENT_READER);
+    rd_kafka_conf_set_error_cb(conf, on_error);
+    if (reader->crowded && !settings_get(reader->admin->cluster->settings, "fetch.wait.max.ms"))
         rd_kafka_conf_set(conf, "fetch.wait.max.ms", CROWDED_FETCH_WAIT_MS, NULL, 0);
     reader->client = client_start(CLIENT_READER, conf, err);
     if (!reader->client)
@@ -64,9 +80,9 @@ static bool read_committed(struct reader *reader, const rd_kafka_topic_partition
                            struct partition_offset *partition, struct error *err)
 {
     if (found->err == RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED)
-        return client_forbidden(reader->cluster, found->topic, "Read", err);
+        return client_forbidden(reader->admin->cluster, found->topic, "Read", err);
     if (found->err && found->err != RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART)
-        return client_fail(reader->cluster, found->err, "read the group's offsets", err);
+        return client_fail(reader->admin->cluster, found->err, "read the group's offsets", err);
     partition->offset = found->offset < 0 ? NO_OFFSET : found->offset;
     struct slice note = {found->metadata, found->metadata_size};
     snprintf(partition->note, sizeof partition->note, "%.*s", SLICE_ARGS(note));
@@ -85,7 +101,7 @@ bool reader_query_committed(struct reader *reader, struct partition_offset *part
         if (!rd_kafka_topic_partition_list_find(list, partitions[i].topic, partitions[i].partition))
             rd_kafka_topic_partition_list_add(list, partitions[i].topic, partitions[i].partition);
     rd_kafka_resp_err_t code = rd_kafka_committed(reader->client, list, COMMITTED_TIMEOUT_MS);
-    bool ok = !code || client_fail(reader->cluster, code, "read the group's offsets", err);
+    bool ok = !code || client_fail(reader->admin->cluster, code, "read the group's offsets", err);
     for (size_t i = 0; ok && i < count; i++)
         ok = read_committed(
             reader,
@@ -130,7 +146,8 @@ bool reader_watch(struct reader *reader, const char *topic, int32_t partition, i
     struct watch *watch = &watched->watches.items[partition];
     assert(watch->state == WATCH_NONE || watch->state == WATCH_GONE);
     reader->watch_count += watch->state == WATCH_NONE;
-    *watch = (struct watch){WATCH_STARTING, watch->assigned, false, offset, tag};
+    *watch = (struct watch){
+        .state = WATCH_STARTING, .assigned = watch->assigned, .next = offset, .tag = tag};
     reader->changed = true;
     return true;
 }
@@ -206,6 +223,7 @@ static bool apply_changes(struct reader *reader, struct error *err)
         /* Asks for all leaders in one request, without waiting. librdkafka would take up to a
          * second to ask about a new topic, and minutes to notice a new partition. */
         client_await_broker(reader->client, 0);
+        reader->silence_check_ms = clock_steady_ms() + SILENCE_MS;
     }
     rd_kafka_topic_partition_list_destroy(removed);
     rd_kafka_topic_partition_list_destroy(added);
@@ -238,14 +256,8 @@ static bool take_error(struct reader *reader, struct watch *watch,
 {
     switch (message->err) {
     case RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED:
-    case RD_KAFKA_RESP_ERR_TOPIC_EXCEPTION:
-        watch->restarted = true;
-        break;
     case RD_KAFKA_RESP_ERR__AUTO_OFFSET_RESET:
     case RD_KAFKA_RESP_ERR__LOG_TRUNCATION:
-    case RD_KAFKA_RESP_ERR__UNKNOWN_PARTITION:
-    case RD_KAFKA_RESP_ERR__UNKNOWN_TOPIC:
-    case RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART:
         break;
     case RD_KAFKA_RESP_ERR__BAD_MSG:
     case RD_KAFKA_RESP_ERR__BAD_COMPRESSION:
@@ -265,6 +277,19 @@ static bool take_error(struct reader *reader, struct watch *watch,
     return watch->state == WATCH_GONE;
 }
 
+static struct delivery delivery_for(const struct watched_topic *topic, int32_t partition, int kind,
+                                    int64_t offset)
+{
+    return (struct delivery){
+        .kind = kind,
+        .tag = topic->watches.items[partition].tag,
+        .record = {.timestamp_ms = NO_TIMESTAMP,
+                   .source = topic->name,
+                   .partition = partition,
+                   .offset = offset},
+    };
+}
+
 /* Returns whether the message makes a delivery. */
 static bool take_message(struct reader *reader, const struct watched_topic *topic,
                          const rd_kafka_message_t *message, struct delivery *delivery)
@@ -272,23 +297,17 @@ static bool take_message(struct reader *reader, const struct watched_topic *topi
     struct watch *watch = find_watch(topic, message->partition);
     if (!watch || watch->state != WATCH_RUNNING)
         return false;
-    *delivery = (struct delivery){
-        .tag = watch->tag,
-        .record = {.timestamp_ms = NO_TIMESTAMP,
-                   .source = topic->name,
-                   .partition = message->partition,
-                   .offset = message->offset},
-    };
     if (message->err && message->err != RD_KAFKA_RESP_ERR__PARTITION_EOF) {
-        delivery->kind = DELIVERY_GONE;
-        delivery->record.offset = watch->next;
+        *delivery = delivery_for(topic, message->partition, DELIVERY_GONE, watch->next);
         return take_error(reader, watch, message);
     }
     if (message->offset < watch->next)
         return false;
     watch->restarted = false;
+    watch->heard = true;
+    *delivery = delivery_for(topic, message->partition,
+                             message->err ? DELIVERY_END : DELIVERY_RECORD, message->offset);
     if (message->err) {
-        delivery->kind = DELIVERY_END;
         watch->next = message->offset;
         return true;
     }
@@ -316,6 +335,59 @@ static size_t take_held(struct reader *reader, struct delivery *deliveries)
         }
         count += take_message(reader, topic, message, &deliveries[count]);
     }
+    return count;
+}
+
+/* librdkafka says nothing at all of a topic that we may not describe. */
+static bool is_suspiciously_silent(struct reader *reader)
+{
+    if (!reader->silence_check_ms || clock_steady_ms() < reader->silence_check_ms)
+        return false;
+    reader->silence_check_ms = 0;
+    size_t cursor = 0;
+    for (const struct map_item *item; (item = map_next(&reader->topics, &cursor));) {
+        const struct watched_topic *topic = item->value;
+        for (size_t i = 0; i < topic->watches.count; i++)
+            if (topic->watches.items[i].state == WATCH_RUNNING && !topic->watches.items[i].heard)
+                return true;
+    }
+    return false;
+}
+
+/* If no broker answers, librdkafka will soon report the topic again. */
+static void find_missing(struct reader *reader)
+{
+    reader->admin->cluster->topic_in_doubt = false;
+    struct topic_info *infos = memory_zeroed(reader->topics.count + 1, sizeof *infos);
+    size_t count = 0, cursor = 0;
+    for (const struct map_item *item; (item = map_next(&reader->topics, &cursor));)
+        infos[count++].name = ((struct watched_topic *)item->value)->name;
+    struct error ignored;
+    reader->has_missing = admin_describe(reader->admin, infos, count, &ignored);
+    for (size_t i = 0; reader->has_missing && i < count; i++) {
+        struct watched_topic *topic = map_get(&reader->topics, slice_of(infos[i].name));
+        for (size_t j = (size_t)infos[i].partition_count; j < topic->watches.count; j++)
+            if (topic->watches.items[j].state == WATCH_RUNNING)
+                topic->watches.items[j].state = WATCH_MISSING;
+    }
+    free(infos);
+}
+
+static size_t take_missing(struct reader *reader, struct delivery *deliveries, size_t capacity)
+{
+    size_t count = 0, cursor = 0;
+    for (const struct map_item *item; (item = map_next(&reader->topics, &cursor));) {
+        const struct watched_topic *topic = item->value;
+        for (size_t i = 0; i < topic->watches.count && count < capacity; i++) {
+            struct watch *watch = &topic->watches.items[i];
+            if (watch->state != WATCH_MISSING)
+                continue;
+            deliveries[count++] = delivery_for(topic, (int32_t)i, DELIVERY_GONE, watch->next);
+            watch->state = WATCH_GONE;
+            reader->changed = true;
+        }
+    }
+    reader->has_missing = count == capacity;
     return count;
 }
 
@@ -351,6 +423,11 @@ bool reader_poll(struct reader *reader, int timeout_ms, struct delivery *deliver
         release_held(reader);
         if (reader->changed && !apply_changes(reader, err))
             return false;
+        if (reader->admin->cluster->topic_in_doubt || is_suspiciously_silent(reader))
+            find_missing(reader);
+        *count = reader->has_missing ? take_missing(reader, deliveries, capacity) : 0;
+        if (*count)
+            break;
         /* A batch call waits until it is full, so only the first message is waited for. */
         hold_more(reader, time_left_ms(deadline_ms), 1);
         if (reader->held_count && capacity > 1)

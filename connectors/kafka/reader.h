@@ -1,14 +1,14 @@
 /* reader.h: fetching watched partitions, and the group's offsets. broker.h has the contracts.
  *
  * Watching and unwatching only take note. The next poll tells librdkafka of all changes at once,
- * before it takes anything from the queue. Zeroed but for `cluster`, a reader is ready. */
+ * before it takes anything from the queue. Zeroed but for `admin`, a reader is ready. */
 #pragma once
 
 #include "base/map.h"
-#include "connectors/kafka/client.h"
+#include "connectors/kafka/admin.h"
 
 struct reader {
-    struct cluster *cluster;
+    struct admin *admin;
     rd_kafka_t *client;
     rd_kafka_queue_t *queue;
     bool connected;
@@ -16,7 +16,9 @@ struct reader {
 
     struct map topics; /* Of struct watched_topic, by name. */
     size_t watch_count;
-    bool changed; /* Some watch differs from what librdkafka was told. */
+    int64_t silence_check_ms; /* When to look into new watches that deliver nothing, or 0. */
+    bool has_missing; /* Some watch may be of a partition that does not exist, and not told so. */
+    bool changed;     /* Some watch differs from what librdkafka was told. */
 
     /* The messages behind the last poll's deliveries. */
     rd_kafka_message_t **held;
