@@ -253,13 +253,15 @@ static void test_a_checkpoint_can_span_several_files(void **state)
     (void)state;
     struct one_shard one = one_shard_open("state", 1);
     char *head = memory_zeroed(MIB, 1);
-    for (char key = 'A'; key <= 'h'; key++) {
+    for (int i = 0; i < 40; i++) {
+        char key = (char)i;
         head[MIB - 1] = key;
         put_logged(one.shard, (struct slice){&key, 1}, (struct slice){head, MIB});
     }
     checkpoint(one.cache);
     assert_int_equal(one.store->incoming_count, 3);
-    for (char key = 'A'; key <= 'h'; key++) {
+    for (int i = 0; i < 40; i++) {
+        char key = (char)i;
         head[MIB - 1] = key;
         assert_true(slice_equal(key_slot_head(fetch_one(one.shard, (struct slice){&key, 1})),
                                 (struct slice){head, MIB}));
