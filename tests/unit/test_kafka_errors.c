@@ -148,9 +148,11 @@ static void test_a_watch_outlives_an_outage_and_a_passing_error(void **state)
 static void test_a_watch_of_a_hidden_topic_is_gone(void **state)
 {
     (void)state;
-    rd_kafka_mock_topic_set_error(embedded->cluster, "t",
+    /* Kafka lists no partitions of a topic that it hides, and librdkafka relies on that. */
+    assert_int_equal(rd_kafka_mock_topic_create(embedded->cluster, "hidden", 0, 1), 0);
+    rd_kafka_mock_topic_set_error(embedded->cluster, "hidden",
                                   RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED);
-    SCRIPT_CALL(broker, watch, "t", 0, 0, NULL);
+    SCRIPT_CALL(broker, watch, "hidden", 0, 0, NULL);
     assert_string_equal(script_drain(broker, 0), "GONE");
 }
 
