@@ -25,6 +25,7 @@ struct group_table {
     struct error *problem; /* Why none of its shards may run here. */
     bool problem_lasts;    /* No survey can find it mended. */
     bool problem_published;
+    bool problem_of_source; /* Its shards are still restored, so that the store has all commits. */
 
     LIST(struct seat *) seats; /* By shard; NULL where it is not ours. */
     LIST(int64_t) ends;        /* By shard, under --once. */
@@ -36,6 +37,7 @@ enum seat_phase {
     SEAT_RESTORING,
     SEAT_RESTORED, /* Waiting for the control topic, which may hold a revision that it used. */
     SEAT_RUNNING,
+    SEAT_ABANDONED, /* Its table has stopped, and its topics are gone. */
 };
 
 /* One of a running shard's two inputs. */

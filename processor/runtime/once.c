@@ -17,6 +17,8 @@ static bool is_locally_idle(const struct worker *worker)
     }
     for (size_t i = 0; i < worker->seats.count; i++) {
         const struct seat *seat = worker->seats.items[i];
+        if (seat->table->problem && seat->phase >= SEAT_RESTORED)
+            continue;
         if (!seat->shard || seat->shard->dirty || seat_standing(seat) == STANDING_SWEEPING ||
             seat->source.gone || seat->source.reader.started ||
             !(seat_source_ended(seat) || seat->source.stopped))

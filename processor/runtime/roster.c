@@ -98,8 +98,11 @@ void roster_set_problem(struct worker *worker, struct group_table *table,
     free(table->problem);
     table->problem = NULL;
     table->problem_lasts = lasts;
-    table->problem_published = false;
+    table->problem_published = table->problem_of_source = false;
     worker->seats_due = true;
+    /* What its shards have read since the last commit may be from the wrong topic. */
+    for (size_t i = 0; i < table->seats.count; i++)
+        worker->must_drop |= table->seats.items[i] != NULL;
     if (!problem) {
         log_info("table \"%s\" can go on", table->table->name);
         return;
@@ -108,9 +111,6 @@ void roster_set_problem(struct worker *worker, struct group_table *table,
     error_locate(table->problem, "table \"%s\" stopped", table->table->name);
     if (lasts || !worker->setup.quiet)
         log_error(table->problem);
-    /* What its shards have read since the last commit may be from the wrong topic. */
-    for (size_t i = 0; i < table->seats.count; i++)
-        worker->must_drop |= table->seats.items[i] != NULL;
 }
 
 void roster_adopt(struct worker *worker, struct group_table *table,

@@ -114,7 +114,8 @@ static bool add_seats(struct worker *worker, struct error *err)
 {
     for (size_t i = 0; i < worker->tables.count; i++) {
         struct group_table *table = worker->tables.items[i];
-        for (size_t shard = 0; !table->problem && shard < table->seats.count; shard++)
+        bool restorable = !table->problem || table->problem_of_source;
+        for (size_t shard = 0; restorable && shard < table->seats.count; shard++)
             if (!table->seats.items[shard] && owns_shard(worker, table, shard) &&
                 !add_seat(worker, table, (int32_t)shard, err))
                 return false;
@@ -193,11 +194,15 @@ static bool take_over(struct worker *worker, struct error *err)
         !agree_catch_up(worker, err))
         return false;
     for (size_t i = 0; i < count; i++) {
-        if (changelogs[i].offset == NO_OFFSET || sources[i].offset == NO_OFFSET) {
+        bool unknown = changelogs[i].offset == NO_OFFSET || sources[i].offset == NO_OFFSET;
+        if (unknown && seats[i]->table->problem) {
+            seats[i]->phase = SEAT_ABANDONED;
+            continue;
+        }
+        if (unknown) {
             worker->survey_due = true;
             return error_set(err, ERROR_RETRY, "topic_unknown",
-                             "the topics of table \"%s\" are not "
-                             "known to the broker",
+                             "the topics of table \"%s\" are not known to the broker",
                              seats[i]->table->table->name);
         }
         seats[i]->oldest_offset = sources[i].offset;
@@ -262,10 +267,10 @@ static void show_restore(struct worker *worker)
 }
 
 /* A shard must not open under an older definition than the one that it was last written under. */
-static bool has_latest_definition(const struct seat *seat)
+static bool may_run(const struct seat *seat)
 {
     const struct group_table *table = seat->table;
-    return agree_caught_up(seat->worker) &&
+    return !table->problem && agree_caught_up(seat->worker) &&
            table->definition == control_definition(seat->worker->control, table->table->name) &&
            (!seat->worker->setup.once || table->ends.count == table->seats.count);
 }
@@ -279,7 +284,7 @@ bool seats_tend(struct worker *worker, struct error *err)
     show_restore(worker);
     for (size_t i = 0; i < worker->seats.count && !worker->must_drop; i++) {
         struct seat *seat = worker->seats.items[i];
-        if (seat->phase == SEAT_RESTORED && has_latest_definition(seat) && !run_seat(seat, err))
+        if (seat->phase == SEAT_RESTORED && may_run(seat) && !run_seat(seat, err))
             return false;
         if ((seat->source.gone || seat->inbox.gone) && !seat_explain_gone(seat, err))
             return false;

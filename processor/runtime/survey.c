@@ -122,8 +122,10 @@ static bool check_sources(struct worker *worker, struct finding *finding, struct
         struct error problem;
         finding->shard_count +=
             MAX(finding->sources[flow].partition_count, anchored_count(finding->agreed, flow));
-        if (!check_source(finding, flow, &problem))
-            fail(worker, finding, &problem);
+        if (check_source(finding, flow, &problem))
+            continue;
+        fail(worker, finding, &problem);
+        table->problem_of_source = error_is(table->problem, problem.code);
     }
     return true;
 }

@@ -101,6 +101,7 @@ def test_a_recreated_topic_stops_the_table(started, running):
     started.add_rows(rows(range(100, 300)))
     if process:
         started.await_stopped()
+        started.wait_until(lambda: len(started.dump()) == len(before), "the store to have every commit")
         process.stop(status=(0, 1))
     started.run(status=1).assert_error(re.escape(started.topic()), "re-?created|created again|deleted", "hint: ")
     started.check(before)
