@@ -1,5 +1,6 @@
 #include "processor/runtime/run.h"
 
+#include "base/log.h"
 #include "processor/cli/call.h"
 
 bool command_run(const struct call *call, struct error *err)
@@ -12,6 +13,8 @@ bool command_run(const struct call *call, struct error *err)
     struct pipeline *pipeline = pipeline_load(call->operands[0], err);
     if (!pipeline)
         return false;
+    for (size_t i = 0; i < pipeline->notice_count; i++)
+        log_info("%s", pipeline->notices[i]);
     struct run_options options = {
         .pipeline = pipeline,
         .state_folder = call_text(call, FLAG_STATE),
