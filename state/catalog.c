@@ -154,32 +154,3 @@ bool catalog_check_claim(const struct claim *claim, struct error *err)
 {
     return !claim->lost || refuse_claimed(claim->shard, err);
 }
-
-static bool put_stale(struct sorted_run *run, uint32_t space, struct error *err)
-{
-    struct shard_copy copy;
-    if (!catalog_read_copy(run->store, space, &copy, err))
-        return false;
-    if (!copy.stale) {
-        copy.stale = true;
-        sorted_run_put_copy(run, space, &copy);
-    }
-    return true;
-}
-
-bool store_mark_unclaimed_stale(struct store *store, struct error *err)
-{
-    struct sorted_run run;
-    sorted_run_begin(&run, store, 0);
-    pthread_mutex_lock(&store->lock);
-    bool marked = true;
-    size_t cursor = 0;
-    for (const struct map_item *item; marked && (item = map_next(&store->catalog, &cursor));) {
-        const struct catalog_shard *shard = item->value;
-        marked = shard->holder || put_stale(&run, shard->space, err);
-    }
-    marked = marked && sorted_run_commit(&run, false, err);
-    pthread_mutex_unlock(&store->lock);
-    sorted_run_end(&run);
-    return marked;
-}

@@ -60,9 +60,6 @@ struct stored_shard {
 bool store_list_shards(struct store *store, struct arena *arena, struct stored_shard **shards,
                        size_t *count, struct error *err);
 
-/* Marks as stale every shard that no shard_state of this process has open. */
-bool store_mark_unclaimed_stale(struct store *store, struct error *err);
-
 /* Replaces the content of `value`. It is empty if there is none: stored values never are. */
 bool store_get(struct store *store, uint32_t space, enum family family, struct slice key,
                struct buffer *value, struct error *err);

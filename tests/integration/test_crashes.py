@@ -51,8 +51,8 @@ def test_a_kill_during_a_restore(group):
     group.run("--batch-records", 100)
     group.lose_state()
     traffic.send(200)
-    group.crash("restoring:2")
     group.crash("restoring:1")
+    group.crash("restoring:2")
     group.run()
     traffic.check()
 

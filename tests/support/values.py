@@ -81,7 +81,7 @@ def micros_of(text: str) -> int:
 
 
 def to_microseconds(stamp: str) -> str:
-    """Checks the form of a commit time, and drops the three zeros that a source in padded nanoseconds may add."""
-    match = re.fullmatch(r"(\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{6})(000)?Z", stamp)
+    """Checks the form of a commit time, and drops the nanoseconds of an incremental snapshot's clock."""
+    match = re.fullmatch(r"(\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{6})(\d{3})?Z", stamp)
     assert match, f"not a commit time: {stamp}"
     return match[1] + "Z"

@@ -195,20 +195,17 @@ static void check_listing(struct store *store, const char *want)
 static void test_shards_are_listed_in_order_and_marked_stale(void **state)
 {
     (void)state;
-    struct error err;
     struct one_shard one = one_shard_open("state", MIB);
     shard_state_close(open_shard(one.cache, "t1", 0, 0));
     shard_state_close(open_shard(one.cache, "t", 256, 0));
     shard_state_close(open_shard(one.cache, "t", 2, 0));
     check_listing(one.store, "t/0=1 t/2=4 t/256=3 t1/0=2 ");
-    check_done(store_mark_unclaimed_stale(one.store, &err), &err);
-    check_listing(one.store, "t/0=1 t/2=4,stale t/256=3,stale t1/0=2,stale ");
 
-    struct shard_state *back = open_shard(one.cache, "t", 2, 0);
-    shard_state_copy(back)->stale = false;
+    struct shard_state *gone = open_shard(one.cache, "t", 2, 0);
+    shard_state_copy(gone)->stale = true;
     checkpoint(one.cache);
-    shard_state_close(back);
-    check_listing(one.store, "t/0=1 t/2=4 t/256=3,stale t1/0=2,stale ");
+    shard_state_close(gone);
+    check_listing(one.store, "t/0=1 t/2=4,stale t/256=3 t1/0=2 ");
     one_shard_close(&one);
 }
 
