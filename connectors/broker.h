@@ -85,7 +85,9 @@ struct message {
     struct slice key, value; /* `data` is NULL for Kafka's null. */
     const struct header *headers;
     size_t header_count;
-    int64_t *offset; /* If not NULL, it gets the message's offset by the time a commit succeeds. */
+    /* If not NULL, it gets the message's offset by the time a commit succeeds. Any call may write
+     * there until that commit, a reset or the close. */
+    int64_t *offset;
 };
 
 struct broker {

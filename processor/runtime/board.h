@@ -5,6 +5,9 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "base/map.h"
+
+/* Zeroed, it is ready. */
 struct board {
     atomic_bool ending;           /* Every worker is to commit, checkpoint and return. */
     atomic_int finished_workers;  /* Under --once: those that now see nothing left to do. */
@@ -15,4 +18,12 @@ struct board {
     atomic_int_fast64_t left_to_restore;
     atomic_int shards;
     atomic_int stops; /* Tables and shards that are stopped now. */
+
+    struct map ends; /* board_agree_end's. */
 };
+
+/* Under --once: returns the first end that any thread has offered for a partition. The threads end
+ * together, so one that awaited a later end than the partition's owner would wait for ever. */
+int64_t board_agree_end(struct board *board, const char *topic, int32_t partition, int64_t offered);
+
+void board_free(struct board *board);

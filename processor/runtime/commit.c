@@ -44,10 +44,10 @@ static void send_dead_letter(void *context, const struct dead_letter *letter)
 
 static void send_changelog(void *context, struct slice key, struct slice value, bool last)
 {
-    struct seat *seat = context;
-    send_message(seat->worker,
-                 &(struct message){seat->table->changelog_outlet, seat->index, key, value,
-                                   .offset = last ? &seat->commit_offset : NULL});
+    const struct seat *seat = context;
+    int64_t *commit_offset = seat->table->commit_offsets.items[seat->index];
+    send_message(seat->worker, &(struct message){seat->table->changelog_outlet, seat->index, key,
+                                                 value, .offset = last ? commit_offset : NULL});
 }
 
 struct shard_output seat_output(struct seat *seat)
@@ -118,7 +118,7 @@ static void note_committed(struct worker *worker)
         if (!seat->sealed)
             continue;
         struct shard_copy *copy = shard_state_copy(seat->state);
-        copy->changelog_offset = seat->commit_offset + 1;
+        copy->changelog_offset = *seat->table->commit_offsets.items[seat->index] + 1;
         copy->synced_ms = seat->shard->progress.committed_ms;
         seat->sealed = false;
     }

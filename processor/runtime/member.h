@@ -28,7 +28,10 @@ struct group_table {
     bool problem_of_source; /* Its shards are still restored, so that the store has all commits. */
 
     LIST(struct seat *) seats; /* By shard; NULL where it is not ours. */
-    LIST(int64_t) ends;        /* By shard, under --once. */
+    /* By shard: where its last commit record went. The broker writes there until a reset, so these
+     * are in the worker's arena, and outlive the seats. */
+    LIST(int64_t *) commit_offsets;
+    LIST(int64_t) ends; /* By shard, under --once. */
     unsigned warned;
 };
 
@@ -65,7 +68,6 @@ struct seat {
     struct shard *shard;
     struct seat_input source, inbox;
     bool has_jobs, sealed;
-    int64_t commit_offset; /* Of its last commit record. */
     int64_t trimmed_offset;
 };
 

@@ -119,6 +119,7 @@ void roster_adopt(struct worker *worker, struct group_table *table,
     table->definition = definition;
     while (table->seats.count < (size_t)definition->shard_count) {
         LIST_PUSH(table->seats, NULL);
+        LIST_PUSH(table->commit_offsets, arena_zeroed(&worker->arena, 1, sizeof(int64_t)));
         worker->seats_due = true;
     }
     for (size_t i = 0; i < table->seats.count; i++) {
@@ -137,6 +138,7 @@ void roster_free(struct worker *worker)
         definition_free(table->proposal);
         free(table->problem);
         free(table->seats.items);
+        free(table->commit_offsets.items);
         free(table->ends.items);
         free(table);
     }

@@ -103,7 +103,7 @@ static bool run_member(struct run *run, int number, struct error *err)
     }
     run->board.ending = true;
     ran = ran && worker_finish(worker, err);
-    /* The broker may still hold the addresses at which seats await their offsets. */
+    /* The broker may still hold the addresses at which the worker awaits offsets. */
     broker->calls->close(broker);
     worker_free(worker);
     return ran;
@@ -297,5 +297,6 @@ bool run_pipeline(const struct run_options *options, struct error *err)
         disk_remove(scratch);
     free(scratch);
     free(run.identity);
+    board_free(&run.board);
     return ran && report(&run, started_ms, err);
 }

@@ -198,7 +198,7 @@ static bool prepare_topics(struct worker *worker, struct finding *findings, stru
                                              : finding->shard_count;
             spec->role = known[j]->role;
             spec->may_create = feed || !finding->agreed;
-            spec->may_grow = !feed && finding->agreed;
+            spec->may_grow = !feed;
         }
     }
     if (!CALL(worker, prepare_topics, specs, count, err))
@@ -293,8 +293,10 @@ static bool find_ends(struct worker *worker, struct error *err)
     if (!CALL(worker, query_bounds, BOUND_STABLE, ends, count, err))
         return false;
     for (size_t i = 0; i < worker->tables.count; i++)
-        while (worker->tables.items[i]->ends.count < worker->tables.items[i]->seats.count)
-            LIST_PUSH(worker->tables.items[i]->ends, ends++->offset);
+        for (struct group_table *table = worker->tables.items[i];
+             table->ends.count < table->seats.count; ends++)
+            LIST_PUSH(table->ends, board_agree_end(worker->setup.board, ends->topic,
+                                                   ends->partition, ends->offset));
     return true;
 }
 
