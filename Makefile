@@ -1,6 +1,7 @@
 # make          build/tideline, installing what is missing
 # make demo     the whole job on an embedded broker
 # make test     unit, simulation and integration tests, under ASan and UBSan
+# make simulate 10,000 seeds of the simulation, without sanitizers
 # make lint     formatters, linters and the layer check
 # make bench    CPU and memory beside Kafka Streams (BENCH_FLAGS=--help)
 # make chaos    a group under faults on a real broker (CHAOS_FLAGS=--help)
@@ -32,7 +33,7 @@ TEST_SUPPORT := $(filter-out $(TEST_PROGRAMS),$(wildcard tests/unit/*.c tests/si
 TESTS := $(TEST_PROGRAMS:%.c=$(BUILD)/san/%)
 ALL_C := $(sort $(shell find $(LAYERS) tests -name '*.[ch]'))
 
-.PHONY: all demo test test-unit test-integration lint format bench chaos clean
+.PHONY: all demo test test-unit test-integration simulate lint format bench chaos clean
 .PHONY: deps-build deps-test deps-lint
 .SECONDARY:
 .DELETE_ON_ERROR:
@@ -82,6 +83,14 @@ test-unit: $(TESTS)
 
 test-integration: $(BUILD)/san/tideline | deps-test
 	TIDELINE_BINARY=$(abspath $<) $(PYTHON) -m pytest -c tests/pytest.ini tests/integration -n 3 $(PYTEST_FLAGS)
+
+$(BUILD)/simulation: $(patsubst %.c,$(BUILD)/obj/%.o,tests/simulation/test_simulation.c $(TEST_SUPPORT) $(LIBRARY))
+	@$(CC) $(RELEASE) $(CFLAGS) $(LDFLAGS) $^ $(LIBS) -lcmocka -o $@
+
+$(patsubst %.c,$(BUILD)/obj/%.o,$(TEST_PROGRAMS) $(TEST_SUPPORT)): | deps-test
+
+simulate: $(BUILD)/simulation
+	SIMULATION_SEEDS=$(or $(SIMULATION_SEEDS),10000) $<
 
 lint: $(addprefix tidy/,$(filter %.c,$(ALL_C))) | deps-lint
 	clang-format --dry-run --Werror $(ALL_C)

@@ -299,6 +299,7 @@ static bool client_poll_group(struct broker *broker, int timeout_ms, struct grou
         client->assigned_member = member;
         client->assigned_generation = member->assignment.generation;
     }
+    client->cluster->traffic += event->kind != GROUP_QUIET;
     return true;
 }
 
@@ -456,6 +457,7 @@ static bool client_poll(struct broker *broker, int timeout_ms, struct delivery *
         while (*count < MIN(limit, capacity) && deliver(cluster, watch, &deliveries[*count]))
             ++*count;
     }
+    cluster->traffic += *count;
     return true;
 }
 

@@ -85,7 +85,7 @@ struct fake_kafka {
     struct fake_settings settings;
     uint64_t random;
     int64_t now_ms;
-    size_t fault_count;
+    size_t fault_count, traffic;
     struct arena arena;
     struct map topics, groups, producers; /* By name. A deleted topic is NULL. */
     LIST(struct fake_topic *) all_topics; /* Deleted ones too. */

@@ -75,6 +75,11 @@ size_t fake_kafka_fault_count(const struct fake_kafka *cluster)
     return cluster->fault_count;
 }
 
+size_t fake_kafka_traffic(const struct fake_kafka *cluster)
+{
+    return cluster->traffic;
+}
+
 struct fake_topic *fake_find_topic(const struct fake_kafka *cluster, const char *name)
 {
     return map_get(&cluster->topics, slice_of(name));
@@ -143,6 +148,7 @@ struct fake_record *fake_copy_message(struct fake_kafka *cluster, const struct m
 {
     struct arena *arena = &cluster->arena;
     struct fake_record *record = arena_alloc(arena, sizeof *record);
+    cluster->traffic++;
     *record = (struct fake_record){
         .timestamp_ms = cluster->now_ms,
         .cleaned_ms = -1,

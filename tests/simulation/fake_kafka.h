@@ -100,6 +100,9 @@ void fake_kafka_fail(struct broker *client, enum fake_step step, unsigned nth,
 /* How many faults, planned or random, have happened so far. */
 size_t fake_kafka_fault_count(const struct fake_kafka *cluster);
 
+/* A count that rises with each message, delivery and event of a group. */
+size_t fake_kafka_traffic(const struct fake_kafka *cluster);
+
 /* Topics, behind the clients' backs. Except for the first, these need a topic that exists. */
 
 /* With a broker's defaults: not compacted, expiring, and for messages of up to 1 MiB. */

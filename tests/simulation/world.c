@@ -1,0 +1,191 @@
+/* world.c: the ticks, and the phases of a run. */
+#include "tests/simulation/world.h"
+
+#include "base/disk.h"
+#include "base/hash.h"
+#include "tests/unit/checks.h"
+
+#define TICK_MS_MAX 40
+#define TICKS_PER_POSTING 16
+
+/* Longer than anything that a worker or the cluster waits for. */
+#define REST_MS 15000
+#define CALM_MS_MAX 1800000
+
+struct conditions conditions_draw(uint64_t seed)
+{
+    uint64_t random = ~hash_bytes((struct slice){(const char *)&seed, sizeof seed});
+    struct conditions conditions = {.small_limits = true};
+    conditions.process_count = 1 + (int)draw(&random, PROCESSES_MAX);
+    conditions.thread_count = draw(&random, 3) ? 1 : THREADS_MAX;
+    conditions.once = draw(&random, 5) == 0;
+    conditions.jitter = draw(&random, 8) != 0;
+    /* Some bugs need a few kinds of mishap many times over, which all kinds at once would hide. */
+    conditions.mishaps = draw(&random, 4) ? draw(&random, 1U << MISHAP_KINDS) : ~0U;
+    conditions.calm_odds = 4U << draw(&random, 3);
+    return conditions;
+}
+
+struct world *world_new(const struct workload *workload, const struct conditions *conditions,
+                        uint64_t seed)
+{
+    struct world *world = memory_zeroed(1, sizeof *world);
+    world->workload = workload;
+    world->conditions = *conditions;
+    world->folder = disk_make_scratch(&world->failure);
+    world->feeds_at_finish = -1;
+    world->kafka = fake_kafka_new(seed);
+    struct fake_settings *settings = fake_kafka_settings(world->kafka);
+    settings->session_timeout_ms = 2000;
+    settings->rebalance_timeout_ms = 6000;
+    settings->transaction_timeout_ms = 1000 * (1 + (int64_t)world_draw(world, 8));
+    settings->jitter = conditions->jitter;
+    settings->no_generation_fence = conditions->no_generation_fence;
+    settings->hook = mishap_strike;
+    settings->hook_context = world;
+
+    for (int i = 0; i < PROCESSES_MAX; i++)
+        world->processes[i].number = world->processes[i].next_identity = i;
+    for (size_t i = 0; i < workload->topic_count; i++)
+        if (!workload->topics[i].late)
+            fake_kafka_create_topic(world->kafka, workload->topics[i].name,
+                                    workload->topics[i].partition_count);
+    return world;
+}
+
+void world_free(struct world *world)
+{
+    for (size_t i = 0; i < PROCESSES_MAX; i++)
+        process_free(&world->processes[i]);
+    fake_kafka_free(world->kafka);
+    if (world->folder)
+        disk_remove(world->folder);
+    free(world->folder);
+    free(world);
+}
+
+void world_fail(struct world *world, const struct error *why)
+{
+    if (world->failure.class == ERROR_NONE)
+        world->failure = *why;
+}
+
+static bool all_posted(const struct world *world)
+{
+    for (size_t i = 0; i < world->workload->topic_count; i++)
+        if (world->posted[i] < world->workload->topics[i].postings.count)
+            return false;
+    return true;
+}
+
+static void post(struct world *world, size_t count)
+{
+    size_t index = world_draw(world, world->workload->topic_count);
+    const struct source_topic *topic = &world->workload->topics[index];
+    if (topic->late && world->posted[0] < world->workload->topics->postings.count / 2)
+        return;
+    for (; count && world->posted[index] < topic->postings.count; count--) {
+        const struct message *message = &topic->postings.items[world->posted[index]++].message;
+        if (fake_kafka_partition_count(world->kafka, topic->name) == 0)
+            fake_kafka_create_topic(world->kafka, topic->name, topic->partition_count);
+        if (message->partition >= fake_kafka_partition_count(world->kafka, topic->name))
+            fake_kafka_grow_topic(world->kafka, topic->name, message->partition + 1);
+        fake_kafka_produce(world->kafka, topic->name, message);
+        world->tally.records++;
+    }
+}
+
+static void tick(struct world *world)
+{
+    if (world_draw(world, TICKS_PER_POSTING) == 0)
+        post(world, world_draw(world, 4) ? 1 : 1 + world_draw(world, 8));
+    size_t turn = world_draw(world, (size_t)world->conditions.process_count);
+    process_tick(world, &world->processes[turn]);
+    fake_kafka_advance(world->kafka, (int64_t)world_draw(world, TICK_MS_MAX));
+}
+
+static bool is_sound(const struct world *world)
+{
+    return world->failure.class == ERROR_NONE;
+}
+
+void world_go_on(struct world *world, int64_t duration_ms)
+{
+    int64_t end_ms = fake_kafka_now_ms(world->kafka) + duration_ms;
+    while (is_sound(world) && fake_kafka_now_ms(world->kafka) < end_ms)
+        tick(world);
+}
+
+static int64_t sum_feed_ends(const struct world *world)
+{
+    int64_t sum = 0;
+    for (size_t i = 0; i < world->workload->table_count; i++) {
+        char *feed = memory_format(WORLD_GROUP ".%s.feed", world->workload->tables[i].name);
+        for (int32_t j = 0; j < fake_kafka_partition_count(world->kafka, feed); j++)
+            sum += fake_kafka_bound(world->kafka, feed, j, BOUND_NEWEST);
+        free(feed);
+    }
+    return sum;
+}
+
+void world_note_finish(struct world *world)
+{
+    if (world->feeds_at_finish < 0)
+        world->feeds_at_finish = sum_feed_ends(world);
+}
+
+static void storm(struct world *world)
+{
+    const struct conditions *conditions = &world->conditions;
+    bool is_uneventful = !conditions->mishaps && !conditions->planned_call;
+    world->storming = true;
+    if (world_draw(world, 2))
+        post(world, world_draw(world, 40));
+    while (is_uneventful && !all_posted(world))
+        post(world, SIZE_MAX);
+    while (is_sound(world) && !all_posted(world))
+        tick(world);
+    world_go_on(world, conditions->planned_call ? 2000 : (int64_t)world_draw(world, 4000));
+    world->storming = false;
+}
+
+static bool all_ended(const struct world *world)
+{
+    for (int i = 0; i < world->conditions.process_count; i++)
+        if (!world->processes[i].done || world->processes[i].running_count)
+            return false;
+    return true;
+}
+
+static void calm(struct world *world)
+{
+    struct error err;
+    int64_t started_ms = fake_kafka_now_ms(world->kafka);
+    for (bool at_rest = false; is_sound(world) && !at_rest;) {
+        size_t traffic = fake_kafka_traffic(world->kafka) + world->tally.starts;
+        world_go_on(world, world->conditions.once ? 100 : REST_MS);
+        at_rest = world->conditions.once
+                      ? all_ended(world)
+                      : traffic == fake_kafka_traffic(world->kafka) + world->tally.starts;
+        if (fake_kafka_now_ms(world->kafka) - started_ms > CALM_MS_MAX) {
+            error_set(&err, ERROR_FATAL, "no_rest", "the group never comes to an end");
+            world_fail(world, &err);
+        }
+    }
+    if (world->conditions.once && world->feeds_at_finish != sum_feed_ends(world)) {
+        error_set(&err, ERROR_FATAL, "ended_early", "feeds have grown after --once had ended");
+        world_fail(world, &err);
+    }
+}
+
+bool world_run(struct world *world, struct error *err)
+{
+    storm(world);
+    calm(world);
+    for (size_t i = 0; i < PROCESSES_MAX; i++)
+        world->processes[i].done = world->processes[i].board.ending = true;
+    while (is_sound(world) && !all_ended(world))
+        tick(world);
+    *err = world->failure;
+    return is_sound(world);
+}
