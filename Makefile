@@ -18,12 +18,15 @@ LANGUAGE := -std=c17 -D_GNU_SOURCE -I. -pthread
 WARNINGS := -Wall -Wextra -Werror -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla -Wformat=2
 RELEASE := -flto=auto -fstack-protector-strong
 SANITIZE := -O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all
+# At its default depth the analyzer takes six times as long, which CI cannot spare.
+ANALYZER := -Xclang -analyzer-config -Xclang max-nodes=20000
 
 # Expanded in recipes only, which run after install-deps has made one of the two true.
 system_rdkafka = $(shell pkg-config --atleast-version=2.6.1 rdkafka && echo yes)
 RDKAFKA_CFLAGS = $(if $(system_rdkafka),$(shell pkg-config --cflags rdkafka),-isystem $(CACHE)/librdkafka/include)
 RDKAFKA_LIBS = $(if $(system_rdkafka),$(shell pkg-config --libs rdkafka),$(CACHE)/librdkafka/lib/librdkafka.a)
-LIBS = $(RDKAFKA_LIBS) -lrocksdb -lssl -lcrypto -lzstd -llz4 -lz -lm -ldl -pthread
+LIBS = $(RDKAFKA_LIBS) -lrocksdb -lavro -lcjson -lcurl -lssl -lcrypto \
+	-lzstd -llz4 -lsnappy -lz -lm -ldl -pthread
 
 LAYERS := base schemas state connectors processor
 SOURCES := $(sort $(shell find $(LAYERS) -name '*.c'))
@@ -100,7 +103,7 @@ lint: $(addprefix tidy/,$(filter %.c,$(ALL_C))) | deps-lint
 
 tidy/%.c: %.c | deps-lint
 	@echo "TIDY  $<"
-	@report=$$(clang-tidy --quiet $< -- $(LANGUAGE) $(RDKAFKA_CFLAGS) 2>&1) || { echo "$$report"; exit 1; }
+	@report=$$(clang-tidy --quiet $< -- $(LANGUAGE) $(RDKAFKA_CFLAGS) $(ANALYZER) 2>&1) || { echo "$$report"; exit 1; }
 
 format: | deps-lint
 	clang-format -i $(ALL_C)

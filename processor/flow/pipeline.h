@@ -7,6 +7,8 @@
 #include "base/buffer.h"
 #include "base/error.h"
 #include "base/map.h"
+#include "schemas/decode/decoder.h"
+#include "schemas/feed/style.h"
 
 /* A column, or a field nested in one: a.b.c. Parts are as written, without backticks. */
 struct field {
@@ -33,6 +35,22 @@ enum source_format {
     FORMAT_AUTO,
     FORMAT_PLAIN,
     FORMAT_DEBEZIUM,
+    FORMAT_MAXWELL,
+    FORMAT_CANAL,
+    FORMAT_GOLDENGATE,
+    FORMAT_DMS,
+    FORMAT_DELTA_CDF,
+    FORMAT_IUD,
+};
+
+/* Where a source is read from, before its first commit. */
+struct start {
+    enum {
+        START_EARLIEST,
+        START_LATEST,
+        START_TIME
+    } kind;
+    int64_t time_ms;
 };
 
 enum repartition {
@@ -51,7 +69,11 @@ struct source {
     const char *location; /* The topic, the pattern, or the path as written. */
     const char *path;     /* For SOURCE_PATH: resolved against the pipeline's folder, or "-". */
     enum source_format format;
+    enum encoding encoding;
+    struct start start;
     enum repartition repartition;
+    enum date_order date_order;
+    char separator; /* Of CSV; 0 to tell it from the file. */
 };
 
 struct flow {
@@ -67,8 +89,30 @@ struct flow {
     size_t sequence_count;
     bool sequence_is_struct;
 
-    const struct condition *delete_when, *truncate_when; /* NULL if not given. */
+    const struct condition *where, *delete_when, *truncate_when; /* NULL if not given. */
     struct pick columns;
+    const struct pick *ignore_nulls; /* NULL without IGNORE NULL UPDATES. */
+    const size_t *update_list;       /* The field of COLUMNS TO UPDATE, or NULL. */
+    bool once;
+};
+
+struct feed {
+    const char *name;  /* NULL for the one that a table has by default. */
+    const char *topic; /* With {table} filled in. NULL for the default. */
+    const char *path;  /* Likewise, and resolved against the pipeline's folder. */
+    struct feed_style style;
+};
+
+enum deletes {
+    DELETES_REMOVE,
+    DELETES_MARK,
+    DELETES_IGNORE,
+};
+
+enum new_columns {
+    NEW_COLUMNS_ADD,
+    NEW_COLUMNS_IGNORE,
+    NEW_COLUMNS_STOP,
 };
 
 /* What all flows into one table must agree on is here, and not in the flow. */
@@ -79,7 +123,14 @@ struct table {
     const char **keys; /* None: the fields of the Kafka key. */
     size_t key_count;
     struct pick tracked;
-    bool dead_letters;        /* on_error = 'dead-letter' */
+    const struct typed_column *declared; /* Without the columns that we write. */
+    size_t declared_count;
+    enum deletes deletes;
+    enum new_columns new_columns;
+    const char *surrogate_key; /* NULL without one. */
+    bool dead_letters;         /* on_error = 'dead-letter' */
+    const struct feed *feeds;  /* At least one. */
+    size_t feed_count;
     const struct flow *flows; /* In the file's order. At least one. */
     size_t flow_count;
 };

@@ -1,0 +1,52 @@
+/* decoder.h: a record's key or value, in any encoding, as JSON tokens.
+ *
+ * It reads bare JSON, JSON with Kafka Connect's inline schema, and Avro or JSON that names its
+ * schema in Confluent's prefix or header. Whatever has a schema comes out without its wrapper, and
+ * with its typed values written as type.h says. A schema is compiled once, and from then on known
+ * by its bytes. One thread at a time. */
+#pragma once
+
+#include "schemas/codec/json_read.h"
+#include "schemas/decode/registered.h"
+#include "schemas/record.h"
+#include "schemas/types/type.h"
+
+/* A record from an Avro container file has this header: the file's schema. Its value is bare. */
+#define AVRO_SCHEMA_HEADER SLICE("avro.schema")
+
+enum record_part {
+    RECORD_KEY,
+    RECORD_VALUE,
+};
+
+/* What a source says that its records are. */
+enum encoding {
+    ENCODING_AUTO,
+    ENCODING_JSON,
+    ENCODING_AVRO,
+    ENCODING_CSV, /* Files only, whose reader gives each row as a JSON object of strings. */
+};
+
+struct decoded {
+    const struct json_token *root; /* NULL for Kafka's null, and a tombstone in any spelling. */
+    uint64_t schema_id;            /* Differs from schema to schema; 0 without one. */
+};
+
+struct decoder;
+
+struct decoder *decoder_new(enum record_part part, enum encoding encoding,
+                            struct schema_registry registry);
+void decoder_free(struct decoder *decoder);
+
+/* Tokenizes down to `depth` as json_parse does, not counting a wrapper. The tokens are valid until
+ * the next call and as long as the record. In an object that has tokens, only they are sure to show
+ * typed values; its own text may not.
+ *
+ * Fails with an ERROR_RECORD, which is "registry_missing" if only a registry could tell more; or
+ * with the registry's ERROR_RETRY or ERROR_TABLE, and then the record is not at fault. */
+bool decoder_read(struct decoder *decoder, const struct record *record, unsigned depth,
+                  struct decoded *decoded, struct error *err);
+
+/* The types of the last message's root, or of an object that is a member of it. NULL without a
+ * schema. Valid until the next read. */
+const struct row_types *decoder_types(struct decoder *decoder, const struct json_token *row);

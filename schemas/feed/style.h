@@ -1,0 +1,23 @@
+/* style.h: the choices that decide what a feed's records look like. */
+#pragma once
+
+#include <stdbool.h>
+
+enum feed_shape {
+    SHAPE_IUD,
+    SHAPE_DEBEZIUM,
+    SHAPE_UPSERT,
+};
+
+enum feed_encoding {
+    FEED_JSON,
+    FEED_CONNECT_JSON,
+    FEED_AVRO,
+};
+
+/* Zeroed, it is the default. */
+struct feed_style {
+    enum feed_shape shape;
+    enum feed_encoding encoding;
+    bool current_only; /* rows = 'current' */
+};
