@@ -18,9 +18,12 @@ static bool summary_unpack(struct summary *summary, struct slice packed)
     summary->arrivals = unpack_varint(&in);
     summary->truncates_seen = unpack_varint(&in);
     summary->start = stamp_unpack(&in);
-    summary->prior = unpack_bytes(&in);
-    summary->awaited.key = unpack_bytes(&in);
-    summary->awaited.place = unpack_bytes(&in);
+    if (unpack_byte(&in)) {
+        summary->closed_start = stamp_unpack(&in);
+        summary->prior = unpack_bytes(&in);
+        summary->awaited.key = unpack_bytes(&in);
+        summary->awaited.place = unpack_bytes(&in);
+    }
     summary->ranks = in.rest;
     return !in.failed;
 }
@@ -31,9 +34,15 @@ static void summary_pack(struct buffer *out, const struct summary *summary)
     pack_varint(out, summary->arrivals);
     pack_varint(out, summary->truncates_seen);
     stamp_pack(out, summary->start);
-    pack_bytes(out, summary->prior);
-    pack_bytes(out, summary->awaited.key);
-    pack_bytes(out, summary->awaited.place);
+    bool has_rare_parts =
+        summary->closed_start.sort.size || summary->prior.size || summary->awaited.key.size;
+    buffer_append_byte(out, has_rare_parts);
+    if (has_rare_parts) {
+        stamp_pack(out, summary->closed_start);
+        pack_bytes(out, summary->prior);
+        pack_bytes(out, summary->awaited.key);
+        pack_bytes(out, summary->awaited.place);
+    }
     buffer_append(out, summary->ranks);
 }
 
@@ -163,16 +172,21 @@ void fold_set_order(struct fold *fold, struct entry *entry, struct slice prefix,
     entry->life_size = entry->flags & ENTRY_ENDS_LIFE ? entry->order.size : prefix.size;
 }
 
+bool fold_ties(const struct entry *entry, const struct arrival *arrival)
+{
+    struct slice tie = arrival->entry.order;
+    tie.size -= arrival->rank.size - arrival->ranking.tie_size;
+    return slice_starts_with(entry->order, tie);
+}
+
 bool fold_repeats(struct fold *fold, const struct entry *entry, const struct arrival *arrival)
 {
     const struct entry *added = &arrival->entry;
-    struct slice tie = added->order;
-    tie.size -= arrival->rank.size - arrival->ranking.tie_size;
-    if (!slice_starts_with(entry->order, tie))
+    if (!fold_ties(entry, arrival))
         return false;
     bool same_stamp = stamp_compare(entry->stamp, added->stamp) == 0;
-    /* A snapshot row that is sent again has the time of its second reading. */
-    bool repeats = (same_stamp || arrival->change->position.count) &&
+    /* A snapshot row or a tombstone that is sent again has the time of its second sending. */
+    bool repeats = (same_stamp || arrival->change->position.count || arrival->change->tombstone) &&
                    entry_is_live(entry) == entry_is_live(added) &&
                    row_same_change(entry->row, added->row);
     bool in_log_order = fold->ordering == ORDER_BY_LOG && arrival->change->position.count == 0;

@@ -42,13 +42,14 @@ struct timeline {
 
 /* What a head remembers beside its entries. */
 struct summary {
-    uint64_t feed_sequence;  /* Of the key's last difference. */
-    uint64_t arrivals;       /* Entries that were added. */
-    uint64_t truncates_seen; /* Of the shard's, those that have been applied to this key. */
-    struct stamp start;      /* Of the open version; none without one. */
-    struct slice prior;      /* Where the step before the last ends, if that has been looked up. */
-    struct move awaited;     /* The last key change whose cells had to be asked for. */
-    struct slice ranks;      /* rank.h's memory. */
+    uint64_t feed_sequence;    /* Of the key's last difference. */
+    uint64_t arrivals;         /* Entries that were added. */
+    uint64_t truncates_seen;   /* Of the shard's, those that have been applied to this key. */
+    struct stamp start;        /* Of the open version; none without one. */
+    struct stamp closed_start; /* Of a version of several steps that the last step closed. */
+    struct slice prior;  /* Where the step before the last ends, if that has been looked up. */
+    struct move awaited; /* The last key change whose cells had to be asked for. */
+    struct slice ranks;  /* rank.h's memory. */
 };
 
 struct entries {

@@ -16,6 +16,9 @@ struct arrival {
 /* fold.c: the order of `prefix`, the entry's stamp where the ordering has it, and `rank`. */
 void fold_set_order(struct fold *fold, struct entry *entry, struct slice prefix, struct slice rank);
 
+/* fold.c: whether only arrival orders the two. */
+bool fold_ties(const struct entry *entry, const struct arrival *arrival);
+
 /* fold.c: whether `entry`, which is just before the arrival, is the same change. It counts the
  * arrival if it is repeated or tied. */
 bool fold_repeats(struct fold *fold, const struct entry *entry, const struct arrival *arrival);
@@ -81,6 +84,18 @@ bool fold_cut_between(struct fold *fold, const struct entry *entry, const struct
 
 /* lives.c: the life that a rank falls in. */
 struct slice lives_find(struct fold *fold, struct slice rank);
+
+/* lives.c: whether the key has had more than one life. */
+bool lives_are_several(const struct fold *fold);
+
+/* lives.c: whether a truncate that ends lives follows the entry. */
+bool lives_end_after(const struct fold *fold, const struct entry *entry);
+
+/* lives.c: whether the arrival, which ends a life, is the delete that began `life` over again. */
+bool lives_repeat(struct fold *fold, struct slice life, const struct arrival *arrival);
+
+/* lives.c: finds an entry by an order that it has had, though its life may have a new name. */
+bool lives_seek_renamed(struct fold *fold, struct slice order, struct entry *entry);
 
 /* lives.c: adds an entry (or none), and sorts all of the key's entries into their lives again. */
 struct outcome lives_reflow(struct fold *fold, const struct entry *entry, struct stamp cause);

@@ -30,6 +30,42 @@ struct slice lives_find(struct fold *fold, struct slice rank)
     return fold_seek(fold, BEFORE, rank, NULL, &entry) ? life_of(&entry) : FIRST_LIFE;
 }
 
+bool lives_are_several(const struct fold *fold)
+{
+    return fold->ordering == ORDER_BY_SEQUENCE && fold->held.count &&
+           !slice_equal(life_of(&fold->held.items[0]), FIRST_LIFE);
+}
+
+bool lives_repeat(struct fold *fold, struct slice life, const struct arrival *arrival)
+{
+    struct entry beginning;
+    if (!fold_seek(fold, AT, life, NULL, &beginning) || beginning.flags & ENTRY_TRUNCATE ||
+        !fold_ties(&beginning, arrival))
+        return false;
+    struct entry entry = beginning;
+    while (fold_seek(fold, AFTER, entry.order, &fold->walked[0], &entry) &&
+           !(entry.flags & ENTRY_ENDS_LIFE))
+        if (!(entry.flags & ENTRY_TRUNCATE) && slice_compare(entry_log(&entry), arrival->rank) < 0)
+            return false;
+    return fold_repeats(fold, &beginning, arrival);
+}
+
+bool lives_seek_renamed(struct fold *fold, struct slice order, struct entry *entry)
+{
+    if (fold_seek(fold, AT, order, NULL, entry))
+        return true;
+    if (!lives_are_several(fold))
+        return false;
+    for (*entry = (struct entry){0};
+         fold_seek(fold, AFTER, entry->order, &fold->walked[0], entry);) {
+        struct slice own = slice_after(entry->order, entry->life_size);
+        if (entry_is_live(entry) && own.size < order.size &&
+            slice_equal(own, slice_after(order, order.size - own.size)))
+            return fold_seek(fold, AT, entry->order, NULL, entry);
+    }
+    return false;
+}
+
 static const struct truncate *first_between(const struct fold *fold, const struct entry *entry,
                                             const struct entry *next, bool ending_lives)
 {
@@ -46,16 +82,18 @@ static const struct truncate *first_between(const struct fold *fold, const struc
     return first;
 }
 
+bool lives_end_after(const struct fold *fold, const struct entry *entry)
+{
+    return truncates_may_follow(fold->truncates, entry) && first_between(fold, entry, NULL, true);
+}
+
 bool fold_cut_between(struct fold *fold, const struct entry *entry, const struct entry *next,
                       bool ending_lives, struct entry *cut)
 {
     bool ends_something = ending_lives ? !(entry->flags & ENTRY_ENDS_LIFE) : entry_is_live(entry);
     if (!ends_something || !truncates_may_follow(fold->truncates, entry))
         return false;
-    /* The delete that ends a life is after every truncate within that life. */
-    bool bounded = next && (ending_lives || !(next->flags & ENTRY_ENDS_LIFE));
-    const struct truncate *truncate =
-        first_between(fold, entry, bounded ? next : NULL, ending_lives);
+    const struct truncate *truncate = first_between(fold, entry, next, ending_lives);
     if (!truncate)
         return false;
     buffer_set(&fold->scratch, ending_lives ? entry_log(entry) : entry->order);
@@ -113,12 +151,17 @@ static void drop_front(struct entries *entries, size_t count)
     memmove(entries->items, entries->items + count, entries->count * sizeof *entries->items);
 }
 
-static struct outcome find_outcome(const struct entries *entries, const struct entry *previous,
+/* Counts the added entry of that rank as a late one. */
+static struct outcome find_outcome(struct fold *fold, const struct entry *previous,
                                    struct slice rank)
 {
-    for (size_t i = 0; i < entries->count; previous = &entries->items[i++])
-        if (slice_equal(entry_log(&entries->items[i]), rank))
-            return (struct outcome){entries->items[i].order, previous ? previous->row : NO_SLICE};
+    const struct entries *added = &fold->added;
+    for (size_t i = 0; i < added->count; previous = &added->items[i++]) {
+        if (slice_equal(entry_log(&added->items[i]), rank)) {
+            fold_count_kept(fold, &added->items[i], previous, true);
+            return (struct outcome){added->items[i].order, previous ? previous->row : NO_SLICE};
+        }
+    }
     return (struct outcome){0};
 }
 
@@ -154,5 +197,5 @@ struct outcome lives_reflow(struct fold *fold, const struct entry *entry, struct
     struct edit edit = {same ? &before : NULL, .other_cause = cause,
                         .late = entry || removed->count};
     edit_apply(fold, &edit);
-    return entry ? find_outcome(added, edit.previous, entry_log(entry)) : (struct outcome){0};
+    return entry ? find_outcome(fold, edit.previous, entry_log(entry)) : (struct outcome){0};
 }

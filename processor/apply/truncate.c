@@ -46,8 +46,9 @@ bool truncates_add(struct truncates *truncates, struct slice packed)
     LIST_PUSH(*truncates, truncate);
     if (slice_compare(truncate.stamp.sort, truncates->highest_stamp) > 0)
         truncates->highest_stamp = truncate.stamp.sort;
+    int64_t reach_ms = truncate.time_ms ? truncate.time_ms + CLOCK_DOUBT_MS : INT64_MAX;
     if (truncate.by_log)
-        truncates->latest_ms = MAX(truncates->latest_ms, truncate.time_ms + CLOCK_DOUBT_MS);
+        truncates->latest_ms = MAX(truncates->latest_ms, reach_ms);
     return true;
 }
 
@@ -66,7 +67,7 @@ static int compare_numbers(uint64_t a, uint64_t b)
 static int compare_in_log(const struct truncate *truncate, const struct entry *entry)
 {
     int64_t later_ms = truncate->time_ms - entry->time_ms;
-    if (entry->time_ms && llabs(later_ms) > CLOCK_DOUBT_MS)
+    if (entry->time_ms && truncate->time_ms && llabs(later_ms) > CLOCK_DOUBT_MS)
         return later_ms > 0 ? 1 : -1;
     if (truncate->position.count == 0)
         return 0;

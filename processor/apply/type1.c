@@ -1,8 +1,8 @@
 /* type1.c: a key's current row. The head holds only the entries that can still matter:
  *
  *   - the last one, and earlier ones that have a column which all after them leave unchanged;
- *   - under SEQUENCE BY on an envelope, those that a late delete or truncate could lay bare: that
- * is, which are later in the log than the ones that outrank them;
+ *   - under SEQUENCE BY on an envelope, those that a late delete or truncate could lay bare,
+ *     being later in the log than the ones that outrank them;
  *   - the delete that began the present life, always first.
  *
  * Only the last keeps what it inherited, so a wide row is not stored once for each. */
@@ -63,9 +63,10 @@ static bool is_covered(struct fold *fold, size_t index, bool by_log)
     return any_later && !memchr(exposed->data, 1, exposed->size);
 }
 
-static void prune(struct fold *fold, bool by_log)
+/* A new entry can cover only those before it, or be covered itself. */
+static void prune(struct fold *fold, size_t new_index, bool by_log)
 {
-    for (size_t i = fold->held.count - 1; i-- > 0;)
+    for (size_t i = MIN(new_index + 1, fold->held.count - 1); i-- > 0;)
         if (!(fold->held.items[i].flags & ENTRY_ENDS_LIFE) && is_covered(fold, i, by_log))
             remove_at(&fold->held, i);
 }
@@ -123,12 +124,22 @@ static bool is_over(const struct fold *fold, const struct entry *entry)
     return false;
 }
 
+/* Whether the arrival, which ends a life, is the delete that began the present one over again. */
+static bool repeats_beginning(struct fold *fold, const struct arrival *arrival)
+{
+    const struct entries *held = &fold->held;
+    for (size_t i = 1; i < held->count; i++)
+        if (logged_before(&held->items[i], &arrival->entry))
+            return false;
+    return held->count && fold_repeats(fold, &held->items[0], arrival);
+}
+
 static struct outcome end_life(struct fold *fold, struct arrival *arrival)
 {
     struct entries *held = &fold->held;
     struct entry *entry = &arrival->entry;
     struct slice old_row = current_row(held);
-    if (held->count && fold_repeats(fold, &held->items[0], arrival))
+    if (repeats_beginning(fold, arrival))
         return (struct outcome){0};
     raise_stamp(entry, held->count ? &held->items[held->count - 1] : NULL);
 
@@ -178,7 +189,7 @@ static struct outcome add(struct fold *fold, struct arrival *arrival)
     raise_stamp(entry, previous);
     fold_count_kept(fold, entry, late ? entry : previous, late);
     insert_at(held, index, entry);
-    prune(fold, fold->ordering == ORDER_BY_SEQUENCE && arrival->change->enveloped);
+    prune(fold, index, fold->ordering == ORDER_BY_SEQUENCE && arrival->change->enveloped);
     settle(fold, old_row, entry->effective, late);
     return outcome;
 }

@@ -60,18 +60,25 @@ static bool place(struct fold *fold, struct arrival *arrival)
     struct slice life = lives_find(fold, arrival->rank);
     bool ends_life = entry->flags & ENTRY_ENDS_LIFE;
     fold_set_order(fold, entry, ends_life ? NO_SLICE : life, arrival->rank);
-    struct entry beginning;
-    return !(ends_life && fold_seek(fold, AT, life, NULL, &beginning) &&
-             !(beginning.flags & ENTRY_TRUNCATE) && fold_repeats(fold, &beginning, arrival));
+    return !(ends_life && lives_repeat(fold, life, arrival));
+}
+
+/* A row that comes again after a truncate has removed it is no repeat. */
+static bool repeats(struct fold *fold, const struct entry *previous, const struct arrival *arrival)
+{
+    struct entry cut;
+    return fold_ties(previous, arrival) && !(previous->flags & ENTRY_TRUNCATE) &&
+           !(arrival->entry.flags & ENTRY_ENDS_LIFE) &&
+           !fold_cut_between(fold, previous, &arrival->entry, false, &cut) &&
+           fold_repeats(fold, previous, arrival);
 }
 
 /* Whether the arrival moves other entries, or is itself moved, from one life to another. */
-static bool upsets_lives(struct fold *fold, const struct arrival *arrival)
+static bool upsets_lives(const struct fold *fold, const struct arrival *arrival)
 {
-    struct entry cut;
     return fold->ordering == ORDER_BY_SEQUENCE && arrival->change->enveloped &&
            ((arrival->entry.flags & ENTRY_ENDS_LIFE && !arrival->ranking.newest) ||
-            fold_cut_between(fold, &arrival->entry, NULL, true, &cut));
+            lives_end_after(fold, &arrival->entry));
 }
 
 static struct outcome add(struct fold *fold, struct arrival *arrival)
@@ -81,12 +88,10 @@ static struct outcome add(struct fold *fold, struct arrival *arrival)
     if (!place(fold, arrival))
         return (struct outcome){0};
     const struct entry *previous = find_previous(fold, entry->order, &before) ? &before : NULL;
-    if (previous && !(previous->flags & ENTRY_TRUNCATE) && fold_repeats(fold, previous, arrival))
+    if (previous && repeats(fold, previous, arrival))
         return (struct outcome){0};
-    if (upsets_lives(fold, arrival)) {
-        fold->counts[COUNT_LATE]++;
+    if (upsets_lives(fold, arrival))
         return lives_reflow(fold, entry, entry->stamp);
-    }
 
     struct entry after;
     const struct entry *next = fold_seek(fold, AFTER, entry->order, NULL, &after) ? &after : NULL;
@@ -105,7 +110,7 @@ static void apply_truncate(struct fold *fold, size_t index)
 {
     const struct truncate *truncate = &fold->truncates->items[index];
     struct entry entry = fold->held.items[0];
-    if (fold->ordering == ORDER_BY_SEQUENCE && truncate->by_log) {
+    if ((fold->ordering == ORDER_BY_SEQUENCE && truncate->by_log) || lives_are_several(fold)) {
         lives_reflow(fold, NULL, truncate->stamp);
         return;
     }
@@ -133,14 +138,14 @@ static bool carry(struct fold *fold, struct slice order, struct slice old_row)
 {
     struct entry stored;
     struct entry before;
-    if (!fold_seek(fold, AT, order, NULL, &stored))
+    if (!lives_seek_renamed(fold, order, &stored))
         return false;
     struct entry filled = stored;
     if (fold_fill(fold, &filled, old_row)) {
         fold->removed.count = fold->added.count = 0;
         LIST_PUSH(fold->removed, stored);
         LIST_PUSH(fold->added, filled);
-        bool has_previous = fold_seek(fold, BEFORE, order, NULL, &before);
+        bool has_previous = fold_seek(fold, BEFORE, stored.order, NULL, &before);
         edit_apply(fold, &(struct edit){.previous = has_previous ? &before : NULL, .late = true});
     }
     return row_has_kind(filled.row, CELL_AWAITED);

@@ -3,7 +3,8 @@
  * The steps that it touches are put between one untouched step on each side, before and after, and
  * both lists are folded to versions. A version that reaches the edge of that window goes on beyond
  * it in the same way in both, so its far end is looked up only if a difference has to show it. For
- * the open version the head has both ends, so an in-order change reads nothing. */
+ * the open version the head has both ends, and for the one before it the start, so an in-order
+ * change walks neither. */
 #include "processor/apply/folding.h"
 
 /* As `summary.prior`: the last step is also the first. No order starts with this byte. */
@@ -71,6 +72,13 @@ static bool in_open_version(const struct fold *fold, const struct entry *step)
            stamp_compare(fold->summary.start, step->effective) <= 0;
 }
 
+static bool in_closed_version(const struct fold *fold, const struct entry *step)
+{
+    return fold->summary.closed_start.sort.size &&
+           stamp_compare(fold->summary.closed_start, step->effective) <= 0 &&
+           !same_step(step, &fold->held.items[0]);
+}
+
 static bool continues(const struct fold *fold, struct slice row, const struct entry *step)
 {
     return entry_is_live(step) && row_agree(fold->columns, row, step->row);
@@ -80,6 +88,8 @@ static struct stamp find_start(struct fold *fold, const struct entry *left)
 {
     if (in_open_version(fold, left))
         return fold->summary.start;
+    if (in_closed_version(fold, left))
+        return fold->summary.closed_start;
     struct entry first = *left;
     struct entry step;
     for (size_t turn = 0; step_before(fold, &first, &fold->walked[turn & 1], &step) &&
@@ -219,6 +229,21 @@ static struct stamp find_open_start(struct window *window)
     return last && last->end.sort.size == 0 ? start_of(window, last) : (struct stamp){0};
 }
 
+/* A further change in the last step can reopen the version that the step closed. */
+static struct stamp find_closed_start(struct window *window)
+{
+    const struct fold *fold = window->fold;
+    const struct entries *added = &fold->added;
+    const struct version *first = fold->new_versions.count ? fold->new_versions.items : NULL;
+    if (window->right || added->count == 0 || !first || !first->reaches_back ||
+        !stamp_identical(first->end, added->items[added->count - 1].effective))
+        return (struct stamp){0};
+    struct stamp start = window->start;
+    if (start.sort.size == 0 && in_closed_version(fold, window->left))
+        start = fold->summary.closed_start;
+    return stamp_compare(start, first->start) < 0 ? start : (struct stamp){0};
+}
+
 static const struct entry *first_of(const struct entries *entries, const struct entry *otherwise)
 {
     return entries->count ? entries->items : otherwise;
@@ -258,5 +283,6 @@ void versions_compare(struct fold *fold, const struct edit *edit, const struct e
     list_versions(&window, &fold->added, &fold->new_versions);
     emit_differences(&window);
     fold->summary.start = find_open_start(&window);
+    fold->summary.closed_start = find_closed_start(&window);
     fold->summary.prior = prior;
 }
