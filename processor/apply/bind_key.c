@@ -16,6 +16,11 @@ static bool is_placeholder(const struct binder *binder, struct slice text)
     return binder->format && binder->format->is_placeholder && binder->format->is_placeholder(text);
 }
 
+static bool may_be_filler(const struct binder *binder, struct slice text)
+{
+    return binder->format->may_be_filler && binder->format->may_be_filler(text);
+}
+
 /* The row is believed over the Kafka key, except in a delete, whose image may be filler. */
 static struct slice find_value(struct binder *binder, size_t key)
 {
@@ -28,13 +33,18 @@ static struct slice find_value(struct binder *binder, size_t key)
     return text.size || !token ? text : token->text;
 }
 
+static bool hint_at_full_images(struct error *err)
+{
+    return error_hint(err, "A delete has only the primary key, unless the table is set to "
+                           "REPLICA IDENTITY FULL or binlog_row_image=FULL.");
+}
+
 static bool refuse_null(const struct binder *binder, size_t key, struct error *err)
 {
     error_set(err, ERROR_RECORD, "null_key", "the key column \"%s\" is null or absent",
               binder->route->keys[key]);
     if (binder->event.kind == EVENT_DELETE)
-        return error_hint(err, "A delete has only the primary key, unless the table is set to "
-                               "REPLICA IDENTITY FULL or binlog_row_image=FULL.");
+        return hint_at_full_images(err);
     return error_hint(err, "Every change needs its whole key. Check the names in KEYS.");
 }
 
@@ -59,11 +69,37 @@ static bool encode_key(struct binder *binder, const struct slice *values, struct
     return true;
 }
 
+/* Whether an old image has nothing but filler beyond the columns of the Kafka key. */
+static bool is_all_filler(struct binder *binder, const struct json_token *image)
+{
+    const struct json_token *logged = kafka_key_of(binder)->document.tokens;
+    for (const struct json_token *at = image + 1; at < image + image->span; at += at->span)
+        if (!may_be_filler(binder, at->text) && !json_member(logged, at->name))
+            return false;
+    return true;
+}
+
+/* A delete of the key that filler spells would leave the real row in place. */
+static bool check_deleted_key(struct binder *binder, struct error *err)
+{
+    const struct kafka_key *kafka_key = kafka_key_of(binder);
+    size_t key = 0;
+    while (key < binder->route->key_count && kafka_key->values.items[key].size)
+        key++;
+    if (key == binder->route->key_count || !kafka_key->object ||
+        !is_all_filler(binder, binder->event.row))
+        return true;
+    error_set(err, ERROR_RECORD, "null_key", "the delete has only filler in the key column \"%s\"",
+              binder->route->keys[key]);
+    return hint_at_full_images(err);
+}
+
 bool bind_key(struct binder *binder, struct change *change, struct arena *arena, struct error *err)
 {
     for (size_t i = 0; i < binder->route->key_count; i++)
         binder->key_values[i] = find_value(binder, i);
-    return encode_key(binder, binder->key_values, arena, &change->key, err);
+    return encode_key(binder, binder->key_values, arena, &change->key, err) &&
+           (binder->event.kind != EVENT_DELETE || check_deleted_key(binder, err));
 }
 
 static struct slice old_value(struct binder *binder, const struct json_token *old_row, size_t key)
@@ -85,8 +121,15 @@ static struct slice key_before(struct binder *binder, struct arena *arena)
     if (same == count)
         return NO_SLICE;
     struct slice *values = arena_zeroed(arena, count, sizeof *values);
-    for (size_t i = 0; i < count; i++)
+    /* A change of the Kafka key itself comes as a delete and an insert, so a zero there is filler:
+     * under REPLICA IDENTITY USING INDEX, the old image can lack the primary key. */
+    bool filler = kafka_key_of(binder)->exact;
+    for (size_t i = 0; i < count; i++) {
         values[i] = old_value(binder, binder->event.old_row, i);
+        filler &= slice_equal(values[i], binder->key_values[i]) || may_be_filler(binder, values[i]);
+    }
+    if (filler)
+        return NO_SLICE;
     struct slice key = NO_SLICE;
     struct error ignored;
     encode_key(binder, values, arena, &key, &ignored);

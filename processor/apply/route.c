@@ -29,6 +29,7 @@ static void read_object(struct kafka_key *key, const struct route *route)
             key->values.items[i] = at->text;
         }
     }
+    key->object = true;
     key->exact = found == route->key_count && root->span == found + 1;
 }
 
@@ -36,7 +37,7 @@ void kafka_key_read(struct kafka_key *key, const struct route *route, struct sli
 {
     struct error ignored;
     key->values.count = 0;
-    key->exact = false;
+    key->exact = key->object = false;
     for (size_t i = 0; i < route->key_count; i++)
         LIST_PUSH(key->values, NO_SLICE);
     if (!bytes.data || route->key_count == 0)

@@ -9,6 +9,7 @@
 struct kafka_key {
     LIST(struct slice) values; /* The JSON of each key column; empty where it has none. */
     bool exact;                /* It has every key column, and nothing else. */
+    bool object;               /* It is a JSON object, whose members `document` has. */
     struct json_document document;
     struct buffer scratch;
 };

@@ -287,12 +287,27 @@ static bool is_placeholder(struct slice text)
     return false;
 }
 
+/* Null, or a type's zero. A column's default serves as filler too, but cannot be known. */
+static bool may_be_filler(struct slice text)
+{
+    static const struct slice forms[] = {FORM("null"), FORM("false"), FORM("\"AA==\""), FORM("[]"),
+                                         FORM("\"{}\"")};
+    for (size_t i = 0; i < ARRAY_COUNT(forms); i++)
+        if (slice_equal(text, forms[i]))
+            return true;
+    size_t zeros = 0;
+    while (zeros < text.size && strchr("\"0.-", text.data[zeros]))
+        zeros++;
+    return zeros == text.size || slice_starts_with(text, SLICE("\"1970-01-01T00:00:00"));
+}
+
 const struct format format_debezium = {
     .name = "debezium",
     .enveloped = true,
     .matches = matches,
     .decode = decode,
     .is_placeholder = is_placeholder,
+    .may_be_filler = may_be_filler,
     .old_key_header = FORM("__debezium.oldkey"),
     .new_key_header = FORM("__debezium.newkey"),
 };

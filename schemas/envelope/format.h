@@ -39,6 +39,8 @@ struct format {
     bool (*decode)(const struct json_token *message, struct event *event, struct error *err);
     /* Whether a column's compact text means "as before". May be NULL. */
     bool (*is_placeholder)(struct slice text);
+    /* Whether it is what an old image has in a column that was not logged. May be NULL. */
+    bool (*may_be_filler)(struct slice text);
     /* The headers that give the other key on the halves of a key change. Empty if none. */
     struct slice old_key_header, new_key_header;
 };
