@@ -7,6 +7,7 @@
 #include "schemas/codec/json_write.h"
 
 #define COLUMN_TRACKED 1U
+#define COLUMN_TYPED 2U
 
 size_t columns_find(const struct columns *columns, struct slice name)
 {
@@ -33,7 +34,18 @@ size_t columns_add(struct columns *columns, struct slice name, bool tracked)
                                         .label = arena_copy(&columns->arena, buffer_slice(&text)),
                                         .tracked = tracked});
     buffer_free(&text);
+    columns->revision++;
     return *number;
+}
+
+void columns_set_type(struct columns *columns, size_t position, struct type type)
+{
+    struct column *column = &columns->items[position];
+    if (type_equal(column->type, type))
+        return;
+    column->type = type;
+    column->retyped = true;
+    columns->revision++;
 }
 
 void columns_free(struct columns *columns)
@@ -46,16 +58,32 @@ void columns_free(struct columns *columns)
 
 void column_pack(struct buffer *out, const struct column *column)
 {
-    pack_varint(out, column->tracked ? COLUMN_TRACKED : 0);
+    bool typed = column->type.kind != TYPE_UNKNOWN;
+    pack_varint(out, (column->tracked ? COLUMN_TRACKED : 0) | (typed ? COLUMN_TYPED : 0));
     pack_bytes(out, column->name);
+    if (!typed)
+        return;
+    pack_varint(out, column->type.kind);
+    pack_signed(out, column->type.precision);
+    pack_signed(out, column->type.scale);
 }
 
 bool columns_unpack(struct columns *columns, struct slice packed)
 {
     struct unpacker in = {.rest = packed};
-    bool tracked = unpack_varint(&in) & COLUMN_TRACKED;
+    uint64_t flags = unpack_varint(&in);
     struct slice name = unpack_bytes(&in);
-    if (!in.failed)
-        columns_add(columns, name, tracked);
-    return !in.failed;
+    uint64_t kind = TYPE_UNKNOWN;
+    struct type type = {0};
+    if (flags & COLUMN_TYPED) {
+        kind = unpack_varint(&in);
+        type.precision = (int16_t)unpack_signed(&in);
+        type.scale = (int16_t)unpack_signed(&in);
+    }
+    if (in.failed || kind > TYPE_NESTED)
+        return false;
+    type.kind = (enum type_kind)kind;
+    size_t position = columns_add(columns, name, flags & COLUMN_TRACKED);
+    columns->items[position].type = type;
+    return true;
 }

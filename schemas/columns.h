@@ -7,19 +7,23 @@
 
 #include "base/buffer.h"
 #include "base/map.h"
+#include "schemas/types/type.h"
 
 #define NO_COLUMN SIZE_MAX
 
 struct column {
     struct slice name;
     struct slice label; /* ,"name": as a JSON writer needs it. */
+    struct type type;   /* Of its newest values. Older rows may have had another. */
     bool tracked;       /* In type 2, a new value opens a version. */
+    bool retyped;       /* Its type has changed since it was stored. Who stores it clears this. */
 };
 
 /* Zeroed, it is empty. */
 struct columns {
     struct column *items;
     size_t count, capacity;
+    uint64_t revision;  /* Rises with each column that is added or given another type. */
     struct map numbers; /* Folded name to size_t. */
     struct arena arena;
 };
@@ -29,6 +33,9 @@ size_t columns_find(const struct columns *columns, struct slice name);
 
 /* Adds a column that is not there yet, and returns its position. */
 size_t columns_add(struct columns *columns, struct slice name, bool tracked);
+
+/* Does nothing if the column has that type already. */
+void columns_set_type(struct columns *columns, size_t position, struct type type);
 
 void columns_free(struct columns *columns);
 

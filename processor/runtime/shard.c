@@ -177,6 +177,21 @@ static void warn_of_names(struct shard *shard)
     }
 }
 
+static void put_columns(struct shard *shard)
+{
+    for (size_t i = 0; i < shard->columns.count; i++) {
+        struct column *column = &shard->columns.items[i];
+        if (i < shard->stored_column_count && !column->retyped)
+            continue;
+        column->retyped = false;
+        shard->value.size = 0;
+        column_pack(&shard->value, column);
+        shard_state_put_note(shard->setup.state, note_numbered(&shard->name, NOTE_COLUMN, i),
+                             buffer_slice(&shard->value));
+    }
+    shard->stored_column_count = shard->columns.count;
+}
+
 bool shard_seal(struct shard *shard, int64_t now_ms,
                 void (*emit)(void *context, struct slice key, struct slice value, bool last),
                 void *context, struct error *err)
@@ -189,13 +204,7 @@ bool shard_seal(struct shard *shard, int64_t now_ms,
     warn_of_counts(shard);
     warn_of_names(shard);
 
-    for (; shard->stored_column_count < shard->columns.count; shard->stored_column_count++) {
-        shard->value.size = 0;
-        column_pack(&shard->value, &shard->columns.items[shard->stored_column_count]);
-        shard_state_put_note(state,
-                             note_numbered(&shard->name, NOTE_COLUMN, shard->stored_column_count),
-                             buffer_slice(&shard->value));
-    }
+    put_columns(shard);
     shard->progress.commit++;
     shard->progress.committed_ms = now_ms;
     shard->value.size = 0;
