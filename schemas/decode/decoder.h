@@ -32,6 +32,7 @@ struct decoded {
     uint64_t schema_id;            /* Differs from schema to schema; 0 without one. */
 };
 
+struct avro_node;
 struct decoder;
 
 struct decoder *decoder_new(enum record_part part, enum encoding encoding,
@@ -50,3 +51,6 @@ bool decoder_read(struct decoder *decoder, const struct record *record, unsigned
 /* The types of the last message's root, or of an object that is a member of it. NULL without a
  * schema. Valid until the next read. */
 const struct row_types *decoder_types(struct decoder *decoder, const struct json_token *row);
+
+/* The schema of the last message if that was Avro, or else NULL. Valid until the next read. */
+const struct avro_node *decoder_avro_root(const struct decoder *decoder);

@@ -1,0 +1,18 @@
+/* frame.h: how a Kafka record names its schema in a registry, as Confluent's serializers do.
+ *
+ *   prefix form   0x00, an id of 4 bytes, the body      or   0x01, a GUID of 16 bytes, the body
+ *   header form   the same in __key_schema_id or __value_schema_id, and the body is bare */
+#pragma once
+
+#include "schemas/decode/decoder.h"
+
+struct frame {
+    struct slice id;     /* As schema_registry's find takes it. Empty if there is no frame. */
+    struct slice prefix; /* What stands before the body. Empty in the header form. */
+    struct slice body;
+};
+
+/* The header comes first, since a bare body may start with any byte. Fails with an ERROR_RECORD if
+ * a frame is cut short, or if the header holds none. */
+bool frame_read(const struct record *record, enum record_part part, struct frame *frame,
+                struct error *err);
