@@ -3,6 +3,7 @@
 # make test     unit, simulation and integration tests, under ASan and UBSan
 # make simulate 10,000 seeds of the simulation, without sanitizers
 # make lint     formatters, linters and the layer check
+# make fuzz     every parser under libFuzzer (FUZZ_SECONDS=300 each); make fuzz-sql runs one
 # make bench    CPU and memory beside Kafka Streams (BENCH_FLAGS=--help)
 # make chaos    a group under faults on a real broker (CHAOS_FLAGS=--help)
 
@@ -18,6 +19,9 @@ LANGUAGE := -std=c17 -D_GNU_SOURCE -I. -pthread
 WARNINGS := -Wall -Wextra -Werror -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla -Wformat=2
 RELEASE := -flto=auto -fstack-protector-strong
 SANITIZE := -O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all
+FUZZ_CC ?= clang
+FUZZ_SECONDS ?= 300
+FUZZ_LIMITS := -rss_limit_mb=1024 -malloc_limit_mb=256 -timeout=10
 # At its default depth the analyzer takes six times as long, which CI cannot spare.
 ANALYZER := -Xclang -analyzer-config -Xclang max-nodes=20000
 
@@ -34,10 +38,12 @@ LIBRARY := $(filter-out processor/cli/main.c,$(SOURCES))
 TEST_PROGRAMS := $(wildcard tests/unit/test_*.c tests/simulation/test_*.c)
 TEST_SUPPORT := $(filter-out $(TEST_PROGRAMS),$(wildcard tests/unit/*.c tests/simulation/*.c))
 TESTS := $(TEST_PROGRAMS:%.c=$(BUILD)/san/%)
+FUZZERS := $(patsubst tests/fuzz/fuzz_%.c,%,$(wildcard tests/fuzz/fuzz_*.c))
+FUZZED := $(filter base/% schemas/% connectors/files/% connectors/registry/% processor/flow/%,$(SOURCES))
 ALL_C := $(sort $(shell find $(LAYERS) tests -name '*.[ch]'))
 
 .PHONY: all demo test test-unit test-integration simulate lint format bench chaos clean
-.PHONY: deps-build deps-test deps-lint
+.PHONY: fuzz $(FUZZERS:%=fuzz-%) deps-build deps-test deps-lint deps-fuzz
 .SECONDARY:
 .DELETE_ON_ERROR:
 
@@ -48,7 +54,7 @@ demo: $(BUILD)/tideline
 
 deps-build:
 	@deploy/install-deps build
-deps-test deps-lint: deps-%: deps-build
+deps-test deps-lint deps-fuzz: deps-%: deps-build
 	@deploy/install-deps $*
 
 $(BUILD)/obj/%.o: %.c | deps-build
@@ -94,6 +100,30 @@ $(patsubst %.c,$(BUILD)/obj/%.o,$(TEST_PROGRAMS) $(TEST_SUPPORT)): | deps-test
 
 simulate: $(BUILD)/simulation
 	SIMULATION_SEEDS=$(or $(SIMULATION_SEEDS),10000) $<
+
+$(BUILD)/fuzz/%.o: %.c | deps-fuzz
+	@mkdir -p $(@D)
+	@echo "  CC  $< (fuzzed)"
+	@$(FUZZ_CC) $(LANGUAGE) $(RDKAFKA_CFLAGS) $(SANITIZE) -fsanitize=fuzzer-no-link -MMD -MP -c $< -o $@
+
+$(BUILD)/fuzz/libfuzzed.a: $(FUZZED:%.c=$(BUILD)/fuzz/%.o)
+	@rm -f $@
+	@$(AR) qcs $@ $^
+
+$(FUZZERS:%=$(BUILD)/fuzz/fuzz_%): $(BUILD)/fuzz/%: $(BUILD)/fuzz/tests/fuzz/%.o $(BUILD)/fuzz/libfuzzed.a
+	@$(FUZZ_CC) $(SANITIZE) -fsanitize=fuzzer $^ -Wl,--as-needed $(LIBS) -o $@
+
+fuzz: $(FUZZERS:%=fuzz-%)
+
+# An input that fails is kept as $(BUILD)/fuzz/NAME-crash-HASH; pass it to the target to see it again.
+$(FUZZERS:%=fuzz-%): fuzz-%: $(BUILD)/fuzz/fuzz_%
+	@mkdir -p $(BUILD)/fuzz/corpus/$*
+	@echo "FUZZ  $* for $(FUZZ_SECONDS) s"
+	@$< -max_total_time=$(FUZZ_SECONDS) $(FUZZ_LIMITS) -artifact_prefix=$(BUILD)/fuzz/$*- \
+		$(addprefix -dict=,$(wildcard tests/fuzz/$*.dict)) $(FUZZ_FLAGS) \
+		$(BUILD)/fuzz/corpus/$* $(wildcard tests/fuzz/seeds/$*) 2>$(BUILD)/fuzz/$*.log \
+		|| { tail -n 80 $(BUILD)/fuzz/$*.log; exit 1; }
+	@echo "FUZZ  $*: $$(tail -n 1 $(BUILD)/fuzz/$*.log)"
 
 lint: $(addprefix tidy/,$(filter %.c,$(ALL_C))) | deps-lint
 	clang-format --dry-run --Werror $(ALL_C)
