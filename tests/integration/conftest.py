@@ -15,6 +15,7 @@ from support.jobs import FileJob, KafkaJob  # noqa: E402
 from support.kafka import Kafka  # noqa: E402
 from support.network import HOST  # noqa: E402
 from support.product import Tideline  # noqa: E402
+from support.registry import Registry  # noqa: E402
 from support.secure import start_secure_broker  # noqa: E402
 
 SERVERS = pytest.StashKey[Path]()
@@ -82,6 +83,12 @@ def tideline(tmp_path):
         if process.stderr:
             print(process.describe()[:3000])
     runner.close()
+
+
+@pytest.fixture
+def registry():
+    with Registry() as server:
+        yield server
 
 
 @pytest.fixture

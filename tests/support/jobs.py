@@ -139,6 +139,11 @@ class Job(ABC):
     def _location(self, source: str) -> dict[str, str]: ...
 
 
+def _raw(data: bytes | None) -> str | None:
+    """kcat copies bytes that are not UTF-8 into its strings as they are."""
+    return None if data is None else data.decode(errors="surrogateescape")
+
+
 class FileJob(Job):
     """Each `add` is a new file in the source's folder."""
 
@@ -156,7 +161,7 @@ class FileJob(Job):
         """The file appears whole."""
         folder = self.folder / "in" / source
         path, draft = folder / f"{len(list(folder.iterdir())):05}.jsonl", self.folder / "draft"
-        draft.write_bytes(text.encode() if isinstance(text, str) else text)
+        draft.write_bytes(text.encode(errors="surrogateescape") if isinstance(text, str) else text)
         return draft.rename(path)
 
     def feed_files(self, table: str = "t") -> list[Path]:
@@ -185,9 +190,9 @@ class FileJob(Job):
         self._offsets[source, partition] += 1
         line |= {"tstype": "create", "ts": record.timestamp_ms, "broker": 1}
         if record.headers:
-            line["headers"] = [part for name, value in record.headers.items() for part in (name, value.decode())]
-        line["key"] = None if record.key is None else record.key.decode()
-        line["payload"] = None if record.value is None else record.value.decode()
+            line["headers"] = [part for name, value in record.headers.items() for part in (name, _raw(value))]
+        line["key"] = _raw(record.key)
+        line["payload"] = _raw(record.value)
         return json.dumps(line, ensure_ascii=False, separators=(",", ":")) + "\n"
 
 
