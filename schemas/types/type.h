@@ -57,6 +57,9 @@ struct row_types {
     size_t count;
 };
 
+/* Gives the list its id. It borrows `columns`. */
+struct row_types row_types_of(const struct typed_column *columns, size_t count);
+
 /* How to read a date such as 01/02/2026. */
 enum date_order {
     DATE_ORDER_UNKNOWN,
