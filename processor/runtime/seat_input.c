@@ -213,6 +213,11 @@ bool seat_explain_gone(struct seat *seat, struct error *err)
                     stream->partition);
         advance(seat, &seat->shard->progress.source_offset, oldest.offset);
     } else if (!there || ++input->gone_count >= GONE_TRIES_MAX) {
+        /* The shard may have gone on elsewhere, and its new owner have trimmed the inbox. Only a
+         * commit shows that it is still ours. */
+        seat->shard->dirty = true;
+        if (offset < oldest.offset && !commit_batch(worker, err))
+            return false;
         explain(seat, input, oldest.offset, newest.offset, err);
         stop(seat, input, err);
         return true;

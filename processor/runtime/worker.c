@@ -19,6 +19,9 @@
 /* A member that runs for good waits out any outage. With --once, somebody is waiting for it. */
 #define TROUBLE_ONCE_MS 90000
 
+/* Trouble is over after a commit, or after this long without a failure, as in a long restore. */
+#define TROUBLE_GAP_MS (3 * (int64_t)SURVEY_INTERVAL_MS)
+
 struct worker *worker_new(const struct worker_setup *setup)
 {
     struct worker *worker = memory_zeroed(1, sizeof *worker);
@@ -60,9 +63,9 @@ static bool bear(struct worker *worker, struct error *err)
     if (err->class != ERROR_RETRY)
         return false;
     int64_t now_ms = worker->setup.steady_ms();
-    worker->retry_ms = now_ms + RETRY_WAIT_MS;
-    if (worker->troubled_ms == 0)
+    if (worker->troubled_ms == 0 || worker->now_ms - worker->retry_ms > TROUBLE_GAP_MS)
         worker->troubled_ms = now_ms;
+    worker->retry_ms = now_ms + RETRY_WAIT_MS;
     if (worker->setup.once && now_ms - worker->troubled_ms > TROUBLE_ONCE_MS) {
         err->class = ERROR_FATAL;
         return error_hint(err,

@@ -1,0 +1,217 @@
+/* The worker in situations that the simulation meets only once in hundreds of seeds. */
+#include "base/log.h"
+#include "processor/runtime/worker.h"
+#include "state/shard_state.h"
+#include "tests/simulation/fake_kafka.h"
+#include "tests/unit/flow_support.h"
+#include "tests/unit/scratch_folder.h"
+
+#define STEP_MS 20
+#define PARTITIONS 2
+
+struct member {
+    struct broker *broker;
+    struct worker *worker;
+};
+
+/* The members are the threads of one process. */
+static struct {
+    struct fake_kafka *cluster;
+    struct pipeline *pipeline;
+    struct store *store;
+    struct board board;
+    struct member members[2];
+    size_t member_count;
+    int record_count;
+} test;
+
+static int64_t now_ms(void)
+{
+    return fake_kafka_now_ms(test.cluster);
+}
+
+static int set_up(void **state)
+{
+    struct error err;
+    if (enter_scratch_folder(state) != 0)
+        return -1;
+    memset(&test, 0, sizeof test);
+    test.cluster = fake_kafka_new(0);
+    fake_kafka_settings(test.cluster)->jitter = false;
+    fake_kafka_create_topic(test.cluster, "s", PARTITIONS);
+    test.pipeline = flow_parse(FLOW "KEYS (id) SEQUENCE BY id;");
+    test.store = store_open("state", "g", MIB, &err);
+    return test.store ? 0 : -1;
+}
+
+static int tear_down(void **state)
+{
+    for (size_t i = 0; i < test.member_count; i++) {
+        test.members[i].broker->calls->close(test.members[i].broker);
+        worker_free(test.members[i].worker);
+    }
+    board_free(&test.board);
+    store_close(test.store);
+    pipeline_free(test.pipeline);
+    fake_kafka_free(test.cluster);
+    return leave_scratch_folder(state);
+}
+
+static struct member *add_member(bool once)
+{
+    struct member *member = &test.members[test.member_count];
+    member->broker = fake_kafka_connect(test.cluster, "g", test.member_count++ ? "b" : "a");
+    member->worker = worker_new(&(struct worker_setup){
+        .pipeline = test.pipeline,
+        .name = "g",
+        .broker = member->broker,
+        .store = test.store,
+        .board = &test.board,
+        .steady_ms = now_ms,
+        .wall_ms = now_ms,
+        .once = once,
+        .cache_bytes = MIB,
+        .batch_bytes_max = MIB,
+        .checkpoint_interval_ms = 500,
+    });
+    return member;
+}
+
+/* Each has a new id and no Kafka key, so about half of them cross the inbox. */
+static void produce(int count)
+{
+    for (int end = test.record_count + count; test.record_count < end; test.record_count++) {
+        char *value = memory_format("{\"id\":%d}", test.record_count);
+        struct message message = {.partition = test.record_count % PARTITIONS,
+                                  .value = slice_of(value)};
+        fake_kafka_produce(test.cluster, "s", &message);
+        free(value);
+    }
+}
+
+/* Steps one member, or all if `only` is NULL. Nothing may fail or stop. */
+static void run(struct member *only, int64_t duration_ms)
+{
+    struct error err;
+    for (int64_t end_ms = now_ms() + duration_ms; now_ms() < end_ms;) {
+        for (struct member *at = test.members; at < test.members + test.member_count; at++)
+            if ((!only || at == only) && !worker_step(at->worker, &err))
+                fail_msg("%s", err.message);
+        assert_int_equal(test.board.stops, 0);
+        fake_kafka_advance(test.cluster, STEP_MS);
+    }
+}
+
+static void test_threads_under_once_share_their_ends(void **state)
+{
+    (void)state;
+    produce(10);
+    struct member *first = add_member(true);
+    while (fake_kafka_committed(test.cluster, "g", "s", 0) == NO_OFFSET)
+        run(first, STEP_MS);
+    produce(10);
+    add_member(true);
+    run(NULL, 5000);
+    assert_int_equal(test.board.finished_workers, 2);
+    assert_int_equal(test.board.records, 10);
+}
+
+static void test_a_source_may_grow_before_its_table_is_agreed(void **state)
+{
+    (void)state;
+    struct member *member = add_member(false);
+    struct topic_spec left_behind[] = {
+        {.info = {"g.t.changelog", PARTITIONS - 1}, .role = TOPIC_CHANGELOG, .may_create = true},
+        {.info = {"g.t.inbox", PARTITIONS - 1}, .role = TOPIC_INBOX, .may_create = true},
+    };
+    struct error err;
+    assert_true(member->broker->calls->prepare_topics(member->broker, left_behind, 2, &err));
+    produce(10);
+    run(member, 2000);
+    assert_int_equal(test.board.feed_records, 10);
+}
+
+/* The first shard's records are with the broker when the second turns out to be lost. */
+static void test_a_batch_may_be_abandoned_half_sealed(void **state)
+{
+    (void)state;
+    struct member *member = add_member(false);
+    produce(10);
+    run(member, 2000);
+    produce(10);
+    run(member, STEP_MS);
+
+    struct error err;
+    struct shard_cache *cache = shard_cache_new(test.store, MIB);
+    shard_state_close(shard_state_open(cache, "t", 1, UINT64_MAX, &err));
+    shard_cache_free(cache);
+    int64_t end = fake_kafka_bound(test.cluster, "g.t.changelog", 0, BOUND_NEWEST);
+    while (fake_kafka_bound(test.cluster, "g.t.changelog", 0, BOUND_NEWEST) == end)
+        run(member, STEP_MS);
+    assert_int_equal(test.board.feed_records, 10);
+    run(member, 2000);
+    assert_int_equal(test.board.feed_records, 20);
+}
+
+static bool hear_nothing(struct broker *broker, int timeout_ms, struct group_event *event,
+                         struct error *err)
+{
+    (void)broker, (void)timeout_ms, (void)err;
+    *event = (struct group_event){.kind = GROUP_QUIET};
+    return true;
+}
+
+static void test_a_zombie_does_not_take_a_trimmed_inbox_for_a_loss(void **state)
+{
+    (void)state;
+    static struct broker_calls deaf;
+    struct member *zombie = add_member(false);
+    run(zombie, 2000);
+    deaf = *zombie->broker->calls;
+    deaf.poll_group = hear_nothing;
+    zombie->broker->calls = &deaf;
+    fake_kafka_evict(zombie->broker);
+    produce(20);
+    run(add_member(false), 2000);
+    assert_true(fake_kafka_bound(test.cluster, "g.t.inbox", 0, BOUND_OLDEST) > 0);
+
+    /* It must get to the inbox before a commit of the source's records gives it away. */
+    run(zombie, 4 * STEP_MS);
+    assert_int_equal(test.board.feed_records, 20);
+}
+
+static void test_once_gives_up_only_on_trouble_that_lasts(void **state)
+{
+    (void)state;
+    struct member *member = add_member(true);
+    produce(10);
+    run(member, 2000);
+    for (int i = 0; i < 3; i++) {
+        fake_kafka_fail(member->broker, FAKE_DESCRIBE, 1, FAKE_REJECTED);
+        run(member, 60000);
+    }
+    assert_int_equal(fake_kafka_fault_count(test.cluster), 3);
+
+    struct error err;
+    int64_t started_ms = now_ms();
+    fake_kafka_settings(test.cluster)->faults_per_thousand = 1000;
+    while (worker_step(member->worker, &err) && now_ms() - started_ms < 200000)
+        fake_kafka_advance(test.cluster, STEP_MS);
+    assert_in_range(now_ms() - started_ms, 90000, 100000);
+    assert_int_equal(err.class, ERROR_FATAL);
+}
+
+#define WORKER_TEST(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        WORKER_TEST(test_threads_under_once_share_their_ends),
+        WORKER_TEST(test_a_source_may_grow_before_its_table_is_agreed),
+        WORKER_TEST(test_a_batch_may_be_abandoned_half_sealed),
+        WORKER_TEST(test_a_zombie_does_not_take_a_trimmed_inbox_for_a_loss),
+        WORKER_TEST(test_once_gives_up_only_on_trouble_that_lasts),
+    };
+    log_set_level(LOG_LEVEL_OFF);
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
