@@ -33,10 +33,12 @@ static bool can_fail(enum fake_step step)
     return !is_common(step) && step != FAKE_END_TRANSACTION && step != FAKE_CLOSE;
 }
 
-/* A plan passes over what only reads: a mishap there is one at the next call that matters. */
+/* A plan passes over the polls, which an idle worker makes without end. */
 static bool counts_for_plan(enum mishap mishap, enum fake_step step)
 {
-    return mishap <= MISHAP_ANSWER_LOST ? can_fail(step) : !is_common(step) || step == FAKE_SEND;
+    if (mishap <= MISHAP_ANSWER_LOST)
+        return can_fail(step);
+    return !is_common(step) || (step == FAKE_SEND && mishap == MISHAP_KILL);
 }
 
 static struct thread *thread_of(struct world *world, const struct broker *client)

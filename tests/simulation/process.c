@@ -111,10 +111,11 @@ static void end_thread(struct thread *thread)
 
 static void check_end(struct world *world, struct thread *thread, const struct error *why)
 {
-    bool has_cause = fake_kafka_is_killed(thread->broker) ||
-                     (error_is(why, "member_replaced") && world->tally.mishaps[MISHAP_TWIN]) ||
-                     (error_is(why, "kafka_unavailable") && world->conditions.once &&
-                      !thread->process->started_in_calm);
+    /* Under --once, trouble that would pass ends the process if it has lasted. */
+    bool gave_up = world->conditions.once && !thread->process->started_in_calm &&
+                   (error_is(why, "kafka_unavailable") || error_is(why, "shard_claimed"));
+    bool has_cause = fake_kafka_is_killed(thread->broker) || gave_up ||
+                     (error_is(why, "member_replaced") && world->tally.mishaps[MISHAP_TWIN]);
     if (!has_cause)
         world_fail(world, why);
     thread->process->board.ending = true;
@@ -136,7 +137,9 @@ static bool take_turn(struct world *world, struct thread *thread)
         check_end(world, thread, &err);
         return false;
     }
-    if (board->stops) {
+    bool may_stop =
+        world->workload->stops_on_error && !(world->conditions.once && process->started_in_calm);
+    if (board->stops && !may_stop) {
         error_set(&err, ERROR_FATAL, "table_stopped", "a table has stopped without cause");
         world_fail(world, &err);
     }

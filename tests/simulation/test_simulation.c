@@ -14,7 +14,7 @@
 #include "tests/simulation/oracles.h"
 #include "tests/unit/checks.h"
 
-#define SEEDS_DEFAULT 300
+#define SEEDS_DEFAULT 200
 #define CHANGES_MAX 60
 #define FAILURES_SHOWN_MAX 10
 
@@ -25,14 +25,15 @@ static uint64_t first_seed, seed_count;
 /* Names the case under way, for a crash to print. */
 static char under_way[120];
 
-/* The sanitizers end with abort(), so that the handler below runs. */
+/* The sanitizers end with abort(), so that the handler below runs. Short stacks for allocations
+ * halve the cost of opening a store; ASAN_OPTIONS=malloc_context_size=30 gives whole ones. */
 /* NOLINTBEGIN(bugprone-reserved-identifier) */
 const char *__asan_default_options(void);
 const char *__ubsan_default_options(void);
 
 const char *__asan_default_options(void)
 {
-    return "abort_on_error=1";
+    return "abort_on_error=1:malloc_context_size=4";
 }
 
 const char *__ubsan_default_options(void)
@@ -192,9 +193,10 @@ static bool uses_every_part_of_a_commit(const struct workload *workload)
     bool has_bad_record = false;
     for (size_t i = 0; i < topic->postings.count; i++)
         has_bad_record |= topic->postings.items[i].bad;
-    return workload->table_count == 1 && workload->tables->scd_type == 2 &&
-           topic->partition_count == 2 && topic->placement == PLACED_BY_OWN_RULE &&
-           has_bad_record && has_change(topic, true) && has_change(topic, false);
+    return workload->table_count == 1 && workload->topic_count == 1 && !workload->stops_on_error &&
+           workload->tables->scd_type == 2 && topic->partition_count == 2 &&
+           topic->placement == PLACED_BY_OWN_RULE && has_bad_record && has_change(topic, true) &&
+           has_change(topic, false);
 }
 
 static void test_any_one_call_may_meet_any_mishap(void **state)

@@ -96,7 +96,7 @@ static void write_flow(struct workload *workload, const struct target_table *tab
 
 static void write_pipeline(struct workload *workload, enum shape shape, struct buffer *out)
 {
-    for (size_t i = 0; i < workload->table_count; i++) {
+    for (size_t i = 0; i < workload->table_count && !workload->stops_on_error; i++) {
         const struct target_table *table = &workload->tables[i];
         if (table->topics[0]->has_bad_records ||
             table->topics[table->topic_count - 1]->has_bad_records)
@@ -129,6 +129,8 @@ struct workload *workload_new(uint64_t seed, size_t changes_max)
     choose_shape(workload, shape);
 
     workload->stamps_are_instants = once_in(workload, 2);
+    for (size_t i = 0; i < workload->topic_count; i++)
+        workload->stops_on_error |= workload->topics[i].has_bad_records && once_in(workload, 3);
     for (size_t i = 0; i < workload->topic_count; i++)
         workload->stamps_are_instants |= workload->topics[i].enveloped;
     for (size_t i = 0; i < workload->topic_count; i++)

@@ -79,6 +79,7 @@ struct workload {
 
     int key_count;
     bool stamps_are_instants;
+    bool stops_on_error; /* A bad record stops its shard until an operator skips it. */
     uint64_t random;
     struct arena arena;
 };

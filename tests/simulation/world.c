@@ -3,13 +3,16 @@
 
 #include "base/disk.h"
 #include "base/hash.h"
+#include "processor/runtime/control.h"
 #include "tests/unit/checks.h"
 
 #define TICK_MS_MAX 40
 #define TICKS_PER_POSTING 16
+#define TICKS_PER_SKIP 64
+#define CONTROL_TOPIC WORLD_GROUP ".control"
 
 /* Longer than anything that a worker or the cluster waits for. */
-#define REST_MS 15000
+#define REST_MS 10000
 #define CALM_MS_MAX 1800000
 
 struct conditions conditions_draw(uint64_t seed)
@@ -61,6 +64,7 @@ void world_free(struct world *world)
     if (world->folder)
         disk_remove(world->folder);
     free(world->folder);
+    free(world->unskipped.items);
     free(world);
 }
 
@@ -85,18 +89,38 @@ static void post(struct world *world, size_t count)
     if (topic->late && world->posted[0] < world->workload->topics->postings.count / 2)
         return;
     for (; count && world->posted[index] < topic->postings.count; count--) {
-        const struct message *message = &topic->postings.items[world->posted[index]++].message;
+        const struct posting *posting = &topic->postings.items[world->posted[index]++];
+        const struct message *message = &posting->message;
         if (fake_kafka_partition_count(world->kafka, topic->name) == 0)
             fake_kafka_create_topic(world->kafka, topic->name, topic->partition_count);
         if (message->partition >= fake_kafka_partition_count(world->kafka, topic->name))
             fake_kafka_grow_topic(world->kafka, topic->name, message->partition + 1);
-        fake_kafka_produce(world->kafka, topic->name, message);
+        int64_t offset = fake_kafka_produce(world->kafka, topic->name, message);
+        if (posting->bad && world->workload->stops_on_error)
+            LIST_PUSH(world->unskipped,
+                      (struct partition_offset){topic->name, message->partition, offset, ""});
         world->tally.records++;
     }
 }
 
+static void skip_a_bad_record(struct world *world)
+{
+    if (world->unskipped.count == 0 || fake_kafka_partition_count(world->kafka, CONTROL_TOPIC) == 0)
+        return;
+    struct partition_offset *place =
+        &world->unskipped.items[world_draw(world, world->unskipped.count)];
+    struct buffer skip = {0};
+    control_pack_skip(&skip, place->topic, place->partition, place->offset);
+    fake_kafka_produce(world->kafka, CONTROL_TOPIC,
+                       &(struct message){.value = buffer_slice(&skip)});
+    buffer_free(&skip);
+    *place = world->unskipped.items[--world->unskipped.count];
+}
+
 static void tick(struct world *world)
 {
+    if (world_draw(world, TICKS_PER_SKIP) == 0)
+        skip_a_bad_record(world);
     if (world_draw(world, TICKS_PER_POSTING) == 0)
         post(world, world_draw(world, 4) ? 1 : 1 + world_draw(world, 8));
     size_t turn = world_draw(world, (size_t)world->conditions.process_count);
@@ -143,7 +167,7 @@ static void storm(struct world *world)
         post(world, world_draw(world, 40));
     while (is_uneventful && !all_posted(world))
         post(world, SIZE_MAX);
-    while (is_sound(world) && !all_posted(world))
+    while (is_sound(world) && (!all_posted(world) || world->unskipped.count))
         tick(world);
     world_go_on(world, conditions->planned_call ? 2000 : (int64_t)world_draw(world, 4000));
     world->storming = false;

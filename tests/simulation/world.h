@@ -94,6 +94,7 @@ struct world {
     char *folder;
     struct process processes[PROCESSES_MAX];
     size_t posted[WORKLOAD_TOPICS_MAX];
+    LIST(struct partition_offset) unskipped; /* Bad records that the operator is yet to skip. */
     bool storming;
     int disk_count, identity_count;
     size_t call_count;       /* Towards the planned one. */
