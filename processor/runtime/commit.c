@@ -115,7 +115,7 @@ static void note_committed(struct worker *worker)
 {
     for (size_t i = 0; i < worker->seats.count; i++) {
         struct seat *seat = worker->seats.items[i];
-        if (!seat->sealed)
+        if (!seat->shard || !seat->sealed)
             continue;
         struct shard_copy *copy = shard_state_copy(seat->state);
         copy->changelog_offset = *seat->table->commit_offsets.items[seat->index] + 1;

@@ -6,7 +6,7 @@
 #include "tests/unit/flow_support.h"
 #include "tests/unit/scratch_folder.h"
 
-#define STEP_MS 20
+#define STEP_MS INT64_C(20)
 #define PARTITIONS 2
 
 struct member {

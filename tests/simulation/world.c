@@ -206,8 +206,10 @@ bool world_run(struct world *world, struct error *err)
 {
     storm(world);
     calm(world);
-    for (size_t i = 0; i < PROCESSES_MAX; i++)
-        world->processes[i].done = world->processes[i].board.ending = true;
+    for (size_t i = 0; i < PROCESSES_MAX; i++) {
+        world->processes[i].done = true;
+        world->processes[i].board.ending = true;
+    }
     while (is_sound(world) && !all_ended(world))
         tick(world);
     *err = world->failure;
