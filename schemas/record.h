@@ -3,6 +3,7 @@
 
 #include <stdint.h>
 
+#include "base/error.h"
 #include "base/slice.h"
 
 #define NO_TIMESTAMP INT64_MIN
@@ -18,15 +19,32 @@ struct headers {
     const void *handle;
 };
 
+/* Why a file's reader could make no value of a row: the parts of an ERROR_RECORD. */
+struct record_fault {
+    const char *code, *message, *hint;
+};
+
 struct record {
     struct slice key, value; /* `data` is NULL for Kafka's null. */
     struct headers headers;
     int64_t timestamp_ms; /* Or NO_TIMESTAMP. */
     const char *source;   /* The topic, or the file's path. */
     bool from_file;
+    bool from_csv; /* The value is an object of strings and nulls: cast them as CAST_FROM_CSV. */
+    bool from_csv; /* Its values are all text, as people write it. */
     int32_t partition; /* In a file source: the file's number, in the order first read. */
-    int64_t offset;    /* In a file source: the line, from 1. */
+    int64_t offset;    /* In a file source: the line, from 1. No two records share one. */
+    const struct record_fault *fault; /* If not NULL, the value is the bad row's own bytes. */
 };
+
+/* Whoever decodes a record asks this first, and treats a failure like any other bad record. */
+static inline bool record_check(const struct record *record, struct error *err)
+{
+    if (!record->fault)
+        return true;
+    error_set(err, ERROR_RECORD, record->fault->code, "%s", record->fault->message);
+    return error_hint(err, "%s", record->fault->hint);
+}
 
 /* Returns the last header of that name. Its `data` is NULL if there is none. */
 static inline struct slice record_header(const struct record *record, struct slice name)

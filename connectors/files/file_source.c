@@ -156,11 +156,12 @@ static bool open_path(struct file_source *source, struct error *err)
                            "pipeline file.");
 }
 
-struct file_source *file_source_open(const char *path, bool once, struct error *err)
+struct file_source *file_source_open(const char *path, struct file_options options,
+                                     struct error *err)
 {
     struct file_source *source = memory_zeroed(1, sizeof *source);
     source->path = arena_text(&source->arena, slice_of(path));
-    source->once = once;
+    source->once = options.once;
     source->window.file = -1;
     if (open_path(source, err))
         return source;

@@ -12,14 +12,22 @@
 #pragma once
 
 #include "base/error.h"
+#include "schemas/decode/decoder.h"
 #include "schemas/record.h"
 
 struct file_source;
 
+struct file_options {
+    bool once;
+    enum encoding encoding; /* ENCODING_AUTO tells each file's kind from the file. */
+    char separator;         /* Of CSV; 0 to tell it from the file. */
+};
+
 /* With `once`, the source ends where its files end now (standard input: at its end), and a last
  * line needs no terminator. Otherwise such a line waits. Fails with an ERROR_TABLE if there is no
  * such path. */
-struct file_source *file_source_open(const char *path, bool once, struct error *err);
+struct file_source *file_source_open(const char *path, struct file_options options,
+                                     struct error *err);
 void file_source_close(struct file_source *source);
 
 /* Hands back a stored mark. Call it for each, before the first poll. */

@@ -68,13 +68,14 @@ void dead_letter_copy(struct dead_letter *copy, const struct dead_letter *letter
     size_t count;
     struct header *items = list_headers(&letter->record, 0, arena, &count);
     for (size_t i = 0; i < count; i++)
-        items[i] = (struct header){arena_copy(arena, items[i].name),
-                                   copy_nullable(arena, items[i].value)};
+        items[i] =
+            (struct header){arena_copy(arena, items[i].name), copy_nullable(arena, items[i].value)};
     *copy = *letter;
     copy->table = arena_text(arena, slice_of(letter->table));
     copy->code = arena_text(arena, slice_of(letter->code));
     copy->message = arena_text(arena, slice_of(letter->message));
     copy->record.source = arena_text(arena, slice_of(letter->record.source));
+    copy->record.fault = NULL; /* The letter's code and message tell it. */
     copy->record.key = copy_nullable(arena, letter->record.key);
     copy->record.value = copy_nullable(arena, letter->record.value);
     copy->record.headers = headers_of(arena, items, count);

@@ -111,8 +111,9 @@ bool file_table_open(struct file_table *table, struct store *store, const struct
         return false;
     table->sources = memory_zeroed(table->table->flow_count, sizeof *table->sources);
     for (size_t i = 0; i < table->table->flow_count; i++) {
-        table->sources[i] =
-            file_source_open(table->table->flows[i].source->path, table->options->once, err);
+        const struct source *source = table->table->flows[i].source;
+        struct file_options options = {table->options->once, source->encoding, source->separator};
+        table->sources[i] = file_source_open(source->path, options, err);
         if (!table->sources[i] && !stop_or_fail(table, err))
             return false;
     }

@@ -35,10 +35,22 @@ static struct slice unpack_nullable(struct unpacker *in)
     return size ? unpack_raw(in, size - 1) : NO_SLICE;
 }
 
+enum record_flag {
+    FLAG_FROM_FILE = 1,
+    FLAG_FROM_CSV = 2,
+    FLAG_FAULT = 4,
+};
+
 static void pack_record(struct buffer *out, const struct record *record)
 {
     pack_bytes(out, slice_of(record->source));
-    pack_varint(out, record->from_file);
+    pack_varint(out, (record->from_file ? FLAG_FROM_FILE : 0) |
+                         (record->from_csv ? FLAG_FROM_CSV : 0) | (record->fault ? FLAG_FAULT : 0));
+    if (record->fault) {
+        pack_bytes(out, slice_of(record->fault->code));
+        pack_bytes(out, slice_of(record->fault->message));
+        pack_bytes(out, slice_of(record->fault->hint));
+    }
     pack_signed(out, record->partition);
     pack_signed(out, record->offset);
     pack_signed(out, record->timestamp_ms);
@@ -59,7 +71,16 @@ static void pack_record(struct buffer *out, const struct record *record)
 static void unpack_record(struct unpacker *in, struct arena *arena, struct record *record)
 {
     record->source = arena_text(arena, unpack_bytes(in));
-    record->from_file = unpack_varint(in);
+    uint64_t flags = unpack_varint(in);
+    record->from_file = flags & FLAG_FROM_FILE;
+    record->from_csv = flags & FLAG_FROM_CSV;
+    if (flags & FLAG_FAULT) {
+        struct record_fault *fault = arena_alloc(arena, sizeof *fault);
+        fault->code = arena_text(arena, unpack_bytes(in));
+        fault->message = arena_text(arena, unpack_bytes(in));
+        fault->hint = arena_text(arena, unpack_bytes(in));
+        record->fault = fault;
+    }
     record->partition = (int32_t)unpack_signed(in);
     record->offset = unpack_signed(in);
     record->timestamp_ms = unpack_signed(in);

@@ -36,7 +36,7 @@ static void restart(const char *path, bool once)
     if (source)
         save();
     file_source_close(source);
-    source = file_source_open(path, once, &err);
+    source = file_source_open(path, (struct file_options){.once = once}, &err);
     assert_non_null(source);
     size_t cursor = 0;
     for (const struct map_item *item; (item = map_next(&marks, &cursor));)
@@ -286,7 +286,7 @@ static void test_a_replaced_file_is_checked_whole_while_running(void **state)
 static void test_one_file_is_the_same_by_any_path(void **state)
 {
     (void)state;
-    assert_null(file_source_open("in/f", true, &err));
+    assert_null(file_source_open("in/f", (struct file_options){.once = true}, &err));
     assert_true(err.class == ERROR_TABLE && error_is(&err, "source_path_missing"));
     assert_true(disk_make_folder("in", &err));
     put_file("in/f", O_TRUNC, SLICE("a\n"));
