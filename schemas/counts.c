@@ -9,5 +9,5 @@ const char *const count_names[COUNT_KINDS] = {
     [COUNT_FAILOVERS] = "failovers", [COUNT_RESNAPSHOTS] = "resnapshots",
     [COUNT_ORPHANS] = "orphans",     [COUNT_PASSED] = "passed",
     [COUNT_FORWARDED] = "forwarded", [COUNT_DEAD_LETTERS] = "dead_letters",
-    [COUNT_TRUNCATES] = "truncates",
+    [COUNT_TRUNCATES] = "truncates", [COUNT_FILTERED] = "filtered",
 };

@@ -21,6 +21,7 @@ enum count {
     COUNT_FORWARDED,    /* Records sent on to another shard. */
     COUNT_DEAD_LETTERS, /* Also the serial number of the last one. */
     COUNT_TRUNCATES,
+    COUNT_FILTERED, /* Changes that WHERE dropped. */
     COUNT_KINDS,
 };
 

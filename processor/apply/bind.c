@@ -2,7 +2,6 @@
 
 #include "processor/apply/binder.h"
 #include "processor/flow/condition.h"
-#include "schemas/limits.h"
 
 #define NANOS_PER_MS 1000000
 
@@ -16,8 +15,9 @@ static struct member **name_members(struct binder *binder, const char *const *na
 
 static void find_members(struct binder *binder)
 {
+    const struct table *table = binder->table;
     const struct flow *flow = binder->flow;
-    const struct pick *tracked = &binder->table->tracked;
+    const struct pick *tracked = &table->tracked;
     binder->field_members =
         arena_zeroed(&binder->members.arena, flow->field_count, sizeof *binder->field_members);
     for (size_t i = 0; i < flow->field_count; i++)
@@ -26,11 +26,23 @@ static void find_members(struct binder *binder)
     binder->key_members = name_members(binder, binder->route->keys, binder->route->key_count);
     binder->picked_members = name_members(binder, flow->columns.names, flow->columns.count);
     binder->tracked_members = name_members(binder, tracked->names, tracked->count);
+    binder->declared_members =
+        arena_zeroed(&binder->members.arena, table->declared_count, sizeof(struct member *));
+    for (size_t i = 0; i < table->declared_count; i++) {
+        struct member *member = members_named(&binder->members, table->declared[i].name);
+        member->declared = &table->declared[i];
+        member->type = table->declared[i].type;
+        member->expected = true;
+        binder->declared_members[i] = member;
+    }
+    for (size_t i = 0; i < binder->route->key_count; i++)
+        binder->key_members[i]->expected = true;
+    binder->types_id = 0;
     binder->saw_row = false;
 }
 
 struct binder *binder_new(const struct table *table, const struct definition *definition,
-                          uint32_t flow)
+                          uint32_t flow, struct schema_registry registry)
 {
     struct binder *binder = memory_zeroed(1, sizeof *binder);
     binder->table = table;
@@ -43,6 +55,10 @@ struct binder *binder_new(const struct table *table, const struct definition *de
     binder->members.scd_type = table->scd_type;
     binder->field_values = memory_zeroed(binder->flow->field_count, sizeof(struct slice));
     binder->key_values = memory_zeroed(binder->route->key_count, sizeof(struct slice));
+    binder->decoder = decoder_new(RECORD_VALUE, binder->flow->source->encoding, registry);
+    binder->key_decoder = decoder_new(RECORD_KEY, ENCODING_AUTO, registry);
+    binder->reading.key = bind_message_key;
+    binder->reading.context = binder;
     find_members(binder);
     return binder;
 }
@@ -52,44 +68,17 @@ void binder_free(struct binder *binder)
     if (!binder)
         return;
     members_clear(&binder->members);
-    json_document_free(&binder->document);
+    decoder_free(binder->decoder);
+    decoder_free(binder->key_decoder);
+    reading_free(&binder->reading);
     kafka_key_free(&binder->kafka_key);
     buffer_free(&binder->scratch);
     buffer_free(&binder->text);
+    buffer_free(&binder->cast);
     free(binder->cells.items);
     free(binder->field_values);
     free(binder->key_values);
     free(binder);
-}
-
-/* Sets `*message` to the record's JSON object, or to NULL for a tombstone. */
-static bool parse_value(struct binder *binder, const struct json_token **message, struct error *err)
-{
-    const struct record *record = binder->record;
-    *message = NULL;
-    if (record->value.size > RECORD_BYTES_MAX || record->key.size > RECORD_BYTES_MAX) {
-        error_set(err, ERROR_RECORD, "record_too_large", "the record is above the limit of %zu MiB",
-                  RECORD_BYTES_MAX / MIB);
-        return error_hint(err, "Leave its large columns out at the source.");
-    }
-    if (record->value.size == 0)
-        return true;
-    unsigned depth = binder->format && !binder->format->enveloped ? 1 : FORMAT_DEPTH;
-    /* While the format is open, a plain row may hold an object of any width. */
-    if (!json_parse(&binder->document, record->value, binder->format ? depth : 1, err)) {
-        if (record->value.data[0] == '\0')
-            error_detail(err, "It starts with a zero byte, as Avro and Protobuf from a schema "
-                              "registry do. This version reads JSON only.");
-        return false;
-    }
-    const struct json_token *root = binder->document.tokens;
-    if (format_is_tombstone(root))
-        return true;
-    *message = root;
-    if (root->kind == JSON_OBJECT)
-        return true;
-    error_set(err, ERROR_RECORD, "not_an_object", "the record is JSON, but not an object");
-    return error_hint(err, "Each record must be one object: a row, or an envelope.");
 }
 
 static bool bind_tombstone(struct binder *binder, struct binding *binding, struct arena *arena,
@@ -129,35 +118,103 @@ static bool apply_conditions(struct binder *binder, struct change *change, struc
     return true;
 }
 
+/* A delete's image may be filler, which need be of no type: such a value counts as absent. */
+static bool cast_keys(struct binder *binder, struct arena *arena, struct error *err)
+{
+    for (size_t i = 0; binder->table->declared_count && i < binder->route->key_count; i++) {
+        if (bind_cast(binder, binder->key_members[i], arena, err))
+            continue;
+        if (binder->event.kind != EVENT_DELETE)
+            return false;
+        binder->key_members[i]->token = NULL;
+    }
+    return true;
+}
+
+/* WHERE never drops an envelope's delete, and so not the one that a key change implies. */
+static void filter(struct binder *binder, struct binding *binding, struct arena *arena)
+{
+    struct error ignored;
+    if (binder->event.old_row && cast_keys(binder, arena, &ignored) &&
+        bind_key(binder, &binding->changes[0], arena, &ignored))
+        bind_key_change(binder, binding, arena);
+    if (--binding->count == 0)
+        binding->kind = BOUND_FILTERED;
+}
+
 static bool bind_event(struct binder *binder, struct binding *binding, struct arena *arena,
                        struct error *err)
 {
     const struct event *event = &binder->event;
+    const struct condition *where = binder->flow->where;
     struct change *change = &binding->changes[0];
+    bool kept = true;
     change->position = event->position;
     change->time_ns = event->time_ns;
     change->snapshot = event->snapshot;
+    change->leads = event->leads;
     change->by_log = binder->log_order || event->kind != EVENT_UPSERT;
     if (!members_match(&binder->members, event->row, err))
         return false;
-    if (event->kind == EVENT_UPSERT) {
-        bind_fields(binder, arena);
-        if (!apply_conditions(binder, change, err))
-            return false;
-    } else {
+    if (event->kind != EVENT_UPSERT)
         change->kind = event->kind == EVENT_DELETE ? CHANGE_DELETE : CHANGE_TRUNCATE;
-    }
+    else if (!bind_fields(binder, arena, err) ||
+             (where && !condition_holds(where, binder->field_values, &kept, err)) ||
+             (kept && !apply_conditions(binder, change, err)))
+        return false;
     if (change->kind == CHANGE_TRUNCATE)
         return bind_stamp(binder, change, arena, err);
     if (binder->route->key_count == 0) {
         binding->kind = BOUND_UNDECIDED;
         return true;
     }
-    if (!bind_key(binder, change, arena, err) || !bind_stamp(binder, change, arena, err))
+    if (!kept) {
+        filter(binder, binding, arena);
+        return true;
+    }
+    if (!cast_keys(binder, arena, err) || !bind_key(binder, change, arena, err) ||
+        !bind_stamp(binder, change, arena, err))
         return false;
     binder->saw_row |= change->kind == CHANGE_UPSERT;
     bind_key_change(binder, binding, arena);
     return true;
+}
+
+static bool bind_reading(struct binder *binder, struct arena *arena, struct binding *binding,
+                         struct error *err)
+{
+    const struct record *record = binder->record;
+    binder->event = (struct event){0};
+    binding->kind = BOUND_CHANGES;
+    binding->count = 1;
+    binding->more = false;
+    binding->changes[0] = (struct change){
+        .origin = {binder->flow_number, record->partition, record->offset},
+        .lane = record->from_file ? 0 : record->partition,
+        .enveloped = binder->format && binder->format->enveloped,
+    };
+    if (!binder->reading.message)
+        return bind_tombstone(binder, binding, arena, err);
+    if (!binder->format) {
+        binding->kind = BOUND_UNDECIDED;
+        return true;
+    }
+    if (!binder->format->decode(&binder->reading, &binder->event, err))
+        return false;
+    binding->more = binder->event.more;
+    if (binder->event.kind != EVENT_NOTHING)
+        return bind_event(binder, binding, arena, err);
+    binding->kind = BOUND_NOTHING;
+    return true;
+}
+
+/* Whatever came of a record whose key could not be read must not count. */
+static bool check_outage(const struct binder *binder, bool bound, struct error *err)
+{
+    if (binder->outage.class == ERROR_NONE)
+        return bound;
+    *err = binder->outage;
+    return false;
 }
 
 bool bind_record(struct binder *binder, const struct record *record, struct arena *arena,
@@ -167,32 +224,20 @@ bool bind_record(struct binder *binder, const struct record *record, struct aren
         members_clear(&binder->members);
         find_members(binder);
     }
-    binder->record = record;
-    binder->event = (struct event){0};
-    binder->kafka_key_read = false;
-    binding->kind = BOUND_CHANGES;
-    binding->count = 1;
-    binding->changes[0] = (struct change){
-        .origin = {binder->flow_number, record->partition, record->offset},
-        .lane = record->from_file ? 0 : record->partition,
-        .enveloped = binder->format && binder->format->enveloped,
-    };
+    return bind_message(binder, record, err) &&
+           check_outage(binder, bind_reading(binder, arena, binding, err), err);
+}
 
-    const struct json_token *message;
-    if (!parse_value(binder, &message, err))
-        return false;
-    if (!message)
-        return bind_tombstone(binder, binding, arena, err);
-    if (!binder->format) {
-        binding->kind = BOUND_UNDECIDED;
-        return true;
-    }
-    if (!binder->format->decode(message, &binder->event, err))
-        return false;
-    if (binder->event.kind != EVENT_NOTHING)
-        return bind_event(binder, binding, arena, err);
-    binding->kind = BOUND_NOTHING;
-    return true;
+bool bind_next(struct binder *binder, struct arena *arena, struct binding *binding,
+               struct error *err)
+{
+    binder->reading.index++;
+    return check_outage(binder, bind_reading(binder, arena, binding, err), err);
+}
+
+bool bind_row_has(struct binder *binder, const char *name)
+{
+    return members_token(&binder->members, members_named(&binder->members, slice_of(name)));
 }
 
 const char *bind_next_unseen(const struct binder *binder, size_t *cursor)
@@ -214,7 +259,9 @@ const char *bind_next_unseen(const struct binder *binder, size_t *cursor)
             member = binder->tracked_members[i - picks_end];
             name = tracked->names[i - picks_end];
         }
-        if (member->last_row == 0 && member->column == NO_COLUMN && !bind_is_metadata(name))
+        /* Metadata and a flat format's marks all start so. */
+        if (member->last_row == 0 && (member->column == NO_COLUMN || member->declared) &&
+            name[0] != '_')
             return name;
     }
     return NULL;

@@ -1,12 +1,14 @@
 /* bind.h: turns a flow's records into changes, by its clauses. Pure: no Kafka, RocksDB or clock.
  *
  * It takes two steps, since the key says which shard a change is for, and a row is written in that
- * shard's columns. Failures are ERROR_RECORD, without the record's place. */
+ * shard's columns. Failures lack the record's place. They are ERROR_RECORD if it is bad,
+ * ERROR_RETRY while the schema registry is away, and otherwise ERROR_TABLE. */
 #pragma once
 
 #include "processor/flow/pipeline.h"
 #include "schemas/change.h"
 #include "schemas/columns.h"
+#include "schemas/envelope/format.h"
 #include "schemas/record.h"
 #include "state/definition.h"
 
@@ -14,29 +16,50 @@ struct binder;
 
 /* All that is passed must outlive the binder. */
 struct binder *binder_new(const struct table *table, const struct definition *definition,
-                          uint32_t flow);
+                          uint32_t flow, struct schema_registry registry);
 void binder_free(struct binder *binder);
 
 struct binding {
     enum {
         BOUND_CHANGES,
         BOUND_NOTHING,   /* The record changes nothing by its nature. */
+        BOUND_FILTERED,  /* WHERE drops it. */
         BOUND_KEYLESS,   /* A tombstone whose Kafka key lacks the table's key. */
         BOUND_UNDECIDED, /* The definition lacks a decision that this record needs. */
     } kind;
     /* An update that changes its key is a delete, then an insert. The last is the record's own. */
     struct change changes[2];
     size_t count;
+    bool more; /* The record has another row. */
 };
 
 /* Gives changes without rows. They borrow only from `arena`. */
 bool bind_record(struct binder *binder, const struct record *record, struct arena *arena,
                  struct binding *binding, struct error *err);
 
-/* Adds the row to the upsert that bind_record last gave, while its record is still valid. It adds
+/* As bind_record, for the next row of a record that has `more`. */
+bool bind_next(struct binder *binder, struct arena *arena, struct binding *binding,
+               struct error *err);
+
+/* Adds the row to the upsert that was last given, while its record is still valid. It adds
  * the row's new columns, unless it fails. Always pass the same `columns`. */
 bool bind_row(struct binder *binder, struct change *upsert, struct columns *columns,
               struct arena *arena, struct error *err);
+
+/* For making decisions. */
+
+/* Sets `*format` to the one whose marks the record has, or to NULL. */
+bool bind_detect(struct binder *binder, const struct record *record, const struct format **format,
+                 struct error *err);
+
+/* These concern the record last bound. The first gives its own key columns, in `arena`, and fails
+ * if it has none. */
+bool bind_name_keys(struct binder *binder, struct arena *arena, const char ***names, size_t *count,
+                    struct error *err);
+bool bind_row_has(struct binder *binder, const char *name);
+
+/* The `format` that a source asks for, or NULL for auto. */
+const char *bind_format_option(const struct source *source);
 
 /* Walks the names that the flow's clauses use and no row has had, which are probably misspelled:
  * start with `*cursor` 0, and stop at NULL. There are none before the first row. */

@@ -33,9 +33,32 @@ static enum metadata metadata_named(struct slice name)
     return kind;
 }
 
-bool bind_is_metadata(const char *name)
+static const struct json_token *find_mark(const struct binder *binder, struct slice name)
 {
-    return metadata_named(slice_of(name)) != METADATA_NONE;
+    const struct json_token *marks = binder->event.marks;
+    for (size_t i = 1; marks && i < marks->span; i += marks[i].span)
+        if (text_equal_folded(marks[i].name, name))
+            return &marks[i];
+    return NULL;
+}
+
+bool bind_is_metadata(const struct binder *binder, struct slice name)
+{
+    return metadata_named(name) != METADATA_NONE || find_mark(binder, name);
+}
+
+struct type bind_metadata_type(struct slice name)
+{
+    static const struct type types[METADATA_NONE + 1] = {
+        [METADATA_OP] = {TYPE_STRING, 0, 0},
+        [METADATA_COMMIT_TIMESTAMP] = {TYPE_INSTANT, 6, 0},
+        [METADATA_POSITION] = {TYPE_NESTED, 0, 0},
+        [METADATA_TOPIC] = {TYPE_STRING, 0, 0},
+        [METADATA_PARTITION] = {TYPE_INTEGER, 32, 0},
+        [METADATA_OFFSET] = {TYPE_INTEGER, 64, 0},
+        [METADATA_TIMESTAMP] = {TYPE_INSTANT, 3, 0},
+    };
+    return types[metadata_named(name)];
 }
 
 static void write_position(struct buffer *out, const struct position *position)
@@ -82,26 +105,32 @@ struct slice bind_metadata(struct binder *binder, struct slice name, struct aren
         if (record->timestamp_ms >= 0 && record->timestamp_ms < INT64_MAX / 1000000)
             instant_write(out, instant_from_nanos(record->timestamp_ms * 1000000));
         break;
-    case METADATA_NONE:
-        break;
+    case METADATA_NONE: {
+        const struct json_token *mark = find_mark(binder, name);
+        return mark ? mark->text : NO_SLICE;
+    }
     }
     return arena_copy(arena, buffer_slice(out));
 }
 
-void bind_fields(struct binder *binder, struct arena *arena)
+bool bind_fields(struct binder *binder, struct arena *arena, struct error *err)
 {
     const struct flow *flow = binder->flow;
-    if (binder->log_order && !flow->delete_when && !flow->truncate_when)
-        return;
+    if (binder->log_order && !flow->delete_when && !flow->truncate_when && !flow->where &&
+        !flow->update_list)
+        return true;
     for (size_t i = 0; i < flow->field_count; i++) {
         const struct field *field = &flow->fields[i];
-        const struct member *member = binder->field_members[i];
+        struct member *member = binder->field_members[i];
+        if (!bind_cast(binder, member, arena, err))
+            return false;
         const struct json_token *token = members_token(&binder->members, member);
         struct slice text = token ? token->text : bind_metadata(binder, member->name, arena);
         for (size_t part = 1; part < field->part_count; part++)
             text = member_text(text, slice_of(field->parts[part]), &binder->scratch);
         binder->field_values[i] = null_as_empty(text);
     }
+    return true;
 }
 
 static const char *last_part(const struct field *field)
@@ -139,6 +168,30 @@ static bool encode_field(struct buffer *sort, const struct field *field, struct 
                      : "is above the limit of 64 KiB, or out of range");
     return error_hint(err, "A sequence is a number, a timestamp or a text; for several, write "
                            "SEQUENCE BY STRUCT(a.b, a.c).");
+}
+
+/* A date in another spelling than ISO 8601's would be ordered by its bytes, and so wrongly. */
+static bool encode_sequence(struct binder *binder, size_t number, struct arena *arena,
+                            struct error *err)
+{
+    const struct field *field = &binder->flow->fields[number];
+    struct slice *text = &binder->field_values[number];
+    struct buffer *sort = &binder->scratch;
+    size_t start = sort->size;
+    if (!encode_field(sort, field, *text, err))
+        return false;
+    if (value_kind_of(slice_after(buffer_slice(sort), start)) != VALUE_TEXT ||
+        (field->part_count == 1 && binder->field_members[number]->declared))
+        return true;
+    binder->cast.size = 0;
+    if (!cast_sequence(&binder->cast, *text, slice_of(last_part(field)),
+                       binder->flow->source->date_order, err))
+        return false;
+    if (binder->cast.size == 0)
+        return true;
+    *text = arena_copy(arena, buffer_slice(&binder->cast));
+    sort->size = start;
+    return encode_field(sort, field, *text, err);
 }
 
 static struct slice write_struct(struct binder *binder)
@@ -180,17 +233,15 @@ bool bind_stamp(struct binder *binder, struct change *change, struct arena *aren
         change->stamp = (struct stamp){arena_copy(arena, buffer_slice(sort)), NO_SLICE};
         return true;
     }
-    struct slice first = binder->field_values[flow->sequence[0]];
-    if (!flow->sequence_is_struct && first.size == 0)
+    const struct slice *first = &binder->field_values[flow->sequence[0]];
+    if (!flow->sequence_is_struct && first->size == 0)
         return refuse_null(binder, &flow->fields[flow->sequence[0]], err);
-    for (size_t i = 0; i < flow->sequence_count; i++) {
-        size_t number = flow->sequence[i];
-        if (!encode_field(sort, &flow->fields[number], binder->field_values[number], err))
+    for (size_t i = 0; i < flow->sequence_count; i++)
+        if (!encode_sequence(binder, flow->sequence[i], arena, err))
             return false;
-    }
     change->stamp.sort = arena_copy(arena, buffer_slice(sort));
     change->stamp.text = arena_copy(arena, flow->sequence_is_struct
                                                ? write_struct(binder)
-                                               : needed_text(binder, change->stamp.sort, first));
+                                               : needed_text(binder, change->stamp.sort, *first));
     return true;
 }

@@ -27,7 +27,7 @@ static struct slice find_value(struct binder *binder, size_t key)
     const struct json_token *token = members_token(&binder->members, binder->key_members[key]);
     if (token && is_placeholder(binder, token->text))
         token = NULL;
-    if (token && binder->event.kind != EVENT_DELETE)
+    if (token && (binder->event.kind != EVENT_DELETE || binder->event.row_has_key))
         return token->text;
     struct slice text = kafka_key_of(binder)->values.items[key];
     return text.size || !token ? text : token->text;
@@ -86,7 +86,7 @@ static bool check_deleted_key(struct binder *binder, struct error *err)
     size_t key = 0;
     while (key < binder->route->key_count && kafka_key->values.items[key].size)
         key++;
-    if (key == binder->route->key_count || !kafka_key->object ||
+    if (key == binder->route->key_count || !kafka_key->object || !binder->format->may_be_filler ||
         !is_all_filler(binder, binder->event.row))
         return true;
     error_set(err, ERROR_RECORD, "null_key", "the delete has only filler in the key column \"%s\"",
@@ -102,12 +102,21 @@ bool bind_key(struct binder *binder, struct change *change, struct arena *arena,
            (binder->event.kind != EVENT_DELETE || check_deleted_key(binder, err));
 }
 
-static struct slice old_value(struct binder *binder, const struct json_token *old_row, size_t key)
+/* Empty where the update's old image has no usable value. */
+static struct slice old_value(struct binder *binder, size_t key, struct arena *arena)
 {
-    const struct json_token *token = members_token(&binder->members, binder->key_members[key]);
-    const struct json_token *same = token ? json_member(old_row, token->name) : NULL;
-    return same ? same->text
-                : member_text(old_row->text, binder->key_members[key]->name, &binder->text);
+    const struct member *member = binder->key_members[key];
+    const struct json_token *old_row = binder->event.old_row;
+    const struct json_token *token = members_token(&binder->members, member);
+    const struct json_token *old = token ? json_member(old_row, token->name) : NULL;
+    for (size_t i = 1; !old && i < old_row->span; i += old_row[i].span)
+        if (text_equal_folded(json_unescaped(&binder->text, old_row[i].name), member->name))
+            old = &old_row[i];
+    if (!old)
+        return binder->event.old_row_sparse ? binder->key_values[key] : NO_SLICE;
+    struct slice text = old->text;
+    struct error ignored;
+    return bind_cast_text(binder, member, &text, arena, &ignored) ? text : NO_SLICE;
 }
 
 /* The key that an update's old image has; empty if it has none, or is spelled as the new one. */
@@ -115,8 +124,7 @@ static struct slice key_before(struct binder *binder, struct arena *arena)
 {
     size_t count = binder->route->key_count;
     size_t same = 0;
-    while (same < count &&
-           slice_equal(old_value(binder, binder->event.old_row, same), binder->key_values[same]))
+    while (same < count && slice_equal(old_value(binder, same, arena), binder->key_values[same]))
         same++;
     if (same == count)
         return NO_SLICE;
@@ -125,7 +133,7 @@ static struct slice key_before(struct binder *binder, struct arena *arena)
      * under REPLICA IDENTITY USING INDEX, the old image can lack the primary key. */
     bool filler = kafka_key_of(binder)->exact;
     for (size_t i = 0; i < count; i++) {
-        values[i] = old_value(binder, binder->event.old_row, i);
+        values[i] = old_value(binder, i, arena);
         filler &= slice_equal(values[i], binder->key_values[i]) || may_be_filler(binder, values[i]);
     }
     if (filler)
@@ -142,7 +150,7 @@ void bind_key_change(struct binder *binder, struct binding *binding, struct aren
     if (binder->event.kind == EVENT_DELETE) {
         change->departs = record_header(binder->record, binder->format->new_key_header).data;
         /* Where the table's key is not the database's, both halves can have the same one. */
-        change->leads = change->departs && !kafka_key_of(binder)->exact;
+        change->leads |= change->departs && !kafka_key_of(binder)->exact;
         return;
     }
     struct slice old_key = binder->event.old_row ? key_before(binder, arena) : NO_SLICE;

@@ -20,18 +20,36 @@ static size_t find_extras(struct binder *binder, struct extra *extras, struct ar
     }
     for (size_t i = 0; pick->kind == PICK_ONLY && i < pick->count; i++) {
         struct member *member = binder->picked_members[i];
-        if (!members_token(&binder->members, member) && bind_is_metadata(pick->names[i]))
-            extras[count++] = (struct extra){member, bind_metadata(binder, member->name, arena)};
+        if (members_token(&binder->members, member) || !bind_is_metadata(binder, member->name))
+            continue;
+        member->expected = true;
+        if (member->type.kind == TYPE_UNKNOWN)
+            member->type = bind_metadata_type(member->name);
+        extras[count++] = (struct extra){member, bind_metadata(binder, member->name, arena)};
     }
     return count;
 }
 
+static bool refuse_new(const struct member *member, struct error *err)
+{
+    error_set(err, ERROR_TABLE, "new_column",
+              "the row has a column \"%.*s\", which the table does not declare",
+              SLICE_ARGS(member->name));
+    return error_hint(err, "Declare it, or set 'new_columns' to 'add' or 'ignore', and run again.");
+}
+
 /* Counts the member in `*new_count` if the shard has no column for it yet. */
-static bool check_member(struct member *member, const struct columns *columns, size_t *new_count,
-                         struct error *err)
+static bool check_member(const struct table *table, struct member *member,
+                         const struct columns *columns, size_t *new_count, struct error *err)
 {
     if (member->column != NO_COLUMN || !member->stored)
         return true;
+    if (!member->expected && table->new_columns == NEW_COLUMNS_STOP)
+        return refuse_new(member, err);
+    if (!member->expected && table->new_columns == NEW_COLUMNS_IGNORE) {
+        member->stored = false;
+        return true;
+    }
     if (member->reserved) {
         error_set(err, ERROR_RECORD, "reserved_column",
                   "the row has a column \"%.*s\", a name that Tideline writes",
@@ -57,6 +75,8 @@ static void place(struct binder *binder, struct member *member, struct slice tex
     if (member->column == NO_COLUMN)
         member->column = columns_add(columns, member->name,
                                      pick_includes(&binder->table->tracked, member->name));
+    if (member->type.kind != TYPE_UNKNOWN)
+        columns_set_type(columns, member->column, member->type);
     while (binder->cells.count < columns->count)
         LIST_PUSH(binder->cells, NO_SLICE);
     if (spaced) {
@@ -97,13 +117,26 @@ bool bind_row(struct binder *binder, struct change *upsert, struct columns *colu
         arena, (binder->route->key_count + binder->flow->columns.count) * sizeof *extras);
     size_t extra_count = find_extras(binder, extras, arena);
 
+    const struct table *table = binder->table;
     size_t new_count = 0;
+    bind_types(binder);
+    for (size_t i = 0; i < table->declared_count; i++) {
+        struct member *member = binder->declared_members[i];
+        bool absent = !members_token(&binder->members, member);
+        if ((member->stored && !bind_cast(binder, member, arena, err)) ||
+            (absent && !check_member(table, member, columns, &new_count, err)))
+            return false;
+    }
     for (size_t i = 0; i < row_count + extra_count; i++)
-        if (!check_member(i < row_count ? row[i].member : extras[i - row_count].member, columns,
-                          &new_count, err))
+        if (!check_member(table, i < row_count ? row[i].member : extras[i - row_count].member,
+                          columns, &new_count, err))
             return false;
 
+    /* Declared columns come first, and are there even if no row has them. */
     binder->cells.count = 0;
+    for (size_t i = 0; i < table->declared_count; i++)
+        if (binder->declared_members[i]->column == NO_COLUMN)
+            place(binder, binder->declared_members[i], NO_SLICE, false, columns, arena);
     for (size_t i = 0; i < row_count; i++) {
         const struct json_token *token = row[i].member->token;
         place(binder, row[i].member, token->text, token->spaced, columns, arena);

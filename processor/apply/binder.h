@@ -4,7 +4,7 @@
 #include "processor/apply/bind.h"
 #include "processor/apply/members.h"
 #include "processor/apply/route.h"
-#include "schemas/envelope/format.h"
+#include "schemas/types/cast.h"
 
 struct binder {
     const struct table *table;
@@ -19,18 +19,25 @@ struct binder {
     struct member **key_members;    /* By key column. */
     struct member **picked_members; /* By name in COLUMNS. */
     struct member **tracked_members;
+    struct member **declared_members;
+    uint64_t types_id; /* Of the row_types that the members have. */
     bool saw_row;
 
     /* The record in hand. */
     const struct record *record;
-    struct json_document document;
+    struct decoder *decoder, *key_decoder;
+    struct decoded decoded;
+    struct reading reading;
     struct event event;
+    /* Why the record's Kafka key could not be decoded, where the record is not at fault. Its class
+     * is ERROR_NONE at first, and anything else fails the binding. */
+    struct error outage;
     struct slice *field_values, *key_values; /* Empty where null. */
     struct kafka_key kafka_key;
     bool kafka_key_read;
 
     LIST(struct slice) cells;
-    struct buffer scratch, text;
+    struct buffer scratch, text, cast;
 };
 
 static inline struct slice null_as_empty(struct slice text)
@@ -38,12 +45,30 @@ static inline struct slice null_as_empty(struct slice text)
     return text.size && text.data[0] != 'n' ? text : NO_SLICE;
 }
 
+/* bind_message.c: decodes the record's value into `decoded`, and begins `reading`. */
+bool bind_message(struct binder *binder, const struct record *record, struct error *err);
+
+/* bind_message.c: decodes the record's Kafka key. NULL if it has none that can be read. */
+const struct json_token *bind_message_key(void *binder);
+
+/* bind_type.c: replaces `*text`, the JSON of a value of that member, as its declared type asks. */
+bool bind_cast_text(struct binder *binder, const struct member *member, struct slice *text,
+                    struct arena *arena, struct error *err);
+
+/* bind_type.c: does so to the member's token in the matched row, once. */
+bool bind_cast(struct binder *binder, struct member *member, struct arena *arena,
+               struct error *err);
+
+/* bind_type.c: gives the members the types that the message has for them. */
+void bind_types(struct binder *binder);
+
 /* bind_field.c: the JSON of _op, _timestamp and the like; empty for null or any other name. */
 struct slice bind_metadata(struct binder *binder, struct slice name, struct arena *arena);
-bool bind_is_metadata(const char *name);
+bool bind_is_metadata(const struct binder *binder, struct slice name);
+struct type bind_metadata_type(struct slice name);
 
 /* bind_field.c: fills in `field_values` from the matched row. */
-void bind_fields(struct binder *binder, struct arena *arena);
+bool bind_fields(struct binder *binder, struct arena *arena, struct error *err);
 
 /* bind_field.c: sets the change's stamp, from its time if it is `by_log`, or else from the fields.
  */

@@ -1,6 +1,6 @@
 #include "processor/runtime/conflict.h"
 
-#include "processor/runtime/decide.h"
+#include "processor/apply/bind.h"
 
 static bool has_line(const char *text, struct slice line)
 {
@@ -59,11 +59,13 @@ bool conflict_check(const struct table *table, const struct definition *stored, 
     list_lines_only_in(&difference, "stored: ", stored->meaning, meaning.data);
     list_lines_only_in(&difference, "now:    ", meaning.data, stored->meaning);
     for (size_t i = 0; same && i < table->flow_count; i++) {
-        const char *asked = source_format_name(table->flows[i].source);
-        const char *used = stored->flows[i].format;
-        same = !asked || !used[0] || strcmp(asked, used) == 0;
-        if (!same)
-            buffer_format(&difference, "stored: format = '%s'\nnow:    format = '%s'", used, asked);
+        const char *asked = bind_format_option(table->flows[i].source);
+        const struct format *used = format_named(stored->flows[i].format);
+        if (asked && used && strcmp(asked, used->option) != 0) {
+            buffer_format(&difference, "stored: format = '%s'\nnow:    format = '%s'", used->option,
+                          asked);
+            same = false;
+        }
     }
     if (!same)
         refuse(table, buffer_text(&difference), err);

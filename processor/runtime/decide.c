@@ -2,21 +2,11 @@
 
 #include <strings.h>
 
-#include "base/text.h"
 #include "processor/apply/bind.h"
-#include "processor/apply/members.h"
 #include "processor/apply/route.h"
 #include "schemas/envelope/format.h"
-#include "schemas/limits.h"
 
 #define FORMAT_SAMPLES_MAX 16
-
-const char *source_format_name(const struct source *source)
-{
-    return source->format == FORMAT_PLAIN      ? format_plain.name
-           : source->format == FORMAT_DEBEZIUM ? format_debezium.name
-                                               : NULL;
-}
 
 struct definition *definition_draft(const struct table *table)
 {
@@ -59,112 +49,103 @@ bool decide_check_stamp(const struct table *table, const struct change *change,
     return error_hint(err, "Use SEQUENCE BY _commit_timestamp, or a column of ISO 8601 text.");
 }
 
-static const struct json_token *parse_object(struct json_document *document, struct slice text,
-                                             unsigned depth)
+/* The first records of a flow, and the revision that is being made of them. */
+struct evidence {
+    const struct table *table;
+    struct definition *draft;
+    uint32_t flow;
+    const struct record *records;
+    size_t count;
+    struct schema_registry registry;
+};
+
+static struct binder *open_binder(const struct evidence *evidence)
 {
-    struct error ignored;
-    bool parsed =
-        text.size && text.size <= RECORD_BYTES_MAX && json_parse(document, text, depth, &ignored);
-    return parsed && document->tokens->kind == JSON_OBJECT ? document->tokens : NULL;
+    return binder_new(evidence->table, evidence->draft, evidence->flow, evidence->registry);
 }
 
 /* One stray record at the start of a topic must not make plain rows of the envelopes after it. */
-static const struct format *detect_format(const struct record *records, size_t count,
-                                          struct json_document *document)
+static const struct format *detect_format(const struct evidence *evidence, struct error *err)
 {
-    const struct format *format = &format_plain;
-    for (size_t i = 0; i < MIN(count, FORMAT_SAMPLES_MAX) && format == &format_plain; i++) {
-        const struct json_token *message = parse_object(document, records[i].value, FORMAT_DEPTH);
-        if (message && !format_is_tombstone(message))
-            format = format_detect(message);
-    }
-    return format;
+    struct binder *binder = open_binder(evidence);
+    const struct format *format = NULL;
+    bool sound = true;
+    for (size_t i = 0; i < MIN(evidence->count, FORMAT_SAMPLES_MAX) && sound && !format; i++)
+        sound =
+            bind_detect(binder, &evidence->records[i], &format, err) || err->class == ERROR_RECORD;
+    binder_free(binder);
+    const struct source *source = evidence->table->flows[evidence->flow].source;
+    return format || !sound ? format : format_default(bind_format_option(source));
 }
 
-static bool in_log_order(const struct flow *flow, const struct format *format, struct slice value)
+/* A column of the row that has the metadata's name wins over it. */
+static bool in_log_order(const struct evidence *evidence, const struct format *format)
 {
+    const struct flow *flow = &evidence->table->flows[evidence->flow];
     const struct field *field = &flow->fields[flow->sequence[0]];
     if (!format->enveloped || flow->sequence_is_struct || field->part_count > 1 ||
         strcasecmp(field->parts[0], "_commit_timestamp") != 0)
         return false;
-    struct json_document document = {0};
-    struct buffer scratch = {0};
-    struct event event = {0};
+    struct binder *binder = open_binder(evidence);
+    struct arena arena = {0};
+    struct binding binding;
     struct error ignored;
-    const struct json_token *message = parse_object(&document, value, FORMAT_DEPTH);
-    bool row_has_it = message && format->decode(message, &event, &ignored) && event.row &&
-                      member_text(event.row->text, slice_of(field->parts[0]), &scratch).size;
-    json_document_free(&document);
-    buffer_free(&scratch);
+    bind_record(binder, evidence->records, &arena, &binding, &ignored);
+    bool row_has_it = bind_row_has(binder, field->parts[0]);
+    arena_free(&arena);
+    binder_free(binder);
     return !row_has_it;
 }
 
-static bool decide_format(const struct flow *flow, struct defined_flow *defined,
-                          const struct record *records, size_t count, struct error *err)
+static bool decide_format(const struct evidence *evidence, struct error *err)
 {
-    const char *asked = source_format_name(flow->source);
-    struct json_document document = {0};
-    const struct format *format =
-        asked ? format_named(asked) : detect_format(records, count, &document);
-    json_document_free(&document);
-    if (!format->decode) {
-        error_set(err, ERROR_TABLE, "format_unsupported",
-                  "the records look like %s, which is not supported by this version", format->name);
-        return error_hint(err,
-                          "It reads plain rows, and whole Debezium envelopes written with "
-                          "schemas.enable=false. If these are plain rows, say so: CREATE SOURCE "
-                          "... WITH (format = 'plain').");
-    }
+    struct defined_flow *defined = &evidence->draft->flows[evidence->flow];
+    const struct format *format = detect_format(evidence, err);
+    if (!format)
+        return false;
     defined->format = format->name;
-    defined->log_order = in_log_order(flow, format, records->value);
+    defined->log_order = in_log_order(evidence, format);
     return true;
 }
 
-static bool refuse_keyless(const struct record *record, struct error *err)
+static bool take_own_keys(const struct evidence *evidence, struct binder *binder, struct error *err)
 {
-    error_set(err, record->from_file && !record->key.data ? ERROR_TABLE : ERROR_RECORD, "null_key",
-              "the flow has no KEYS, and the record has no Kafka key to take them from");
-    error_detail(err, "That needs a JSON object of the key columns, without an inline schema.");
-    return error_hint(err, "Name the key columns in the flow: KEYS (id).");
-}
-
-static bool take_kafka_keys(const struct flow *flow, const struct record *record,
-                            struct route *route, struct arena *arena, struct error *err)
-{
-    struct json_document document = {0};
-    struct buffer scratch = {0};
-    const struct json_token *key = parse_object(&document, record->key, 1);
-    bool taken = (key && key->span > 1 &&
-                  !(json_member(key, SLICE("schema")) && json_member(key, SLICE("payload")))) ||
-                 refuse_keyless(record, err);
-    route->key_count = key && taken ? key->span - 1 : 0;
-    route->keys = arena_zeroed(arena, route->key_count, sizeof *route->keys);
-    for (size_t i = 0; taken && i < route->key_count; i++) {
-        route->keys[i] = arena_text(arena, json_unescaped(&scratch, key[i + 1].name));
-        if (!pick_includes(&flow->columns, slice_of(route->keys[i]))) {
-            error_set(err, ERROR_TABLE, "key_not_stored",
-                      "COLUMNS drops \"%s\", which is in the Kafka key", route->keys[i]);
-            taken = error_hint(err, "Store the column, or name other KEYS.");
-        }
+    struct route *route = &evidence->draft->route;
+    if (!bind_name_keys(binder, &evidence->draft->arena, &route->keys, &route->key_count, err))
+        return false;
+    for (size_t i = 0; i < route->key_count; i++) {
+        if (pick_includes(&evidence->table->flows[evidence->flow].columns,
+                          slice_of(route->keys[i])))
+            continue;
+        error_set(err, ERROR_TABLE, "key_not_stored",
+                  "COLUMNS drops \"%s\", which is in the Kafka key", route->keys[i]);
+        return error_hint(err, "Store the column, or name other KEYS.");
     }
-    json_document_free(&document);
-    buffer_free(&scratch);
-    return taken;
+    return true;
 }
 
-/* Binds the first record whole. `*keyed` is whether it has a key. */
-static bool try_first(const struct table *table, const struct definition *draft, uint32_t flow,
-                      const struct record *record, bool *keyed, struct error *err)
+static bool decide_keys(const struct evidence *evidence, struct binder *binder, struct error *err)
 {
-    struct binder *binder = binder_new(table, draft, flow);
+    evidence->draft->route.keys = evidence->table->keys;
+    evidence->draft->route.key_count = evidence->table->key_count;
+    return evidence->table->key_count > 0 || take_own_keys(evidence, binder, err);
+}
+
+/* Binds the first record whole. If it is the first with a key, it decides the key's columns. */
+static bool try_first(const struct evidence *evidence, struct error *err)
+{
+    struct binder *binder = open_binder(evidence);
     struct columns columns = {0};
     struct arena arena = {0};
     struct binding binding;
-    bool good = bind_record(binder, record, &arena, &binding, err);
-    *keyed = good && binding.kind == BOUND_UNDECIDED;
+    bool good = bind_record(binder, evidence->records, &arena, &binding, err);
+    while (good && binding.kind == BOUND_NOTHING && binding.more)
+        good = bind_next(binder, &arena, &binding, err);
+    if (good && binding.kind == BOUND_UNDECIDED)
+        good = decide_keys(evidence, binder, err);
     if (good && binding.kind == BOUND_CHANGES) {
         struct change *own = &binding.changes[binding.count - 1];
-        good = decide_check_stamp(table, own, ERROR_TABLE, err) &&
+        good = decide_check_stamp(evidence->table, own, ERROR_TABLE, err) &&
                (own->kind != CHANGE_UPSERT || bind_row(binder, own, &columns, &arena, err));
     }
     arena_free(&arena);
@@ -173,56 +154,52 @@ static bool try_first(const struct table *table, const struct definition *draft,
     return good;
 }
 
-static void learn_route(const struct table *table, struct definition *draft, uint32_t flow,
-                        const struct record *records, size_t count)
+static void learn_route(const struct evidence *evidence)
 {
-    struct binder *binder = binder_new(table, draft, flow);
+    struct definition *draft = evidence->draft;
+    struct binder *binder = open_binder(evidence);
     struct arena arena = {0};
-    struct route_sample *samples = arena_zeroed(&arena, count, sizeof *samples);
+    struct route_sample *samples = arena_zeroed(&arena, evidence->count, sizeof *samples);
     size_t sampled = 0;
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0; i < evidence->count; i++) {
+        const struct record *record = &evidence->records[i];
         struct binding binding;
         struct error ignored;
-        if (bind_record(binder, &records[i], &arena, &binding, &ignored) &&
+        if (bind_record(binder, record, &arena, &binding, &ignored) &&
             binding.kind == BOUND_CHANGES && binding.changes[0].kind != CHANGE_TRUNCATE)
             samples[sampled++] =
-                (struct route_sample){&records[i], binding.changes[binding.count - 1].key};
+                (struct route_sample){record, binding.changes[binding.count - 1].key};
     }
     binder_free(binder);
-    route_learn(draft, samples, sampled, format_named(draft->flows[flow].format)->enveloped,
-                &draft->arena);
+    route_learn(draft, samples, sampled,
+                format_named(draft->flows[evidence->flow].format)->enveloped, &draft->arena);
     arena_free(&arena);
 }
 
-static bool decide_into(const struct table *table, struct definition *draft, uint32_t flow,
-                        const struct record *records, size_t count, struct error *err)
+static bool decide_into(const struct evidence *evidence, struct error *err)
 {
-    bool keyed;
-    if (!draft->flows[flow].format[0] &&
-        !decide_format(&table->flows[flow], &draft->flows[flow], records, count, err))
+    const struct definition *draft = evidence->draft;
+    size_t key_count = draft->route.key_count;
+    if (!draft->flows[evidence->flow].format[0] && !decide_format(evidence, err))
         return false;
-    if (!try_first(table, draft, flow, records, &keyed, err))
+    if (!try_first(evidence, err))
         return false;
-    if (!keyed)
+    if (draft->route.key_count == key_count)
         return true;
-    draft->route.keys = table->keys;
-    draft->route.key_count = table->key_count;
-    if (table->key_count == 0 &&
-        !take_kafka_keys(&table->flows[flow], records, &draft->route, &draft->arena, err))
+    if (!try_first(evidence, err))
         return false;
-    if (!try_first(table, draft, flow, records, &keyed, err))
-        return false;
-    learn_route(table, draft, flow, records, count);
+    learn_route(evidence);
     return true;
 }
 
 struct definition *decide(const struct table *table, const struct definition *current,
                           uint32_t flow, const struct record *records, size_t count,
-                          struct error *err)
+                          struct schema_registry registry, struct error *err)
 {
     struct definition *draft = definition_copy(current);
     draft->revision++;
-    bool decided = decide_into(table, draft, flow, records, count, err);
+    bool decided =
+        decide_into(&(struct evidence){table, draft, flow, records, count, registry}, err);
     struct definition *proposal = decided ? definition_copy(draft) : NULL;
     definition_free(draft);
     return proposal;

@@ -15,11 +15,8 @@ struct definition *definition_draft(const struct table *table);
  * with a misspelled key decides nothing, and can still be corrected. */
 struct definition *decide(const struct table *table, const struct definition *current,
                           uint32_t flow, const struct record *records, size_t count,
-                          struct error *err);
+                          struct schema_registry registry, struct error *err);
 
 /* Type 2 on an envelope needs a timestamp for a stamp, since a delete has only its commit time. */
 bool decide_check_stamp(const struct table *table, const struct change *change,
                         enum error_class class, struct error *err);
-
-/* The format that a source asks for; NULL for `auto`. */
-const char *source_format_name(const struct source *source);

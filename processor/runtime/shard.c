@@ -97,6 +97,7 @@ void shard_close(struct shard *shard)
     fold_free(&shard->fold);
     arena_free(&shard->arena);
     kafka_key_free(&shard->kafka_key);
+    free(shard->addressees.items);
     free(shard->key_columns.items);
     buffer_free(&shard->keys);
     buffer_free(&shard->key);
@@ -110,7 +111,7 @@ void shard_adopt(struct shard *shard, const struct definition *definition)
     shard->setup.definition = definition;
     for (uint32_t i = 0; i < definition->flow_count; i++) {
         binder_free(shard->binders[i]);
-        shard->binders[i] = binder_new(shard->setup.table, definition, i);
+        shard->binders[i] = binder_new(shard->setup.table, definition, i, shard->setup.registry);
     }
     shard->fold.ordering = definition->flow_count > 1       ? ORDER_SHARED
                            : definition->flows[0].log_order ? ORDER_BY_LOG

@@ -32,6 +32,7 @@ struct shard_setup {
     struct store *store;
     struct shard_state *state; /* Open, and with nothing that the store lacks. */
     const struct control *control;
+    struct schema_registry registry;
     struct shard_output output;
     unsigned *warned; /* Shared by a table's shards, so that each warning is given once. */
 };
@@ -56,6 +57,7 @@ struct shard {
     size_t change_count;
     struct arena arena;
 
+    LIST(int32_t) addressees; /* The other shards that the record in hand has changes for. */
     struct kafka_key kafka_key;
     LIST(size_t) key_columns;
     struct buffer keys, key, value, name;
@@ -71,6 +73,7 @@ void shard_adopt(struct shard *shard, const struct definition *definition);
 enum intake {
     INTAKE_TAKEN,     /* It was queued, sent on, passed over or dead-lettered. */
     INTAKE_UNDECIDED, /* Not taken: call shard_propose. */
+    INTAKE_WAITING,   /* Not taken, for a reason that may pass: the error says which. */
     INTAKE_STOPPED,   /* Not taken, and nothing after it may be: the error says why. */
 };
 

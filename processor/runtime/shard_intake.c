@@ -67,6 +67,8 @@ static enum intake reject(struct shard *shard, const struct input *input, struct
 {
     const struct shard_setup *setup = &shard->setup;
     const struct record *record = input->record;
+    if (err->class == ERROR_RETRY)
+        return INTAKE_WAITING;
     bool redriven = input->mail && input->mail->kind == MAIL_REDRIVE;
     if ((err->class == ERROR_RECORD && setup->table->dead_letters) || redriven ||
         control_skips(setup->control, record->source, record->from_file ? 0 : record->partition,
@@ -168,27 +170,29 @@ static bool check_place(struct shard *shard, const struct input *input, const st
                       "from here, with all that it has.");
 }
 
-static void forward(struct shard *shard, const struct input *input, const int32_t *owners,
-                    size_t count, bool to_all)
+static void address(struct shard *shard, int32_t owner)
 {
-    const struct shard_setup *setup = &shard->setup;
-    size_t addressees = to_all ? (size_t)setup->definition->key_shard_count : count;
-    shard->value.size = 0;
-    for (size_t i = 0; i < addressees; i++) {
-        int32_t owner = to_all ? (int32_t)i : owners[i];
-        if (owner == setup->index || (!to_all && i > 0 && owner == owners[0]))
-            continue;
-        if (shard->value.size == 0) {
-            mail_pack(&shard->value,
-                      &(struct mail){MAIL_RECORD, .flow = input->flow, .record = *input->record,
-                                     .revision = setup->definition->revision});
-            shard->progress.counts[COUNT_FORWARDED]++;
-        }
-        setup->output.mail(setup->output.context, owner, buffer_slice(&shard->value));
-    }
+    for (size_t i = 0; i < shard->addressees.count; i++)
+        if (shard->addressees.items[i] == owner)
+            return;
+    if (owner != shard->setup.index)
+        LIST_PUSH(shard->addressees, owner);
 }
 
-/* Nothing is queued, sent or remembered until nothing more can fail. */
+static void forward(struct shard *shard, const struct input *input)
+{
+    const struct shard_setup *setup = &shard->setup;
+    shard->value.size = 0;
+    mail_pack(&shard->value,
+              &(struct mail){MAIL_RECORD, .flow = input->flow, .record = *input->record,
+                             .revision = setup->definition->revision});
+    shard->progress.counts[COUNT_FORWARDED]++;
+    for (size_t i = 0; i < shard->addressees.count; i++)
+        setup->output.mail(setup->output.context, shard->addressees.items[i],
+                           buffer_slice(&shard->value));
+}
+
+/* Queues the changes that are this shard's, and notes whose the others are. */
 static bool take_changes(struct shard *shard, const struct input *input, struct binding *binding,
                          struct error *err)
 {
@@ -211,17 +215,19 @@ static bool take_changes(struct shard *shard, const struct input *input, struct 
         !bind_row(shard->binders[input->flow], own, &shard->columns, &shard->arena, err))
         return false;
 
+    for (int32_t i = 0; truncates && i < definition->key_shard_count; i++)
+        address(shard, i);
     for (size_t i = 0; i < binding->count; i++) {
         check_stamp(shard, &binding->changes[i], true, err);
-        if (owners[i] != index)
+        if (owners[i] != index) {
+            address(shard, owners[i]);
             continue;
+        }
         struct job *job = arena_alloc(&shard->arena, sizeof *job);
         *job = (struct job){.change = binding->changes[i]};
         enqueue(shard, job);
         shard->change_count += !truncates;
     }
-    if (!is_forwarded(input))
-        forward(shard, input, owners, binding->count, truncates);
     return true;
 }
 
@@ -236,22 +242,56 @@ static bool take_keyless(struct shard *shard, const struct input *input, struct 
     return error_hint(err, "Choose KEYS that the Kafka key has, or send deletes as rows.");
 }
 
+/* What came of a record's rows. */
+struct tally {
+    size_t changed, filtered;
+    bool deletes; /* The last change does. */
+};
+
+static enum intake take_rows(struct shard *shard, const struct input *input, struct tally *tally,
+                             struct error *err)
+{
+    struct binder *binder = shard->binders[input->flow];
+    struct binding binding;
+    for (bool bound = bind_record(binder, input->record, &shard->arena, &binding, err); bound;
+         bound = bind_next(binder, &shard->arena, &binding, err)) {
+        if (binding.kind == BOUND_UNDECIDED)
+            return INTAKE_UNDECIDED;
+        if ((binding.kind == BOUND_CHANGES && !take_changes(shard, input, &binding, err)) ||
+            (binding.kind == BOUND_KEYLESS && !take_keyless(shard, input, err)))
+            break;
+        tally->filtered += binding.kind == BOUND_FILTERED;
+        tally->changed += binding.kind == BOUND_CHANGES;
+        if (binding.kind == BOUND_CHANGES)
+            tally->deletes = binding.changes[binding.count - 1].kind == CHANGE_DELETE;
+        if (!binding.more)
+            return INTAKE_TAKEN;
+    }
+    return INTAKE_STOPPED;
+}
+
+/* A record is taken whole or not at all. */
 static enum intake take(struct shard *shard, const struct input *input, struct error *err)
 {
-    struct binding binding;
-    if (!bind_record(shard->binders[input->flow], input->record, &shard->arena, &binding, err))
-        return reject(shard, input, err);
-    if (binding.kind == BOUND_UNDECIDED)
-        return INTAKE_UNDECIDED;
-    if ((binding.kind == BOUND_CHANGES && !take_changes(shard, input, &binding, err)) ||
-        (binding.kind == BOUND_KEYLESS && !take_keyless(shard, input, err)))
-        return reject(shard, input, err);
-
-    shard->progress.counts[COUNT_PASSED] += binding.kind != BOUND_CHANGES;
-    if (!input->mail && binding.kind == BOUND_CHANGES) {
-        bool deletes = binding.changes[binding.count - 1].kind == CHANGE_DELETE;
-        shard->progress.last_delete_hash = deletes ? hash_bytes(input->record->key) | 1 : 0;
+    struct job *last_job = shard->last_job;
+    size_t change_count = shard->change_count;
+    struct tally tally = {0};
+    shard->addressees.count = 0;
+    enum intake intake = take_rows(shard, input, &tally, err);
+    if (intake != INTAKE_TAKEN) {
+        *(last_job ? &last_job->next : &shard->first_job) = NULL;
+        shard->last_job = last_job;
+        shard->change_count = change_count;
+        return intake == INTAKE_UNDECIDED ? intake : reject(shard, input, err);
     }
+    if (is_forwarded(input))
+        return taken(shard, input);
+    if (shard->addressees.count)
+        forward(shard, input);
+    shard->progress.counts[COUNT_FILTERED] += tally.filtered;
+    shard->progress.counts[COUNT_PASSED] += tally.changed + tally.filtered == 0;
+    if (!input->mail && tally.changed)
+        shard->progress.last_delete_hash = tally.deletes ? hash_bytes(input->record->key) | 1 : 0;
     return taken(shard, input);
 }
 
@@ -291,6 +331,7 @@ enum intake shard_propose(struct shard *shard, uint32_t flow, const struct mail 
     *proposal = NULL;
     if (mail && mail->revision > shard->setup.definition->revision)
         return INTAKE_UNDECIDED;
-    *proposal = decide(shard->setup.table, shard->setup.definition, flow, records, count, err);
+    *proposal = decide(shard->setup.table, shard->setup.definition, flow, records, count,
+                       shard->setup.registry, err);
     return *proposal ? INTAKE_UNDECIDED : reject(shard, &(struct input){flow, records, mail}, err);
 }

@@ -183,16 +183,11 @@ static bool is_notice(const struct json_token *message)
             (says(status, SLICE("\"BEGIN\"")) || says(status, SLICE("\"END\""))));
 }
 
-static bool refuse_message(const struct json_token *message, struct error *err)
+static bool refuse_message(struct error *err)
 {
-    const struct format *format = format_detect(message);
     error_set(err, ERROR_RECORD, "envelope_malformed",
               "the record is not a Debezium envelope: it has no \"op\"");
-    if (format->decode)
-        return error_hint(err, "Check what else writes to this source.");
-    error_detail(err, "It looks like %s, which this version does not read.", format->name);
-    return error_hint(err, "Have Debezium write whole envelopes, with "
-                           "value.converter.schemas.enable=false.");
+    return error_hint(err, "Check what else writes to this source.");
 }
 
 static bool read_rows(char operation, const struct json_token *before,
@@ -212,8 +207,9 @@ static bool read_rows(char operation, const struct json_token *before,
     return true;
 }
 
-static bool decode(const struct json_token *message, struct event *event, struct error *err)
+static bool decode(struct reading *reading, struct event *event, struct error *err)
 {
+    const struct json_token *message = reading->message;
     const struct json_token *before = NULL;
     const struct json_token *after = NULL;
     const struct json_token *source = NULL;
@@ -232,7 +228,7 @@ static bool decode(const struct json_token *message, struct event *event, struct
         return true;
     }
     if (!op)
-        return refuse_message(message, err);
+        return refuse_message(err);
     if (op->kind != JSON_STRING || op->text.size != 3 || !strchr("crudt", op->text.data[1]))
         return refuse_member("op", "one of c, r, u, d, t and m", err);
 
@@ -303,7 +299,9 @@ static bool may_be_filler(struct slice text)
 
 const struct format format_debezium = {
     .name = "debezium",
+    .option = "debezium",
     .enveloped = true,
+    .opaque = true,
     .matches = matches,
     .decode = decode,
     .is_placeholder = is_placeholder,

@@ -1,10 +1,13 @@
-/* format.h: the ways in which a JSON message can say that a row changed.
+/* format.h: the ways in which a message can say that rows changed.
  *
  * To add one, write its `struct format` in a file of its own, and list it in format.c. */
 #pragma once
 
+#include "base/arena.h"
 #include "schemas/codec/json_read.h"
 #include "schemas/position.h"
+#include "schemas/record.h"
+#include "schemas/types/type.h"
 
 /* How deep a message must be tokenized: an envelope, and the rows in it. */
 #define FORMAT_DEPTH 2
@@ -16,33 +19,67 @@ enum event_kind {
     EVENT_NOTHING, /* A heartbeat or the like. */
 };
 
-/* What a message says. It borrows from the message's tokens, any of which may be NULL. */
+/* What a message says of one row. Any token may be NULL, and a row's members must be tokens. */
 struct event {
     enum event_kind kind;
     const struct json_token *row;     /* The new row, or what a delete has of the old one. */
     const struct json_token *old_row; /* Of an update. */
     const struct json_token *operation, *source;
+    const struct row_types *types; /* Where the format itself gives them. */
+    /* In a flat format: the message itself, whose members beyond `row` clauses can still name. */
+    const struct json_token *marks;
     struct position position;
     int64_t time_ns;
     bool has_time;
-    bool snapshot; /* A row of a snapshot that is not incremental. */
+    bool snapshot;       /* A row of a snapshot that is not incremental. */
+    bool sparse;         /* A column that `row` lacks is unchanged, and not null. */
+    bool old_row_sparse; /* A column that `old_row` lacks is as in `row`. */
+    bool leads;          /* It precedes the other changes at its position. */
+    bool row_has_key;    /* A delete's row is to be believed over the Kafka key. */
+    bool more;           /* The message has another event after this one. */
 };
 
+/* One message, and what a format keeps while it reads it. Events borrow from here. */
+struct reading {
+    const struct record *record;
+    const struct json_token *message; /* An object. */
+    /* Decodes the Kafka key to a depth of 1. NULL if there is none, or it cannot be read. */
+    const struct json_token *(*key)(void *context);
+    void *context;
+    size_t index; /* Of the event that is wanted: 0, and then each next one in turn. */
+
+    /* The format's own. Zero them at first. */
+    struct arena arena; /* reading_begin empties it. */
+    struct buffer scratch;
+    struct json_document documents[2];
+    struct json_items rows, old_rows;
+};
+
+void reading_begin(struct reading *reading, const struct record *record,
+                   const struct json_token *message);
+void reading_free(struct reading *reading);
+
 struct format {
-    const char *name;
-    bool enveloped; /* Its messages know their operation and their place in a log. */
+    const char *name;   /* As the definition stores it. */
+    const char *option; /* The source's `format` that asks for it. */
+    bool enveloped;     /* Its messages know their operation and their place in a log. */
+    bool opaque;        /* Without a schema, its decimals are base64 and its times are integers. */
 
     /* Whether an object has this format's marks. */
     bool (*matches)(const struct json_token *message);
-    /* Fills in a zeroed event from an object. Fails with an ERROR_RECORD. NULL for a format that is
-     * known only so that it is never mistaken for plain rows. */
-    bool (*decode)(const struct json_token *message, struct event *event, struct error *err);
+    /* Fills in a zeroed event. Fails with an ERROR_RECORD. */
+    bool (*decode)(struct reading *reading, struct event *event, struct error *err);
+    /* Gives the key columns that the message names, in `reading->arena`, and returns how many. With
+     * none, or if this is NULL, they are the members of the Kafka key. */
+    size_t (*name_keys)(struct reading *reading, const struct slice **names);
     /* Whether a column's compact text means "as before". May be NULL. */
     bool (*is_placeholder)(struct slice text);
     /* Whether it is what an old image has in a column that was not logged. May be NULL. */
     bool (*may_be_filler)(struct slice text);
     /* The headers that give the other key on the halves of a key change. Empty if none. */
     struct slice old_key_header, new_key_header;
+    /* What the Kafka key puts before the name of a key column. */
+    struct slice key_prefix;
 };
 
 extern const struct format format_plain, format_debezium;
@@ -50,8 +87,9 @@ extern const struct format format_plain, format_debezium;
 /* Returns NULL for an unknown name. */
 const struct format *format_named(const char *name);
 
-/* Returns the format whose marks an object has, and otherwise the plain one. */
-const struct format *format_detect(const struct json_token *message);
+/* Returns the format whose marks a message has, among those that `option` asks for, or with NULL
+ * among all; or else NULL. */
+const struct format *format_detect(const char *option, struct reading *reading);
 
-/* Whether a message is one of the ways in which a tombstone is spelled as JSON. */
-bool format_is_tombstone(const struct json_token *message);
+/* The format to take where no record tells: with a NULL option, the plain one. */
+const struct format *format_default(const char *option);

@@ -30,13 +30,15 @@ struct bench *bench_new(const char *clauses, struct message first)
     bench->pipeline = flow_parse(buffer_text(&bench->text));
     struct definition *draft = definition_draft(bench->pipeline->tables);
     struct record record = record_of(&first);
-    bench->definition = decide(bench->pipeline->tables, draft, 0, &record, 1, &bench->err);
+    bench->definition = decide(bench->pipeline->tables, draft, 0, &record, 1,
+                               (struct schema_registry){0}, &bench->err);
     definition_free(draft);
     if (!bench->definition) {
         fail_msg("%s: %s", clauses, bench->err.message);
         abort();
     }
-    bench->binder = binder_new(bench->pipeline->tables, bench->definition, 0);
+    bench->binder =
+        binder_new(bench->pipeline->tables, bench->definition, 0, (struct schema_registry){0});
     return bench;
 }
 

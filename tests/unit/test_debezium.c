@@ -240,35 +240,6 @@ static void test_clauses_read_the_envelope(void **state)
                    examples, ARRAY_COUNT(examples));
 }
 
-static void test_other_formats_are_never_taken_for_plain_rows(void **state)
-{
-    (void)state;
-    static const struct example examples[] = {
-        ROW(EVENT("c", "null", "{'id':1}"), "debezium"),
-        ROW("{'op':'c','before':null,'after':{}}", "debezium"),
-        ROW("{'schema':{'type':'struct'},'payload':{}}", "JSON with an inline schema"),
-        ROW("{'id':1,'__deleted':'false'}", "flattened Debezium"),
-        ROW("{'database':'d','table':'t','type':'insert','ts':1,'data':{}}", "maxwell"),
-        ROW("{'database':'d','table':'t','type':'INSERT','ts':1,'data':[],'isDdl':false}", "canal"),
-        ROW("{'op_type':'I','pos':'01'}", "goldengate"),
-        ROW("{'data':{},'metadata':{'record-type':'data'}}", "dms"),
-        ROW("{'_change_type':'insert','_commit_version':1}", "delta-cdf"),
-        ROW("{'__change':'I','__seq':1}", "iud"),
-        ROW("{'id':1,'op':'U','source':'web'}", "plain"),
-        ROW("{'id':1,'schema':{'type':'a'},'payload':2}", "plain"),
-    };
-    struct json_document document = {0};
-    struct arena arena = {0};
-    struct error err;
-    for (size_t i = 0; i < ARRAY_COUNT(examples); i++) {
-        assert_true(
-            json_parse(&document, slice_of(quoted(&arena, examples[i].value)), FORMAT_DEPTH, &err));
-        assert_string_equal(format_detect(document.tokens)->name, examples[i].want);
-    }
-    arena_free(&arena);
-    json_document_free(&document);
-}
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -279,7 +250,6 @@ int main(void)
         cmocka_unit_test(test_key_changes),
         cmocka_unit_test(test_filler_is_not_taken_for_a_key),
         cmocka_unit_test(test_clauses_read_the_envelope),
-        cmocka_unit_test(test_other_formats_are_never_taken_for_plain_rows),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
