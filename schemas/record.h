@@ -31,7 +31,6 @@ struct record {
     const char *source;   /* The topic, or the file's path. */
     bool from_file;
     bool from_csv; /* The value is an object of strings and nulls: cast them as CAST_FROM_CSV. */
-    bool from_csv; /* Its values are all text, as people write it. */
     int32_t partition; /* In a file source: the file's number, in the order first read. */
     int64_t offset;    /* In a file source: the line, from 1. No two records share one. */
     const struct record_fault *fault; /* If not NULL, the value is the bad row's own bytes. */
