@@ -57,7 +57,7 @@ void fold_load(struct fold *fold, struct slice head)
 
     fold->wrote_entries = false;
     fold->truncates_missed = fold->truncates->count - fold->summary.truncates_seen;
-    while (fold->held.count && fold->summary.truncates_seen < fold->truncates->count)
+    for (; fold->held.count && fold->summary.truncates_seen < fold->truncates->count; fold->step++)
         type_of(fold)->truncate(fold, fold->summary.truncates_seen++);
     fold->summary.truncates_seen = fold->truncates->count;
 }
@@ -234,6 +234,8 @@ void fold_emit(struct fold *fold, struct difference difference, bool was_open)
     fold->counts[COUNT_VERSIONS] -= deletes;
     fold->counts[COUNT_ROWS] += !deletes && difference.end.sort.size == 0;
     fold->counts[COUNT_ROWS] -= was_open;
+    difference.was_open = was_open;
+    difference.step = fold->step;
     difference.sequence = ++fold->summary.feed_sequence;
     LIST_PUSH(fold->differences, difference);
 }

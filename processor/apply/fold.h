@@ -79,6 +79,7 @@ struct fold {
     bool damaged;              /* Something stored did not decode. It stays set. */
 
     struct summary summary;
+    uint32_t step;       /* For the differences. */
     struct entries held; /* The head's. */
 
     struct entries removed, added;

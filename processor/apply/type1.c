@@ -99,7 +99,8 @@ static void settle(struct fold *fold, struct slice old_row, struct stamp cause, 
                                 : old_row.size ? DIFFERENCE_UPDATE
                                                : DIFFERENCE_INSERT;
     fold_emit(fold,
-              (struct difference){kind, row.size ? row : old_row, .cause = cause, .late = late},
+              (struct difference){kind, row.size ? row : old_row, .cause = cause, .late = late,
+                                  .old_row = old_row},
               old_row.size > 0);
 }
 

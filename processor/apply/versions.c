@@ -177,12 +177,12 @@ static void list_versions(const struct window *window, const struct entries *ent
 }
 
 static void emit(struct window *window, enum difference_kind kind, struct version version,
-                 bool was_open)
+                 struct version old)
 {
     fold_emit(window->fold,
               (struct difference){kind, version.row, version.start, version.end, window->cause,
-                                  .late = window->late},
-              was_open);
+                                  .late = window->late, .old_row = old.row, .old_end = old.end},
+              kind != DIFFERENCE_INSERT && old.end.sort.size == 0);
 }
 
 /* Finds the version with the same identity. Both lists are sorted, and `*cursor` only moves on. */
@@ -205,17 +205,16 @@ static void emit_differences(struct window *window)
         if (find_twin(after, &cursor, &before->items[i]))
             continue;
         struct version gone = whole(window, before->items[i]);
-        emit(window, DIFFERENCE_DELETE, gone, gone.end.sort.size == 0);
+        emit(window, DIFFERENCE_DELETE, gone, gone);
     }
     for (size_t i = 0, cursor = 0; i < after->count; i++) {
         const struct version *now = &after->items[i];
         const struct version *was = find_twin(before, &cursor, now);
         if (!was)
-            emit(window, DIFFERENCE_INSERT, whole(window, *now), false);
+            emit(window, DIFFERENCE_INSERT, whole(window, *now), (struct version){0});
         else if (was->reaches_on != now->reaches_on || !stamp_identical(was->end, now->end) ||
                  !row_equal(was->row, now->row))
-            emit(window, DIFFERENCE_UPDATE, whole(window, *now),
-                 whole(window, *was).end.sort.size == 0);
+            emit(window, DIFFERENCE_UPDATE, whole(window, *now), whole(window, *was));
     }
 }
 

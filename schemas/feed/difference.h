@@ -18,4 +18,9 @@ struct difference {
     struct stamp cause; /* The change's stamp. */
     uint64_t sequence;  /* 1, 2, 3... for each key. */
     bool late;
+
+    struct slice old_row; /* What an update or a delete replaces. */
+    struct stamp old_end;
+    bool was_open; /* Before an update or a delete, the row was current. */
+    uint32_t step; /* The same in the differences of one change or truncate, and else another. */
 };
