@@ -11,10 +11,8 @@
 #pragma once
 
 #include "schemas/codec/document.h"
+#include "schemas/types/decimal.h"
 #include "schemas/types/type.h"
-
-/* The most digits in a decimal, and the largest scale of either sign. */
-#define DECIMAL_DIGITS_MAX 16383
 
 /* What holds a value in a message. Avro's enum is a string, and its fixed is bytes. */
 enum carrier {

@@ -3,6 +3,19 @@
 #include "base/hash.h"
 #include "base/pack.h"
 
+const char *type_noun(enum type_kind kind)
+{
+    static const char *const nouns[] = {
+        [TYPE_UNKNOWN] = "value",      [TYPE_BOOLEAN] = "boolean",
+        [TYPE_INTEGER] = "integer",    [TYPE_FLOAT] = "float",
+        [TYPE_DECIMAL] = "decimal",    [TYPE_STRING] = "string",
+        [TYPE_BYTES] = "binary value", [TYPE_DATE] = "date",
+        [TYPE_TIME] = "time",          [TYPE_TIMESTAMP] = "timestamp",
+        [TYPE_INSTANT] = "timestamp",  [TYPE_NESTED] = "array, map or struct",
+    };
+    return nouns[kind];
+}
+
 struct row_types row_types_of(const struct typed_column *columns, size_t count)
 {
     struct buffer bytes = {0};

@@ -45,6 +45,9 @@ static inline bool type_equal(struct type a, struct type b)
     return a.kind == b.kind && a.precision == b.precision && a.scale == b.scale;
 }
 
+/* For messages: "decimal", "timestamp". */
+const char *type_noun(enum type_kind kind);
+
 struct typed_column {
     struct slice name;
     struct type type;
