@@ -158,7 +158,7 @@ bool definition_keeps(const struct definition *later, const struct definition *e
 {
     if (!definition_is_used(earlier))
         return true;
-    if (strcmp(later->meaning, earlier->meaning) != 0 || later->flow_count != earlier->flow_count ||
+    if (later->flow_count != earlier->flow_count ||
         later->key_shard_count != earlier->key_shard_count)
         return false;
     for (size_t i = 0; i < earlier->flow_count; i++)

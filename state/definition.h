@@ -1,7 +1,8 @@
 /* definition.h: what a table was defined as, and what was decided for it from its first records.
  *
  * Every shard stores it. With brokers the members agree on it through the control topic, where the
- * first proposal of each revision wins. A later revision only adds: a decision, or shards. */
+ * first proposal of each revision wins. A later revision only adds: a decision, shards or columns.
+ */
 #pragma once
 
 #include "base/arena.h"
@@ -75,7 +76,7 @@ struct definition *definition_copy(const struct definition *definition);
 /* Whether any record has been read under it. Until then, it may be replaced by any other. */
 bool definition_is_used(const struct definition *definition);
 
-/* Whether `later` keeps the meaning and every decision of `earlier`. */
+/* Whether `later` keeps every decision of `earlier`. */
 bool definition_keeps(const struct definition *later, const struct definition *earlier);
 
 void definition_free(struct definition *definition);

@@ -148,8 +148,10 @@ static bool make_plan(struct plan *plan, struct error *err)
     return true;
 }
 
-static const char *feed_of(struct plan *plan, const char *table)
+static const char *place_of(struct plan *plan, const char *table, const struct feed *feed)
 {
+    if (feed->location)
+        return feed->topic ? feed->topic : feed->path;
     if (plan->pipeline->reads_files)
         return folder_name(&plan->arena, call_text(plan->call, FLAG_STATE), table, TOPIC_FEED);
     const char *name = call_text(plan->call, FLAG_NAME);
@@ -161,6 +163,17 @@ static const char *feed_of(struct plan *plan, const char *table)
 static void write_comment(struct buffer *out, const char *text)
 {
     display_lines(out, "-- ", slice_of(text));
+}
+
+static void write_feeds(struct buffer *out, struct plan *plan, const struct table *table)
+{
+    for (size_t i = 0; i < table->feed_count; i++) {
+        const struct feed *feed = &table->feeds[i];
+        write_comment(out, arena_format(&plan->arena, "Feed%s%s: %s %s", feed->name ? " " : "",
+                                        feed->name ? feed->name : "",
+                                        plan->pipeline->reads_files ? "folder" : "topic",
+                                        place_of(plan, table->name, feed)));
+    }
 }
 
 static void write_sql(struct buffer *out, const char *indent, const struct table *table)
@@ -182,9 +195,7 @@ static void write_planned(struct buffer *out, struct plan *plan, const struct pl
         write_comment(out, arena_format(arena, "Source: topic %s, through a flow INTO *",
                                         planned->table->flows[0].source->location));
     if (planned->table)
-        write_comment(out, arena_format(arena, "Feed: %s %s",
-                                        plan->pipeline->reads_files ? "folder" : "topic",
-                                        feed_of(plan, planned->name)));
+        write_feeds(out, plan, planned->table);
     if (planned->table && !planned->matched)
         write_sql(out, "", planned->table);
 }
@@ -210,12 +221,12 @@ static void write_wildcard(struct buffer *out, struct plan *plan, const struct t
     write_comment(out, arena_format(&plan->arena,
                                     "INTO *: a table like this for each topic that matches %s",
                                     source.location));
-    write_comment(out, arena_format(&plan->arena, "Feed: topic %s", feed_of(plan, "TABLE")));
     source.kind = SOURCE_TOPIC;
     source.location = "TOPIC";
     flow.source = &source;
     table.flows = &flow;
     table.name = "TABLE";
+    write_feeds(out, plan, &table);
     write_sql(out, "--   ", &table);
 }
 
@@ -228,6 +239,17 @@ static void print_text(struct plan *plan)
     write_group(&out, plan, false);
     fputs(buffer_text(&out), plan->call->out);
     buffer_free(&out);
+}
+
+static struct slice cell_of_feeds(struct plan *plan, const struct table *table)
+{
+    struct buffer places = {0};
+    for (size_t i = 0; i < table->feed_count; i++)
+        buffer_format(&places, "%s%s", i ? ", " : "",
+                      place_of(plan, table->name, &table->feeds[i]));
+    struct slice cell = cell_of_text(&plan->arena, buffer_text(&places));
+    buffer_free(&places);
+    return cell;
 }
 
 static void print_rows(struct plan *plan)
@@ -243,7 +265,7 @@ static void print_rows(struct plan *plan)
         if (planned->table) {
             struct buffer sql = {0};
             table_describe(planned->table, &sql);
-            cells[2] = cell_of_text(arena, feed_of(plan, planned->name));
+            cells[2] = cell_of_feeds(plan, planned->table);
             cells[3] = cell_of_text(arena, buffer_text(&sql));
             buffer_free(&sql);
         }

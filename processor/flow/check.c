@@ -27,24 +27,11 @@ struct checker {
     bool reads_standard_input;
 };
 
-static bool is_written_by_us(const char *column, int scd_type)
-{
-    static const struct {
-        const char *name;
-        int lowest_type;
-    } ours[] = {{"__change", 1}, {"__seq", 1},      {"__stamp", 1},
-                {"__late", 1},   {"__START_AT", 2}, {"__END_AT", 2}};
-    for (size_t i = 0; i < ARRAY_COUNT(ours); i++)
-        if (scd_type >= ours[i].lowest_type &&
-            text_equal_folded(slice_of(column), slice_of(ours[i].name)))
-            return true;
-    return false;
-}
-
-static bool check_not_ours(struct parser *parser, const struct pick_draft *list, int scd_type)
+static bool check_not_ours(struct parser *parser, const struct pick_draft *list,
+                           const struct table *table)
 {
     for (size_t i = 0; list->pick.kind == PICK_ONLY && i < list->pick.count; i++) {
-        if (is_written_by_us(list->pick.names[i], scd_type)) {
+        if (table_writes_column(table, slice_of(list->pick.names[i]))) {
             PARSER_FAIL(parser, list->places[i], "pipeline_invalid",
                         "column \"%s\" has a name that Tideline writes", list->pick.names[i]);
             return error_hint(parser->err, "Leave it out, or rename it upstream.");
@@ -73,17 +60,84 @@ static bool check_stored(struct parser *parser, const struct flow_draft *flow,
     return true;
 }
 
-static bool check_clauses(struct parser *parser, const struct flow_draft *flow)
+/* Only declared columns are stored unless new_columns is 'add'. */
+static bool check_declared(struct parser *parser, const struct pick_draft *list,
+                           const struct table *table)
 {
+    if (table->new_columns == NEW_COLUMNS_ADD || list->pick.kind != PICK_ONLY)
+        return true;
+    for (size_t i = 0; i < list->pick.count; i++) {
+        size_t at = 0;
+        while (at < table->declared_count &&
+               !text_equal_folded(table->declared[at].name, slice_of(list->pick.names[i])))
+            at++;
+        if (at < table->declared_count)
+            continue;
+        PARSER_FAIL(parser, list->places[i], "pipeline_invalid",
+                    "table \"%s\" does not declare column \"%s\"", table->name,
+                    list->pick.names[i]);
+        return error_hint(
+            parser->err,
+            "With new_columns = '%s' it cannot be stored: add it to the table's columns.",
+            spelling_new_columns[table->new_columns]);
+    }
+    return true;
+}
+
+static bool check_clauses(struct parser *parser, const struct flow_draft *flow,
+                          const struct table *table)
+{
+    if (flow->ignore_nulls_at && flow->update_list_at) {
+        PARSER_FAIL(parser, MAX(flow->ignore_nulls_at, flow->update_list_at), "pipeline_invalid",
+                    "COLUMNS TO UPDATE cannot go with IGNORE NULL UPDATES");
+        return error_hint(parser->err, "Each says which columns a change leaves alone. Keep one.");
+    }
     if (flow->tracked_at && flow->scd_type != 2) {
         PARSER_FAIL(parser, flow->tracked_at, "pipeline_invalid",
                     "TRACK HISTORY needs SCD type 2, but this flow has type 1");
         return error_hint(parser->err, "Write STORED AS SCD TYPE 2, or remove TRACK HISTORY ON.");
     }
-    return check_not_ours(parser, &flow->keys, flow->scd_type) &&
-           check_not_ours(parser, &flow->columns, flow->scd_type) &&
+    return check_not_ours(parser, &flow->keys, table) &&
+           check_not_ours(parser, &flow->columns, table) &&
            check_stored(parser, flow, &flow->keys, "key") &&
-           check_stored(parser, flow, &flow->tracked, "tracked column");
+           check_stored(parser, flow, &flow->tracked, "tracked column") &&
+           check_stored(parser, flow, &flow->ignore_nulls, "column") &&
+           check_declared(parser, &flow->keys, table) &&
+           check_declared(parser, &flow->columns, table) &&
+           check_declared(parser, &flow->tracked, table);
+}
+
+/* Before the table has a shape: so the columns of type 2 pass, as Databricks requires them. */
+static bool check_declaration(struct parser *parser, const struct table_declaration *declaration)
+{
+    const struct table *table = declaration->table, plainest = {.scd_type = 1};
+    const struct table fullest = {
+        .scd_type = 2, .deletes = table->deletes, .surrogate_key = table->surrogate_key};
+    size_t own_count = 0;
+    for (size_t i = 0; i < table->declared_count; i++) {
+        struct typed_column column = table->declared[i];
+        own_count += !table_writes_column(&fullest, column.name);
+        if (table_writes_column(&plainest, column.name)) {
+            PARSER_FAIL(parser, declaration->places[i], "pipeline_invalid",
+                        "column \"%s\" has a name that Tideline writes", column.name.data);
+            return error_hint(parser->err, "Leave it out, or rename it upstream.");
+        }
+        if (table->surrogate_key &&
+            text_equal_folded(column.name, slice_of(table->surrogate_key)) &&
+            !type_equal(column.type, (struct type){TYPE_INTEGER, 64, 0})) {
+            PARSER_FAIL(parser, declaration->places[i], "pipeline_invalid",
+                        "the surrogate key \"%s\" is a BIGINT", column.name.data);
+            return error_hint(parser->err, "Declare it so, or leave it out. If the source has such "
+                                           "a column, give the surrogate key another name.");
+        }
+    }
+    if (table->new_columns == NEW_COLUMNS_ADD || own_count)
+        return true;
+    PARSER_FAIL(parser, declaration->new_columns_at, "pipeline_invalid",
+                "new_columns = '%s' needs the table's columns",
+                spelling_new_columns[table->new_columns]);
+    return error_hint(parser->err,
+                      "List them, as in CREATE STREAMING TABLE t (id BIGINT, name STRING).");
 }
 
 /* Returns `wanted`, with a number if need be, and adds it to `names`. It is not in `avoided`
@@ -161,6 +215,7 @@ static bool use_source(struct checker *checker, const struct flow_draft *flow,
         checker->reads_standard_input = true;
     }
     draft->read = true;
+    feeds_reserve_source(parser->pipeline, source);
     parser->pipeline->reads_files |= source->kind == SOURCE_PATH;
     parser->pipeline->reads_topics |= source->kind != SOURCE_PATH;
     return true;
@@ -182,21 +237,26 @@ static struct flow make_flow(struct parser *parser, const struct flow_draft *dra
         .sequence = draft->sequence,
         .sequence_count = draft->sequence_count,
         .sequence_is_struct = draft->sequence_is_struct,
+        .where = draft->where,
         .delete_when = draft->delete_when,
         .truncate_when = draft->truncate_when,
         .columns = draft->columns.pick,
+        .ignore_nulls = draft->ignore_nulls_at ? &draft->ignore_nulls.pick : NULL,
+        .update_list = draft->update_list_at ? &draft->update_list : NULL,
+        .once = draft->once,
     };
 }
 
-static void shape_table(struct table *table, const struct flow_draft *flow)
+static void shape_table(struct parser *parser, struct table *table, const struct flow_draft *flow)
 {
-    table->scd_type = flow->scd_type;
-    table->keys = flow->keys.pick.names;
-    table->key_count = flow->keys.pick.count;
-    table->tracked = flow->tracked.pick;
+    const struct table model = {.scd_type = flow->scd_type,
+                                .keys = flow->keys.pick.names,
+                                .key_count = flow->keys.pick.count,
+                                .tracked = flow->tracked.pick};
+    table_take_shape(table, &model, parser->arena);
 }
 
-static void add_wildcard(struct checker *checker, const struct flow_draft *draft,
+static bool add_wildcard(struct checker *checker, const struct flow_draft *draft,
                          const struct source *source)
 {
     struct parser *parser = checker->parser;
@@ -207,9 +267,10 @@ static void add_wildcard(struct checker *checker, const struct flow_draft *draft
     struct wildcard wildcard = {pattern_compile(source->location, &cause),
                                 {.flows = flow, .flow_count = 1}};
     assert(wildcard.pattern); /* It compiled when its option was read. */
-    shape_table(&wildcard.model, draft);
+    shape_table(parser, &wildcard.model, draft);
     PARSER_PUSH(parser, checker->wildcards, parser->pipeline->wildcard_count, wildcard);
     parser->pipeline->wildcards = checker->wildcards;
+    return check_clauses(parser, draft, &wildcard.model);
 }
 
 static struct table_draft *find_table(struct checker *checker, const struct flow_draft *flow)
@@ -230,7 +291,7 @@ static struct table_draft *find_table(struct checker *checker, const struct flow
         item->value = draft->table = arena_zeroed(parser->arena, 1, sizeof *draft->table);
         draft->table->name = flow->table.text;
     }
-    shape_table(draft->table, flow);
+    shape_table(parser, draft->table, flow);
     return draft;
 }
 
@@ -276,6 +337,8 @@ static bool add_to_table(struct checker *checker, const struct flow_draft *flow,
         return error_hint(parser->err, "Give this flow the same %s as the one on line %u.", clause,
                           draft->first->at->line);
     }
+    if (!check_clauses(parser, flow, table))
+        return false;
     if (table->flow_count == FLOWS_PER_TABLE_MAX) {
         PARSER_FAIL(parser, flow->table.at, "pipeline_invalid",
                     "table \"%s\" is above the limit of %d flows", table->name,
@@ -291,11 +354,76 @@ static bool add_to_table(struct checker *checker, const struct flow_draft *flow,
 static bool add_flow(struct checker *checker, const struct flow_draft *flow)
 {
     struct source_draft *source = find_source(checker, flow->source);
-    if (!source || !use_source(checker, flow, source) || !check_clauses(checker->parser, flow))
+    if (!source || !use_source(checker, flow, source))
         return false;
     if (flow->table.text)
         return add_to_table(checker, flow, &source->source);
-    add_wildcard(checker, flow, &source->source);
+    return add_wildcard(checker, flow, &source->source);
+}
+
+static bool check_feed_table(struct checker *checker, const struct feed_draft *draft)
+{
+    struct parser *parser = checker->parser;
+    const char *name = draft->rule.table;
+    if (!name || map_get(&checker->table_drafts, parser_fold(parser, name)))
+        return true;
+    if (checker->wildcards) {
+        parser_notice(parser, draft->table_at,
+                      arena_format(parser->arena,
+                                   "feed \"%s\" waits for a flow INTO * to make table \"%s\"",
+                                   draft->rule.name, name));
+        return true;
+    }
+    const char **names = arena_zeroed(parser->arena, checker->tables.count, sizeof *names);
+    for (size_t i = 0; i < checker->tables.count; i++)
+        names[i] = checker->tables.items[i]->table->name;
+    const char *nearest = text_nearest(slice_of(name), names, checker->tables.count);
+    PARSER_FAIL(parser, draft->table_at, "pipeline_invalid", "no flow fills table \"%s\"", name);
+    if (nearest)
+        return error_hint(parser->err, "Did you mean %s?", nearest);
+    return error_hint(parser->err, "Name a table that a flow goes INTO, or write FROM *.");
+}
+
+static bool attach_feeds(struct parser *parser, struct table *table)
+{
+    struct pipeline *pipeline = parser->pipeline;
+    const struct feed_rule *rule;
+    struct error fault;
+    if (!feeds_attach(pipeline, table, parser->arena, &rule, &fault)) {
+        const struct feed_draft *draft = parser->feed_drafts.items[rule - pipeline->feed_rules];
+        PARSER_FAIL(parser, draft->location_at ? draft->location_at : draft->at, "pipeline_invalid",
+                    "%s", fault.message);
+        return error_hint(parser->err, "%s", fault.hint);
+    }
+    for (size_t i = 0; table->name && i < pipeline->feed_rule_count; i++)
+        if (feed_rule_covers(&pipeline->feed_rules[i], table->name))
+            feeds_reserve(pipeline, &pipeline->feed_rules[i], table->name);
+    return true;
+}
+
+static bool add_feeds(struct checker *checker)
+{
+    struct parser *parser = checker->parser;
+    struct pipeline *pipeline = parser->pipeline;
+    struct feed_rule *rules = arena_zeroed(parser->arena, parser->feed_drafts.count, sizeof *rules);
+    pipeline->feed_rules = rules;
+    pipeline->feed_rule_count = parser->feed_drafts.count;
+    for (size_t i = 0; i < pipeline->feed_rule_count; i++) {
+        rules[i] = parser->feed_drafts.items[i]->rule;
+        if (!check_feed_table(checker, parser->feed_drafts.items[i]))
+            return false;
+    }
+    for (size_t i = 0; i < checker->tables.count; i++)
+        if (!attach_feeds(parser, checker->tables.items[i]->table))
+            return false;
+    for (size_t i = 0; i < pipeline->wildcard_count; i++)
+        if (!attach_feeds(parser, &checker->wildcards[i].model))
+            return false;
+
+    /* A feed that waits for its table holds its topic already. */
+    for (size_t i = 0; i < pipeline->feed_rule_count; i++)
+        if (rules[i].table && !map_get(&checker->table_drafts, parser_fold(parser, rules[i].table)))
+            feeds_reserve(pipeline, &rules[i], rules[i].table);
     return true;
 }
 
@@ -336,7 +464,8 @@ static void notice_unused(struct checker *checker)
     }
     const char *unless = checker->wildcards ? ", unless a flow INTO * finds a topic for it" : "";
     for (size_t i = 0; i < parser->table_declarations.count; i++) {
-        struct label name = parser->table_declarations.items[i];
+        const struct table_declaration *declaration = parser->table_declarations.items[i];
+        struct label name = {declaration->table->name, declaration->at};
         if (!map_get(&checker->table_drafts, parser_fold(parser, name.text)))
             parser_notice(
                 parser, name.at,
@@ -353,8 +482,11 @@ bool check_pipeline(struct parser *parser)
     }
     struct checker checker = {.parser = parser};
     bool checked = true;
+    for (size_t i = 0; checked && i < parser->table_declarations.count; i++)
+        checked = check_declaration(parser, parser->table_declarations.items[i]);
     for (size_t i = 0; checked && i < parser->flow_drafts.count; i++)
         checked = add_flow(&checker, parser->flow_drafts.items[i]);
+    checked = checked && add_feeds(&checker);
     if (checked) {
         publish_tables(&checker);
         notice_unused(&checker);

@@ -45,7 +45,7 @@ static bool read_parts(struct parser *parser, struct field *field)
     return error_hint(parser->err, "No record can have such a field.");
 }
 
-static bool fail_too_many_columns(struct parser *parser, const struct token *at)
+bool clauses_fail_too_many_columns(struct parser *parser, const struct token *at)
 {
     PARSER_FAIL(parser, at, "too_many_columns", "this is above the limit of %d columns",
                 COLUMNS_MAX);
@@ -59,11 +59,11 @@ bool clauses_read_field(struct parser *parser, struct flow_draft *flow, size_t *
     if (!read_parts(parser, &field))
         return false;
     *index = number_field(parser, flow, field);
-    return *index < COLUMNS_MAX || fail_too_many_columns(parser, at);
+    return *index < COLUMNS_MAX || clauses_fail_too_many_columns(parser, at);
 }
 
 /* A stored column is never nested, but a field of the metadata _source is stored as a column. */
-static bool read_column(struct parser *parser, struct label *column)
+bool clauses_read_column(struct parser *parser, struct label *column)
 {
     struct field field;
     *column = (struct label){"", parser->next};
@@ -86,12 +86,13 @@ static bool read_column(struct parser *parser, struct label *column)
 static bool add_column(struct parser *parser, struct pick_draft *draft, struct map *seen)
 {
     struct label column;
-    if (!read_column(parser, &column) || !parser_define(parser, seen, "column", column, seen))
+    if (!clauses_read_column(parser, &column) ||
+        !parser_define(parser, seen, "column", column, seen))
         return false;
     size_t place_count = draft->pick.count;
     PARSER_PUSH(parser, draft->places, place_count, column.at);
     PARSER_PUSH(parser, draft->pick.names, draft->pick.count, column.text);
-    return draft->pick.count <= COLUMNS_MAX || fail_too_many_columns(parser, column.at);
+    return draft->pick.count <= COLUMNS_MAX || clauses_fail_too_many_columns(parser, column.at);
 }
 
 static bool read_list(struct parser *parser, struct pick_draft *draft)
@@ -128,7 +129,7 @@ static bool read_sequence(struct parser *parser, struct flow_draft *flow)
     do {
         size_t index;
         if (flow->sequence_count == COLUMNS_MAX)
-            return fail_too_many_columns(parser, parser->next);
+            return clauses_fail_too_many_columns(parser, parser->next);
         if (!clauses_read_field(parser, flow, &index))
             return false;
         PARSER_PUSH(parser, flow->sequence, flow->sequence_count, index);
@@ -174,7 +175,30 @@ static bool read_tracked(struct parser *parser, struct flow_draft *flow)
     return read_pick(parser, &flow->tracked);
 }
 
-#define WHOLE_ROWS_WAY_OUT "Send whole rows: each change replaces every column."
+static bool read_where(struct parser *parser, struct flow_draft *flow)
+{
+    flow->where = condition_read(parser, flow);
+    return flow->where != NULL;
+}
+
+static bool read_ignore_nulls(struct parser *parser, struct flow_draft *flow)
+{
+    flow->ignore_nulls_at = flow->clause_at;
+    return !parser_accept(parser, "ON") || read_pick(parser, &flow->ignore_nulls);
+}
+
+static bool read_update_list(struct parser *parser, struct flow_draft *flow)
+{
+    flow->update_list_at = flow->clause_at;
+    bool enclosed = parser_accept(parser, "(");
+    if (!clauses_read_field(parser, flow, &flow->update_list))
+        return false;
+    if (!parser_at(parser, ","))
+        return !enclosed || parser_expect(parser, ")");
+    PARSER_FAIL(parser, parser->next, "pipeline_syntax", "COLUMNS TO UPDATE takes one column");
+    return error_hint(parser->err, "Name the column in which each change lists, as an array of "
+                                   "strings, the columns that it sets.");
+}
 
 /* A phrase comes before any that is its prefix. */
 static const struct clause {
@@ -186,12 +210,12 @@ static const struct clause {
     {"SEQUENCE BY", .read = read_sequence},
     {"APPLY AS DELETE WHEN", .read = read_delete},
     {"APPLY AS TRUNCATE WHEN", .read = read_truncate},
-    {"COLUMNS TO UPDATE", .way_out = WHOLE_ROWS_WAY_OUT},
+    {"COLUMNS TO UPDATE", .read = read_update_list},
     {"COLUMNS", .read = read_columns},
     {"STORED AS", .read = read_type},
     {"TRACK HISTORY ON", .read = read_tracked},
-    {"WHERE", .way_out = "Filter the changes upstream, or in the reader of the feed."},
-    {"IGNORE NULL UPDATES", .way_out = WHOLE_ROWS_WAY_OUT},
+    {"WHERE", .read = read_where},
+    {"IGNORE NULL UPDATES", .read = read_ignore_nulls},
     {"SYSTEM SEQUENCE BY", .way_out = "It belongs to BITEMPORAL tables. SCD TYPE 2 keeps history "
                                       "along one sequence."},
 };

@@ -1,5 +1,9 @@
+#include <stdlib.h>
+
+#include "processor/flow/meaning.h"
 #include "processor/flow/pipeline.h"
 #include "processor/flow/spelling.h"
+#include "schemas/instant.h"
 
 /* Each clause below starts with `lead`, which ends the line before it. */
 struct writer {
@@ -45,10 +49,19 @@ static void write_flow_clauses(const struct writer *writer, const struct flow *f
     if (flow->sequence_is_struct)
         buffer_format(writer->out, ")");
 
+    write_condition(writer, "WHERE", flow->where, flow);
     write_condition(writer, "APPLY AS DELETE WHEN", flow->delete_when, flow);
     write_condition(writer, "APPLY AS TRUNCATE WHEN", flow->truncate_when, flow);
     start_clause(writer, "COLUMNS");
     spell_pick(writer->out, &flow->columns, writer->spelling);
+    if (flow->ignore_nulls) {
+        start_clause(writer, "IGNORE NULL UPDATES ON");
+        spell_pick(writer->out, flow->ignore_nulls, writer->spelling);
+    }
+    if (flow->update_list) {
+        start_clause(writer, "COLUMNS TO UPDATE");
+        spell_field(writer->out, &flow->fields[*flow->update_list], writer->spelling);
+    }
 }
 
 static void write_tracking(const struct writer *writer, const struct table *table)
@@ -59,15 +72,80 @@ static void write_tracking(const struct writer *writer, const struct table *tabl
     spell_pick(writer->out, &table->tracked, writer->spelling);
 }
 
+static void describe_start(struct start start, struct buffer *out)
+{
+    if (start.kind != START_TIME) {
+        buffer_format(out, start.kind == START_LATEST ? "'latest'" : "'earliest'");
+        return;
+    }
+    size_t opening = out->size;
+    instant_write(
+        out, (struct instant){start.time_ms / 1000, (int32_t)(start.time_ms % 1000) * 1000000});
+    out->data[opening] = out->data[out->size - 1] = '\'';
+}
+
 static void describe_source(const struct source *source, struct buffer *out)
 {
     buffer_format(out, "CREATE SOURCE ");
     spell_name(out, source->name);
     buffer_format(out, " WITH (%s = ", source->kind == SOURCE_PATH ? "path" : "topic");
     spell_string(out, slice_of(source->location));
-    buffer_format(out, ",\n    format = '%s', encoding = 'auto', start = 'earliest', ",
-                  spelling_formats[source->format]);
-    buffer_format(out, "repartition = '%s');\n", spelling_repartitions[source->repartition]);
+    buffer_format(out, ",\n    format = '%s', encoding = '%s', start = ",
+                  spelling_formats[source->format], spelling_encodings[source->encoding]);
+    describe_start(source->start, out);
+    buffer_format(out, ", repartition = '%s'", spelling_repartitions[source->repartition]);
+    if (source->date_order != DATE_ORDER_UNKNOWN)
+        buffer_format(out, ",\n    date_order = '%s'", spelling_date_orders[source->date_order]);
+    if (source->separator) {
+        buffer_format(out, ",\n    separator = ");
+        spell_string(out, source->separator == '\t' ? SLICE("tab")
+                                                    : (struct slice){&source->separator, 1});
+    }
+    buffer_format(out, ");\n");
+}
+
+/* A declared name is terminated, like all of a pipeline's text. */
+static void write_declared(struct buffer *out, struct typed_column column, enum spelling spelling)
+{
+    spell_column(out, column.name.data, spelling);
+    buffer_append_byte(out, ' ');
+    spell_type(out, column.type);
+}
+
+static void describe_declaration(const struct table *table, struct buffer *out)
+{
+    buffer_format(out, "CREATE STREAMING TABLE ");
+    spell_name(out, table->name);
+    for (size_t i = 0; i < table->declared_count; i++) {
+        buffer_format(out, "%s\n    ", i ? "," : " (");
+        write_declared(out, table->declared[i], SPELLING_READABLE);
+    }
+    buffer_format(
+        out, "%s\n    TBLPROPERTIES ('deletes' = '%s', 'new_columns' = '%s', 'on_error' = '%s'",
+        table->declared_count ? ")" : "", spelling_deletes[table->deletes],
+        spelling_new_columns[table->new_columns], spelling_on_errors[table->dead_letters]);
+    if (table->surrogate_key) {
+        buffer_format(out, ",\n    'surrogate_key' = ");
+        spell_string(out, slice_of(table->surrogate_key));
+    }
+    buffer_format(out, ");\n");
+}
+
+static void describe_feed(const struct table *table, const struct feed *feed, struct buffer *out)
+{
+    buffer_format(out, "CREATE FEED ");
+    spell_name(out, feed->name);
+    buffer_format(out, " FROM ");
+    spell_name(out, table->name);
+    buffer_format(out, " WITH (");
+    if (feed->location) {
+        buffer_format(out, "%s = ", feed->path ? "path" : "topic");
+        spell_string(out, slice_of(feed->location));
+        buffer_format(out, ",\n    ");
+    }
+    buffer_format(out, "shape = '%s', encoding = '%s', rows = '%s');\n",
+                  spelling_shapes[feed->style.shape], spelling_feed_encodings[feed->style.encoding],
+                  spelling_rows[feed->style.current_only]);
 }
 
 static void describe_flow(const struct table *table, const struct flow *flow, struct buffer *out)
@@ -75,7 +153,7 @@ static void describe_flow(const struct table *table, const struct flow *flow, st
     const struct writer writer = {out, "\n    ", SPELLING_READABLE};
     buffer_format(out, "CREATE FLOW ");
     spell_name(out, flow->name);
-    buffer_format(out, " AS AUTO CDC INTO ");
+    buffer_format(out, " AS AUTO CDC %sINTO ", flow->once ? "ONCE " : "");
     spell_name(out, table->name);
     buffer_format(out, "%sFROM STREAM(", writer.lead);
     spell_name(out, flow->source->name);
@@ -96,14 +174,46 @@ void table_describe(const struct table *table, struct buffer *out)
         if (first == i)
             describe_source(table->flows[i].source, out);
     }
-    buffer_format(out, "CREATE STREAMING TABLE ");
-    spell_name(out, table->name);
-    buffer_format(out,
-                  "\n    TBLPROPERTIES ('deletes' = 'remove', 'new_columns' = 'add', "
-                  "'on_error' = '%s');\n",
-                  spelling_on_errors[table->dead_letters]);
+    describe_declaration(table, out);
     for (size_t i = 0; i < table->flow_count; i++)
         describe_flow(table, &table->flows[i], out);
+    for (size_t i = 0; i < table->feed_count; i++)
+        if (table->feeds[i].name)
+            describe_feed(table, &table->feeds[i], out);
+}
+
+static int compare_lines(const void *a, const void *b)
+{
+    return slice_compare(*(const struct slice *)a, *(const struct slice *)b);
+}
+
+static void write_columns_meaning(const struct table *table, struct buffer *out)
+{
+    struct arena arena = {0};
+    struct buffer line = {0};
+    struct slice *lines = arena_zeroed(&arena, table->declared_count, sizeof *lines);
+    for (size_t i = 0; i < table->declared_count; i++) {
+        buffer_set(&line, SLICE(MEANING_COLUMN));
+        write_declared(&line, table->declared[i], SPELLING_CANONICAL);
+        lines[i] = arena_copy(&arena, buffer_slice(&line));
+    }
+    qsort(lines, table->declared_count, sizeof *lines, compare_lines);
+    for (size_t i = 0; i < table->declared_count; i++)
+        buffer_append(out, lines[i]);
+    if (table->new_columns != NEW_COLUMNS_ADD)
+        buffer_format(out, MEANING_OTHERS "'%s'", spelling_new_columns[table->new_columns]);
+    buffer_free(&line);
+    arena_free(&arena);
+}
+
+static void write_properties_meaning(const struct table *table, struct buffer *out)
+{
+    if (table->deletes != DELETES_REMOVE)
+        buffer_format(out, "\ndeletes = '%s'", spelling_deletes[table->deletes]);
+    if (table->surrogate_key) {
+        buffer_format(out, "\nsurrogate_key = ");
+        spell_column(out, table->surrogate_key, SPELLING_CANONICAL);
+    }
 }
 
 void table_meaning(const struct table *table, struct buffer *out)
@@ -112,6 +222,7 @@ void table_meaning(const struct table *table, struct buffer *out)
     buffer_format(out, "STORED AS SCD TYPE %d", table->scd_type);
     write_keys(&writer, table);
     write_tracking(&writer, table);
+    write_properties_meaning(table, out);
     for (size_t i = 0; i < table->flow_count; i++) {
         const struct source *source = table->flows[i].source;
         if (source->kind == SOURCE_PATH) {
@@ -120,7 +231,10 @@ void table_meaning(const struct table *table, struct buffer *out)
             start_clause(&writer, "FROM TOPIC");
             spell_string(out, slice_of(source->location));
         }
+        if (source->date_order != DATE_ORDER_UNKNOWN)
+            buffer_format(out, "\ndate_order = '%s'", spelling_date_orders[source->date_order]);
         write_flow_clauses(&writer, &table->flows[i]);
     }
+    write_columns_meaning(table, out);
     buffer_append_byte(out, '\n');
 }

@@ -1,6 +1,7 @@
 /* grammar.h: the parts of the grammar, and the drafts that they fill in. See parser.h. */
 #pragma once
 
+#include "processor/flow/feeds.h"
 #include "processor/flow/parser.h"
 
 struct source_draft {
@@ -9,7 +10,21 @@ struct source_draft {
     bool read; /* By a flow. */
 };
 
-/* The list of KEYS, COLUMNS or TRACK HISTORY ON. */
+struct table_declaration {
+    struct table *table;
+    const struct token *at;
+    struct typed_column *columns; /* All that are written, with the place of each. */
+    const struct token **places;
+    const struct token *new_columns_at; /* NULL if it is not given. */
+};
+
+struct feed_draft {
+    struct feed_rule rule;
+    const struct token *at, *table_at;
+    const struct token *location_at; /* NULL for the default place. */
+};
+
+/* The list of KEYS, COLUMNS, TRACK HISTORY ON or IGNORE NULL UPDATES ON. */
 struct pick_draft {
     struct pick pick;
     const struct token **places; /* Of each name. */
@@ -22,9 +37,10 @@ struct flow_draft {
     struct label source;
 
     int scd_type;
-    struct pick_draft keys, columns, tracked;
-    const struct token *tracked_at; /* NULL without TRACK HISTORY ON. */
-    const struct token *clause_at;  /* The start of the clause being read. */
+    struct pick_draft keys, columns, tracked, ignore_nulls;
+    const struct token *tracked_at; /* NULL without TRACK HISTORY ON, and so for the next two. */
+    const struct token *ignore_nulls_at, *update_list_at;
+    const struct token *clause_at; /* The start of the clause being read. */
 
     struct field *fields;
     size_t field_count;
@@ -33,7 +49,9 @@ struct flow_draft {
     size_t *sequence;
     size_t sequence_count;
     bool sequence_is_struct;
-    const struct condition *delete_when, *truncate_when;
+    const struct condition *where, *delete_when, *truncate_when;
+    size_t update_list;
+    bool once;
 };
 
 /* Reads every statement into the parser's drafts. */
@@ -41,13 +59,22 @@ bool statements_read(struct parser *parser);
 
 /* These read "(name = value, ...)". */
 bool options_read_source(struct parser *parser, struct source_draft *draft);
-bool options_read_table(struct parser *parser, struct table *table);
+bool options_read_table(struct parser *parser, struct table_declaration *declaration);
+bool options_read_feed(struct parser *parser, struct feed_draft *draft);
+
+/* Reads the list that follows its opening parenthesis. */
+bool declaration_read_columns(struct parser *parser, struct table_declaration *declaration);
 
 /* Reads clauses for as long as there are any, and fills in the defaults. */
 bool clauses_read(struct parser *parser, struct flow_draft *flow);
 
 /* Reads a column or a nested field, and gives its index among the flow's fields. */
 bool clauses_read_field(struct parser *parser, struct flow_draft *flow, size_t *index);
+
+/* Reads the name of a column that can be stored. */
+bool clauses_read_column(struct parser *parser, struct label *column);
+
+bool clauses_fail_too_many_columns(struct parser *parser, const struct token *at);
 
 /* Returns NULL on failure. */
 const struct condition *condition_read(struct parser *parser, struct flow_draft *flow);

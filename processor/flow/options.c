@@ -1,17 +1,28 @@
+#include <ctype.h>
 #include <strings.h>
 
 #include "base/text.h"
 #include "processor/flow/grammar.h"
 #include "processor/flow/names.h"
+#include "processor/flow/path.h"
 #include "processor/flow/pattern.h"
 #include "processor/flow/spelling.h"
+#include "schemas/instant.h"
 
 #define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
+#define START_VALUES "'earliest', 'latest', or a time from 1970 on, such as '2026-03-01T10:00:00Z'."
 
-/* One "name = value" being applied. One of `source` and `table` is set. */
+/* Where the options that suit only topics, or only files, were given. */
+struct source_places {
+    const struct token *start, *csv, *separator;
+};
+
+/* One "name = value" being applied, to a source, a table or a feed. */
 struct setting {
     struct source *source;
-    struct table *table;
+    struct source_places *places;
+    struct table_declaration *declaration;
+    struct feed_draft *feed;
     struct label name, value;
     size_t choice; /* The value's index among the option's choices. */
 };
@@ -20,12 +31,10 @@ struct option {
     const char *name;
     const char *const *choices; /* NULL if the value is free text. */
 
-    /* NULL where the choices all mean the default. With no choices either, the option is refused.
-     */
+    /* NULL if the option is refused. */
     bool (*set)(struct parser *parser, const struct setting *setting);
 
     const char *const *refused; /* Values that are known, but not supported. */
-    bool refuses_the_rest;      /* So is every value that is not a choice. */
     const char *way_out;
 };
 
@@ -74,14 +83,13 @@ static bool set_pattern(struct parser *parser, const struct setting *setting)
 
 static bool set_path(struct parser *parser, const struct setting *setting)
 {
-    const char *path = setting->value.text, *script = parser->script.path;
+    const char *path = setting->value.text;
     if (!path[0]) {
         PARSER_FAIL(parser, setting->value.at, "pipeline_invalid", "the path is empty");
         return error_hint(parser->err, "Name a file, a folder, or '-' for standard input.");
     }
-    const char *slash = strrchr(script, '/');
-    if (slash && path[0] != '/' && strcmp(path, "-") != 0)
-        path = arena_format(parser->arena, "%.*s/%s", (int)(slash - script), script, path);
+    if (strcmp(path, "-") != 0)
+        path = path_resolve(parser->arena, parser->script.path, path);
     setting->source->kind = SOURCE_PATH;
     setting->source->path = path;
     return set_location(parser, setting);
@@ -101,10 +109,156 @@ static bool set_repartition(struct parser *parser, const struct setting *setting
     return true;
 }
 
+static bool set_encoding(struct parser *parser, const struct setting *setting)
+{
+    (void)parser;
+    setting->source->encoding = (enum encoding)setting->choice;
+    if (setting->source->encoding == ENCODING_CSV)
+        setting->places->csv = setting->value.at;
+    return true;
+}
+
+static bool set_date_order(struct parser *parser, const struct setting *setting)
+{
+    (void)parser;
+    setting->source->date_order = (enum date_order)setting->choice;
+    return true;
+}
+
+static bool set_start(struct parser *parser, const struct setting *setting)
+{
+    static const char *const words[] = {"earliest", "latest"};
+    struct slice text = slice_of(setting->value.text);
+    struct instant time;
+    uint64_t version;
+    if (text_equal_folded(text, SLICE("earliest")))
+        return true;
+    setting->places->start = setting->value.at;
+    if (text_equal_folded(text, SLICE("latest"))) {
+        setting->source->start.kind = START_LATEST;
+        return true;
+    }
+    if (instant_parse(text, &time) && time.seconds >= 0 && time.seconds <= INSTANT_SECONDS_MAX) {
+        setting->source->start =
+            (struct start){START_TIME, time.seconds * 1000 + time.nanos / 1000000};
+        return true;
+    }
+    if (text_to_unsigned(text, &version))
+        return parser_unsupported(parser, setting->value.at, "a Delta version as the start",
+                                  "Write " START_VALUES);
+    PARSER_FAIL(parser, setting->value.at, "pipeline_invalid", "unknown value %s for start",
+                parser_shown(parser, setting->value.at));
+    const char *nearest = text_nearest(text, words, ARRAY_COUNT(words));
+    if (nearest)
+        return error_hint(parser->err, "Did you mean %s? Write " START_VALUES, nearest);
+    return error_hint(parser->err, "Write " START_VALUES);
+}
+
+static bool set_separator(struct parser *parser, const struct setting *setting)
+{
+    const char *text = strcasecmp(setting->value.text, "tab") == 0 ? "\t" : setting->value.text;
+    unsigned char byte = (unsigned char)text[0];
+    setting->places->separator = setting->name.at;
+    setting->source->separator = text[0];
+    if (strlen(text) == 1 && byte < 0x80 && !isalnum(byte) && !strchr("\"\r\n", byte))
+        return true;
+    PARSER_FAIL(parser, setting->value.at, "pipeline_invalid", "%s cannot separate fields",
+                parser_shown(parser, setting->value.at));
+    return error_hint(parser->err, "Write 'tab', or one ASCII character that is not a letter, a "
+                                   "digit, a double quote or a line break.");
+}
+
 static bool set_on_error(struct parser *parser, const struct setting *setting)
 {
     (void)parser;
-    setting->table->dead_letters = setting->choice == 1;
+    setting->declaration->table->dead_letters = setting->choice == 1;
+    return true;
+}
+
+static bool set_deletes(struct parser *parser, const struct setting *setting)
+{
+    (void)parser;
+    setting->declaration->table->deletes = (enum deletes)setting->choice;
+    return true;
+}
+
+static bool set_new_columns(struct parser *parser, const struct setting *setting)
+{
+    (void)parser;
+    setting->declaration->table->new_columns = (enum new_columns)setting->choice;
+    setting->declaration->new_columns_at = setting->value.at;
+    return true;
+}
+
+static bool set_surrogate_key(struct parser *parser, const struct setting *setting)
+{
+    const char *name = setting->value.text;
+    const struct table fullest = {.scd_type = 2, .deletes = DELETES_MARK};
+    setting->declaration->table->surrogate_key = name;
+    if (name[0] && !strchr(name, '\n') && !table_writes_column(&fullest, slice_of(name)))
+        return true;
+    PARSER_FAIL(parser, setting->value.at, "pipeline_invalid", "%s cannot name the surrogate key",
+                parser_shown(parser, setting->value.at));
+    return error_hint(parser->err, "Name a new column, as in 'surrogate_key' = 'order_sk'.");
+}
+
+static bool has_stray_brace(const char *text)
+{
+    for (; (text = strpbrk(text, "{}")); text += strlen(TABLE_PLACEHOLDER))
+        if (!slice_starts_with(slice_of(text), SLICE(TABLE_PLACEHOLDER)))
+            return true;
+    return false;
+}
+
+static bool set_feed_topic(struct parser *parser, const struct setting *setting)
+{
+    struct feed_rule *rule = &setting->feed->rule;
+    const struct token *at = setting->feed->location_at = setting->value.at;
+    if (rule->location) {
+        PARSER_FAIL(parser, setting->name.at, "pipeline_invalid",
+                    "a feed takes only one of topic and path");
+        return error_hint(parser->err, "Give it a topic with brokers, and a path without.");
+    }
+    rule->location = setting->value.text;
+    if (has_stray_brace(rule->location)) {
+        PARSER_FAIL(parser, at, "pipeline_invalid", "%s has an unknown placeholder",
+                    parser_shown(parser, at));
+        return error_hint(parser->err, "The only one is " TABLE_PLACEHOLDER ".");
+    }
+    if (rule->table || strstr(rule->location, TABLE_PLACEHOLDER))
+        return true;
+    PARSER_FAIL(parser, at, "pipeline_invalid",
+                "a feed FROM * needs " TABLE_PLACEHOLDER " in its topic or path");
+    return error_hint(parser->err, "Each table needs its own, as in 'out." TABLE_PLACEHOLDER "'.");
+}
+
+static bool set_feed_path(struct parser *parser, const struct setting *setting)
+{
+    setting->feed->rule.is_path = true;
+    if (setting->value.text[0] && strcmp(setting->value.text, "-") != 0)
+        return set_feed_topic(parser, setting);
+    PARSER_FAIL(parser, setting->value.at, "pipeline_invalid", "a feed's path must name a folder");
+    return error_hint(parser->err, "To see a feed on standard output, use \"run --dry-run\".");
+}
+
+static bool set_shape(struct parser *parser, const struct setting *setting)
+{
+    (void)parser;
+    setting->feed->rule.style.shape = (enum feed_shape)setting->choice;
+    return true;
+}
+
+static bool set_feed_encoding(struct parser *parser, const struct setting *setting)
+{
+    (void)parser;
+    setting->feed->rule.style.encoding = (enum feed_encoding)setting->choice;
+    return true;
+}
+
+static bool set_rows(struct parser *parser, const struct setting *setting)
+{
+    (void)parser;
+    setting->feed->rule.style.current_only = setting->choice == 1;
     return true;
 }
 
@@ -114,14 +268,12 @@ static const struct option source_options[] = {
     {"topic", .set = set_topic},
     {"topic_pattern", .set = set_pattern},
     {"path", .set = set_path},
-    {"format", spelling_formats, .set = set_format,
-     .refused = WORDS("maxwell", "canal", "goldengate", "dms", "delta-cdf", "iud"),
-     .way_out =
-         "Flat rows can be read as 'plain', with KEYS, SEQUENCE BY and APPLY AS DELETE WHEN."},
-    {"encoding", WORDS("auto", "json"), .refused = WORDS("avro", "csv", "parquet"),
-     .way_out = "Convert the input to JSON."},
-    {"start", WORDS("earliest"), .refuses_the_rest = true,
-     .way_out = "Leave it out: a source is first read from its earliest record."},
+    {"format", spelling_formats, .set = set_format},
+    {"encoding", spelling_encodings, .set = set_encoding, .refused = WORDS("parquet"),
+     .way_out = "Convert the input to JSON, CSV or Avro."},
+    {"start", .set = set_start},
+    {"date_order", spelling_date_orders, .set = set_date_order},
+    {"separator", .set = set_separator},
     {"repartition", spelling_repartitions, .set = set_repartition},
     {"load", .way_out = SNAPSHOT_WAY_OUT},
     {"delta_column", .way_out = SNAPSHOT_WAY_OUT},
@@ -130,13 +282,20 @@ static const struct option source_options[] = {
 
 static const struct option table_properties[] = {
     {"on_error", spelling_on_errors, .set = set_on_error},
-    {"deletes", WORDS("remove"), .refused = WORDS("mark", "ignore"),
-     .way_out = "Leave it out. To keep the last values of deleted rows, use SCD TYPE 2."},
-    {"new_columns", WORDS("add"), .refused = WORDS("ignore", "stop"),
-     .way_out = "Leave it out. To keep new columns out, list the wanted ones in COLUMNS."},
-    {"surrogate_key", .way_out = "Leave it out: rows are identified by their KEYS."},
+    {"deletes", spelling_deletes, .set = set_deletes},
+    {"new_columns", spelling_new_columns, .set = set_new_columns},
+    {"surrogate_key", .set = set_surrogate_key},
 };
 
+static const struct option feed_options[] = {
+    {"topic", .set = set_feed_topic},
+    {"path", .set = set_feed_path},
+    {"shape", spelling_shapes, .set = set_shape},
+    {"encoding", spelling_feed_encodings, .set = set_feed_encoding},
+    {"rows", spelling_rows, .set = set_rows},
+};
+
+static const struct option_set feed_set = {"option", feed_options, ARRAY_COUNT(feed_options), NULL};
 static const struct option_set source_set = {"option", source_options, ARRAY_COUNT(source_options),
                                              NULL};
 static const struct option_set table_set = {
@@ -177,11 +336,6 @@ static bool hint_known(struct parser *parser, struct known_words *known, const c
     return false;
 }
 
-static bool is_supported(const struct option *option)
-{
-    return option->choices || option->set;
-}
-
 static bool fail_unknown_name(struct parser *parser, const struct option_set *set,
                               struct label name)
 {
@@ -189,7 +343,7 @@ static bool fail_unknown_name(struct parser *parser, const struct option_set *se
                 parser_shown(parser, name.at));
     struct known_words known = {0};
     for (size_t i = 0; i < set->count; i++)
-        add_known(parser, &known, set->options[i].name, is_supported(&set->options[i]));
+        add_known(parser, &known, set->options[i].name, set->options[i].set != NULL);
     return hint_known(parser, &known, name.text);
 }
 
@@ -197,13 +351,11 @@ static bool fail_value(struct parser *parser, const struct option *option, struc
 {
     size_t index;
     const char *shown = parser_shown(parser, value.at);
-    bool refused = find_word(option->refused, value.text, &index);
-    if (refused || option->refuses_the_rest) {
-        const char *feature =
-            refused ? arena_format(parser->arena, "%s = '%s'", option->name, option->refused[index])
-                    : arena_format(parser->arena, "%s = %s", option->name, shown);
-        return parser_unsupported(parser, value.at, feature, option->way_out);
-    }
+    if (find_word(option->refused, value.text, &index))
+        return parser_unsupported(
+            parser, value.at,
+            arena_format(parser->arena, "%s = '%s'", option->name, option->refused[index]),
+            option->way_out);
 
     PARSER_FAIL(parser, value.at, "pipeline_invalid", "unknown value %s for %s", shown,
                 option->name);
@@ -263,13 +415,13 @@ static bool read_setting(struct parser *parser, const struct option_set *set, st
     const struct option *option = find_option(set, setting.name.text);
     if (!option)
         return fail_unknown_name(parser, set, setting.name);
-    if (!is_supported(option))
+    if (!option->set)
         return parser_unsupported(parser, setting.name.at, option->name, option->way_out);
     if (!read_value(parser, &setting.value))
         return false;
     if (option->choices && !find_word(option->choices, setting.value.text, &setting.choice))
         return fail_value(parser, option, setting.value);
-    return !option->set || option->set(parser, &setting);
+    return option->set(parser, &setting);
 }
 
 static bool read_settings(struct parser *parser, const struct option_set *set,
@@ -288,18 +440,46 @@ static bool read_settings(struct parser *parser, const struct option_set *set,
     return read && parser_expect(parser, ")");
 }
 
+static bool check_options_agree(struct parser *parser, const struct source *source,
+                                struct source_places places)
+{
+    if (source->kind == SOURCE_PATH && places.start) {
+        PARSER_FAIL(parser, places.start, "pipeline_invalid", "this start needs a topic");
+        return error_hint(parser->err, "Leave it out: files are read from their first record. To "
+                                       "pass over old changes, give the flow a WHERE.");
+    }
+    if (source->kind != SOURCE_PATH && (places.csv || places.separator)) {
+        PARSER_FAIL(parser, places.csv ? places.csv : places.separator, "pipeline_invalid",
+                    "CSV is read only from files");
+        return error_hint(parser->err,
+                          "A topic holds JSON or Avro. Leave this out, or give the source a path.");
+    }
+    if (places.separator && source->encoding != ENCODING_AUTO && !places.csv) {
+        PARSER_FAIL(parser, places.separator, "pipeline_invalid", "a separator belongs to CSV");
+        return error_hint(parser->err, "Leave it out, or write encoding = 'csv'.");
+    }
+    return true;
+}
+
 bool options_read_source(struct parser *parser, struct source_draft *draft)
 {
-    if (!read_settings(parser, &source_set, (struct setting){.source = &draft->source}))
+    struct source_places places = {0};
+    if (!read_settings(parser, &source_set,
+                       (struct setting){.source = &draft->source, .places = &places}))
         return false;
     if (draft->source.location)
-        return true;
+        return check_options_agree(parser, &draft->source, places);
     PARSER_FAIL(parser, draft->at, "pipeline_invalid",
                 "this source needs one of topic, topic_pattern and path");
     return error_hint(parser->err, "Say what it reads, as in WITH (topic = 'shop.public.orders').");
 }
 
-bool options_read_table(struct parser *parser, struct table *table)
+bool options_read_table(struct parser *parser, struct table_declaration *declaration)
 {
-    return read_settings(parser, &table_set, (struct setting){.table = table});
+    return read_settings(parser, &table_set, (struct setting){.declaration = declaration});
+}
+
+bool options_read_feed(struct parser *parser, struct feed_draft *draft)
+{
+    return read_settings(parser, &feed_set, (struct setting){.feed = draft});
 }

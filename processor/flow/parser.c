@@ -173,9 +173,9 @@ bool parser_refuse(struct parser *parser, const char *phrase, const char *way_ou
 static bool at_next_part(const struct parser *parser)
 {
     static const char *const phrases[] = {
-        "SEQUENCE BY",   "STORED AS SCD", "APPLY AS DELETE", "APPLY AS TRUNCATE",
-        "TRACK HISTORY", "IGNORE NULL",   "KEYS (",          "COLUMNS (",
-        "COLUMNS *",     "WITH (",        "AS AUTO CDC",     "FROM STREAM"};
+        "SEQUENCE BY", "STORED AS SCD", "APPLY AS DELETE",  "APPLY AS TRUNCATE", "TRACK HISTORY",
+        "IGNORE NULL", "KEYS (",        "COLUMNS (",        "COLUMNS *",         "WITH (",
+        "AS AUTO CDC", "FROM STREAM",   "COLUMNS TO UPDATE"};
     for (size_t i = 0; i < ARRAY_COUNT(phrases); i++)
         if (parser_at(parser, phrases[i]))
             return true;

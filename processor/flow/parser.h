@@ -1,10 +1,11 @@
 /* parser.h: the cursor over a pipeline's tokens, and what all parts of the grammar share.
  *
- *   statements.c        CREATE SOURCE, CREATE STREAMING TABLE, and the three forms of a flow
- *   options.c           the tables of source options and table properties
+ *   statements.c        CREATE SOURCE, CREATE STREAMING TABLE, CREATE FEED, and the forms of a flow
+ *   declaration.c       a table's columns and their types
+ *   options.c           the tables of source options, table properties and feed options
  *   clauses.c           the table of a flow's clauses
  *   condition_parse.c   conditions
- *   check.c             joins flows with their sources and tables, once all is read
+ *   check.c             joins flows with their sources, tables and feeds, once all is read
  *
  * The grammar is written as phrases: keywords and symbols with one space between them. The cursor
  * remembers what it was asked for at the furthest token reached, so parser_unexpected knows what
@@ -44,10 +45,11 @@ struct parser {
     struct expected expected[EXPECTED_MAX];
     size_t expected_count;
 
-    struct map sources;    /* The declared ones, by folded name. */
-    struct map flow_names; /* By folded name. */
+    struct map sources;                /* The declared ones, by folded name. */
+    struct map flow_names, feed_names; /* By folded name. */
     LIST(struct source_draft *) source_drafts;
-    LIST(struct label) table_declarations;
+    LIST(struct table_declaration *) table_declarations;
+    LIST(struct feed_draft *) feed_drafts;
     LIST(struct flow_draft *) flow_drafts;
 
     struct buffer folded;

@@ -15,6 +15,24 @@ bool pick_includes(const struct pick *pick, struct slice name)
     return pick->kind != PICK_ONLY;
 }
 
+bool table_writes_column(const struct table *table, struct slice name)
+{
+    const char *const ours[] = {
+        "__change",
+        "__seq",
+        "__stamp",
+        "__late",
+        table->scd_type == 2 ? "__START_AT" : NULL,
+        table->scd_type == 2 ? "__END_AT" : NULL,
+        table->deletes == DELETES_MARK ? "__IS_DELETED" : NULL,
+        table->surrogate_key,
+    };
+    for (size_t i = 0; i < ARRAY_COUNT(ours); i++)
+        if (ours[i] && text_equal_folded(name, slice_of(ours[i])))
+            return true;
+    return false;
+}
+
 static bool parse_into(struct pipeline *pipeline, struct script script, struct error *err)
 {
     struct token *tokens = lexer_split(&script, &pipeline->arena, err);
@@ -31,6 +49,8 @@ static bool parse_into(struct pipeline *pipeline, struct script script, struct e
     bool parsed = statements_read(&parser) && check_pipeline(&parser);
     map_free(&parser.sources);
     map_free(&parser.flow_names);
+    map_free(&parser.feed_names);
+    free(parser.feed_drafts.items);
     free(parser.source_drafts.items);
     free(parser.table_declarations.items);
     free(parser.flow_drafts.items);
@@ -46,6 +66,7 @@ struct pipeline *pipeline_parse(struct slice text, const char *path, struct erro
         text = slice_after(text, byte_order_mark.size);
 
     struct pipeline *pipeline = memory_zeroed(1, sizeof *pipeline);
+    pipeline->path = arena_text(&pipeline->arena, slice_of(path));
     if (parse_into(pipeline, (struct script){path, text.size ? text : SLICE("")}, err))
         return pipeline;
     pipeline_free(pipeline);
@@ -71,6 +92,8 @@ void pipeline_free(struct pipeline *pipeline)
     for (size_t i = 0; i < pipeline->wildcard_count; i++)
         pattern_free(pipeline->wildcards[i].pattern);
     map_free(&pipeline->tables_by_name);
+    map_free(&pipeline->feed_targets);
+    map_free(&pipeline->source_paths);
     arena_free(&pipeline->arena);
     free(pipeline);
 }

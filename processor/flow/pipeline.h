@@ -97,9 +97,10 @@ struct flow {
 };
 
 struct feed {
-    const char *name;  /* NULL for the one that a table has by default. */
-    const char *topic; /* With {table} filled in. NULL for the default. */
-    const char *path;  /* Likewise, and resolved against the pipeline's folder. */
+    const char *name;     /* NULL for the one that a table has by default. */
+    const char *topic;    /* With {table} filled in. NULL for the default. */
+    const char *path;     /* Likewise, and resolved against the pipeline's folder. */
+    const char *location; /* The topic, or the path as written; NULL with neither. */
     struct feed_style style;
 };
 
@@ -135,6 +136,9 @@ struct table {
     size_t flow_count;
 };
 
+/* Whether the table gets a column of this name from us, in its rows or in a feed. Ignores case. */
+bool table_writes_column(const struct table *table, struct slice name);
+
 struct pipeline {
     const struct table *tables; /* Those with a flow that names them, in the file's order. */
     size_t table_count;
@@ -143,7 +147,13 @@ struct pipeline {
     bool reads_topics, reads_files;
     const char **notices; /* For `plan` and `run` to log: ignored properties, shared tables. */
     size_t notice_count;
-    struct map tables_by_name; /* For pipeline_match_topic: also those declared without a flow. */
+
+    /* For pipeline_match_topic. */
+    const char *path;
+    struct map tables_by_name; /* Also those declared without a flow. */
+    const struct feed_rule *feed_rules;
+    size_t feed_rule_count;
+    struct map feed_targets, source_paths;
     struct arena arena;
 };
 
@@ -155,18 +165,19 @@ void pipeline_free(struct pipeline *pipeline);
 
 /* Sets `*table` to the table that a flow INTO * makes of `topic`, built in `arena`. It is NULL if
  * no pattern matches the whole name, or if an explicit flow has that table. A table of that name
- * that is declared without a flow lends its properties. Fails with an ERROR_TABLE if the pattern's
- * group gives no usable name, or if two flows want the topic. Two topics can give one name: the
- * caller checks that. */
+ * that is declared without a flow lends its columns and properties. Fails with an ERROR_TABLE if
+ * the pattern's group gives no usable name or feed, or if two flows want the topic. Two topics can
+ * give one name: the caller checks that. */
 bool pipeline_match_topic(const struct pipeline *pipeline, const char *topic, struct arena *arena,
                           const struct table **table, struct error *err);
 
-/* Appends the table's sources, declaration and flows as SQL that parses back, with every default
- * spelled out: what `plan` prints. */
+/* Appends the table's sources, declaration, flows and feeds as SQL that parses back, with every
+ * default spelled out: what `plan` prints. */
 void table_describe(const struct table *table, struct buffer *out);
 
 /* Appends what gives stored rows their meaning, one clause a line, such that two tables mean the
  * same exactly if these texts are equal. It is stored, so a golden test freezes it. Case, spacing,
- * quoting, the order of clauses and of a pick's names, flow and source names, `format`,
- * `repartition`, `on_error` and a file source's path make no difference; a topic's name does. */
+ * quoting, the order of clauses, columns and a pick's names, flow and source names, feeds, ONCE,
+ * `on_error`, and all of a source but its `date_order` and its topic's name make no difference.
+ * meaning.h tells which changes stored rows can bear. */
 void table_meaning(const struct table *table, struct buffer *out);

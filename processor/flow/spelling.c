@@ -8,7 +8,29 @@
 #include "processor/flow/lexer.h"
 
 const char *const spelling_formats[] = {
-    [FORMAT_AUTO] = "auto", [FORMAT_PLAIN] = "plain", [FORMAT_DEBEZIUM] = "debezium", NULL};
+    [FORMAT_AUTO] = "auto",         [FORMAT_PLAIN] = "plain",
+    [FORMAT_DEBEZIUM] = "debezium", [FORMAT_MAXWELL] = "maxwell",
+    [FORMAT_CANAL] = "canal",       [FORMAT_GOLDENGATE] = "goldengate",
+    [FORMAT_DMS] = "dms",           [FORMAT_DELTA_CDF] = "delta-cdf",
+    [FORMAT_IUD] = "iud",           NULL};
+const char *const spelling_encodings[] = {[ENCODING_AUTO] = "auto",
+                                          [ENCODING_JSON] = "json",
+                                          [ENCODING_AVRO] = "avro",
+                                          [ENCODING_CSV] = "csv",
+                                          NULL};
+const char *const spelling_date_orders[] = {[DATE_ORDER_UNKNOWN] = "auto",
+                                            [DATE_ORDER_DAY_FIRST] = "dmy",
+                                            [DATE_ORDER_MONTH_FIRST] = "mdy",
+                                            NULL};
+const char *const spelling_deletes[] = {
+    [DELETES_REMOVE] = "remove", [DELETES_MARK] = "mark", [DELETES_IGNORE] = "ignore", NULL};
+const char *const spelling_new_columns[] = {
+    [NEW_COLUMNS_ADD] = "add", [NEW_COLUMNS_IGNORE] = "ignore", [NEW_COLUMNS_STOP] = "stop", NULL};
+const char *const spelling_shapes[] = {
+    [SHAPE_IUD] = "iud", [SHAPE_DEBEZIUM] = "debezium", [SHAPE_UPSERT] = "upsert", NULL};
+const char *const spelling_feed_encodings[] = {
+    [FEED_JSON] = "json", [FEED_CONNECT_JSON] = "connect-json", [FEED_AVRO] = "avro", NULL};
+const char *const spelling_rows[] = {[false] = "all", [true] = "current", NULL};
 const char *const spelling_repartitions[] = {
     [REPARTITION_AUTO] = "auto", [REPARTITION_TRUE] = "true", [REPARTITION_FALSE] = "false", NULL};
 const char *const spelling_on_errors[] = {[false] = "stop", [true] = "dead-letter", NULL};
@@ -39,8 +61,9 @@ void spell_string(struct buffer *out, struct slice text)
 static bool is_plain_word(struct slice word)
 {
     static const char *const keywords[] = {
-        "AND",  "OR",    "NOT",  "IN",     "IS",           "BETWEEN",           "NULL",
-        "TRUE", "FALSE", "LIVE", "STRUCT", "CURRENT_DATE", "CURRENT_TIMESTAMP", "CURRENT_USER"};
+        "AND",       "OR",    "NOT",  "IN",     "IS",           "BETWEEN",           "NULL",
+        "TRUE",      "FALSE", "LIVE", "STRUCT", "CURRENT_DATE", "CURRENT_TIMESTAMP", "CURRENT_USER",
+        "CONSTRAINT"};
     if (word.size == 0 || isdigit((unsigned char)word.data[0]))
         return false;
     for (size_t i = 0; i < ARRAY_COUNT(keywords); i++)
@@ -67,7 +90,7 @@ void spell_name(struct buffer *out, const char *name)
         spell_quoted(out, slice_of(name), '`');
 }
 
-static void spell_column(struct buffer *out, const char *name, enum spelling spelling)
+void spell_column(struct buffer *out, const char *name, enum spelling spelling)
 {
     if (spelling == SPELLING_CANONICAL) {
         struct buffer folded = {0};
@@ -79,6 +102,27 @@ static void spell_column(struct buffer *out, const char *name, enum spelling spe
     } else {
         spell_quoted(out, slice_of(name), '`');
     }
+}
+
+void spell_type(struct buffer *out, struct type type)
+{
+    static const char *const words[] = {
+        [TYPE_BOOLEAN] = "BOOLEAN",     [TYPE_DECIMAL] = "DECIMAL",
+        [TYPE_STRING] = "STRING",       [TYPE_BYTES] = "BINARY",
+        [TYPE_DATE] = "DATE",           [TYPE_TIME] = "TIME",
+        [TYPE_TIMESTAMP] = "TIMESTAMP", [TYPE_INSTANT] = "TIMESTAMP_LTZ",
+        [TYPE_NESTED] = "VARIANT"};
+    const char *word = words[type.kind];
+    int size = type.precision;
+    if (type.kind == TYPE_INTEGER)
+        word = size == 8 ? "TINYINT" : size == 16 ? "SMALLINT" : size == 32 ? "INT" : "BIGINT";
+    if (type.kind == TYPE_FLOAT)
+        word = size == 32 ? "FLOAT" : "DOUBLE";
+    buffer_append(out, slice_of(word));
+    if (type.kind == TYPE_DECIMAL && type.scale != SCALE_VARIABLE)
+        buffer_format(out, "(%d,%d)", size, type.scale);
+    if (type.kind == TYPE_TIME || type.kind == TYPE_TIMESTAMP || type.kind == TYPE_INSTANT)
+        buffer_format(out, "(%d)", size);
 }
 
 void spell_field(struct buffer *out, const struct field *field, enum spelling spelling)

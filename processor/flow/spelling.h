@@ -5,7 +5,14 @@
 
 /* The values of options, by their number in pipeline.h. Each list ends with NULL. */
 extern const char *const spelling_formats[];
+extern const char *const spelling_encodings[];
 extern const char *const spelling_repartitions[];
+extern const char *const spelling_date_orders[];
+extern const char *const spelling_deletes[];
+extern const char *const spelling_new_columns[];
+extern const char *const spelling_shapes[];
+extern const char *const spelling_feed_encodings[];
+extern const char *const spelling_rows[];
 extern const char *const spelling_on_errors[];
 
 enum spelling {
@@ -20,6 +27,11 @@ void spell_string(struct buffer *out, struct slice text);
 
 /* The name of a source, table or flow. */
 void spell_name(struct buffer *out, const char *name);
+
+void spell_column(struct buffer *out, const char *name, enum spelling spelling);
+
+/* As a table's list of columns takes it. The kind is not TYPE_UNKNOWN. */
+void spell_type(struct buffer *out, struct type type);
 
 void spell_field(struct buffer *out, const struct field *field, enum spelling spelling);
 

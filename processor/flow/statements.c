@@ -45,12 +45,6 @@ static struct flow_draft *start_flow(struct parser *parser, const struct token *
     return flow;
 }
 
-static bool refuse_once(struct parser *parser)
-{
-    return parser_refuse(parser, "ONCE",
-                         "Leave it out. To stop at the end of the input, use \"run --once\".");
-}
-
 /* Everything from FROM on. */
 static bool read_flow_body(struct parser *parser, struct flow_draft *flow)
 {
@@ -67,7 +61,8 @@ static bool read_flow_body(struct parser *parser, struct flow_draft *flow)
 /* Everything after AUTO CDC or APPLY CHANGES. */
 static bool read_flow_into(struct parser *parser, struct flow_draft *flow)
 {
-    if (!refuse_once(parser) || !parser_expect(parser, "INTO"))
+    flow->once = parser_accept(parser, "ONCE");
+    if (!parser_expect(parser, "INTO"))
         return false;
     flow->table.at = parser->next;
     return (parser_accept(parser, "*") || read_table_name(parser, &flow->table)) &&
@@ -94,7 +89,7 @@ static bool read_named_flow(struct parser *parser)
            read_flow_into(parser, flow);
 }
 
-static bool read_table_clauses(struct parser *parser, struct table *table)
+static bool read_table_clauses(struct parser *parser, struct table_declaration *declaration)
 {
     bool has_comment = false, has_properties = false;
     for (;;) {
@@ -109,7 +104,7 @@ static bool read_table_clauses(struct parser *parser, struct table *table)
             return error_hint(parser->err, "Merge the two, or remove one.");
         }
         *given = true;
-        if (!(is_comment ? read_comment(parser) : options_read_table(parser, table)))
+        if (!(is_comment ? read_comment(parser) : options_read_table(parser, declaration)))
             return false;
     }
 }
@@ -122,26 +117,47 @@ static bool read_table(struct parser *parser)
         !parser_define(parser, &parser->pipeline->tables_by_name, "table", name, table))
         return false;
     table->name = name.text;
-    LIST_PUSH(parser->table_declarations, name);
+    struct table_declaration *declaration = arena_alloc(parser->arena, sizeof *declaration);
+    *declaration = (struct table_declaration){.table = table, .at = name.at};
+    LIST_PUSH(parser->table_declarations, declaration);
 
-    if (parser_at(parser, "("))
-        return parser_unsupported(parser, parser->next, "a column list with types",
-                                  "Leave it out: columns appear by themselves, and keep each "
-                                  "value as it came.");
-    if (!read_table_clauses(parser, table) ||
+    if ((parser_accept(parser, "(") && !declaration_read_columns(parser, declaration)) ||
+        !read_table_clauses(parser, declaration) ||
         !parser_refuse(parser, "AS SELECT", "Fill the table with a flow: AUTO CDC INTO."))
         return false;
     if (!parser_accept(parser, "FLOW AUTO CDC"))
         return true;
     struct flow_draft *flow = start_flow(parser, name.at);
     flow->table = name;
-    return refuse_once(parser) && read_flow_body(parser, flow);
+    flow->once = parser_accept(parser, "ONCE");
+    return read_flow_body(parser, flow);
+}
+
+static bool read_feed(struct parser *parser)
+{
+    struct label name, table = {0};
+    struct feed_draft *draft = arena_zeroed(parser->arena, 1, sizeof *draft);
+    if (!parser_read_name(parser, "the feed's name", &name) ||
+        !parser_define(parser, &parser->feed_names, "feed", name, draft) ||
+        !parser_expect(parser, "FROM"))
+        return false;
+    if (parser->feed_drafts.count == FEED_RULES_MAX) {
+        PARSER_FAIL(parser, name.at, "pipeline_invalid", "this is above the limit of %d feeds",
+                    FEED_RULES_MAX);
+        return error_hint(parser->err, "One feed FROM * can stand for many.");
+    }
+    draft->at = name.at;
+    draft->table_at = parser->next;
+    if (!parser_accept(parser, "*") && !read_table_name(parser, &table))
+        return false;
+    draft->rule = (struct feed_rule){.name = name.text, .table = table.text};
+    LIST_PUSH(parser->feed_drafts, draft);
+    return !parser_accept(parser, "WITH") || options_read_feed(parser, draft);
 }
 
 static const struct statement {
     const char *phrase;
-    bool (*read)(struct parser *parser); /* NULL for a statement that is refused. */
-    const char *way_out;
+    bool (*read)(struct parser *parser);
 } statements[] = {
     {"CREATE SOURCE", .read = read_source},
     {"CREATE FLOW", .read = read_named_flow},
@@ -151,19 +167,14 @@ static const struct statement {
     {"AUTO CDC", .read = read_unnamed_flow},
     {"CREATE STREAMING LIVE TABLE", .read = read_table},
     {"CREATE OR REFRESH STREAMING LIVE TABLE", .read = read_table},
-    {"CREATE FEED", .way_out = "Leave it out: every table has an iud feed, in the topic "
-                               "NAME.TABLE.feed or, without brokers, in STATE/feed/TABLE/."},
+    {"CREATE FEED", .read = read_feed},
 };
 
 static bool read_statement(struct parser *parser)
 {
-    for (size_t i = 0; i < ARRAY_COUNT(statements); i++) {
-        const struct statement *statement = &statements[i];
-        if (!statement->read && !parser_refuse(parser, statement->phrase, statement->way_out))
-            return false;
-        if (statement->read && parser_accept(parser, statement->phrase))
-            return statement->read(parser);
-    }
+    for (size_t i = 0; i < ARRAY_COUNT(statements); i++)
+        if (parser_accept(parser, statements[i].phrase))
+            return statements[i].read(parser);
     return parser_unexpected(parser, NULL);
 }
 

@@ -1,7 +1,24 @@
 #include "processor/flow/wildcard.h"
 
 #include "base/text.h"
+#include "processor/flow/feeds.h"
 #include "processor/flow/names.h"
+
+void table_take_shape(struct table *table, const struct table *model, struct arena *arena)
+{
+    table->scd_type = model->scd_type;
+    table->keys = model->keys;
+    table->key_count = model->key_count;
+    table->tracked = model->tracked;
+
+    struct typed_column *kept = arena_zeroed(arena, table->declared_count, sizeof *kept);
+    size_t count = 0;
+    for (size_t i = 0; i < table->declared_count; i++)
+        if (!table_writes_column(table, table->declared[i].name))
+            kept[count++] = table->declared[i];
+    table->declared = kept;
+    table->declared_count = count;
+}
 
 static const struct table *find_named_table(const struct pipeline *pipeline, struct slice name)
 {
@@ -13,8 +30,8 @@ static const struct table *find_named_table(const struct pipeline *pipeline, str
 }
 
 /* Returns the declaration's properties with the model's shape, reading the one topic. */
-static const struct table *make_table(const struct table *model, const struct table *declared,
-                                      const char *name, const char *topic, struct arena *arena)
+static struct table *make_table(const struct table *model, const struct table *declared,
+                                const char *name, const char *topic, struct arena *arena)
 {
     struct source *source = arena_alloc(arena, sizeof *source);
     *source = *model->flows->source;
@@ -26,17 +43,18 @@ static const struct table *make_table(const struct table *model, const struct ta
     flow->source = source;
 
     struct table *table = arena_alloc(arena, sizeof *table);
-    *table = *model;
+    *table = declared ? *declared : (struct table){0};
+    table_take_shape(table, model, arena);
     table->name = name;
     table->flows = flow;
-    table->dead_letters = declared && declared->dead_letters;
+    table->flow_count = 1;
     return table;
 }
 
 bool pipeline_match_topic(const struct pipeline *pipeline, const char *topic, struct arena *arena,
                           const struct table **table, struct error *err)
 {
-    const struct table *made = NULL;
+    struct table *made = NULL;
     *table = NULL;
     for (size_t i = 0; i < pipeline->wildcard_count; i++) {
         const struct wildcard *wildcard = &pipeline->wildcards[i];
@@ -62,6 +80,9 @@ bool pipeline_match_topic(const struct pipeline *pipeline, const char *topic, st
         }
         made = make_table(&wildcard->model, named, name, topic, arena);
     }
+    const struct feed_rule *culprit;
+    if (made && !feeds_attach(pipeline, made, arena, &culprit, err))
+        return false;
     *table = made;
     return true;
 }

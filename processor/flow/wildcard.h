@@ -8,3 +8,6 @@ struct wildcard {
     struct pattern *pattern;
     struct table model; /* It has no name, and its one flow reads the pattern. */
 };
+
+/* Gives a declared table the shape of `model`, and leaves out the columns that we then write. */
+void table_take_shape(struct table *table, const struct table *model, struct arena *arena);

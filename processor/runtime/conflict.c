@@ -1,6 +1,7 @@
 #include "processor/runtime/conflict.h"
 
 #include "processor/apply/bind.h"
+#include "processor/flow/meaning.h"
 
 static bool has_line(const char *text, struct slice line)
 {
@@ -24,15 +25,25 @@ static void list_lines_only_in(struct buffer *out, const char *label, const char
     }
 }
 
-static bool refuse(const struct table *table, const char *difference, struct error *err)
+static bool is_bearable(enum meaning_change change)
+{
+    return change == MEANING_KEPT || change == MEANING_WIDENED;
+}
+
+static bool refuse(const struct table *table, enum meaning_change change, const char *difference,
+                   struct error *err)
 {
     error_set(err, ERROR_USAGE, "definition_changed",
               "table \"%s\" is stored under another definition", table->name);
     error_detail(err, "%s", difference[0] ? difference : "The order of its flows differs.");
-    return error_hint(err,
-                      "The stored rows would change their meaning. Put the definition back, or "
-                      "replay the source from its start: into a table of another name, or with "
-                      "a new --state (and with brokers, a new --name).");
+    return error_hint(
+        err,
+        "%s Put the definition back, or replay the source from its start: into a table of another "
+        "name, or with a new --state (and with brokers, a new --name).",
+        change == MEANING_COLUMN_ADDED
+            ? "Stored rows may hold a newly declared column in another form, or may have dropped "
+              "it. Only a table that has had new_columns = 'stop' from its start can declare more."
+            : "The stored rows would change their meaning.");
 }
 
 /* Offsets are kept even where no row is, so the sources must stay. */
@@ -55,9 +66,12 @@ bool conflict_check(const struct table *table, const struct definition *stored, 
     struct buffer meaning = {0};
     struct buffer difference = {0};
     table_meaning(table, &meaning);
-    bool same = strcmp(buffer_text(&meaning), stored->meaning) == 0 && same_sources(table, stored);
+    enum meaning_change change = meaning_compare(stored->meaning, buffer_text(&meaning));
+    bool same = is_bearable(change) && same_sources(table, stored);
     list_lines_only_in(&difference, "stored: ", stored->meaning, meaning.data);
     list_lines_only_in(&difference, "now:    ", meaning.data, stored->meaning);
+    if (same)
+        difference.size = 0;
     for (size_t i = 0; same && i < table->flow_count; i++) {
         const char *asked = bind_format_option(table->flows[i].source);
         const struct format *used = format_named(stored->flows[i].format);
@@ -68,7 +82,7 @@ bool conflict_check(const struct table *table, const struct definition *stored, 
         }
     }
     if (!same)
-        refuse(table, buffer_text(&difference), err);
+        refuse(table, change, buffer_text(&difference), err);
     buffer_free(&meaning);
     buffer_free(&difference);
     return same;
@@ -82,8 +96,17 @@ struct definition *conflict_replace(const struct table *table, const struct defi
     next.revision++;
     next.meaning = buffer_text(&meaning);
     next.scd_type = table->scd_type;
-    struct definition *replacement =
-        strcmp(next.meaning, stored->meaning) != 0 ? definition_copy(&next) : NULL;
+    bool stays = definition_is_used(stored)
+                     ? meaning_compare(stored->meaning, next.meaning) == MEANING_KEPT
+                     : strcmp(next.meaning, stored->meaning) == 0;
+    struct definition *replacement = stays ? NULL : definition_copy(&next);
     buffer_free(&meaning);
     return replacement;
+}
+
+bool conflict_is_absent(const struct definition *later, const struct definition *earlier)
+{
+    return definition_keeps(later, earlier) &&
+           (!definition_is_used(earlier) ||
+            is_bearable(meaning_compare(earlier->meaning, later->meaning)));
 }

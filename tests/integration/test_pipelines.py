@@ -26,23 +26,22 @@ def test_a_misspelling_gets_its_place_and_the_nearest_word(files):
 @pytest.mark.parametrize(
     ("statements", "word"),
     [
-        ("CREATE STREAMING TABLE t (v DECIMAL(12,2));" + flow(PLAIN), "type|column"),
-        ("CREATE STREAMING TABLE t TBLPROPERTIES ('deletes' = 'mark');" + flow(PLAIN), "deletes"),
+        ("CREATE STREAMING TABLE t (v DECIMEL(12,2));" + flow(PLAIN), "DECIMAL"),
+        ("CREATE STREAMING TABLE t TBLPROPERTIES ('deletes' = 'soft');" + flow(PLAIN), "deletes"),
         ("CREATE STREAMING TABLE t TBLPROPERTIES ('on_eror' = 'stop');" + flow(PLAIN), "on_error"),
-        (flow(PLAIN + " WHERE v > 1"), "WHERE"),
-        (flow(PLAIN) + "CREATE FEED f FROM t WITH (shape = 'upsert');", "FEED"),
+        (flow(PLAIN) + "CREATE FEED f FROM u;", "table"),
         (flow("KEYS (id) SEQUENCE BY seq COLUMNS (id, __START_AT)", 2), "__START_AT"),
         (flow("KEYS (${NO_SUCH_VARIABLE})"), "NO_SUCH_VARIABLE"),
         ("-- nothing", "flow"),
     ],
-    ids=["types", "deletes", "unknown-property", "where", "feed", "our-column", "variable", "no-flow"],
+    ids=["types", "deletes", "unknown-property", "feed", "our-column", "variable", "no-flow"],
 )
 def test_a_pipeline_is_refused(files, statements, word):
     files.define(statements)
     files.run(status=2).assert_error(word)
 
 
-@pytest.mark.parametrize(("option", "value"), [("format", "maxwell"), ("encoding", "avro"), ("start", "latest")])
+@pytest.mark.parametrize(("option", "value"), [("encoding", "parquet"), ("load", "image")])
 def test_a_source_option_that_is_not_supported_is_refused(files, option, value):
     files.source(**{option: value})
     files.define(flow(PLAIN))

@@ -5,6 +5,10 @@
 #define SOURCE(options) "CREATE SOURCE s WITH (" options ");" FLOW
 #define PATTERN(pattern) SOURCE("topic_pattern = @'" pattern "'")
 #define TABLE(properties) "CREATE STREAMING TABLE t TBLPROPERTIES (" properties ");" FLOW
+#define DECLARED(columns) "CREATE STREAMING TABLE t (" columns ")"
+#define FEED(options) FLOW "; CREATE FEED g FROM t WITH (" options ")"
+#define FILE_FEED(options) "CREATE SOURCE s WITH (path = 'in/a/');" FEED(options)
+#define ALL "CREATE SOURCE s WITH (topic_pattern = 'db.(.*)'); AUTO CDC INTO * FROM STREAM(s);"
 #define TYPE_2 FLOW "STORED AS SCD TYPE 2 "
 #define SECOND "; APPLY CHANGES INTO @T FROM STREAM(b) "
 
@@ -104,6 +108,62 @@ static void test_mistakes_are_placed_and_explained(void **state)
         {"CREATE SOURCE s WITH (topic_pattern = '(.*)'); AUTO CDC INTO * FROM STREAM(s);"
          "AUTO CDC INTO * FROM STREAM(@s)",
          "two flows INTO *", NULL},
+        {FLOW "IGNORE NULL UPDATES @COLUMNS TO UPDATE a", "cannot go with", "Keep one"},
+        {FLOW "COLUMNS TO UPDATE a @IGNORE NULL UPDATES ON b", "cannot go with", NULL},
+        {FLOW "COLUMNS TO UPDATE (a@, b)", "takes one column", "array"},
+        {FLOW "COLUMNS (a) IGNORE NULL UPDATES ON (@b)", "drops the column \"b\"", NULL},
+        {FLOW "WHERE a @WHERE b", "WHERE is given twice", NULL},
+        {DECLARED("a @DECIMEL"), "unknown type DECIMEL", "Did you mean DECIMAL?"},
+        {DECLARED("a@"), "unexpected", "a type"},
+        {DECLARED("a INT, @A INT"), "column \"A\" is given twice", NULL},
+        {DECLARED("a DECIMAL(@0)"), "precision is out of range", "from 1 to 1000"},
+        {DECLARED("a DECIMAL(4, @5)"), "scale is out of range", "from 0 to 4"},
+        {DECLARED("a TIMESTAMP(@10)"), "precision is out of range", "from 0 to 9"},
+        {DECLARED("a TIME(@1.5)"), "precision is out of range", NULL},
+        {DECLARED("a TIME @WITH TIME ZONE"), "unexpected", NULL},
+        {DECLARED("a MAP<STRING@>"), "unexpected", NULL},
+        {DECLARED("@__seq INT") ";" FLOW, "that Tideline writes", NULL},
+        {DECLARED("@k STRING") "TBLPROPERTIES (surrogate_key = K);" FLOW, "is a BIGINT", NULL},
+        {DECLARED("a INT") "TBLPROPERTIES (new_columns = stop);" FLOW "KEYS (@b)",
+         "does not declare column \"b\"", "'stop'"},
+        {TABLE("new_columns = @'ignore'"), "needs the table's columns", NULL},
+        {TABLE("deletes = @'soft'"), "unknown value", "remove, mark, ignore"},
+        {TABLE("deletes = 'mark'") "COLUMNS (@__is_deleted)", "that Tideline writes", NULL},
+        {TABLE("surrogate_key = 'k'") "KEYS (@K)", "that Tideline writes", NULL},
+        {TABLE("surrogate_key = @'__end_at'"), "cannot name the surrogate key", NULL},
+        {TABLE("surrogate_key = @''"), "cannot name the surrogate key", NULL},
+        {SOURCE("start = @'lates'"), "unknown value", "Did you mean latest?"},
+        {SOURCE("start = @'2026-02-30'"), "unknown value", "a time"},
+        {SOURCE("start = @'1969-12-31'"), "unknown value", "from 1970 on"},
+        {SOURCE("start = @'latest', path = 'a'"), "needs a topic", "WHERE"},
+        {SOURCE("topic = a, encoding = @csv"), "only from files", NULL},
+        {SOURCE("topic = a, @separator = ';'"), "only from files", NULL},
+        {SOURCE("path = a, @separator = ';', encoding = json"), "belongs to CSV", NULL},
+        {SOURCE("separator = @'||'"), "cannot separate", "'tab'"},
+        {SOURCE("separator = @'\"'"), "cannot separate", NULL},
+        {SOURCE("separator = @''"), "cannot separate", NULL},
+        {SOURCE("date_order = @'ymd'"), "unknown value", "dmy, mdy"},
+        {FLOW "; CREATE FEED g FROM @tt", "no flow fills table \"tt\"", NULL},
+        {FEED("") "; CREATE FEED @G FROM t", "feed \"G\" is given twice", NULL},
+        {FEED("") "; CREATE FEED @h FROM *", "same place as feed \"g\"", NULL},
+        {FEED("topic = 'a', @path = 'b'"), "only one of topic and path", NULL},
+        {FEED("topic = @'s'"), "a topic that the table reads", NULL},
+        {FEED("topic = @'a b'"), "no valid topic name", "249"},
+        {FEED("topic = @'{tabel}'"), "unknown placeholder", "{table}"},
+        {FEED("path = @'out'"), "reads a topic", NULL},
+        {FEED("shape = @'upsret'"), "unknown value", "Did you mean upsert?"},
+        {FEED("topic = 'o.u'") "; AUTO CDC INTO u FROM STREAM(s); CREATE FEED h FROM * WITH (topic "
+                               "= @'o.{table}')",
+         "feed \"h\" of table \"u\" goes to the same place as feed \"g\"", NULL},
+        {FLOW "; CREATE FEED g FROM * WITH (topic = @'out')", "needs {table}", NULL},
+        {ALL "CREATE FEED g FROM * WITH (topic = @'db.{table}_now')", "INTO * reads", NULL},
+        {FILE_FEED("topic = @'out'"), "reads files", NULL},
+        {FILE_FEED("path = @'-'"), "must name a folder", "--dry-run"},
+        {FILE_FEED("path = @'out', encoding = avro"), "is in Avro", NULL},
+        {FILE_FEED("path = @'in/a'"), "a folder that a source reads", NULL},
+        {FILE_FEED("path = @'./x/../in//a/out/'"), "a folder that a source reads", NULL},
+        {FILE_FEED("path = 'o/t'") "; CREATE FEED h FROM * WITH (path = @'./o/{table}/')",
+         "same place as feed \"g\"", NULL},
         {PATTERN("a.*"), "exactly one capturing group", NULL},
         {PATTERN("(a)(b)"), "exactly one capturing group", NULL},
         {PATTERN("(a"), "( without its )", NULL},
@@ -123,15 +183,12 @@ static void test_later_features_are_refused_by_name(void **state)
 {
     (void)state;
     static const char *const cases[][2] = {
-        {"CREATE STREAMING TABLE t @(total DECIMAL(12,2));", "a column list with types"},
+        {DECLARED("a INT @DEFAULT 1"), "DEFAULT"},
+        {DECLARED("a BIGINT NOT NULL @GENERATED ALWAYS AS IDENTITY"), "GENERATED"},
+        {DECLARED("a INT, CONSTRAINT positive @EXPECT (a > 0)"), "EXPECT"},
+        {DECLARED("a INT, @FOREIGN KEY (a) REFERENCES u"), "FOREIGN KEY"},
         {"CREATE STREAMING TABLE t @AS SELECT 1", "AS SELECT"},
-        {"CREATE STREAMING TABLE t FLOW AUTO CDC @ONCE FROM STREAM(s)", "ONCE"},
-        {"CREATE FLOW f AS AUTO CDC @ONCE INTO t FROM STREAM(s)", "ONCE"},
         {"CREATE FLOW f AS AUTO CDC INTO t @FROM SNAPSHOT(s)", "FROM SNAPSHOT"},
-        {FLOW "; @CREATE FEED g FROM t", "CREATE FEED"},
-        {FLOW "KEYS a @WHERE a > 1", "WHERE"},
-        {FLOW "@IGNORE NULL UPDATES ON (a)", "IGNORE NULL UPDATES"},
-        {FLOW "COLUMNS * @COLUMNS TO UPDATE a", "COLUMNS TO UPDATE"},
         {FLOW "STORED AS @BITEMPORAL", "BITEMPORAL"},
         {FLOW "SEQUENCE BY a @SYSTEM SEQUENCE BY b", "SYSTEM SEQUENCE BY"},
         {FLOW "SEQUENCE BY @cast(a AS INT)", "the function call cast(...)"},
@@ -141,17 +198,11 @@ static void test_later_features_are_refused_by_name(void **state)
         {WHEN "a @NOT LIKE 'x%'", "NOT LIKE"},
         {WHEN "a@-1 > 0", "arithmetic"},
         {WHEN "a IS NOT @DISTINCT FROM b", "DISTINCT FROM"},
-        {SOURCE("format = @'Maxwell'"), "format = 'maxwell'"},
-        {SOURCE("encoding = @avro"), "encoding = 'avro'"},
-        {SOURCE("start = @'latest'"), "start = 'latest'"},
-        {SOURCE("start = @12"), "start = 12"},
+        {SOURCE("encoding = @Parquet"), "encoding = 'parquet'"},
+        {SOURCE("start = @12"), "a Delta version as the start"},
         {SOURCE("@load = 'image'"), "load"},
         {SOURCE("@delta_column = 'a'"), "delta_column"},
         {SOURCE("@allow_empty = true"), "allow_empty"},
-        {TABLE("deletes = @'mark'"), "deletes = 'mark'"},
-        {TABLE("deletes = @'ignore'"), "deletes = 'ignore'"},
-        {TABLE("new_columns = @'stop'"), "new_columns = 'stop'"},
-        {TABLE("@surrogate_key = 'k'"), "surrogate_key"},
     };
     for (size_t i = 0; i < ARRAY_COUNT(cases); i++)
         assert_refused(&(struct refusal){cases[i][0], cases[i][1], NULL},
@@ -204,6 +255,9 @@ static void test_limits_are_exact(void **state)
         {WHEN, "c# OR ", 4095, "a", "limit of 4096 columns"},
         {FLOW "COLUMNS ", "c#, ", 4095, "a", "limit of 4096 columns"},
         {"", "AUTO CDC INTO t FROM STREAM(s#);", 64, "", "limit of 64 flows"},
+        {FLOW "; CREATE STREAMING TABLE t (", "c# INT, ", 4095, "a INT)", "limit of 4096 columns"},
+        {FLOW ";", "CREATE FEED g# FROM t WITH (topic = o#);", 16, "", "limit of 16 feeds"},
+        {ALL, "CREATE FEED g# FROM t#;", 1024, "", "limit of 1024 feeds"},
         {"AUTO CDC INTO ", "t", 180, " FROM STREAM(s)", "cannot name a table"},
         {"AUTO CDC INTO t FROM STREAM ", "s", 249, "", "cannot name a topic"},
     };
@@ -217,6 +271,8 @@ static void test_limits_are_exact(void **state)
     }
     assert_string_equal(flow_refusal(repeat(&text, WHEN, "(", 100000, "")).code,
                         "nesting_too_deep");
+    repeat(&text, "CREATE STREAMING TABLE t (a ", "ARRAY<", 100000, "");
+    assert_string_equal(flow_refusal(buffer_text(&text)).code, "nesting_too_deep");
     setenv("FLOW_LONG", repeat(&text, "", "x", 64 * KIB, ""), 1);
     assert_string_equal(flow_refusal(repeat(&text, WHEN "a = '", "${FLOW_LONG}", 16, "'")).code,
                         "pipeline_too_large");
