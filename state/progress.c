@@ -49,6 +49,7 @@ void progress_pack(struct buffer *out, const struct progress *progress)
     pack_bytes(out, buffer_slice(&progress->sweep_cursor));
     pack_varint(out, progress->redriven_through);
     stop_pack(out, progress->stop);
+    stop_pack(out, progress->wait);
 }
 
 bool progress_unpack(struct progress *progress, struct slice packed, struct error *err)
@@ -74,14 +75,25 @@ bool progress_unpack(struct progress *progress, struct slice packed, struct erro
     buffer_set(&progress->sweep_cursor, unpack_bytes(&in));
     progress->redriven_through = unpack_varint(&in);
     progress->stop = stop_unpack(&in);
+    progress->wait = stop_unpack(&in);
     return !in.failed || error_damaged(err, "commit record");
+}
+
+static void replace(struct error **kept, const struct error *err)
+{
+    struct error *copy = err ? memcpy(memory_alloc(sizeof *copy), err, sizeof *copy) : NULL;
+    free(*kept);
+    *kept = copy;
 }
 
 void progress_set_stop(struct progress *progress, const struct error *stop)
 {
-    struct error *copy = stop ? memcpy(memory_alloc(sizeof *copy), stop, sizeof *copy) : NULL;
-    free(progress->stop);
-    progress->stop = copy;
+    replace(&progress->stop, stop);
+}
+
+void progress_set_wait(struct progress *progress, const struct error *wait)
+{
+    replace(&progress->wait, wait);
 }
 
 void progress_free(struct progress *progress)
@@ -89,5 +101,6 @@ void progress_free(struct progress *progress)
     buffer_free(&progress->sequence_kinds);
     buffer_free(&progress->sweep_cursor);
     free(progress->stop);
+    free(progress->wait);
     *progress = (struct progress){0};
 }

@@ -19,6 +19,7 @@ struct progress {
     struct buffer sweep_cursor;
     uint64_t redriven_through; /* The serial number of the last dead letter that was redriven. */
     struct error *stop;        /* Why the shard reads no further, or NULL. */
+    struct error *wait;        /* What it is waiting out, or NULL. */
 };
 
 void progress_pack(struct buffer *out, const struct progress *progress);
@@ -26,8 +27,9 @@ void progress_pack(struct buffer *out, const struct progress *progress);
 /* Replaces the content. Empty bytes are a shard that has never committed. */
 bool progress_unpack(struct progress *progress, struct slice packed, struct error *err);
 
-/* Copies `stop`, which may be NULL. */
+/* These copy the error, which may be NULL. */
 void progress_set_stop(struct progress *progress, const struct error *stop);
+void progress_set_wait(struct progress *progress, const struct error *wait);
 
 void progress_free(struct progress *progress);
 

@@ -9,6 +9,12 @@ struct kafka_settings;
 struct kafka_settings *kafka_settings_new(void);
 void kafka_settings_free(struct kafka_settings *settings);
 
+/* -X and -F also carry settings for others. From now on `offer` sees each first, and one that it
+ * takes never reaches librdkafka. */
+typedef bool setting_offer(void *context, const char *key, const char *value, bool *taken,
+                           struct error *err);
+void kafka_settings_share(struct kafka_settings *settings, setting_offer *offer, void *context);
+
 /* Adds "key=value"; a later one wins. An unknown key, a bad value, or a setting that would break
  * exactly-once fails with an ERROR_USAGE, which shows no secret. */
 bool kafka_settings_add(struct kafka_settings *settings, const char *assignment, struct error *err);

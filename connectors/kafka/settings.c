@@ -26,6 +26,8 @@ struct kafka_settings {
     struct arena arena;
     LIST(struct setting) given;
     struct kafka_embedded *embedded;
+    setting_offer *offer;
+    void *offer_context;
 };
 
 static const struct {
@@ -142,6 +144,12 @@ void kafka_settings_free(struct kafka_settings *settings)
     free(settings);
 }
 
+void kafka_settings_share(struct kafka_settings *settings, setting_offer *offer, void *context)
+{
+    settings->offer = offer;
+    settings->offer_context = context;
+}
+
 /* Drops the "topic." that kcat allows before a topic's property. */
 static const char *plain_key(const char *key)
 {
@@ -233,6 +241,11 @@ static bool add(struct kafka_settings *settings, struct slice assignment, bool t
     const char *value = arena_text(&settings->arena, trim_value ? trimmed(rest) : rest);
     const char *key = plain_key(typed);
 
+    bool taken = false;
+    if (settings->offer && !settings->offer(settings->offer_context, typed, value, &taken, err))
+        return false;
+    if (taken)
+        return true;
     if (starts_with(key, "test.mock."))
         return refuse(typed, NULL, "A mock cluster does not isolate transactions.", err);
     const struct fixed *rule = find_fixed(key);

@@ -157,12 +157,21 @@ static bool add_settings(struct call *call, const struct mentions *mentions, str
     return true;
 }
 
+static bool offer_setting(void *settings, const char *key, const char *value, bool *taken,
+                          struct error *err)
+{
+    return registry_settings_offer(settings, key, value, taken, err);
+}
+
 static bool read_settings(struct call *call, const struct mentions *variables,
                           const struct mentions *line, struct error *err)
 {
     call->kafka = kafka_settings_new();
-    if (!add_settings(call, variables, err) || !add_settings(call, line, err))
+    kafka_settings_share(call->kafka, offer_setting, &call->registry_settings);
+    if (!add_settings(call, variables, err) || !add_settings(call, line, err) ||
+        !registry_settings_finish(&call->registry_settings, err))
         return false;
+    call->registry = registry_open(&call->registry_settings);
     if (!kafka_settings_have_brokers(call->kafka)) {
         kafka_settings_free(call->kafka);
         call->kafka = NULL;
@@ -245,5 +254,7 @@ void call_free(struct call *call)
 {
     if (call->kafka)
         kafka_settings_free(call->kafka);
+    registry_close(call->registry);
+    registry_settings_free(&call->registry_settings);
     arena_free(&call->arena);
 }

@@ -9,6 +9,7 @@
 
 #include "base/arena.h"
 #include "connectors/kafka/kafka.h"
+#include "connectors/registry/registry.h"
 #include "processor/cli/commands.h"
 #include "processor/cli/flags.h"
 #include "processor/cli/printer.h"
@@ -25,6 +26,8 @@ struct call {
     size_t operand_count;
     struct flag_value values[FLAG_COUNT];
     struct kafka_settings *kafka; /* NULL without brokers. */
+    struct registry_settings registry_settings;
+    struct schema_registry registry; /* Zeroed without schema.registry.url. */
 
     /* The caller sets these after parsing. */
     FILE *out;

@@ -87,7 +87,7 @@ const struct flag flag_table[FLAG_COUNT] = {
                       .variable = "TIDELINE_X",
                       .kind = FLAG_IS_LIST,
                       .value_name = "KEY=VALUE",
-                      .summary = "a librdkafka setting; may be repeated"},
+                      .summary = "a librdkafka or schema registry setting; may be repeated"},
     [FLAG_SETTINGS_FILE] = {.name = "-F",
                             .variable = "TIDELINE_F",
                             .kind = FLAG_IS_LIST,

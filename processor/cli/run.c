@@ -19,6 +19,7 @@ bool command_run(const struct call *call, struct error *err)
         .pipeline = pipeline,
         .state_folder = call_text(call, FLAG_STATE),
         .kafka = call->kafka,
+        .registry = call->registry,
         .name = call->kafka ? call_text(call, FLAG_NAME) : "",
         .once = call_has(call, FLAG_ONCE),
         .dry_run = dry_run ? call->out : NULL,

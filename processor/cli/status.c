@@ -45,6 +45,16 @@ struct report {
     struct arena *arena;
 };
 
+static const char *state_of(const struct table_view *table)
+{
+    return table_view_stop(table) ? "stopped" : table_view_wait(table) ? "waiting" : "ok";
+}
+
+static const struct error *trouble_of(const struct table_view *table)
+{
+    return table_view_stop(table) ? table_view_stop(table) : table_view_wait(table);
+}
+
 static struct slice cell_of_offset(struct arena *arena, int64_t offset)
 {
     return offset < 0 ? NO_SLICE : cell_of_number(arena, offset);
@@ -76,6 +86,7 @@ static void fill_shard(const struct report *report, int32_t index, struct slice 
     struct anchor anchor = table->definition->anchors[index];
     struct arena *arena = report->arena;
     const char *state = shard->progress.stop || table->problem ? "stopped"
+                        : shard->progress.wait                 ? "waiting"
                         : shard->present                       ? "ok"
                                                                : "absent";
     *cells++ = cell_of_number(arena, index);
@@ -112,7 +123,7 @@ static void fill_summary(const struct report *report, struct slice *cells)
     cells[TABLE_NAME] = cell_of_text(arena, table->name);
     cells[TABLE_SCD_TYPE] =
         table->definition ? cell_of_number(arena, table->definition->scd_type) : NO_SLICE;
-    cells[TABLE_STATE] = cell_of_text(arena, table_view_stop(table) ? "stopped" : "ok");
+    cells[TABLE_STATE] = cell_of_text(arena, state_of(table));
     cells[TABLE_ROWS] = cell_of_number(arena, (int64_t)table_view_count(table, COUNT_ROWS));
     cells[TABLE_VERSIONS] = cell_of_number(arena, (int64_t)table_view_count(table, COUNT_VERSIONS));
     cells[TABLE_LAG] = cell_of_offset(arena, lag);
@@ -133,7 +144,7 @@ static struct slice counts_cell(const struct report *report)
 
 static struct slice error_cell(const struct report *report)
 {
-    const struct error *stop = table_view_stop(report->table);
+    const struct error *stop = trouble_of(report->table);
     if (!stop)
         return NO_SLICE;
     struct arena *arena = report->arena;
@@ -207,11 +218,11 @@ static void print_heading(FILE *out, const struct report *report)
         separator = ", ";
     }
     buffer_append_byte(&text, '\n');
-    const struct error *stop = table_view_stop(report->table);
+    const struct error *stop = trouble_of(report->table);
     if (stop) {
-        display_lines(
-            &text, "  ",
-            slice_of(arena_format(report->arena, "stopped: %s [%s]", stop->message, stop->code)));
+        display_lines(&text, "  ",
+                      slice_of(arena_format(report->arena, "%s: %s [%s]", state_of(report->table),
+                                            stop->message, stop->code)));
         display_lines(&text, "  ", slice_of(stop->detail));
         if (stop->hint[0])
             display_lines(&text, "  ",

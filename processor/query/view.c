@@ -262,6 +262,14 @@ const struct error *table_view_stop(const struct table_view *table)
     return table->unreadable;
 }
 
+const struct error *table_view_wait(const struct table_view *table)
+{
+    for (int32_t i = 0; table->definition && i < table->definition->shard_count; i++)
+        if (table->shards[i].progress.wait)
+            return table->shards[i].progress.wait;
+    return NULL;
+}
+
 uint64_t table_view_count(const struct table_view *table, enum count count)
 {
     uint64_t sum = 0;

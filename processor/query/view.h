@@ -62,6 +62,9 @@ size_t table_view_present_count(const struct table_view *table);
 /* Why the table, or a shard of it, is stopped; or NULL. */
 const struct error *table_view_stop(const struct table_view *table);
 
+/* What a shard of it is waiting out, or NULL. */
+const struct error *table_view_wait(const struct table_view *table);
+
 /* The sum over the shards that are present. */
 uint64_t table_view_count(const struct table_view *table, enum count count);
 

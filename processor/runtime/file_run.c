@@ -99,10 +99,10 @@ static bool take_request_file(struct file_run *run, const char *path, struct err
             taken = commit(run, err);
     }
     arena_free(&arena);
-    if (!taken || stays) {
+    if (taken && stays)
         map_place(&run->taken_requests, slice_of(path))->value = run;
+    if (!taken || stays)
         return taken;
-    }
     return commit(run, err) && (unlink(path) == 0 || error_system(err, errno, "remove", path));
 }
 
@@ -117,7 +117,8 @@ static bool take_requests(struct file_run *run, struct error *err)
             taken = take_request_file(run, paths[i], err);
     arena_free(&arena);
     run->requests_read_ms = clock_steady_ms();
-    return taken;
+    /* Requests keep their order, so the later ones wait too. */
+    return taken || err->class == ERROR_RETRY;
 }
 
 /* Gives each table a turn. Sets `*busy` if any did something. */

@@ -34,6 +34,7 @@ static void write_dead_letter(void *context, const struct dead_letter *letter)
 static void stop(struct file_table *table, const struct error *why)
 {
     log_error(why);
+    wait_end(&table->source_wait, table->shard, NULL);
     table->board->stops += !table->shard->progress.stop;
     shard_set_stop(table->shard, why);
 }
@@ -96,6 +97,7 @@ static bool open_sinks(struct file_table *table, struct error *err)
 bool file_table_open(struct file_table *table, struct store *store, const struct control *control,
                      struct error *err)
 {
+    table->patience.once = table->options->once;
     table->shard = shard_open(
         &(struct shard_setup){
             .table = table->table,
@@ -103,6 +105,7 @@ bool file_table_open(struct file_table *table, struct store *store, const struct
             .store = store,
             .state = table->state,
             .control = control,
+            .registry = table->options->registry,
             .output = {.feed = write_feed, .dead_letter = write_dead_letter, .context = table},
             .warned = &table->warned,
         },
@@ -155,6 +158,12 @@ static enum intake take(struct file_table *table, uint32_t flow, const struct ma
     }
 }
 
+static enum intake follow(struct file_table *table, struct wait *wait, enum intake intake,
+                          struct error *err)
+{
+    return wait_follow(wait, table->shard, &table->patience, intake, clock_steady_ms(), err);
+}
+
 /* Reading rests at a truncate until it is swept, so the feed is the same at any batch size. */
 static bool read_flow(struct file_table *table, uint32_t flow, struct record *records,
                       size_t capacity, size_t *count, struct error *err)
@@ -171,7 +180,9 @@ static bool read_flow(struct file_table *table, uint32_t flow, struct record *re
         file_source_accept(table->sources[flow], *count);
         shard_apply(table->shard, clock_wall_ms());
     }
-    if (intake != INTAKE_TAKEN)
+    if (*count > 0)
+        wait_end(&table->source_wait, table->shard, &table->patience);
+    if (intake != INTAKE_TAKEN && follow(table, &table->source_wait, intake, err) != INTAKE_WAITING)
         stop(table, err);
     return true;
 }
@@ -187,6 +198,7 @@ bool file_table_step(struct file_table *table, struct record *records, size_t ca
     }
     for (uint32_t flow = 0; flow < table->table->flow_count; flow++)
         if (sweep == SWEEP_DONE && *count == 0 && !table->shard->progress.stop &&
+            !wait_rests(&table->source_wait, clock_steady_ms()) &&
             !read_flow(table, flow, records, capacity, count, err))
             return false;
     return true;
@@ -197,7 +209,8 @@ bool file_table_receive(struct file_table *table, struct slice packed_mail, stru
     struct arena arena = {0};
     struct mail mail;
     bool taken = mail_unpack(&mail, packed_mail, &arena, err) &&
-                 take(table, mail.flow, &mail, &mail.record, 1, err) == INTAKE_TAKEN;
+                 follow(table, &table->mail_wait,
+                        take(table, mail.flow, &mail, &mail.record, 1, err), err) == INTAKE_TAKEN;
     shard_apply(table->shard, clock_wall_ms());
     arena_free(&arena);
     return taken;
@@ -214,7 +227,7 @@ void file_table_resume(struct file_table *table)
 
 bool file_table_ended(const struct file_table *table)
 {
-    if (shard_sweep_state(table->shard) != SWEEP_DONE)
+    if (shard_sweep_state(table->shard) != SWEEP_DONE || table->mail_wait.active)
         return false;
     for (size_t i = 0; i < table->table->flow_count && !table->shard->progress.stop; i++)
         if (!file_source_ended(table->sources[i]))

@@ -7,6 +7,7 @@
 #include "processor/runtime/board.h"
 #include "processor/runtime/run.h"
 #include "processor/runtime/shard.h"
+#include "processor/runtime/waiting.h"
 
 struct file_table {
     /* The caller's. Zero the rest. */
@@ -22,6 +23,8 @@ struct file_table {
     bool sealed;
     int64_t unpublished_count; /* Feed records. */
     unsigned warned;
+    struct wait source_wait, mail_wait;
+    struct patience patience;
     struct buffer line;
 };
 
@@ -38,6 +41,7 @@ void file_table_close(struct file_table *table);
 bool file_table_step(struct file_table *table, struct record *records, size_t capacity,
                      size_t *count, struct error *err);
 
+/* After an ERROR_RETRY, the table has not ended until it is given that mail again. */
 bool file_table_receive(struct file_table *table, struct slice packed_mail, struct error *err);
 
 /* Lets a table that stopped at a record try it again. */

@@ -4,6 +4,7 @@
 #include "processor/runtime/restore.h"
 #include "processor/runtime/shard.h"
 #include "processor/runtime/streams.h"
+#include "processor/runtime/waiting.h"
 #include "processor/runtime/worker.h"
 
 #define CHUNK_RECORDS 1024
@@ -33,6 +34,7 @@ struct group_table {
     LIST(int64_t *) commit_offsets;
     LIST(int64_t) ends; /* By shard, under --once. */
     unsigned warned;
+    struct patience patience;
 };
 
 enum seat_phase {
@@ -46,6 +48,7 @@ enum seat_phase {
 /* One of a running shard's two inputs. */
 struct seat_input {
     struct reader reader;
+    struct wait wait;
     bool stopped;
     bool gone; /* Its offset could not be read, and the reason is yet to be looked up. */
     bool surveyed_after_gone;
@@ -164,6 +167,9 @@ void seats_drop(struct worker *worker);
 /* seat_input.c: lets a shard read, for the first time or again after a stop or a decision. */
 void seat_start_inputs(struct seat *seat);
 bool seat_source_ended(const struct seat *seat);
+
+/* seat_input.c: lets an input that has waited long enough try its record again. */
+void seat_wake_inputs(struct seat *seat);
 
 /* seat_input.c: finds out why an input was gone, and stops it or lets it go on. */
 bool seat_explain_gone(struct seat *seat, struct error *err);

@@ -34,6 +34,7 @@ void roster_add(struct worker *worker, const struct table *table)
 {
     struct group_table *added = memory_zeroed(1, sizeof *added);
     added->table = table;
+    added->patience.once = worker->setup.once;
     added->changelog = spec_of(worker, table, TOPIC_CHANGELOG);
     added->inbox = spec_of(worker, table, TOPIC_INBOX);
     added->feed = spec_of(worker, table, TOPIC_FEED);

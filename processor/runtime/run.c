@@ -84,6 +84,7 @@ static bool run_member(struct run *run, int number, struct error *err)
         .pipeline = options->pipeline,
         .name = options->name,
         .broker = broker,
+        .registry = options->registry,
         .store = run->store,
         .board = &run->board,
         .steady_ms = clock_steady_ms,

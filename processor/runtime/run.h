@@ -16,6 +16,7 @@ struct run_options {
     const char *state_folder;
     const struct kafka_settings *kafka; /* NULL on files. */
     const char *name;                   /* The group; "" on files. */
+    struct schema_registry registry;
     bool once;
     bool quiet;    /* No progress line. */
     FILE *dry_run; /* If not NULL, the feed is printed here and nothing is stored. */

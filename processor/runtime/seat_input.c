@@ -11,6 +11,7 @@
 static void stop(struct seat *seat, struct seat_input *input, const struct error *why)
 {
     reader_pause(&input->reader);
+    wait_end(&input->wait, seat->shard, NULL);
     input->stopped = true;
     log_error(why);
     shard_set_stop(seat->shard, why);
@@ -34,12 +35,14 @@ bool seat_source_ended(const struct seat *seat)
 
 /* Returns whether the record was taken. */
 static bool follow_intake(struct seat *seat, struct seat_input *input, enum intake intake,
-                          const struct error *why)
+                          struct error *why)
 {
     struct worker *worker = seat->worker;
+    intake =
+        wait_follow(&input->wait, seat->shard, &seat->table->patience, intake, worker->now_ms, why);
     if (intake == INTAKE_STOPPED)
         stop(seat, input, why);
-    if (intake == INTAKE_UNDECIDED)
+    if (intake == INTAKE_UNDECIDED || intake == INTAKE_WAITING)
         reader_pause(&input->reader);
     if (intake != INTAKE_TAKEN)
         return false;
@@ -154,6 +157,15 @@ void seat_start_inputs(struct seat *seat)
     if (progress->source_offset != source_end(seat))
         reader_start(&seat->source.reader);
     reader_start(&seat->inbox.reader);
+}
+
+void seat_wake_inputs(struct seat *seat)
+{
+    struct seat_input *inputs[] = {&seat->source, &seat->inbox};
+    for (size_t i = 0; i < ARRAY_COUNT(inputs); i++)
+        if (inputs[i]->wait.active && !inputs[i]->gone &&
+            !wait_rests(&inputs[i]->wait, seat->worker->now_ms))
+            reader_start(&inputs[i]->reader);
 }
 
 static void explain(const struct seat *seat, const struct seat_input *input, int64_t oldest,

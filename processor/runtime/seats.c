@@ -225,6 +225,7 @@ static bool run_seat(struct seat *seat, struct error *err)
             .store = worker->setup.store,
             .state = seat->state,
             .control = worker->control,
+            .registry = worker->setup.registry,
             .output = seat_output(seat),
             .warned = &table->warned,
         },
@@ -286,6 +287,7 @@ bool seats_tend(struct worker *worker, struct error *err)
         struct seat *seat = worker->seats.items[i];
         if (seat->phase == SEAT_RESTORED && may_run(seat) && !run_seat(seat, err))
             return false;
+        seat_wake_inputs(seat);
         if ((seat->source.gone || seat->inbox.gone) && !seat_explain_gone(seat, err))
             return false;
     }

@@ -3,6 +3,7 @@
 
 #include "base/log.h"
 #include "processor/runtime/conflict.h"
+#include "processor/runtime/conflict.h"
 #include "processor/runtime/job.h"
 #include "state/notes.h"
 
@@ -36,7 +37,7 @@ static bool check_stored_definition(struct shard *shard, struct error *err)
     struct definition *stored = definition_unpack(buffer_slice(&shard->value), err);
     if (!stored)
         return false;
-    bool kept = definition_keeps(agreed, stored);
+    bool kept = conflict_is_absent(agreed, stored);
     definition_free(stored);
     if (kept)
         return true;
@@ -70,6 +71,10 @@ struct shard *shard_open(const struct shard_setup *setup, struct error *err)
         .truncates = &shard->truncates,
         .timeline = {seek_entry, put_entry, shard},
         .counts = shard->progress.counts,
+        .ignores_deletes = setup->table->deletes == DELETES_IGNORE,
+        .mark.name = setup->table->deletes == DELETES_MARK ? MARK_COLUMN : NULL,
+        .surrogate.name = setup->table->surrogate_key,
+        .first_surrogate = (uint64_t)setup->index + 1,
     };
     if (!load_notes(shard, err)) {
         shard_close(shard);
@@ -81,6 +86,7 @@ struct shard *shard_open(const struct shard_setup *setup, struct error *err)
     shard_adopt(shard, setup->definition);
     /* Whatever stopped it is read again, and stops it again unless it was mended. */
     shard_set_stop(shard, NULL);
+    shard_set_wait(shard, NULL);
     return shard;
 }
 
@@ -113,6 +119,7 @@ void shard_adopt(struct shard *shard, const struct definition *definition)
         binder_free(shard->binders[i]);
         shard->binders[i] = binder_new(shard->setup.table, definition, i, shard->setup.registry);
     }
+    shard->fold.surrogate_step = (uint64_t)definition->key_shard_count;
     shard->fold.ordering = definition->flow_count > 1       ? ORDER_SHARED
                            : definition->flows[0].log_order ? ORDER_BY_LOG
                                                             : ORDER_BY_SEQUENCE;
@@ -129,6 +136,13 @@ void shard_set_stop(struct shard *shard, const struct error *stop)
 {
     shard->dirty |= stop || shard->progress.stop;
     progress_set_stop(&shard->progress, stop);
+}
+
+void shard_set_wait(struct shard *shard, const struct error *wait)
+{
+    const struct error *before = shard->progress.wait;
+    shard->dirty |= wait && before ? strcmp(wait->message, before->message) != 0 : wait != before;
+    progress_set_wait(&shard->progress, wait);
 }
 
 static bool first_warning(const struct shard *shard, unsigned number)

@@ -100,6 +100,9 @@ void shard_apply(struct shard *shard, int64_t now_ms);
 /* Records why the shard reads no further, or with NULL that it does. */
 void shard_set_stop(struct shard *shard, const struct error *stop);
 
+/* Likewise, what it is waiting out. */
+void shard_set_wait(struct shard *shard, const struct error *wait);
+
 /* A truncate is applied to a key when the key is next changed, and to all others by a sweep over
  * the store, which can begin once a checkpoint has put every key there. */
 enum sweep_state {

@@ -62,7 +62,8 @@ static bool sync_stream(struct stream *stream, struct error *err)
             lowest = MIN(lowest, *reader->offset);
         newcomer |= reader->started && !reader->attached;
     }
-    if (stream->watched && (newcomer || lowest == INT64_MAX)) {
+    /* What only a paused reader wanted is not read for nothing. */
+    if (stream->watched && (newcomer || lowest > stream->next)) {
         broker->calls->unwatch(broker, stream->topic, stream->partition);
         stream->watched = false;
     }

@@ -8,16 +8,12 @@
 #define POLL_WAIT_MS 50
 #define POLL_WAIT_ONCE_MS 5
 #define RETRY_WAIT_MS 200
-#define WARNING_INTERVAL_MS 10000
 #define FINISH_CHECK_INTERVAL_MS 20
 
 /* The topics are looked at this often; and while records flow, at most this long before a commit.
  */
 #define SURVEY_INTERVAL_MS 5000
 #define SURVEY_INTERVAL_BUSY_MS 1000
-
-/* A member that runs for good waits out any outage. With --once, somebody is waiting for it. */
-#define TROUBLE_ONCE_MS 90000
 
 /* Trouble is over after a commit, or after this long without a failure, as in a long restore. */
 #define TROUBLE_GAP_MS (3 * (int64_t)SURVEY_INTERVAL_MS)

@@ -22,6 +22,7 @@ struct worker_setup {
     const struct pipeline *pipeline;
     const char *name;
     struct broker *broker;
+    struct schema_registry registry;
     struct store *store;
     struct board *board;
     int64_t (*steady_ms)(void);

@@ -1,6 +1,8 @@
 /* registered.h: schemas that a message names by an id. The runtime fetches them. */
 #pragma once
 
+#include <stdint.h>
+
 #include "base/error.h"
 #include "base/slice.h"
 
