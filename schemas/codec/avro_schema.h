@@ -4,10 +4,10 @@
  * compiled, so any thread may read it. No name here is also one of avro-c's. */
 #pragma once
 
-#include <stdint.h>
+#include "schemas/types/logical.h"
 
-#include "base/error.h"
-#include "base/slice.h"
+/* This many bytes can be read at a label, however short it is. */
+#define AVRO_LABEL_ROOM 32
 
 enum avro_kind {
     AVRO_KIND_NULL,
@@ -30,6 +30,8 @@ enum avro_kind {
 struct avro_member {
     const struct avro_node *node; /* NULL in a symbol. */
     struct slice name;            /* Empty in a branch. */
+    struct slice label; /* As JSON: ,"field": or "symbol". A first field's opens with {. */
+    bool name_escaped;  /* In the label. */
 };
 
 struct avro_node {
@@ -39,6 +41,9 @@ struct avro_node {
     const struct avro_node *item; /* Of an array or a map. */
     size_t size;                  /* Of a fixed. */
     struct slice name;            /* The full name of a record, an enum or a fixed. */
+    struct logical logical;       /* Its type is unknown in a null, and in a union of two types. */
+    struct row_types columns;     /* Of a record. */
+    bool empty;                   /* Its values take no bytes. */
 };
 
 struct avro_schema;

@@ -19,6 +19,16 @@ enum record_part {
     RECORD_VALUE,
 };
 
+static inline struct slice record_bytes(const struct record *record, enum record_part part)
+{
+    return part == RECORD_KEY ? record->key : record->value;
+}
+
+static inline const char *record_part_name(enum record_part part)
+{
+    return part == RECORD_KEY ? "key" : "value";
+}
+
 /* What a source says that its records are. */
 enum encoding {
     ENCODING_AUTO,
@@ -29,7 +39,7 @@ enum encoding {
 
 struct decoded {
     const struct json_token *root; /* NULL for Kafka's null, and a tombstone in any spelling. */
-    uint64_t schema_id;            /* Differs from schema to schema; 0 without one. */
+    uint64_t schema_id;            /* Differs from schema to schema; 0 if none gave types. */
 };
 
 struct avro_node;
@@ -39,9 +49,9 @@ struct decoder *decoder_new(enum record_part part, enum encoding encoding,
                             struct schema_registry registry);
 void decoder_free(struct decoder *decoder);
 
-/* Tokenizes down to `depth` as json_parse does, not counting a wrapper. The tokens are valid until
- * the next call and as long as the record. In an object that has tokens, only they are sure to show
- * typed values; its own text may not.
+/* Tokenizes down to `depth` as json_parse does, but to 1 at least, and not counting a wrapper. The
+ * tokens are valid until the next call and as long as the record. In an object that has tokens,
+ * only they are sure to show typed values; its own text may not.
  *
  * Fails with an ERROR_RECORD, which is "registry_missing" if only a registry could tell more; or
  * with the registry's ERROR_RETRY or ERROR_TABLE, and then the record is not at fault. */

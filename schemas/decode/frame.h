@@ -16,3 +16,9 @@ struct frame {
  * a frame is cut short, or if the header holds none. */
 bool frame_read(const struct record *record, enum record_part part, struct frame *frame,
                 struct error *err);
+
+/* Whether the bytes start as one of Avro's own framings does: a single object, or a container. */
+bool frame_is_foreign(struct slice bytes);
+
+/* Sets the ERROR_RECORD for bytes, not empty, that should have had a frame. Returns false. */
+bool frame_refuse(struct slice bytes, enum record_part part, struct error *err);
