@@ -49,6 +49,8 @@ struct change {
     bool snapshot;  /* A row of a snapshot that is not incremental. */
     bool tombstone;
     bool partial; /* The row has unchanged cells. */
+    bool open;    /* So are the columns past its end. */
+    bool by_rule; /* A rule leaves them unchanged, and none was a placeholder. */
     bool departs; /* The delete of a key change. */
     bool leads;   /* It precedes the other changes at its position. */
 };

@@ -11,10 +11,13 @@
 
 #define NO_COLUMN SIZE_MAX
 
+/* The column that deletes = 'mark' adds. */
+#define MARK_COLUMN "__IS_DELETED"
+
 struct column {
     struct slice name;
     struct slice label; /* ,"name": as a JSON writer needs it. */
-    struct type type;   /* Of its newest values. Older rows may have had another. */
+    struct type type;   /* It holds the values of every type that it was given. */
     bool tracked;       /* In type 2, a new value opens a version. */
     bool retyped;       /* Its type has changed since it was stored. Who stores it clears this. */
 };
@@ -34,7 +37,7 @@ size_t columns_find(const struct columns *columns, struct slice name);
 /* Adds a column that is not there yet, and returns its position. */
 size_t columns_add(struct columns *columns, struct slice name, bool tracked);
 
-/* Does nothing if the column has that type already. */
+/* Widens the column, unless it holds that type already. */
 void columns_set_type(struct columns *columns, size_t position, struct type type);
 
 void columns_free(struct columns *columns);

@@ -21,7 +21,8 @@ enum count {
     COUNT_FORWARDED,    /* Records sent on to another shard. */
     COUNT_DEAD_LETTERS, /* Also the serial number of the last one. */
     COUNT_TRUNCATES,
-    COUNT_FILTERED, /* Changes that WHERE dropped. */
+    COUNT_FILTERED,   /* Changes that WHERE or deletes = 'ignore' dropped. */
+    COUNT_SURROGATES, /* Keys that were given a surrogate key. */
     COUNT_KINDS,
 };
 

@@ -1,14 +1,13 @@
 /* entry.h: a stored change, with its fold result. A key is its entries, sorted by order.
  *
  * No versions are stored. In type 2, entries with one `effective` stamp are a *step*, whose state
- * is that of its last entry, and a version is a run of live steps whose rows agree (row_agree): it
+ * is that of its last entry, and a version is a run of steps with rows that agree (row_agree): it
  * has the first one's stamp, the last one's row, and ends at the next step's stamp. In type 1, the
- * head holds the few entries that can still matter, and the row is the last one's, unless it is a
- * delete.
- */
+ * head holds the few entries that can still matter, and the row is the last one's. */
 #pragma once
 
 #include "schemas/change.h"
+#include "schemas/row.h"
 
 /* These numbers are stored. */
 enum entry_flag {
@@ -19,6 +18,8 @@ enum entry_flag {
     ENTRY_ENDS_LIFE = 1 << 4,        /* A delete that is ordered by the log alone. */
     ENTRY_TRUNCATE = 1 << 5,         /* A delete that stands for a truncate. */
     ENTRY_MOVED = 1 << 6,            /* A key change's insert: it inherits from the old key. */
+    ENTRY_OPEN = 1 << 7,             /* It also leaves unchanged the columns past its row's end. */
+    ENTRY_BY_RULE = 1 << 8,          /* None of its unchanged cells was a placeholder. */
 };
 
 struct entry {
@@ -32,7 +33,7 @@ struct entry {
     uint64_t truncates_seen;
     struct origin origin;
     int64_t applied_ms;
-    struct slice row; /* Empty in a delete. */
+    struct slice row; /* Empty in a delete, unless it shows a marked row. */
 };
 
 static inline bool entry_is_live(const struct entry *entry)
@@ -43,6 +44,16 @@ static inline bool entry_is_live(const struct entry *entry)
 static inline struct slice entry_log(const struct entry *entry)
 {
     return slice_after(entry->order, entry->order.size - entry->log_size);
+}
+
+static inline bool entry_logged_before(const struct entry *a, const struct entry *b)
+{
+    return slice_compare(entry_log(a), entry_log(b)) < 0;
+}
+
+static inline enum cell_kind entry_tail(const struct entry *entry)
+{
+    return entry->flags & ENTRY_OPEN ? CELL_INHERITED : CELL_OWN;
 }
 
 /* Packs all but the order, which the store keeps in the key. */

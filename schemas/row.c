@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "schemas/patch.h"
 #include "schemas/value.h"
 
 bool row_has_kind(struct slice row, enum cell_kind kind)
@@ -38,40 +39,85 @@ bool row_agree(const struct columns *columns, struct slice a, struct slice b)
     return true;
 }
 
-bool row_same_change(struct slice a, struct slice b)
+static bool is_own(struct cell cell)
+{
+    return cell.kind == CELL_OWN || cell.kind == CELL_PATCHED;
+}
+
+bool row_same_change(struct slice a, struct slice b, enum cell_kind tail)
 {
     while (a.size || b.size) {
-        struct cell left = row_take(&a);
-        struct cell right = row_take(&b);
-        if ((left.kind == CELL_OWN) != (right.kind == CELL_OWN))
-            return false;
-        if (left.kind == CELL_OWN && !text_equal(left.text, right.text))
+        struct slice left_own;
+        struct slice right_own;
+        struct cell left = row_take_own(&a, tail, &left_own);
+        struct cell right = row_take_own(&b, tail, &right_own);
+        if ((is_own(left) || is_own(right)) &&
+            (left.kind != right.kind || !text_equal(left_own, right_own)))
             return false;
     }
     return true;
 }
 
-void row_inherit(struct buffer *out, struct slice row, struct slice previous)
+static void append_patched(struct buffer *out, struct slice patch, struct slice value)
 {
-    while (row.size) {
-        struct cell cell = row_take(&row);
+    struct buffer cell = {0};
+    pack_bytes(&cell, patch);
+    size_t start = cell.size;
+    if (patch.size)
+        patch_apply(&cell, patch, value);
+    if (slice_equal(slice_after(buffer_slice(&cell), start), patch)) {
+        row_append(out, (struct cell){patch, CELL_PATCHED});
+    } else {
+        pack_varint(out, cell.size << 3 | CELL_PATCHED);
+        buffer_append(out, buffer_slice(&cell));
+    }
+    buffer_free(&cell);
+}
+
+void row_inherit(struct buffer *out, struct slice row, enum cell_kind tail, struct slice previous)
+{
+    while (row.size || (tail != CELL_OWN && previous.size)) {
+        struct slice own;
+        struct cell cell = row_take_own(&row, tail, &own);
         struct cell before = row_take(&previous);
-        if (cell_is_open(cell))
+        if (cell.kind == CELL_INHERITED || cell.kind == CELL_AWAITED)
             cell = (struct cell){before.text,
                                  before.kind == CELL_AWAITED ? CELL_AWAITED : CELL_INHERITED};
-        row_append(out, cell);
+        if (cell.kind == CELL_PATCHED)
+            append_patched(out, own, before.text);
+        else
+            row_append(out, cell);
     }
 }
 
-void row_carry(struct buffer *out, struct slice row, struct slice old_row)
+void row_carry(struct buffer *out, struct slice row, enum cell_kind tail, struct slice old_row)
 {
-    while (row.size) {
-        struct cell cell = row_take(&row);
+    while (row.size || (tail != CELL_OWN && old_row.size)) {
+        struct slice own;
+        struct cell cell = row_take_own(&row, CELL_AWAITED, &own);
         struct cell old = row_take(&old_row);
         if (cell.kind == CELL_AWAITED && old.kind != CELL_AWAITED)
             cell = (struct cell){old.text, CELL_CARRIED};
-        row_append(out, cell);
+        if (cell.kind == CELL_PATCHED)
+            append_patched(out, own, slice_equal(own, cell.text) ? old.text : cell.text);
+        else
+            row_append(out, cell);
     }
+}
+
+void row_make(struct buffer *out, struct slice row, enum cell_kind tail, size_t column,
+              struct slice text)
+{
+    struct slice rest = row;
+    size_t count = 0;
+    for (; count < column && rest.size; count++)
+        row_take(&rest);
+    buffer_append(out, (struct slice){row.data, row.size - rest.size});
+    for (; count < column; count++)
+        row_append(out, (struct cell){NO_SLICE, tail});
+    row_append(out, (struct cell){text, CELL_MADE});
+    row_take(&rest);
+    buffer_append(out, rest);
 }
 
 void row_write_open(struct buffer *out, const struct columns *columns, struct slice row)
@@ -90,22 +136,32 @@ void row_write_open(struct buffer *out, const struct columns *columns, struct sl
 
 void row_to_named(struct buffer *out, const struct columns *columns, struct slice row)
 {
+    struct buffer column = {0};
     for (size_t i = 0; i < columns->count && row.size; i++) {
+        column.size = 0;
+        column_pack(&column, &columns->items[i]);
         row_append(out, (struct cell){columns->items[i].name, CELL_OWN});
+        row_append(out, (struct cell){buffer_slice(&column), CELL_OWN});
         row_append(out, row_take(&row));
     }
+    buffer_free(&column);
 }
 
-void row_from_named(struct buffer *out, const struct columns *columns, struct slice named)
+void row_from_named(struct buffer *out, struct columns *columns, struct slice named)
 {
-    struct cell *cells = memory_zeroed(columns->count, sizeof *cells);
+    LIST(struct cell) cells = {0};
     while (named.size) {
         size_t number = columns_find(columns, row_take(&named).text);
+        struct slice column = row_take(&named).text;
         struct cell cell = row_take(&named);
-        if (number != NO_COLUMN)
-            cells[number] = cell;
+        if (number == NO_COLUMN && cell.text.size && columns_unpack(columns, column))
+            number = columns->count - 1;
+        while (cells.count < columns->count)
+            LIST_PUSH(cells, (struct cell){NO_SLICE, CELL_OWN});
+        if (number < cells.count)
+            cells.items[number] = cell;
     }
-    for (size_t i = 0; i < columns->count; i++)
-        row_append(out, cells[i]);
-    free(cells);
+    for (size_t i = 0; i < cells.count; i++)
+        row_append(out, cells.items[i]);
+    free(cells.items);
 }

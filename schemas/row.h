@@ -4,7 +4,10 @@
  * (size << 3 | kind), then that many bytes of compact JSON; none at all is null.
  *
  * One row holds both a change and its fold result: the text is the result, and the kind says
- * whether the change itself brought it. So a late change can refold the rows after it. */
+ * whether the change itself brought it. So a late change can refold the rows after it.
+ *
+ * Past its end a row is null. Its *tail* is the kind of those cells: CELL_OWN, or CELL_INHERITED
+ * for a change that leaves alone whatever columns the shard has yet to meet. */
 #pragma once
 
 #include "base/pack.h"
@@ -16,6 +19,10 @@ enum cell_kind {
     CELL_INHERITED, /* Unchanged: the value is the previous change's. */
     CELL_AWAITED,   /* Unchanged across a key change, and the old key's value has yet to come. */
     CELL_CARRIED,   /* Unchanged across a key change: the value is the old key's. */
+    /* The change has a patch (patch.h) for the previous value. The result comes after bytes(patch),
+     * which are empty if they are the same. */
+    CELL_PATCHED,
+    CELL_MADE, /* No change brings it: a surrogate key, or __IS_DELETED. */
 };
 
 struct cell {
@@ -25,26 +32,37 @@ struct cell {
 
 static inline void row_append(struct buffer *row, struct cell cell)
 {
-    pack_varint(row, cell.text.size << 3 | cell.kind);
+    bool patched = cell.kind == CELL_PATCHED;
+    pack_varint(row, (cell.text.size + patched) << 3 | cell.kind);
+    if (patched)
+        buffer_append_byte(row, 0);
     buffer_append(row, cell.text);
 }
 
-/* Takes the first cell off a row. Past its end, every cell is an own null. */
-static inline struct cell row_take(struct slice *row)
+/* Takes the first cell off a row, and gives what the change itself has there as `*own`. */
+static inline struct cell row_take_own(struct slice *row, enum cell_kind tail, struct slice *own)
 {
+    *own = NO_SLICE;
     if (row->size == 0)
-        return (struct cell){NO_SLICE, CELL_OWN};
+        return (struct cell){NO_SLICE, tail};
     struct unpacker in = {.rest = *row};
     uint64_t tag = unpack_varint(&in);
     struct cell cell = {unpack_raw(&in, tag >> 3), (enum cell_kind)(tag & 7)};
     *row = in.rest;
+    if (cell.kind == CELL_PATCHED) {
+        in.rest = cell.text;
+        *own = unpack_bytes(&in);
+        cell.text = in.rest;
+    }
+    if (own->size == 0 && (cell.kind == CELL_OWN || cell.kind == CELL_PATCHED))
+        *own = cell.text;
     return cell;
 }
 
-/* Whether the cell's value depends on the changes before it. */
-static inline bool cell_is_open(struct cell cell)
+static inline struct cell row_take(struct slice *row)
 {
-    return cell.kind == CELL_INHERITED || cell.kind == CELL_AWAITED;
+    struct slice own;
+    return row_take_own(row, CELL_OWN, &own);
 }
 
 bool row_has_kind(struct slice row, enum cell_kind kind);
@@ -54,18 +72,23 @@ bool row_equal(struct slice a, struct slice b);
 bool row_agree(const struct columns *columns, struct slice a, struct slice b);
 
 /* Whether the changes behind two rows are equal, whatever they inherited. */
-bool row_same_change(struct slice a, struct slice b);
+bool row_same_change(struct slice a, struct slice b, enum cell_kind tail);
 
-/* Appends `row` with its open cells taken from `previous`. With an empty one, they are null. */
-void row_inherit(struct buffer *out, struct slice row, struct slice previous);
+/* Appends `row` with its unchanged cells taken from `previous`. With an empty one, they are null.
+ */
+void row_inherit(struct buffer *out, struct slice row, enum cell_kind tail, struct slice previous);
 
-/* Appends `row` with its awaited cells taken from the old key's row, where that has them. */
-void row_carry(struct buffer *out, struct slice row, struct slice old_row);
+/* Appends `row` with its unchanged cells taken from the old key's row, where that has them. */
+void row_carry(struct buffer *out, struct slice row, enum cell_kind tail, struct slice old_row);
+
+/* Appends `row` with a made cell in one column. */
+void row_make(struct buffer *out, struct slice row, enum cell_kind tail, size_t column,
+              struct slice text);
 
 /* Appends the row as a JSON object that is left open: no closing brace. */
 void row_write_open(struct buffer *out, const struct columns *columns, struct slice row);
 
-/* A row that names its cells, so that another shard can read it. row_from_named leaves out the
- * columns that this shard lacks. */
+/* A row that describes its columns, so that another shard can read it. row_from_named adds the
+ * columns that this shard lacks and the row has values in. */
 void row_to_named(struct buffer *out, const struct columns *columns, struct slice row);
-void row_from_named(struct buffer *out, const struct columns *columns, struct slice named);
+void row_from_named(struct buffer *out, struct columns *columns, struct slice named);

@@ -13,6 +13,12 @@ static struct member **name_members(struct binder *binder, const char *const *na
     return members;
 }
 
+static void reserve(struct binder *binder, const char *name)
+{
+    struct member *member = members_named(&binder->members, slice_of(name));
+    member->reserved = member->stored;
+}
+
 static void find_members(struct binder *binder)
 {
     const struct table *table = binder->table;
@@ -36,7 +42,14 @@ static void find_members(struct binder *binder)
         binder->declared_members[i] = member;
     }
     for (size_t i = 0; i < binder->route->key_count; i++)
-        binder->key_members[i]->expected = true;
+        binder->key_members[i]->expected = binder->key_members[i]->is_key = true;
+    if (flow->ignore_nulls)
+        binder->ignoring_members =
+            name_members(binder, flow->ignore_nulls->names, flow->ignore_nulls->count);
+    if (table->deletes == DELETES_MARK)
+        reserve(binder, MARK_COLUMN);
+    if (table->surrogate_key)
+        reserve(binder, table->surrogate_key);
     binder->types_id = 0;
     binder->saw_row = false;
 }
@@ -57,6 +70,8 @@ struct binder *binder_new(const struct table *table, const struct definition *de
     binder->key_values = memory_zeroed(binder->route->key_count, sizeof(struct slice));
     binder->decoder = decoder_new(RECORD_VALUE, binder->flow->source->encoding, registry);
     binder->key_decoder = decoder_new(RECORD_KEY, ENCODING_AUTO, registry);
+    binder->key_rules =
+        (struct key_rules){table, binder->flow->source, binder->format, binder->route, registry};
     binder->reading.key = bind_message_key;
     binder->reading.context = binder;
     find_members(binder);
@@ -76,6 +91,9 @@ void binder_free(struct binder *binder)
     buffer_free(&binder->text);
     buffer_free(&binder->cast);
     free(binder->cells.items);
+    free(binder->listed.items);
+    free(binder->wanted.items);
+    free(binder->ignores_null.items);
     free(binder->field_values);
     free(binder->key_values);
     free(binder);
@@ -243,26 +261,23 @@ bool bind_row_has(struct binder *binder, const char *name)
 const char *bind_next_unseen(const struct binder *binder, size_t *cursor)
 {
     const struct flow *flow = binder->flow;
-    const struct pick *tracked = &binder->table->tracked;
-    size_t picks_end = flow->field_count + flow->columns.count;
-    while (binder->saw_row && *cursor < picks_end + tracked->count) {
-        size_t i = (*cursor)++;
-        const struct member *member;
-        const char *name;
-        if (i < flow->field_count) {
-            member = binder->field_members[i];
-            name = flow->fields[i].parts[0];
-        } else if (i < picks_end) {
-            member = binder->picked_members[i - flow->field_count];
-            name = flow->columns.names[i - flow->field_count];
-        } else {
-            member = binder->tracked_members[i - picks_end];
-            name = tracked->names[i - picks_end];
+    const struct {
+        struct member **members;
+        size_t count;
+    } lists[] = {
+        {binder->field_members, flow->field_count},
+        {binder->picked_members, flow->columns.count},
+        {binder->tracked_members, binder->table->tracked.count},
+        {binder->ignoring_members, flow->ignore_nulls ? flow->ignore_nulls->count : 0},
+    };
+    size_t first = 0;
+    for (size_t i = 0; binder->saw_row && i < ARRAY_COUNT(lists); first += lists[i++].count) {
+        while (*cursor < first + lists[i].count) {
+            const struct member *member = lists[i].members[(*cursor)++ - first];
+            /* Metadata and a flat format's marks all start so. */
+            if (member->last_row == 0 && !member->is_key && member->name.data[0] != '_')
+                return member->name.data;
         }
-        /* Metadata and a flat format's marks all start so. */
-        if (member->last_row == 0 && (member->column == NO_COLUMN || member->declared) &&
-            name[0] != '_')
-            return name;
     }
     return NULL;
 }

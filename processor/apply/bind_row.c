@@ -1,7 +1,6 @@
 /* bind_row.c: an upsert's stored columns, as a row. */
 #include "processor/apply/binder.h"
 #include "schemas/limits.h"
-#include "schemas/row.h"
 
 /* A stored column that the row image does not supply: a key from the Kafka key, or metadata. */
 struct extra {
@@ -67,82 +66,143 @@ static bool check_member(const struct table *table, struct member *member,
     return error_hint(err, "List the columns to store in COLUMNS.");
 }
 
-static void place(struct binder *binder, struct member *member, struct slice text, bool spaced,
-                  struct columns *columns, struct arena *arena)
+static void add_column(struct binder *binder, struct member *member, struct columns *columns)
 {
     if (!member->stored)
         return;
+    if (member->column == NO_COLUMN)
+        member->column = columns_find(columns, member->name);
     if (member->column == NO_COLUMN)
         member->column = columns_add(columns, member->name,
                                      pick_includes(&binder->table->tracked, member->name));
     if (member->type.kind != TYPE_UNKNOWN)
         columns_set_type(columns, member->column, member->type);
-    while (binder->cells.count < columns->count)
-        LIST_PUSH(binder->cells, NO_SLICE);
-    if (spaced) {
-        binder->text.size = 0;
-        json_compact(&binder->text, text);
-        text = arena_copy(arena, buffer_slice(&binder->text));
-    }
-    binder->cells.items[member->column] = null_as_empty(text);
 }
 
-static void write_row(struct binder *binder, struct change *upsert, struct arena *arena)
+static void add_made_column(struct columns *columns, const char *name, struct type type)
 {
-    bool (*is_placeholder)(struct slice) = binder->format->is_placeholder;
-    struct buffer *row = &binder->scratch;
-    for (size_t i = 0; is_placeholder && i < binder->cells.count && !upsert->partial; i++)
-        upsert->partial = is_placeholder(binder->cells.items[i]);
-    if (!upsert->partial)
-        upsert->old_key = NO_SLICE;
-    else if (upsert->old_key.size == 0)
-        upsert->old_key = bind_old_key(binder, upsert, arena);
+    if (columns_find(columns, slice_of(name)) == NO_COLUMN)
+        columns_set_type(columns, columns_add(columns, slice_of(name), true), type);
+}
 
-    struct cell unchanged = {NO_SLICE, upsert->old_key.size ? CELL_AWAITED : CELL_INHERITED};
-    row->size = 0;
-    for (size_t i = 0; i < binder->cells.count; i++) {
-        struct cell own = {binder->cells.items[i], CELL_OWN};
-        row_append(row,
-                   upsert->partial && is_placeholder && is_placeholder(own.text) ? unchanged : own);
+static void add_made_columns(const struct table *table, struct columns *columns)
+{
+    if (table->surrogate_key)
+        add_made_column(columns, table->surrogate_key, (struct type){TYPE_INTEGER, 64, 0});
+    if (table->deletes == DELETES_MARK)
+        add_made_column(columns, MARK_COLUMN, (struct type){TYPE_BOOLEAN, 0, 0});
+}
+
+static bool refuse_list(const struct binder *binder, struct error *err)
+{
+    const struct field *field = &binder->flow->fields[*binder->flow->update_list];
+    error_set(err, ERROR_RECORD, "bad_update_list",
+              "the column \"%s\" of COLUMNS TO UPDATE is not an array of up to %d names",
+              field->parts[field->part_count - 1], COLUMNS_MAX);
+    return error_hint(err, "Send the names of the columns that the change sets, or null for all.");
+}
+
+static bool read_list(struct binder *binder, struct error *err)
+{
+    const size_t *field = binder->flow->update_list;
+    struct slice list = field ? binder->field_values[*field] : NO_SLICE;
+    binder->listed.count = 0;
+    binder->has_list = list.size > 0;
+    if (!binder->has_list)
+        return true;
+    if (json_kind_of(list) != JSON_ARRAY)
+        return refuse_list(binder, err);
+    struct slice name;
+    struct slice item;
+    for (struct json_items items = json_items_of(list); json_items_next(&items, &name, &item);) {
+        if (json_kind_of(item) != JSON_STRING || binder->listed.count == COLUMNS_MAX)
+            return refuse_list(binder, err);
+        name = json_unescaped(&binder->text, json_inside(item));
+        LIST_PUSH(binder->listed, members_named(&binder->members, name));
     }
-    upsert->row = arena_copy(arena, buffer_slice(row));
+    return true;
+}
+
+static void want(struct binder *binder, struct member *member)
+{
+    if (member->stored && (member->column == NO_COLUMN || member->type.kind != TYPE_UNKNOWN))
+        LIST_PUSH(binder->wanted, member);
+}
+
+/* Gives each stored member a column, or fails and gives none. Declared columns come first. They are
+ * there even if no row has them, and so are those that a rule treats apart from unknown ones. */
+static bool add_columns(struct binder *binder, const struct extra *extras, size_t extra_count,
+                        struct columns *columns, struct error *err)
+{
+    const struct table *table = binder->table;
+    const struct pick *ignored = binder->flow->ignore_nulls;
+    binder->wanted.count = 0;
+    for (size_t i = 0; i < table->declared_count; i++)
+        want(binder, binder->declared_members[i]);
+    for (size_t i = 0; i < binder->members.row.count; i++)
+        if (!binder->members.row.items[i].member->declared)
+            want(binder, binder->members.row.items[i].member);
+    for (size_t i = 0; i < extra_count; i++)
+        want(binder, extras[i].member);
+    for (size_t i = 0; ignored && i < ignored->count; i++)
+        if (!members_token(&binder->members, binder->ignoring_members[i]))
+            want(binder, binder->ignoring_members[i]);
+    for (size_t i = 0; i < binder->listed.count; i++)
+        if (!members_token(&binder->members, binder->listed.items[i]))
+            want(binder, binder->listed.items[i]);
+
+    size_t new_count = 0;
+    for (size_t i = 0; i < binder->wanted.count; i++)
+        if (!check_member(table, binder->wanted.items[i], columns, &new_count, err))
+            return false;
+    for (size_t i = 0; i < binder->wanted.count; i++)
+        add_column(binder, binder->wanted.items[i], columns);
+    if (!binder->began)
+        add_made_columns(table, columns);
+    binder->began = true;
+    return true;
+}
+
+static void place(struct binder *binder, const struct member *member, struct cell cell, bool spaced,
+                  struct arena *arena)
+{
+    if (!member->stored)
+        return;
+    if (spaced) {
+        binder->text.size = 0;
+        json_compact(&binder->text, cell.text);
+        cell.text = arena_copy(arena, buffer_slice(&binder->text));
+    }
+    binder->cells.items[member->column] = (struct cell){null_as_empty(cell.text), cell.kind};
 }
 
 bool bind_row(struct binder *binder, struct change *upsert, struct columns *columns,
               struct arena *arena, struct error *err)
 {
-    const struct matched_member *row = binder->members.row.items;
-    size_t row_count = binder->members.row.count;
     struct extra *extras = arena_alloc(
         arena, (binder->route->key_count + binder->flow->columns.count) * sizeof *extras);
     size_t extra_count = find_extras(binder, extras, arena);
-
-    const struct table *table = binder->table;
-    size_t new_count = 0;
     bind_types(binder);
-    for (size_t i = 0; i < table->declared_count; i++) {
+    for (size_t i = 0; i < binder->table->declared_count; i++) {
         struct member *member = binder->declared_members[i];
-        bool absent = !members_token(&binder->members, member);
-        if ((member->stored && !bind_cast(binder, member, arena, err)) ||
-            (absent && !check_member(table, member, columns, &new_count, err)))
+        if (member->stored && !bind_cast(binder, member, arena, err))
             return false;
     }
-    for (size_t i = 0; i < row_count + extra_count; i++)
-        if (!check_member(table, i < row_count ? row[i].member : extras[i - row_count].member,
-                          columns, &new_count, err))
-            return false;
+    if (!read_list(binder, err) || !add_columns(binder, extras, extra_count, columns, err))
+        return false;
 
-    /* Declared columns come first, and are there even if no row has them. */
+    struct cell absent = {NO_SLICE, binder->event.sparse ? CELL_INHERITED : CELL_OWN};
     binder->cells.count = 0;
-    for (size_t i = 0; i < table->declared_count; i++)
-        if (binder->declared_members[i]->column == NO_COLUMN)
-            place(binder, binder->declared_members[i], NO_SLICE, false, columns, arena);
-    for (size_t i = 0; i < row_count; i++) {
-        const struct json_token *token = row[i].member->token;
-        place(binder, row[i].member, token->text, token->spaced, columns, arena);
+    while (binder->cells.count < columns->count)
+        LIST_PUSH(binder->cells, absent);
+    for (size_t i = 0; i < binder->members.row.count; i++) {
+        const struct member *member = binder->members.row.items[i].member;
+        place(binder, member, (struct cell){member->token->text, CELL_OWN}, member->token->spaced,
+              arena);
     }
     for (size_t i = 0; i < extra_count; i++)
-        place(binder, extras[i].member, extras[i].text, extras[i].text.size > 0, columns, arena);
-    write_row(binder, upsert, arena);
+        place(binder, extras[i].member, (struct cell){extras[i].text, CELL_MADE},
+              extras[i].text.size > 0, arena);
+    bind_cells(binder, upsert, columns, arena);
     return true;
 }

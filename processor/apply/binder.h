@@ -4,6 +4,7 @@
 #include "processor/apply/bind.h"
 #include "processor/apply/members.h"
 #include "processor/apply/route.h"
+#include "schemas/row.h"
 #include "schemas/types/cast.h"
 
 struct binder {
@@ -19,6 +20,7 @@ struct binder {
     struct member **key_members;    /* By key column. */
     struct member **picked_members; /* By name in COLUMNS. */
     struct member **tracked_members;
+    struct member **ignoring_members; /* By name in IGNORE NULL UPDATES. */
     struct member **declared_members;
     uint64_t types_id; /* Of the row_types that the members have. */
     bool saw_row;
@@ -33,10 +35,17 @@ struct binder {
      * is ERROR_NONE at first, and anything else fails the binding. */
     struct error outage;
     struct slice *field_values, *key_values; /* Empty where null. */
+    struct key_rules key_rules;
     struct kafka_key kafka_key;
     bool kafka_key_read;
 
-    LIST(struct slice) cells;
+    /* The row being made. Until bind_cells, CELL_MADE is a cell that no rule leaves unchanged. */
+    LIST(struct cell) cells;
+    LIST(struct member *) listed; /* By COLUMNS TO UPDATE, where the record `has_list`. */
+    LIST(struct member *) wanted; /* Those whose columns may be missing, or of another type. */
+    bool has_list;
+    bool began;              /* The columns that the fold fills in are there. */
+    LIST(bool) ignores_null; /* By column. */
     struct buffer scratch, text, cast;
 };
 
@@ -59,6 +68,9 @@ bool bind_cast_text(struct binder *binder, const struct member *member, struct s
 bool bind_cast(struct binder *binder, struct member *member, struct arena *arena,
                struct error *err);
 
+/* bind_type.c: the types that the message has for its row, or NULL. */
+const struct row_types *bind_row_types(struct binder *binder);
+
 /* bind_type.c: gives the members the types that the message has for them. */
 void bind_types(struct binder *binder);
 
@@ -74,6 +86,10 @@ bool bind_fields(struct binder *binder, struct arena *arena, struct error *err);
  */
 bool bind_stamp(struct binder *binder, struct change *change, struct arena *arena,
                 struct error *err);
+
+/* bind_cells.c: makes the upsert's row of `cells`. */
+void bind_cells(struct binder *binder, struct change *upsert, const struct columns *columns,
+                struct arena *arena);
 
 /* bind_key.c: sets the change's key from the matched row and the Kafka key. */
 bool bind_key(struct binder *binder, struct change *change, struct arena *arena, struct error *err);

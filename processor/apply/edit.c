@@ -42,6 +42,10 @@ static void refold(struct fold *fold, struct entry *entry, const struct entry *p
     bool raised = previous && stamp_compare(previous->effective, entry->stamp) >= 0;
     entry->effective = raised ? previous->effective : entry->stamp;
     fold_inherit(fold, entry, previous);
+    if (fold->mark.name && !entry_is_live(entry)) {
+        entry->row = previous ? previous->row : NO_SLICE;
+        made_mark(fold, entry, true);
+    }
 }
 
 static bool same_result(const struct entry *a, const struct entry *b)

@@ -5,7 +5,9 @@
 
 static const struct fold_type *type_of(const struct fold *fold)
 {
-    return fold->scd_type == 2 ? &fold_type_2 : &fold_type_1;
+    return fold->scd_type == 2 ? &fold_type_2
+           : fold->mark.name   ? &fold_type_1_marked
+                               : &fold_type_1;
 }
 
 static bool summary_unpack(struct summary *summary, struct slice packed)
@@ -23,6 +25,7 @@ static bool summary_unpack(struct summary *summary, struct slice packed)
         summary->prior = unpack_bytes(&in);
         summary->awaited.key = unpack_bytes(&in);
         summary->awaited.place = unpack_bytes(&in);
+        summary->surrogate = unpack_varint(&in);
     }
     summary->ranks = in.rest;
     return !in.failed;
@@ -34,14 +37,15 @@ static void summary_pack(struct buffer *out, const struct summary *summary)
     pack_varint(out, summary->arrivals);
     pack_varint(out, summary->truncates_seen);
     stamp_pack(out, summary->start);
-    bool has_rare_parts =
-        summary->closed_start.sort.size || summary->prior.size || summary->awaited.key.size;
+    bool has_rare_parts = summary->closed_start.sort.size || summary->prior.size ||
+                          summary->awaited.key.size || summary->surrogate;
     buffer_append_byte(out, has_rare_parts);
     if (has_rare_parts) {
         stamp_pack(out, summary->closed_start);
         pack_bytes(out, summary->prior);
         pack_bytes(out, summary->awaited.key);
         pack_bytes(out, summary->awaited.place);
+        pack_varint(out, summary->surrogate);
     }
     buffer_append(out, summary->ranks);
 }
@@ -83,7 +87,8 @@ static struct entry entry_of(const struct fold *fold, const struct change *chang
     bool deletes = change->kind == CHANGE_DELETE;
     unsigned flags = (deletes ? ENTRY_DELETE : 0) | (change->partial ? ENTRY_PARTIAL : 0) |
                      (change->position.partial ? ENTRY_PARTIAL_POSITION : 0) |
-                     (change->partial && change->old_key.size ? ENTRY_MOVED : 0);
+                     (change->partial && change->old_key.size ? ENTRY_MOVED : 0) |
+                     (change->open ? ENTRY_OPEN : 0) | (change->by_rule ? ENTRY_BY_RULE : 0);
     if (change->by_log && fold->ordering == ORDER_BY_SEQUENCE)
         flags |= ENTRY_ENDS_LIFE;
     return (struct entry){
@@ -113,6 +118,10 @@ static void raise_to_flow(struct fold *fold, struct arrival *arrival)
 struct outcome fold_change(struct fold *fold, const struct change *change)
 {
     struct arrival arrival = {.change = change};
+    if (fold->ignores_deletes && change->kind == CHANGE_DELETE) {
+        fold->counts[COUNT_FILTERED]++;
+        return (struct outcome){.previous_row = type1_row(&fold->held)};
+    }
     /* With one flow, a tombstone for an unknown key precedes whatever may come. */
     if (change->tombstone && fold->summary.ranks.size == 0 && fold->ordering != ORDER_SHARED) {
         fold->counts[COUNT_PASSED]++;
@@ -131,6 +140,8 @@ struct outcome fold_change(struct fold *fold, const struct change *change)
 
     arrival.rank = buffer_slice(&fold->rank);
     arrival.entry = entry_of(fold, change);
+    if (change->kind == CHANGE_UPSERT)
+        made_complete(fold, &arrival.entry);
     if (fold->ordering == ORDER_SHARED && change->by_log)
         raise_to_flow(fold, &arrival);
     struct outcome outcome = type_of(fold)->add(fold, &arrival);
@@ -186,9 +197,10 @@ bool fold_repeats(struct fold *fold, const struct entry *entry, const struct arr
         return false;
     bool same_stamp = stamp_compare(entry->stamp, added->stamp) == 0;
     /* A snapshot row or a tombstone that is sent again has the time of its second sending. */
-    bool repeats = (same_stamp || arrival->change->position.count || arrival->change->tombstone) &&
-                   entry_is_live(entry) == entry_is_live(added) &&
-                   row_same_change(entry->row, added->row);
+    bool repeats =
+        (same_stamp || arrival->change->position.count || arrival->change->tombstone) &&
+        !((entry->flags ^ added->flags) & (ENTRY_DELETE | ENTRY_OPEN)) &&
+        (!entry_is_live(entry) || row_same_change(entry->row, added->row, entry_tail(entry)));
     bool in_log_order = fold->ordering == ORDER_BY_LOG && arrival->change->position.count == 0;
     fold->counts[COUNT_REPEATED] += repeats;
     fold->counts[COUNT_TIED] += !repeats && !in_log_order;
@@ -201,7 +213,7 @@ void fold_count_kept(struct fold *fold, const struct entry *entry, const struct 
     fold->counts[COUNT_LATE] += late;
     fold->counts[COUNT_RAISED] += stamp_compare(entry->effective, entry->stamp) > 0;
     fold->counts[COUNT_ORPHANS] +=
-        (entry->flags & (ENTRY_PARTIAL | ENTRY_MOVED)) == ENTRY_PARTIAL &&
+        (entry->flags & (ENTRY_PARTIAL | ENTRY_MOVED | ENTRY_BY_RULE)) == ENTRY_PARTIAL &&
         !(previous && entry_is_live(previous));
 }
 
@@ -210,7 +222,8 @@ void fold_inherit(struct fold *fold, struct entry *entry, const struct entry *pr
     if ((entry->flags & (ENTRY_PARTIAL | ENTRY_MOVED)) != ENTRY_PARTIAL)
         return;
     fold->scratch.size = 0;
-    row_inherit(&fold->scratch, entry->row, previous ? previous->row : NO_SLICE);
+    row_inherit(&fold->scratch, entry->row, entry_tail(entry),
+                previous && entry_is_live(previous) ? previous->row : NO_SLICE);
     if (!slice_equal(entry->row, buffer_slice(&fold->scratch)))
         entry->row = arena_copy(&fold->arena, buffer_slice(&fold->scratch));
 }
@@ -218,7 +231,7 @@ void fold_inherit(struct fold *fold, struct entry *entry, const struct entry *pr
 bool fold_fill(struct fold *fold, struct entry *entry, struct slice old_row)
 {
     fold->scratch.size = 0;
-    row_carry(&fold->scratch, entry->row, old_row);
+    row_carry(&fold->scratch, entry->row, entry_tail(entry), old_row);
     if (!(entry->flags & ENTRY_MOVED) || slice_equal(entry->row, buffer_slice(&fold->scratch)))
         return false;
     entry->row = arena_copy(&fold->arena, buffer_slice(&fold->scratch));

@@ -49,6 +49,7 @@ struct summary {
     struct stamp closed_start; /* Of a version of several steps that the last step closed. */
     struct slice prior;  /* Where the step before the last ends, if that has been looked up. */
     struct move awaited; /* The last key change whose cells had to be asked for. */
+    uint64_t surrogate;  /* 0 without one. */
     struct slice ranks;  /* rank.h's memory. */
 };
 
@@ -62,6 +63,13 @@ struct versions {
     size_t count, capacity;
 };
 
+/* A column that the fold fills in. The binder adds it with the first row. */
+struct made_column {
+    const char *name; /* The caller's. NULL if the table has none. */
+    size_t position;
+    bool found;
+};
+
 struct fold {
     /* The caller's. Zero the rest. */
     int scd_type;
@@ -71,6 +79,9 @@ struct fold {
     struct timeline timeline;
     uint64_t *counts; /* By enum count. */
     int64_t now_ms;
+    bool ignores_deletes;
+    struct made_column mark, surrogate;
+    uint64_t first_surrogate, surrogate_step; /* So that no two shards give the same one. */
 
     /* Results, valid until the next load and as long as the loaded head and the changes are. */
     LIST(struct difference) differences;

@@ -43,7 +43,54 @@ struct fold_type {
     bool (*carry)(struct fold *fold, struct slice order, struct slice old_row);
 };
 
-extern const struct fold_type fold_type_1, fold_type_2;
+extern const struct fold_type fold_type_1, fold_type_1_marked, fold_type_2;
+
+/* made.c: fills in a new upsert's made cells. */
+void made_complete(struct fold *fold, struct entry *upsert);
+
+/* made.c: sets __IS_DELETED, if the entry has a row. */
+void made_mark(struct fold *fold, struct entry *entry, bool deleted);
+
+/* Type 1 only. */
+
+static inline void entries_remove(struct entries *entries, size_t index)
+{
+    entries->count--;
+    memmove(entries->items + index, entries->items + index + 1,
+            (entries->count - index) * sizeof *entries->items);
+}
+
+static inline void entries_insert(struct entries *entries, size_t index, const struct entry *entry)
+{
+    LIST_PUSH(*entries, *entry);
+    memmove(entries->items + index + 1, entries->items + index,
+            (entries->count - 1 - index) * sizeof *entries->items);
+    entries->items[index] = *entry;
+}
+
+static inline struct slice type1_row(const struct entries *held)
+{
+    return held->count ? held->items[held->count - 1].row : NO_SLICE;
+}
+
+/* type1.c: gives the arrival its order, and returns its place among the held entries. */
+size_t type1_place(struct fold *fold, struct arrival *arrival);
+
+/* type1.c: raises the entry's stamp to that of `previous`, which may be NULL. */
+void type1_raise(struct entry *entry, const struct entry *previous);
+
+/* type1.c: emits the difference between two rows, either of which may be empty. */
+void type1_emit(struct fold *fold, struct slice old_row, struct slice row, struct stamp cause,
+                bool late);
+
+/* type1.c: fold_carry, with the function that refolds the held entries. */
+bool type1_carry(struct fold *fold, struct slice order, struct slice old_row,
+                 void (*refold)(struct fold *fold, struct slice old_row, struct stamp cause,
+                                bool late));
+
+/* cover.c: removes the held entries that a new one covers, or that one if it is covered. With
+ * `by_log`, an entry is covered only by those that are also later in the log. */
+void cover_prune(struct fold *fold, size_t new_index, bool by_log);
 
 /* Type 2 only. */
 

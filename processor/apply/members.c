@@ -15,7 +15,7 @@ struct member *members_named(struct members *members, struct slice name)
     if (!item->value) {
         struct member *member = arena_alloc(&members->arena, sizeof *member);
         bool stored = pick_includes(members->stored, name);
-        *member = (struct member){.name = arena_copy(&members->arena, name),
+        *member = (struct member){.name = {arena_text(&members->arena, name), name.size},
                                   .stored = stored,
                                   .reserved = stored && iud_reserves(name, members->scd_type),
                                   .column = NO_COLUMN};
@@ -31,7 +31,7 @@ static struct matched_member look_up(struct members *members, struct slice spell
         struct slice name = json_unescaped(&members->scratch, spelling);
         struct member *member = members_named(members, name);
         if (member->last_row == 0)
-            member->name = arena_copy(&members->arena, name);
+            member->name = (struct slice){arena_text(&members->arena, name), name.size};
         item->value = member;
     }
     return (struct matched_member){item->key, item->value};
@@ -68,8 +68,8 @@ bool members_match(struct members *members, const struct json_token *row, struct
 
 bool members_overgrown(const struct members *members)
 {
-    return members->by_spelling.count > (size_t)4 * COLUMNS_MAX ||
-           members->by_spelling.keys.held_bytes > 8 * MIB;
+    return members->by_spelling.count + members->by_identity.count > (size_t)12 * COLUMNS_MAX ||
+           members->arena.held_bytes + members->by_spelling.keys.held_bytes > 24 * MIB;
 }
 
 void members_clear(struct members *members)

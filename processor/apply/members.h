@@ -10,15 +10,16 @@
 
 /* What is known of one case-folded name. */
 struct member {
-    struct slice name; /* As spelled in the first row that had it. */
+    struct slice name; /* As spelled in the first row that had it. Terminated. */
     bool stored;       /* COLUMNS picks it. */
     bool reserved;     /* It is stored, and has a name that we write. */
 
     /* For the caller to fill in. */
     size_t column; /* NO_COLUMN at first. */
     const struct typed_column *declared;
-    struct type type;  /* As declared, or else as the last schema that had it says. */
-    bool expected;     /* The pipeline names it as a key or a declared column. */
+    struct type type; /* As declared, or else as the last schema that had it says. */
+    bool expected;    /* The pipeline names it as a key or a declared column. */
+    bool is_key;
     uint64_t cast_row; /* The number of the last row in which its token was cast. */
 
     uint64_t last_row; /* The number of the last row that had it; 0 if none has. */

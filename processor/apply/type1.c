@@ -11,66 +11,6 @@
 /* Sorts below any stamp, so the delete that begins a life comes first. */
 #define LIFE_PREFIX SLICE("\0")
 
-static struct slice current_row(const struct entries *held)
-{
-    return held->count ? held->items[held->count - 1].row : NO_SLICE;
-}
-
-static bool logged_before(const struct entry *a, const struct entry *b)
-{
-    return slice_compare(entry_log(a), entry_log(b)) < 0;
-}
-
-static void remove_at(struct entries *held, size_t index)
-{
-    held->count--;
-    memmove(held->items + index, held->items + index + 1,
-            (held->count - index) * sizeof *held->items);
-}
-
-static void insert_at(struct entries *held, size_t index, const struct entry *entry)
-{
-    LIST_PUSH(*held, *entry);
-    memmove(held->items + index + 1, held->items + index,
-            (held->count - 1 - index) * sizeof *held->items);
-    held->items[index] = *entry;
-}
-
-/* Whether the entries after number `index` set every column that it does. With `by_log`, only those
- * that are also later in the log count. */
-static bool is_covered(struct fold *fold, size_t index, bool by_log)
-{
-    const struct entry *entry = &fold->held.items[index];
-    struct buffer *exposed = &fold->walked[0]; /* For each column: whether none has set it yet. */
-    bool any_later = false;
-    for (size_t i = index + 1; i < fold->held.count; i++) {
-        const struct entry *later = &fold->held.items[i];
-        if (by_log && !logged_before(entry, later))
-            continue;
-        if (!(later->flags & ENTRY_PARTIAL))
-            return true;
-        if (!any_later) {
-            exposed->size = 0;
-            for (struct slice own = entry->row; exposed->size < fold->columns->count;)
-                buffer_append_byte(exposed, row_take(&own).kind != CELL_INHERITED);
-        }
-        any_later = true;
-        struct slice row = later->row;
-        for (size_t column = 0; column < exposed->size; column++)
-            if (row_take(&row).kind == CELL_OWN)
-                exposed->data[column] = 0;
-    }
-    return any_later && !memchr(exposed->data, 1, exposed->size);
-}
-
-/* A new entry can cover only those before it, or be covered itself. */
-static void prune(struct fold *fold, size_t new_index, bool by_log)
-{
-    for (size_t i = MIN(new_index + 1, fold->held.count - 1); i-- > 0;)
-        if (!(fold->held.items[i].flags & ENTRY_ENDS_LIFE) && is_covered(fold, i, by_log))
-            remove_at(&fold->held, i);
-}
-
 /* Returns the row that some entries fold to. */
 static struct slice fold_rows(struct fold *fold, const struct entry *entries, size_t count)
 {
@@ -83,16 +23,9 @@ static struct slice fold_rows(struct fold *fold, const struct entry *entries, si
     return folded.row;
 }
 
-/* Refolds the entries, and emits the difference from `old_row`. */
-static void settle(struct fold *fold, struct slice old_row, struct stamp cause, bool late)
+void type1_emit(struct fold *fold, struct slice old_row, struct slice row, struct stamp cause,
+                bool late)
 {
-    struct entries *held = &fold->held;
-    struct slice row = fold_rows(fold, held->items, held->count);
-    for (size_t i = 0; i + 1 < held->count; i++)
-        fold_inherit(fold, &held->items[i], NULL);
-    if (held->count)
-        held->items[held->count - 1].row = row;
-
     if (row_equal(old_row, row))
         return;
     enum difference_kind kind = !row.size      ? DIFFERENCE_DELETE
@@ -104,7 +37,19 @@ static void settle(struct fold *fold, struct slice old_row, struct stamp cause, 
               old_row.size > 0);
 }
 
-static void raise_stamp(struct entry *entry, const struct entry *previous)
+/* Refolds the entries, and emits the difference from `old_row`. */
+static void settle(struct fold *fold, struct slice old_row, struct stamp cause, bool late)
+{
+    struct entries *held = &fold->held;
+    struct slice row = fold_rows(fold, held->items, held->count);
+    for (size_t i = 0; i + 1 < held->count; i++)
+        fold_inherit(fold, &held->items[i], NULL);
+    if (held->count)
+        held->items[held->count - 1].row = row;
+    type1_emit(fold, old_row, row, cause, late);
+}
+
+void type1_raise(struct entry *entry, const struct entry *previous)
 {
     if (previous && value_kind_of(previous->effective.sort) == value_kind_of(entry->stamp.sort) &&
         stamp_compare(previous->effective, entry->stamp) > 0)
@@ -115,7 +60,7 @@ static void raise_stamp(struct entry *entry, const struct entry *previous)
 static bool is_over(const struct fold *fold, const struct entry *entry)
 {
     const struct entry *first = fold->held.items;
-    if (fold->held.count && first->flags & ENTRY_ENDS_LIFE && logged_before(entry, first))
+    if (fold->held.count && first->flags & ENTRY_ENDS_LIFE && entry_logged_before(entry, first))
         return true;
     if (entry->flags & ENTRY_ENDS_LIFE || !truncates_may_follow(fold->truncates, entry))
         return false;
@@ -130,7 +75,7 @@ static bool repeats_beginning(struct fold *fold, const struct arrival *arrival)
 {
     const struct entries *held = &fold->held;
     for (size_t i = 1; i < held->count; i++)
-        if (logged_before(&held->items[i], &arrival->entry))
+        if (entry_logged_before(&held->items[i], &arrival->entry))
             return false;
     return held->count && fold_repeats(fold, &held->items[0], arrival);
 }
@@ -139,58 +84,66 @@ static struct outcome end_life(struct fold *fold, struct arrival *arrival)
 {
     struct entries *held = &fold->held;
     struct entry *entry = &arrival->entry;
-    struct slice old_row = current_row(held);
+    struct slice old_row = type1_row(held);
     if (repeats_beginning(fold, arrival))
         return (struct outcome){0};
-    raise_stamp(entry, held->count ? &held->items[held->count - 1] : NULL);
+    type1_raise(entry, held->count ? &held->items[held->count - 1] : NULL);
 
     fold->removed.count = 0;
     for (size_t i = 0; i < held->count;) {
-        if (!logged_before(&held->items[i], entry)) {
+        if (!entry_logged_before(&held->items[i], entry)) {
             i++;
             continue;
         }
         LIST_PUSH(fold->removed, held->items[i]);
-        remove_at(held, i);
+        entries_remove(held, i);
     }
     bool late = held->count > 0;
     fold_count_kept(fold, entry, NULL, late);
-    insert_at(held, 0, entry);
+    entries_insert(held, 0, entry);
     settle(fold, old_row, entry->effective, late);
     return (struct outcome){entry->order,
                             fold_rows(fold, fold->removed.items, fold->removed.count)};
+}
+
+size_t type1_place(struct fold *fold, struct arrival *arrival)
+{
+    const struct entries *held = &fold->held;
+    struct entry *entry = &arrival->entry;
+    fold_set_order(fold, entry, entry->flags & ENTRY_ENDS_LIFE ? LIFE_PREFIX : NO_SLICE,
+                   arrival->rank);
+    size_t index = held->count;
+    while (index > 0 && slice_compare(held->items[index - 1].order, entry->order) > 0)
+        index--;
+    return index;
 }
 
 static struct outcome add(struct fold *fold, struct arrival *arrival)
 {
     struct entries *held = &fold->held;
     struct entry *entry = &arrival->entry;
-    bool ends_life = entry->flags & ENTRY_ENDS_LIFE;
-    fold_set_order(fold, entry, ends_life ? LIFE_PREFIX : NO_SLICE, arrival->rank);
+    size_t index = type1_place(fold, arrival);
     if (is_over(fold, entry)) {
         fold->counts[COUNT_LATE]++;
         return (struct outcome){0};
     }
-    if (ends_life)
+    if (entry->flags & ENTRY_ENDS_LIFE)
         return end_life(fold, arrival);
 
-    size_t index = held->count;
-    while (index > 0 && slice_compare(held->items[index - 1].order, entry->order) > 0)
-        index--;
     const struct entry *previous = index ? &held->items[index - 1] : NULL;
     if (previous && fold_repeats(fold, previous, arrival))
         return (struct outcome){0};
 
     struct outcome outcome = {.order = entry->order};
-    struct slice old_row = current_row(held);
+    struct slice old_row = type1_row(held);
     bool late = index < held->count;
     /* What came before a late delete is whole only where the next entry leans on it too. */
     if (!entry_is_live(entry) && (!late || held->items[index].flags & ENTRY_MOVED))
         outcome.previous_row = fold_rows(fold, held->items, index);
-    raise_stamp(entry, previous);
+    type1_raise(entry, previous);
     fold_count_kept(fold, entry, late ? entry : previous, late);
-    insert_at(held, index, entry);
-    prune(fold, index, fold->ordering == ORDER_BY_SEQUENCE && arrival->change->enveloped);
+    entries_insert(held, index, entry);
+    cover_prune(fold, index, fold->ordering == ORDER_BY_SEQUENCE && arrival->change->enveloped);
     settle(fold, old_row, entry->effective, late);
     return outcome;
 }
@@ -198,28 +151,37 @@ static struct outcome add(struct fold *fold, struct arrival *arrival)
 static void apply_truncate(struct fold *fold, size_t index)
 {
     struct entries *held = &fold->held;
-    struct slice old_row = current_row(held);
+    struct slice old_row = type1_row(held);
     size_t count = held->count;
     for (size_t i = count; i-- > 0;)
         if (!(held->items[i].flags & ENTRY_ENDS_LIFE) &&
             truncate_follows(fold->truncates, index, &held->items[i]))
-            remove_at(held, i);
+            entries_remove(held, i);
     if (held->count < count)
-        settle(fold, old_row, fold->truncates->items[index].stamp, current_row(held).size > 0);
+        settle(fold, old_row, fold->truncates->items[index].stamp, type1_row(held).size > 0);
 }
 
-static bool carry(struct fold *fold, struct slice order, struct slice old_row)
+bool type1_carry(struct fold *fold, struct slice order, struct slice old_row,
+                 void (*refold)(struct fold *fold, struct slice old_row, struct stamp cause,
+                                bool late))
 {
-    struct slice row = current_row(&fold->held);
+    struct slice row = type1_row(&fold->held);
     for (size_t i = 0; i < fold->held.count; i++) {
         struct entry *entry = &fold->held.items[i];
         if (!slice_equal(entry->order, order))
             continue;
-        if (fold_fill(fold, entry, old_row))
-            settle(fold, row, entry->effective, true);
-        return row_has_kind(entry->row, CELL_AWAITED);
+        bool filled = fold_fill(fold, entry, old_row);
+        bool awaits_more = row_has_kind(entry->row, CELL_AWAITED);
+        if (filled)
+            refold(fold, row, entry->effective, true);
+        return awaits_more;
     }
     return false;
+}
+
+static bool carry(struct fold *fold, struct slice order, struct slice old_row)
+{
+    return type1_carry(fold, order, old_row, settle);
 }
 
 const struct fold_type fold_type_1 = {add, apply_truncate, carry};

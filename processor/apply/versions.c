@@ -81,7 +81,7 @@ static bool in_closed_version(const struct fold *fold, const struct entry *step)
 
 static bool continues(const struct fold *fold, struct slice row, const struct entry *step)
 {
-    return entry_is_live(step) && row_agree(fold->columns, row, step->row);
+    return step->row.size && row_agree(fold->columns, row, step->row);
 }
 
 static struct stamp find_start(struct fold *fold, const struct entry *left)
@@ -152,7 +152,7 @@ static void add_step(const struct window *window, struct versions *versions,
         }
         open->end = step->effective;
     }
-    if (entry_is_live(step))
+    if (step->row.size)
         LIST_PUSH(*versions, (struct version){.start = step->effective,
                                               .row = step->row,
                                               .reaches_back = step == window->left,

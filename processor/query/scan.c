@@ -40,7 +40,7 @@ static bool next_head_row(struct shard_scan *shard)
 {
     struct change_walk *walk = &shard->walk;
     while (change_walk_next(walk)) {
-        if (change_walk_at_head_end(walk) && entry_is_live(&walk->entry)) {
+        if (change_walk_at_head_end(walk) && walk->entry.row.size) {
             shard->key = walk->key;
             shard->version.row = walk->entry.row;
             return true;

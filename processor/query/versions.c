@@ -56,7 +56,7 @@ bool version_fold_add(struct version_fold *fold, const struct entry *entry,
                      close_step(fold, version);
     hold_stamp(&fold->step.stamp, entry->effective);
     buffer_set(&fold->step.row, entry->row);
-    fold->step_is_live = entry_is_live(entry);
+    fold->step_is_live = entry->row.size > 0;
     fold->has_step = true;
     return completes;
 }

@@ -112,7 +112,7 @@ static void fold_arrival(struct shard *shard, struct job *job)
         struct mail answer = read_answer(note);
         struct slice old_row = old_row_of(shard, &answer);
         shard->value.size = 0;
-        row_carry(&shard->value, change->row, old_row);
+        row_carry(&shard->value, change->row, change->open ? CELL_INHERITED : CELL_OWN, old_row);
         change->row = arena_copy(&shard->arena, buffer_slice(&shard->value));
         move = row_has_kind(change->row, CELL_AWAITED) ? answer.move : (struct move){0};
     }

@@ -3,7 +3,7 @@
 
 #include "base/log.h"
 #include "processor/runtime/conflict.h"
-#include "processor/runtime/conflict.h"
+#include "processor/runtime/feeds.h"
 #include "processor/runtime/job.h"
 #include "state/notes.h"
 
@@ -64,6 +64,7 @@ struct shard *shard_open(const struct shard_setup *setup, struct error *err)
 {
     struct shard *shard = memory_zeroed(1, sizeof *shard);
     shard->setup = *setup;
+    shard->feeds.encoding = feeds_strictest(setup->table);
     shard->binders = memory_zeroed(setup->table->flow_count, sizeof *shard->binders);
     shard->fold = (struct fold){
         .scd_type = setup->table->scd_type,
@@ -97,12 +98,12 @@ void shard_close(struct shard *shard)
     for (size_t i = 0; i < shard->setup.table->flow_count; i++)
         binder_free(shard->binders[i]);
     free(shard->binders);
+    shard_feeds_close(shard);
     progress_free(&shard->progress);
     columns_free(&shard->columns);
     truncates_free(&shard->truncates);
     fold_free(&shard->fold);
     arena_free(&shard->arena);
-    kafka_key_free(&shard->kafka_key);
     free(shard->addressees.items);
     free(shard->key_columns.items);
     buffer_free(&shard->keys);
@@ -145,7 +146,7 @@ void shard_set_wait(struct shard *shard, const struct error *wait)
     progress_set_wait(&shard->progress, wait);
 }
 
-static bool first_warning(const struct shard *shard, unsigned number)
+bool shard_first_warning(const struct shard *shard, unsigned number)
 {
     bool first = !(*shard->setup.warned & 1U << number);
     *shard->setup.warned |= 1U << number;
@@ -171,7 +172,7 @@ static void warn_of_counts(struct shard *shard)
     };
     for (unsigned i = 0; i < COUNT_KINDS; i++)
         if (warnings[i] && shard->progress.counts[i] > shard->warned_counts[i] &&
-            first_warning(shard, i))
+            shard_first_warning(shard, i))
             log_warning("table \"%s\": %s.", shard->setup.table->name, warnings[i]);
 }
 
@@ -183,7 +184,7 @@ static void warn_of_names(struct shard *shard)
     for (size_t flow = 0; flow < table->flow_count; flow++) {
         size_t cursor = 0;
         const char *name = bind_next_unseen(shard->binders[flow], &cursor);
-        if (name && first_warning(shard, COUNT_KINDS))
+        if (name && shard_first_warning(shard, WARNING_NAMES))
             for (; name; name = bind_next_unseen(shard->binders[flow], &cursor))
                 log_warning(
                     "table \"%s\": its flow names column \"%s\", which no record has had so "

@@ -2,36 +2,11 @@
  */
 #include "base/fault.h"
 #include "processor/runtime/job.h"
-#include "schemas/feed/iud.h"
 #include "state/notes.h"
 
 /* A sweep leaves a key that it does not change as it is, unless it is this many truncates behind.
  */
 #define TRUNCATES_BEHIND_MAX 16
-
-/* Writes the key as a JSON object: the same bytes for equal keys, so that they share a partition.
- */
-static struct slice write_keys(struct shard *shard, struct slice key)
-{
-    const struct route *route = &shard->setup.definition->route;
-    while (shard->key_columns.count < route->key_count) {
-        size_t column =
-            columns_find(&shard->columns, slice_of(route->keys[shard->key_columns.count]));
-        if (column == NO_COLUMN) {
-            shard->fold.damaged = true;
-            return SLICE("{}");
-        }
-        LIST_PUSH(shard->key_columns, column);
-    }
-    shard->keys.size = 0;
-    for (size_t i = 0; i < route->key_count; i++) {
-        buffer_append(&shard->keys, shard->columns.items[shard->key_columns.items[i]].label);
-        value_write(&shard->keys, value_take(&key), JSON_SPELLING_PLAIN);
-    }
-    buffer_append_byte(&shard->keys, '}');
-    shard->keys.data[0] = '{';
-    return buffer_slice(&shard->keys);
-}
 
 void shard_load_key(struct shard *shard, struct key_slot *slot)
 {
@@ -42,14 +17,8 @@ void shard_load_key(struct shard *shard, struct key_slot *slot)
 void shard_save_key(struct shard *shard, struct slice key)
 {
     struct fold *fold = &shard->fold;
-    const struct shard_output *output = &shard->setup.output;
-    struct slice keys = fold->differences.count ? write_keys(shard, key) : NO_SLICE;
-    for (size_t i = 0; i < fold->differences.count; i++) {
-        shard->key.size = shard->value.size = 0;
-        iud_write_key(&shard->key, keys, &fold->differences.items[i]);
-        iud_write_value(&shard->value, &shard->columns, &fold->differences.items[i]);
-        output->feed(output->context, buffer_slice(&shard->key), keys, buffer_slice(&shard->value));
-    }
+    if (fold->differences.count)
+        shard_feeds_write(shard, key);
     struct slice head = fold_save(fold);
     if (head.size && (fold->wrote_entries || !slice_equal(head, key_slot_head(shard->slot))))
         shard_state_put_head(shard->setup.state, shard->slot, head,
@@ -93,6 +62,10 @@ void shard_post(struct shard *shard, struct job *current, struct slice key, cons
 
 static void add_truncate(struct shard *shard, const struct change *change)
 {
+    if (shard->fold.ignores_deletes) {
+        shard->progress.counts[COUNT_FILTERED] += shard->setup.index == 0;
+        return;
+    }
     if (truncates_have(&shard->truncates, change)) {
         shard->progress.counts[COUNT_REPEATED]++;
         return;
@@ -129,6 +102,8 @@ void shard_apply(struct shard *shard, int64_t now_ms)
 
     shard->fold.now_ms = now_ms;
     for (struct job *job = shard->first_job; job; job = job->next) {
+        if (job->edition)
+            shard->feeds.in_use = job->edition;
         if (job->mail) {
             moves_receive(shard, job);
         } else if (!has_key(job)) {
@@ -142,6 +117,7 @@ void shard_apply(struct shard *shard, int64_t now_ms)
             shard_save_key(shard, job->change.key);
         }
     }
+    shard_feeds_catch_up(shard);
     shard->first_job = shard->last_job = NULL;
     shard->change_count = 0;
     arena_free(&shard->arena);

@@ -7,7 +7,7 @@ from support import TESTS
 from support.values import Row, loads
 
 # Clauses that Tideline refuses. A case with one of them must be refused by name, not give some other table.
-REFUSED_CLAUSES = ("IGNORE NULL UPDATES", "COLUMNS TO UPDATE", "ONCE", "SNAPSHOT")
+REFUSED_CLAUSES = ("SNAPSHOT",)
 
 
 @dataclass(frozen=True)

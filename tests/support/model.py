@@ -20,19 +20,26 @@ class Change:
     stamp: Any
 
 
-def table(arrivals: Iterable[Change], scd_type: int, tracked: Iterable[str] | None = None) -> list[Row]:
+class Patch(dict):
+    """A row or an object that leaves unchanged whatever it lacks."""
+
+
+def table(
+    arrivals: Iterable[Change], scd_type: int, tracked: Iterable[str] | None = None, deletes: str = "remove"
+) -> list[Row]:
     """The rows after the changes, which are given in the order of their arrival."""
     # The sort is stable, so the later arrival wins a tie.
-    ordered = sorted(arrivals, key=lambda change: change.order)
+    kept = (change for change in arrivals if change.row or deletes != "ignore")
+    ordered = sorted(kept, key=lambda change: change.order)
     timelines = {canonical(change.key): [] for change in ordered if change.key is not None}
     for change in ordered:
         for timeline in timelines.values() if change.key is None else [timelines[canonical(change.key)]]:
             timeline.append(change)
     rows = []
     for timeline in timelines.values():
-        steps = _steps(timeline)
+        steps = _steps(timeline, marks=deletes == "mark")
         if scd_type == 2:
-            rows += _versions(steps, None if tracked is None else list(tracked))
+            rows += _versions(steps, None if tracked is None else [*tracked, "__IS_DELETED"])
         elif steps[-1][1] is not None:
             rows.append(steps[-1][1])
     return rows
@@ -47,15 +54,23 @@ def current(versions: Iterable[Row]) -> list[Row]:
     ]
 
 
-def _steps(timeline: list[Change]) -> list[tuple[Any, Row | None]]:
-    steps, row = [], None
+def _applied(value: Any, previous: Any) -> Any:
+    if value is UNCHANGED:
+        return previous
+    if not isinstance(value, dict):
+        return value
+    members = previous if isinstance(previous, dict) else {}
+    own = {name: _applied(member, members.get(name)) for name, member in value.items()}
+    return members | own if isinstance(value, Patch) else own
+
+
+def _steps(timeline: list[Change], marks: bool) -> list[tuple[Any, Row | None]]:
+    steps, row, shown = [], None, None
     for stamp, changes in groupby(timeline, key=lambda change: change.stamp):
         for change in changes:
-            previous = row or {}
-            row = change.row and {
-                name: previous.get(name) if value is UNCHANGED else value for name, value in change.row.items()
-            }
-        steps.append((stamp, row))
+            row = _applied(change.row, row)
+            shown = (row or shown) and (row or shown) | {"__IS_DELETED": row is None}
+        steps.append((stamp, shown if marks else row))
     return steps
 
 

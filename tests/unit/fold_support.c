@@ -90,6 +90,12 @@ struct subject *subject_new(int scd_type, enum ordering ordering, bool tracks_se
     return subject;
 }
 
+void subject_mark_deletes(struct subject *subject)
+{
+    columns_add(&subject->columns, SLICE(MARK_COLUMN), true);
+    subject->fold.mark.name = MARK_COLUMN;
+}
+
 void subject_free(struct subject *subject)
 {
     for (size_t i = 0; i < subject->history.count; i++) {
@@ -121,13 +127,14 @@ static struct shown_stamp stamp_shown(struct stamp stamp)
 
 static struct shown_row row_shown(struct slice row, struct stamp start, struct stamp end)
 {
-    struct shown_row shown = {{NULL_CELL, NULL_CELL}, stamp_shown(start), stamp_shown(end)};
+    struct shown_row shown = {{NULL_CELL, NULL_CELL}, stamp_shown(start), stamp_shown(end), false};
     row_take(&row);
     for (size_t i = 0; i < 2; i++) {
         struct slice text = row_take(&row).text;
         if (text.size)
             shown.cells[i] = text.data[1];
     }
+    shown.marked = slice_equal(row_take(&row).text, SLICE("true"));
     return shown;
 }
 
@@ -139,7 +146,7 @@ static bool same_stamp(struct shown_stamp a, struct shown_stamp b)
 static bool same_row(const struct shown_row *a, const struct shown_row *b)
 {
     return memcmp(a->cells, b->cells, 2) == 0 && same_stamp(a->start, b->start) &&
-           same_stamp(a->end, b->end);
+           same_stamp(a->end, b->end) && a->marked == b->marked;
 }
 
 static void show_stamp(struct buffer *out, char before, struct shown_stamp stamp)
@@ -156,6 +163,8 @@ void show_row(struct buffer *out, const struct shown_row *row)
     if (out->size)
         buffer_append_byte(out, ' ');
     buffer_append(out, (struct slice){row->cells, row->cells[1] == NULL_CELL ? 1 : 2});
+    if (row->marked)
+        buffer_append_byte(out, '!');
     if (row->start.seconds == 0)
         return;
     show_stamp(out, '[', row->start);

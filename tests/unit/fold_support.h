@@ -39,6 +39,7 @@ struct shown_stamp {
 struct shown_row {
     char cells[2];
     struct shown_stamp start, end;
+    bool marked; /* __IS_DELETED, shown as a!. */
 };
 
 struct stored_entry {
@@ -66,6 +67,7 @@ struct subject {
 };
 
 struct subject *subject_new(int scd_type, enum ordering ordering, bool tracks_second);
+void subject_mark_deletes(struct subject *subject);
 void subject_free(struct subject *subject);
 
 /* Loads the key, folds in the change and saves it. A truncate is only noted, as in a shard. */

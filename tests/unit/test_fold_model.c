@@ -42,7 +42,7 @@ struct item {
 
 struct model {
     const struct world *world;
-    bool tracks_second;
+    bool tracks_second, marks;
     struct item items[ACTS_MAX];
     int count;
 };
@@ -179,7 +179,7 @@ static void model_sort(const struct model *model, struct sorted *sorted)
 
 struct step {
     struct shown_stamp stamp;
-    bool live;
+    bool live, shown;
     char cells[2];
 };
 
@@ -198,12 +198,13 @@ static size_t model_steps(const struct model *model, struct step *steps)
             now.stamp = (struct shown_stamp){stamp_of(act), act->respelled};
             count++;
         }
-        now.live = act->kind == ACT_UPSERT;
-        for (size_t c = 0; c < 2; c++)
-            if (!now.live)
-                now.cells[c] = NULL_CELL;
-            else if (act->cells[c] != UNCHANGED)
+        for (size_t c = 0; c < 2 && act->kind == ACT_UPSERT; c++)
+            if (act->cells[c] != UNCHANGED)
                 now.cells[c] = act->cells[c];
+            else if (!now.live)
+                now.cells[c] = NULL_CELL;
+        now.live = act->kind == ACT_UPSERT;
+        now.shown = now.live || (now.shown && model->marks);
         steps[count - 1] = now;
     }
     return count;
@@ -215,12 +216,14 @@ static const char *model_table(const struct model *model, int scd_type, struct b
     size_t count = model_steps(model, steps);
     out->size = 0;
     for (size_t first = 0, last = 0; first < count; first = ++last) {
-        if (!steps[first].live)
+        if (!steps[first].shown)
             continue;
-        while (last + 1 < count && steps[last + 1].live &&
+        while (last + 1 < count && steps[last + 1].shown &&
+               steps[last + 1].live == steps[first].live &&
                memcmp(steps[first].cells, steps[last + 1].cells, 1 + model->tracks_second) == 0)
             last++;
-        struct shown_row row = {.cells = {steps[last].cells[0], steps[last].cells[1]}};
+        struct shown_row row = {.cells = {steps[last].cells[0], steps[last].cells[1]},
+                                .marked = !steps[last].live};
         if (scd_type == 2)
             row.start = steps[first].stamp;
         if (last + 1 < count)
@@ -308,6 +311,9 @@ static void check_seed(const struct world *world, int scd_type, uint64_t seed)
     size_t count = draw_script(world, &random, acts);
     struct model model = {.world = world, .tracks_second = draw(&random, 2)};
     struct subject *subject = subject_new(scd_type, world->ordering, model.tracks_second);
+    model.marks = seed % 3 == 0;
+    if (model.marks)
+        subject_mark_deletes(subject);
     struct buffer want = {0};
     for (size_t i = 0; i < count; i++) {
         subject_apply(subject, &acts[i]);
@@ -421,8 +427,11 @@ static void test_reopening_a_version_does_not_walk_it(void **state)
 static void test_a_type_1_head_stays_small(void **state)
 {
     (void)state;
-    for (enum ordering ordering = ORDER_BY_LOG; ordering <= ORDER_SHARED; ordering++) {
+    for (int round = 0; round < 6; round++) {
+        enum ordering ordering = (enum ordering)(round / 2);
         struct subject *subject = subject_new(1, ordering, true);
+        if (round % 2)
+            subject_mark_deletes(subject);
         uint64_t random = 1;
         for (int i = 1; i <= LONG_HISTORY; i++) {
             struct act act = {draw(&random, 50) ? ACT_UPSERT : ACT_DELETE,
@@ -432,7 +441,7 @@ static void test_a_type_1_head_stays_small(void **state)
                               .enveloped = true};
             act.x = ordering == ORDER_BY_SEQUENCE && act.kind == ACT_UPSERT ? 1 + i / 2 : 0;
             subject_apply(subject, &act);
-            assert_in_range(subject->fold.held.count, 1, 4);
+            assert_in_range(subject->fold.held.count, 1, round % 2 ? 6 : 4);
         }
         assert_int_equal(subject->reads + subject->writes, 0);
         check_sound(subject);

@@ -159,7 +159,7 @@ static void test_a_summary_with_its_rare_parts(void **state)
     subject->fold.summary.awaited = (struct move){SLICE("K"), SLICE("P")};
     check_slice("summary", head_read(fold_save(&subject->fold)).summary,
                 "04 04 00 0a " SEVEN " 00 01 0a " FIVE " 00 09 01 02 02 02 02 00 01 02 01 "
-                "01 4b 01 50 00 01 02 04 02 04 00 01 00 00 00 01 00");
+                "01 4b 01 50 00 00 01 02 04 02 04 00 01 00 00 00 01 00");
     subject_free(subject);
 }
 

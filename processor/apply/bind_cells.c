@@ -1,0 +1,85 @@
+/* bind_cells.c: which of a row's cells the change sets, and which it leaves unchanged. */
+#include "processor/apply/binder.h"
+
+static bool is_placeholder(const struct binder *binder, struct slice text)
+{
+    return binder->format->is_placeholder && binder->format->is_placeholder(text);
+}
+
+static void ignore_nulls(struct binder *binder, const struct columns *columns)
+{
+    while (binder->ignores_null.count < columns->count) {
+        struct slice name = columns->items[binder->ignores_null.count].name;
+        LIST_PUSH(binder->ignores_null, pick_includes(binder->flow->ignore_nulls, name));
+    }
+    for (size_t i = 0; i < binder->cells.count; i++) {
+        struct cell *cell = &binder->cells.items[i];
+        if (!binder->ignores_null.items[i] || cell->kind == CELL_MADE)
+            continue;
+        if (cell->text.size == 0)
+            cell->kind = CELL_INHERITED;
+        else if (json_kind_of(cell->text) == JSON_OBJECT)
+            cell->kind = CELL_PATCHED;
+    }
+}
+
+static void keep_unlisted(struct binder *binder)
+{
+    struct cell *cells = binder->cells.items;
+    for (size_t i = 0; i < binder->listed.count; i++)
+        if (binder->listed.items[i]->column != NO_COLUMN)
+            cells[binder->listed.items[i]->column].kind = CELL_MADE;
+    for (size_t i = 0; i < binder->cells.count; i++)
+        if (cells[i].kind != CELL_MADE)
+            cells[i] = (struct cell){NO_SLICE, CELL_INHERITED};
+}
+
+static void apply_rules(struct binder *binder, struct change *upsert, const struct columns *columns)
+{
+    const struct pick *ignored = binder->flow->ignore_nulls;
+    for (size_t i = 0; i < binder->route->key_count; i++)
+        if (binder->key_members[i]->column != NO_COLUMN)
+            binder->cells.items[binder->key_members[i]->column].kind = CELL_MADE;
+    if (ignored)
+        ignore_nulls(binder, columns);
+    if (binder->has_list)
+        keep_unlisted(binder);
+    upsert->open =
+        binder->event.sparse || binder->has_list || (ignored && ignored->kind != PICK_ONLY);
+    upsert->partial = upsert->open;
+    for (size_t i = 0; i < binder->cells.count; i++) {
+        enum cell_kind kind = binder->cells.items[i].kind;
+        upsert->partial |= kind == CELL_INHERITED || kind == CELL_PATCHED;
+    }
+}
+
+void bind_cells(struct binder *binder, struct change *upsert, const struct columns *columns,
+                struct arena *arena)
+{
+    struct cell *cells = binder->cells.items;
+    if (binder->event.sparse || binder->has_list || binder->flow->ignore_nulls)
+        apply_rules(binder, upsert, columns);
+    upsert->by_rule = upsert->partial;
+    for (size_t i = 0; i < binder->cells.count; i++) {
+        if (!is_placeholder(binder, cells[i].text))
+            continue;
+        cells[i] = (struct cell){NO_SLICE, CELL_INHERITED};
+        upsert->partial = true;
+        upsert->by_rule = false;
+    }
+    if (!upsert->partial)
+        upsert->old_key = NO_SLICE;
+    else if (upsert->old_key.size == 0 && binder->format->old_key_header.size)
+        upsert->old_key = bind_old_key(binder, upsert, arena);
+
+    struct buffer *row = &binder->scratch;
+    row->size = 0;
+    for (size_t i = 0; i < binder->cells.count; i++) {
+        if (cells[i].kind == CELL_MADE)
+            cells[i].kind = CELL_OWN;
+        else if (cells[i].kind == CELL_INHERITED && upsert->old_key.size)
+            cells[i].kind = CELL_AWAITED;
+        row_append(row, cells[i]);
+    }
+    upsert->row = arena_copy(arena, buffer_slice(row));
+}
