@@ -60,9 +60,9 @@ static bool check_stored(struct parser *parser, const struct flow_draft *flow,
     return true;
 }
 
-/* Only declared columns are stored unless new_columns is 'add'. */
-static bool check_declared(struct parser *parser, const struct pick_draft *list,
-                           const struct table *table)
+/* Only keys, metadata and declared columns are stored unless new_columns is 'add'. */
+static bool check_declared(struct parser *parser, const struct flow_draft *flow,
+                           const struct pick_draft *list, const struct table *table)
 {
     if (table->new_columns == NEW_COLUMNS_ADD || list->pick.kind != PICK_ONLY)
         return true;
@@ -71,7 +71,9 @@ static bool check_declared(struct parser *parser, const struct pick_draft *list,
         while (at < table->declared_count &&
                !text_equal_folded(table->declared[at].name, slice_of(list->pick.names[i])))
             at++;
-        if (at < table->declared_count)
+        bool is_key = flow->keys.pick.kind == PICK_ONLY &&
+                      pick_includes(&flow->keys.pick, slice_of(list->pick.names[i]));
+        if (at < table->declared_count || is_key || list->pick.names[i][0] == '_')
             continue;
         PARSER_FAIL(parser, list->places[i], "pipeline_invalid",
                     "table \"%s\" does not declare column \"%s\"", table->name,
@@ -102,9 +104,8 @@ static bool check_clauses(struct parser *parser, const struct flow_draft *flow,
            check_stored(parser, flow, &flow->keys, "key") &&
            check_stored(parser, flow, &flow->tracked, "tracked column") &&
            check_stored(parser, flow, &flow->ignore_nulls, "column") &&
-           check_declared(parser, &flow->keys, table) &&
-           check_declared(parser, &flow->columns, table) &&
-           check_declared(parser, &flow->tracked, table);
+           check_declared(parser, flow, &flow->columns, table) &&
+           check_declared(parser, flow, &flow->tracked, table);
 }
 
 /* Before the table has a shape: so the columns of type 2 pass, as Databricks requires them. */

@@ -124,7 +124,7 @@ static void test_mistakes_are_placed_and_explained(void **state)
         {DECLARED("a MAP<STRING@>"), "unexpected", NULL},
         {DECLARED("@__seq INT") ";" FLOW, "that Tideline writes", NULL},
         {DECLARED("@k STRING") "TBLPROPERTIES (surrogate_key = K);" FLOW, "is a BIGINT", NULL},
-        {DECLARED("a INT") "TBLPROPERTIES (new_columns = stop);" FLOW "KEYS (@b)",
+        {DECLARED("a INT") "TBLPROPERTIES (new_columns = stop);" FLOW "COLUMNS (@b)",
          "does not declare column \"b\"", "'stop'"},
         {TABLE("new_columns = @'ignore'"), "needs the table's columns", NULL},
         {TABLE("deletes = @'soft'"), "unknown value", "remove, mark, ignore"},
