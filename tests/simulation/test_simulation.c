@@ -112,17 +112,6 @@ static bool simulate(const struct scenario *scenario, const struct conditions *c
     return sound;
 }
 
-/* The first workload of about that size which fits. */
-static struct workload *find_workload(size_t changes_max, bool (*fits)(const struct workload *))
-{
-    for (uint64_t seed = 0;; seed++) {
-        struct workload *workload = workload_new(seed, changes_max);
-        if (fits(workload))
-            return workload;
-        workload_free(workload);
-    }
-}
-
 static void show_case(const struct workload *workload, const struct conditions *conditions)
 {
     fprintf(stderr, "%s%d processes of %d threads%s\n", workload->text, conditions->process_count,
@@ -175,34 +164,43 @@ static void test_the_oracles_hold_for_every_seed(void **state)
     show_tally(&tally, compared);
 }
 
-static bool has_change(const struct source_topic *topic, bool moves)
+static bool uses_every_part_of_a_commit(const struct source_topic *topic)
 {
-    for (size_t i = 0; i < topic->changes.count; i++) {
-        const struct source_change *change = &topic->changes.items[i];
-        if (moves ? change->old_key != NO_KEY && !change->cells[COLUMN_DOC] &&
-                        change->old_key % 2 != change->key % 2
-                  : change->kind == SOURCE_TRUNCATE && i > 2)
-            return true;
-    }
-    return false;
-}
-
-static bool uses_every_part_of_a_commit(const struct workload *workload)
-{
-    const struct source_topic *topic = workload->topics;
-    bool has_bad_record = false;
+    bool has_bad_record = false, truncates = false, moves = false;
     for (size_t i = 0; i < topic->postings.count; i++)
         has_bad_record |= topic->postings.items[i].bad;
-    return workload->table_count == 1 && workload->topic_count == 1 && !workload->stops_on_error &&
-           workload->tables->scd_type == 2 && topic->partition_count == 2 &&
-           topic->placement == PLACED_BY_OWN_RULE && has_bad_record && has_change(topic, true) &&
-           has_change(topic, false);
+    for (size_t i = 0; i < topic->changes.count; i++) {
+        const struct source_change *change = &topic->changes.items[i];
+        truncates |= change->kind == SOURCE_TRUNCATE && moves;
+        moves |= change->old_key != NO_KEY && !change->cells[COLUMN_DOC];
+    }
+    return has_bad_record && truncates;
+}
+
+static struct workload *find_small_rich_workload(void)
+{
+    static const struct source_topic topic = {
+        .name = "db.t0",
+        .partition_count = 2,
+        .placement = PLACED_BY_OWN_RULE,
+        .enveloped = true,
+        .truncates = true,
+        .changes_keys = true,
+        .has_bad_records = true,
+        .moves_placeholders = true,
+    };
+    for (uint64_t seed = 0;; seed++) {
+        struct workload *workload = workload_of_topic(seed, 3, &topic, 2);
+        if (uses_every_part_of_a_commit(workload->topics))
+            return workload;
+        workload_free(workload);
+    }
 }
 
 static void test_any_one_call_may_meet_any_mishap(void **state)
 {
     (void)state;
-    struct scenario scenario = scenario_of(find_workload(2, uses_every_part_of_a_commit));
+    struct scenario scenario = scenario_of(find_small_rich_workload());
     struct conditions conditions = {.process_count = 2, .thread_count = 1};
     for (enum mishap mishap = 0; mishap <= MISHAP_STALL; mishap++) {
         struct tally tally = {0};
@@ -279,12 +277,6 @@ static void test_without_the_generation_fence_a_zombie_is_caught(void **state)
 
 /* The rest tampers with a sound run, and expects the right oracle to object. */
 
-static bool is_one_small_table(const struct workload *workload)
-{
-    return workload->table_count == 1 && workload->topic_count == 1 &&
-           workload->tables->scd_type == 1 && workload->topics->partition_count == 1;
-}
-
 struct tampering {
     struct scenario scenario;
     struct world *world;
@@ -292,7 +284,8 @@ struct tampering {
 
 static struct tampering begin_tampering(void)
 {
-    struct tampering run = {.scenario = scenario_of(find_workload(8, is_one_small_table))};
+    static const struct source_topic topic = {.name = "db.t0", .partition_count = 1};
+    struct tampering run = {.scenario = scenario_of(workload_of_topic(0, 8, &topic, 1))};
     struct error err;
     run.world = run_to_end(run.scenario.workload, &fair_weather, 1);
     assert_true(oracles_check(run.world, run.scenario.reference, &err));
@@ -373,10 +366,7 @@ static void test_a_lost_dead_letter_is_caught(void **state)
 {
     (void)state;
     struct tampering run = begin_tampering();
-    struct posting *posting = run.scenario.workload->topics->postings.items;
-    while (posting->bad)
-        posting++;
-    posting->bad = true;
+    run.scenario.workload->topics->postings.items->bad = true;
     expect_verdict(&run, "intake", "the dead-letter topic has");
 }
 

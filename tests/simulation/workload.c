@@ -120,17 +120,16 @@ static void write_pipeline(struct workload *workload, enum shape shape, struct b
             write_flow(workload, &workload->tables[i], flow, out);
 }
 
-struct workload *workload_new(uint64_t seed, size_t changes_max)
+static struct workload *begin(uint64_t seed)
 {
     struct workload *workload = memory_zeroed(1, sizeof *workload);
     workload->random = hash_bytes((struct slice){(const char *)&seed, sizeof seed});
     workload->key_count = 2 + (int)draw(&workload->random, WORKLOAD_KEYS_MAX - 1);
-    enum shape shape = once_in(workload, 3) ? SHAPE_ONE_FLOW : 1 + draw(&workload->random, 3);
-    choose_shape(workload, shape);
+    return workload;
+}
 
-    workload->stamps_are_instants = once_in(workload, 2);
-    for (size_t i = 0; i < workload->topic_count; i++)
-        workload->stops_on_error |= workload->topics[i].has_bad_records && once_in(workload, 3);
+static struct workload *complete(struct workload *workload, enum shape shape, size_t changes_max)
+{
     for (size_t i = 0; i < workload->topic_count; i++)
         workload->stamps_are_instants |= workload->topics[i].enveloped;
     for (size_t i = 0; i < workload->topic_count; i++)
@@ -143,6 +142,26 @@ struct workload *workload_new(uint64_t seed, size_t changes_max)
     buffer_free(&text);
     workload->pipeline = flow_parse(workload->text);
     return workload;
+}
+
+struct workload *workload_new(uint64_t seed, size_t changes_max)
+{
+    struct workload *workload = begin(seed);
+    enum shape shape = once_in(workload, 3) ? SHAPE_ONE_FLOW : 1 + draw(&workload->random, 3);
+    choose_shape(workload, shape);
+    workload->stamps_are_instants = once_in(workload, 2);
+    for (size_t i = 0; i < workload->topic_count; i++)
+        workload->stops_on_error |= workload->topics[i].has_bad_records && once_in(workload, 3);
+    return complete(workload, shape, changes_max);
+}
+
+struct workload *workload_of_topic(uint64_t seed, size_t changes_max,
+                                   const struct source_topic *topic, int scd_type)
+{
+    struct workload *workload = begin(seed);
+    workload->topics[workload->topic_count++] = *topic;
+    add_table(workload, workload->topics, scd_type);
+    return complete(workload, SHAPE_ONE_FLOW, changes_max);
 }
 
 void workload_free(struct workload *workload)

@@ -86,6 +86,10 @@ struct workload {
 
 /* Each topic gets from a few to about `changes_max` changes. */
 struct workload *workload_new(uint64_t seed, size_t changes_max);
+
+/* The same for one table, "t0", of a topic whose settings are given. */
+struct workload *workload_of_topic(uint64_t seed, size_t changes_max,
+                                   const struct source_topic *topic, int scd_type);
 void workload_free(struct workload *workload);
 
 /* Whether each key's changes can reach the table in only one order, and so give only one feed. */
