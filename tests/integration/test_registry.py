@@ -141,7 +141,7 @@ def test_an_outage_holds_up_only_what_needs_the_registry(job, registry):
     job.await_rows(rows(range(5)))
     wider = schema(id="long", city="string", zip="int")
     with registry.trouble(refusal(50001)):
-        job.add(avro(registry, [5]) + [registry.record({"id": 6}, rows([6])[0] | {"zip": 7}, KEY, wider)])
+        job.add([*avro(registry, [5]), registry.record({"id": 6}, rows([6])[0] | {"zip": 7}, KEY, wider)])
         job.wait_until(lambda: job.status()["state"] == "waiting", "the table to wait", pause=0.3)
         job.add_rows(rows([1]), "json")
         job.await_rows(rows([1]), table="u")
