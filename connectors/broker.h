@@ -27,11 +27,17 @@ struct topic_info {
 /* Each kind of topic that we write has its own settings. All take our largest record. */
 enum topic_role {
     TOPIC_FEED,         /* The broker's defaults. Any partition count will do if it exists. */
+    TOPIC_UPSERTS,      /* A feed of rows and tombstones: compacted. */
     TOPIC_DEAD_LETTERS, /* As a feed, but kept for ever. */
     TOPIC_CHANGELOG,    /* Compacted, and never deleted by age or size. */
     TOPIC_INBOX,        /* Neither compacted nor deleted by age or size: we trim it. */
     TOPIC_CONTROL,      /* As an inbox, and never trimmed. */
 };
+
+static inline bool topic_role_is_feed(enum topic_role role)
+{
+    return role == TOPIC_FEED || role == TOPIC_UPSERTS;
+}
 
 struct topic_spec {
     struct topic_info info; /* In: the name and the partitions needed. Out: what there is. */

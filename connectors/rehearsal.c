@@ -498,7 +498,7 @@ static void publish(struct kept *kept)
 
 static void print_later(struct rehearsal *rehearsal, const struct message *message)
 {
-    if (message->outlet->role != TOPIC_FEED)
+    if (!topic_role_is_feed(message->outlet->role))
         return;
     buffer_append(&rehearsal->feed_lines, message->value.data ? message->value : SLICE("null"));
     buffer_append_byte(&rehearsal->feed_lines, '\n');

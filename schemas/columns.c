@@ -5,6 +5,7 @@
 #include "base/pack.h"
 #include "base/text.h"
 #include "schemas/codec/json_write.h"
+#include "schemas/types/widen.h"
 
 #define COLUMN_TRACKED 1U
 #define COLUMN_TYPED 2U
@@ -41,6 +42,9 @@ size_t columns_add(struct columns *columns, struct slice name, bool tracked)
 void columns_set_type(struct columns *columns, size_t position, struct type type)
 {
     struct column *column = &columns->items[position];
+    if (type_equal(column->type, type))
+        return;
+    type = type_widen(column->type, type);
     if (type_equal(column->type, type))
         return;
     column->type = type;

@@ -10,6 +10,13 @@ static void pack_text(struct buffer *out, const char *text)
     pack_bytes(out, slice_of(text));
 }
 
+static void pack_key_type(struct buffer *out, struct type type)
+{
+    pack_varint(out, type.kind);
+    pack_signed(out, type.precision);
+    pack_signed(out, type.scale);
+}
+
 static void pack_route(struct buffer *out, const struct route *route)
 {
     pack_varint(out, route->key_count);
@@ -17,12 +24,27 @@ static void pack_route(struct buffer *out, const struct route *route)
         pack_text(out, route->keys[i]);
         pack_bytes(out, route->pieces[i].before);
         pack_varint(out, route->pieces[i].key);
+        pack_varint(out, route->pieces[i].coding);
+        pack_key_type(out, route->pieces[i].type);
+        pack_key_type(out, route->types ? route->types[i] : (struct type){0});
     }
+    pack_varint(out, route->schema);
     pack_bytes(out, route->closing);
     pack_varint(out, route->form);
     pack_varint(out, route->spelling);
     pack_varint(out, route->partitioner);
     pack_varint(out, route->direct);
+}
+
+static void pack_feed(struct buffer *out, const struct defined_feed *feed)
+{
+    pack_text(out, feed->place);
+    pack_varint(out, feed->style.shape);
+    pack_varint(out, feed->style.encoding);
+    pack_varint(out, feed->style.current_only);
+    pack_varint(out, (uint64_t)feed->partition_count);
+    pack_varint(out, feed->partial);
+    pack_varint(out, feed->removed);
 }
 
 void definition_pack(struct buffer *out, const struct definition *definition)
@@ -44,7 +66,9 @@ void definition_pack(struct buffer *out, const struct definition *definition)
         pack_varint(out, (uint64_t)definition->anchors[i].partition);
     }
     pack_varint(out, (uint64_t)definition->key_shard_count);
-    pack_varint(out, (uint64_t)definition->feed_partition_count);
+    pack_varint(out, definition->feed_count);
+    for (size_t i = 0; i < definition->feed_count; i++)
+        pack_feed(out, &definition->feeds[i]);
     pack_text(out, definition->changelog_id);
     pack_text(out, definition->inbox_id);
     pack_route(out, &definition->route);
@@ -70,21 +94,45 @@ static size_t unpack_count(struct unpacker *in)
     return unpack_below(in, in->rest.size);
 }
 
+static struct type unpack_key_type(struct unpacker *in)
+{
+    struct type type = {.kind = (enum type_kind)unpack_below(in, TYPE_NESTED + 1)};
+    type.precision = (int16_t)unpack_signed(in);
+    type.scale = (int16_t)unpack_signed(in);
+    return type;
+}
+
 static void unpack_route(struct unpacker *in, struct arena *arena, struct route *route)
 {
     route->key_count = unpack_count(in);
     route->keys = arena_zeroed(arena, route->key_count, sizeof *route->keys);
+    route->types = arena_zeroed(arena, route->key_count, sizeof *route->types);
     route->pieces = arena_zeroed(arena, route->key_count, sizeof *route->pieces);
     for (size_t i = 0; i < route->key_count; i++) {
         route->keys[i] = unpack_text(in, arena);
         route->pieces[i].before = arena_copy(arena, unpack_bytes(in));
         route->pieces[i].key = unpack_below(in, route->key_count);
+        route->pieces[i].coding = (enum key_coding)unpack_below(in, KEY_CODING_COUNT);
+        route->pieces[i].type = unpack_key_type(in);
+        route->types[i] = unpack_key_type(in);
     }
+    route->schema = unpack_varint(in);
     route->closing = arena_copy(arena, unpack_bytes(in));
     route->form = (enum key_form)unpack_below(in, KEY_FORM_TEXT + 1);
     route->spelling = (enum json_spelling)unpack_below(in, JSON_SPELLING_COUNT);
     route->partitioner = (enum partitioner)unpack_below(in, PARTITIONER_COUNT);
     route->direct = unpack_varint(in);
+}
+
+static void unpack_feed(struct unpacker *in, struct arena *arena, struct defined_feed *feed)
+{
+    feed->place = unpack_text(in, arena);
+    feed->style.shape = (enum feed_shape)unpack_below(in, SHAPE_UPSERT + 1);
+    feed->style.encoding = (enum feed_encoding)unpack_below(in, FEED_AVRO + 1);
+    feed->style.current_only = unpack_varint(in);
+    feed->partition_count = (int32_t)unpack_below(in, INT32_MAX);
+    feed->partial = unpack_varint(in);
+    feed->removed = unpack_varint(in);
 }
 
 struct definition *definition_unpack(struct slice packed, struct error *err)
@@ -112,7 +160,10 @@ struct definition *definition_unpack(struct slice packed, struct error *err)
         definition->anchors[i].partition = (int32_t)unpack_below(&in, INT32_MAX);
     }
     definition->key_shard_count = (int32_t)unpack_below(&in, shard_count + 1);
-    definition->feed_partition_count = (int32_t)unpack_below(&in, INT32_MAX);
+    definition->feed_count = unpack_count(&in);
+    definition->feeds = arena_zeroed(arena, definition->feed_count, sizeof *definition->feeds);
+    for (size_t i = 0; i < definition->feed_count; i++)
+        unpack_feed(&in, arena, &definition->feeds[i]);
     definition->changelog_id = unpack_text(&in, arena);
     definition->inbox_id = unpack_text(&in, arena);
     unpack_route(&in, arena, &definition->route);

@@ -10,6 +10,8 @@
 #include "base/error.h"
 #include "base/hash.h"
 #include "schemas/codec/json_write.h"
+#include "schemas/feed/style.h"
+#include "schemas/types/type.h"
 
 struct defined_flow {
     const char *source;   /* The topic, or the path as written. */
@@ -18,23 +20,49 @@ struct defined_flow {
     bool log_order;       /* SEQUENCE BY _commit_timestamp on an envelope. */
 };
 
+struct defined_feed {
+    const char *place; /* The topic or the path; "" for the default one. */
+    struct feed_style style;
+    int32_t partition_count; /* Those that it uses: what the topic had at first. 0 on files. */
+    bool partial;            /* The table has read records while the feed was not written. */
+    bool removed;            /* The pipeline no longer has it. */
+};
+
 /* The source partition that a shard reads. On files a table is one shard, which reads all flows. */
 struct anchor {
     uint32_t flow;
     int32_t partition;
 };
 
-/* How the source writes a key as a Kafka key. These numbers are stored. */
+/* What the source's Kafka keys are, once decoded. These numbers are stored. */
 enum key_form {
-    KEY_FORM_OBJECT, /* A JSON object of the key columns. */
-    KEY_FORM_JSON,   /* The one key column's JSON value. */
-    KEY_FORM_TEXT,   /* The one key column's string, without quotes. */
+    KEY_FORM_OBJECT, /* An object of the key columns. */
+    KEY_FORM_JSON,   /* The one key column's value. */
+    KEY_FORM_TEXT,   /* The one key column's string, without quotes, which needs no decoding. */
 };
 
-/* One key column in that Kafka key: the text before it, and which column it is. */
+/* How a Kafka key holds one column. These numbers are stored. */
+enum key_coding {
+    KEY_JSON_VALUE,
+    KEY_JSON_COUNT,    /* Days, or the unit of the type's precision. */
+    KEY_JSON_SCALED,   /* 7.90 */
+    KEY_JSON_QUOTED,   /* "7.90" */
+    KEY_JSON_UNSCALED, /* "AxY=" */
+    KEY_JSON_VARIABLE, /* {"scale":1,"value":"Tw=="} */
+    KEY_AVRO_BOOLEAN,
+    KEY_AVRO_LONG, /* An int or a long, which may be a count. */
+    KEY_AVRO_STRING,
+    KEY_AVRO_BYTES,    /* They may be a decimal. */
+    KEY_AVRO_VARIABLE, /* A record of a scale and bytes. */
+    KEY_CODING_COUNT,
+};
+
+/* One key column in a Kafka key: the bytes before it, which column it is, and how it is written. */
 struct key_piece {
     struct slice before;
     size_t key;
+    enum key_coding coding;
+    struct type type;
 };
 
 /* Which shard has a key: the partition that the source's producer would choose, as far as its first
@@ -43,6 +71,8 @@ struct key_piece {
 struct route {
     const char **keys; /* None until decided. */
     size_t key_count;
+    struct type *types;       /* Of each key in the first rows' schema. May be NULL. */
+    uint64_t schema;          /* Tells the first Kafka keys' schema; 0 if they had none. */
     struct key_piece *pieces; /* As many as keys. */
     struct slice closing;
     enum key_form form;
@@ -61,7 +91,8 @@ struct definition {
     struct anchor *anchors; /* By shard. */
     int32_t shard_count;
     int32_t key_shard_count; /* The shards that hold keys: those there were at first. */
-    int32_t feed_partition_count;
+    struct defined_feed *feeds;
+    size_t feed_count;
     const char *changelog_id, *inbox_id;
     struct route route;
     struct arena arena; /* Holds all of the above, in a definition that was unpacked. */

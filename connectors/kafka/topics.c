@@ -26,6 +26,7 @@ struct config {
  * or week. A segment must still hold the largest message. */
 static const struct config role_configs[][5] = {
     [TOPIC_FEED] = {{0}},
+    [TOPIC_UPSERTS] = {{"cleanup.policy", "compact", false}},
     [TOPIC_DEAD_LETTERS] = {{"cleanup.policy", "delete", false},
                             {"retention.ms", "-1", false},
                             {"retention.bytes", "-1", false}},
@@ -66,7 +67,7 @@ static bool is_usable(const struct task *task)
 
 static bool takes_any_count(enum topic_role role)
 {
-    return role == TOPIC_FEED || role == TOPIC_DEAD_LETTERS;
+    return topic_role_is_feed(role) || role == TOPIC_DEAD_LETTERS;
 }
 
 static bool describe(struct preparation *work, struct error *err)
@@ -334,6 +335,21 @@ static void check_retention(const struct preparation *work, struct topic_spec *s
             strtoll(config_value(resource, "delete.retention.ms"), NULL, 10);
 }
 
+/* A feed's topic is its readers' to set, so this only warns. */
+static void check_feed_policy(const struct preparation *work, const struct topic_spec *spec,
+                              const rd_kafka_ConfigResource_t *resource)
+{
+    const char *policy = config_value(resource, "cleanup.policy");
+    if (spec->role == TOPIC_UPSERTS && strstr(policy, "delete"))
+        log_warning("topic \"%s\" has cleanup.policy=%s, so a row that does not change will expire "
+                    "from it; to keep every row: " ALTER_COMMAND "cleanup.policy=compact",
+                    spec->info.name, policy, work->brokers, spec->info.name);
+    if (spec->role == TOPIC_FEED && strstr(policy, "compact"))
+        log_warning("topic \"%s\" is compacted, so a reader may meet a row's update without its "
+                    "insert; shape = 'upsert' is made for such a topic",
+                    spec->info.name);
+}
+
 static bool read_configs(struct preparation *work, rd_kafka_event_t *reply, struct error *err)
 {
     size_t count, small_count = 0;
@@ -353,6 +369,7 @@ static bool read_configs(struct preparation *work, rd_kafka_event_t *reply, stru
         if (code)
             return client_fail(work->admin->cluster, code, "read the settings of topics", err);
         check_retention(work, spec, resources[i]);
+        check_feed_policy(work, spec, resources[i]);
         if (spec->may_create && strtoull(config_value(resources[i], "max.message.bytes"), NULL,
                                          10) < MESSAGE_BYTES_MAX) {
             small_name = name;

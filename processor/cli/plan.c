@@ -8,6 +8,7 @@
 #include "processor/flow/wildcard.h"
 #include "processor/query/remote.h"
 #include "processor/runtime/conflict.h"
+#include "processor/runtime/feeds.h"
 #include "processor/runtime/topics.h"
 
 enum impact {
@@ -102,6 +103,15 @@ static bool add_tables(struct plan *plan, struct error *err)
     return true;
 }
 
+static struct feed_home home_of(const struct plan *plan)
+{
+    const char *name = call_text(plan->call, FLAG_NAME);
+    if (!name)
+        name = plan->view && !view_is_of_files(plan->view) ? plan->view->name : "NAME";
+    return (struct feed_home){plan->pipeline->reads_files ? NULL : name,
+                              call_text(plan->call, FLAG_STATE)};
+}
+
 static void weigh_stored(struct plan *plan, const struct table_view *stored)
 {
     if (!find_planned(plan, stored->name)) {
@@ -113,8 +123,10 @@ static void weigh_stored(struct plan *plan, const struct table_view *stored)
     struct error conflict;
     if (!planned->table) {
         planned->impact = IMPACT_ORPHANED;
-    } else if (conflict_check(planned->table, stored->definition, &conflict)) {
+    } else if (conflict_check(planned->table, stored->definition, &conflict) &&
+               feeds_check(home_of(plan), planned->table, stored->definition, &conflict)) {
         planned->impact = IMPACT_UNCHANGED;
+        feeds_warn(home_of(plan), planned->table, stored->definition);
     } else {
         planned->impact = IMPACT_CONFLICT;
         planned->conflict =
@@ -140,24 +152,13 @@ static bool make_plan(struct plan *plan, struct error *err)
     }
     plan->view = plan->broker ? view_open_group(plan->broker, name, folder, err)
                               : view_open_local(folder, err);
-    if ((!plan->view && !error_is(err, "state_missing")) || !add_tables(plan, err))
+    if ((!plan->view && !error_is(err, "state_missing")) || !add_tables(plan, err) ||
+        !feeds_check_apart(home_of(plan), plan->pipeline, err))
         return false;
     for (size_t i = 0; plan->view && i < plan->view->tables.count; i++)
         if (plan->view->tables.items[i].definition)
             weigh_stored(plan, &plan->view->tables.items[i]);
     return true;
-}
-
-static const char *place_of(struct plan *plan, const char *table, const struct feed *feed)
-{
-    if (feed->location)
-        return feed->topic ? feed->topic : feed->path;
-    if (plan->pipeline->reads_files)
-        return folder_name(&plan->arena, call_text(plan->call, FLAG_STATE), table, TOPIC_FEED);
-    const char *name = call_text(plan->call, FLAG_NAME);
-    if (!name)
-        name = plan->view && !view_is_of_files(plan->view) ? plan->view->name : "NAME";
-    return topic_name(&plan->arena, name, table, TOPIC_FEED);
 }
 
 static void write_comment(struct buffer *out, const char *text)
@@ -172,7 +173,7 @@ static void write_feeds(struct buffer *out, struct plan *plan, const struct tabl
         write_comment(out, arena_format(&plan->arena, "Feed%s%s: %s %s", feed->name ? " " : "",
                                         feed->name ? feed->name : "",
                                         plan->pipeline->reads_files ? "folder" : "topic",
-                                        place_of(plan, table->name, feed)));
+                                        feed_target(&plan->arena, home_of(plan), table, feed)));
     }
 }
 
@@ -246,7 +247,7 @@ static struct slice cell_of_feeds(struct plan *plan, const struct table *table)
     struct buffer places = {0};
     for (size_t i = 0; i < table->feed_count; i++)
         buffer_format(&places, "%s%s", i ? ", " : "",
-                      place_of(plan, table->name, &table->feeds[i]));
+                      feed_target(&plan->arena, home_of(plan), table, &table->feeds[i]));
     struct slice cell = cell_of_text(&plan->arena, buffer_text(&places));
     buffer_free(&places);
     return cell;

@@ -164,10 +164,10 @@ struct pipeline *pipeline_parse(struct slice text, const char *path, struct erro
 void pipeline_free(struct pipeline *pipeline);
 
 /* Sets `*table` to the table that a flow INTO * makes of `topic`, built in `arena`. It is NULL if
- * no pattern matches the whole name, or if an explicit flow has that table. A table of that name
- * that is declared without a flow lends its columns and properties. Fails with an ERROR_TABLE if
- * the pattern's group gives no usable name or feed, or if two flows want the topic. Two topics can
- * give one name: the caller checks that. */
+ * no pattern matches the whole name, if a feed writes the topic, or if an explicit flow has that
+ * table. A table of that name that is declared without a flow lends its columns and properties.
+ * Fails with an ERROR_TABLE if the pattern's group gives no usable name or feed, or if two flows
+ * want the topic. Two topics can give one name: the caller checks that. */
 bool pipeline_match_topic(const struct pipeline *pipeline, const char *topic, struct arena *arena,
                           const struct table **table, struct error *err);
 

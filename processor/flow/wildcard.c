@@ -56,6 +56,8 @@ bool pipeline_match_topic(const struct pipeline *pipeline, const char *topic, st
 {
     struct table *made = NULL;
     *table = NULL;
+    if (map_get(&pipeline->feed_targets, slice_of(topic)))
+        return true;
     for (size_t i = 0; i < pipeline->wildcard_count; i++) {
         const struct wildcard *wildcard = &pipeline->wildcards[i];
         struct slice group;

@@ -130,7 +130,7 @@ void agree_follow(struct worker *worker)
         if (agreed == ours)
             continue;
         /* A decision needs no new look at the topics. */
-        if (ours && ours->shard_count == agreed->shard_count &&
+        if (ours && ours->shard_count == agreed->shard_count && feeds_same(ours, agreed) &&
             strcmp(ours->meaning, agreed->meaning) == 0)
             roster_adopt(worker, table, agreed);
         else

@@ -11,17 +11,19 @@ static void send_message(struct worker *worker, const struct message *message)
     CALL(worker, send, message);
 }
 
-static void send_feed(void *context, struct slice key, struct slice keys, struct slice value)
+static void send_feed(void *context, const struct feed_record *record)
 {
     const struct seat *seat = context;
-    const struct group_table *table = seat->table;
+    const struct group_feed *feed = &seat->table->feeds[record->feed];
     /* Partitions that are added to a feed stay unused, or a key's records would lose their order.
      */
-    int32_t count = MIN(table->definition->feed_partition_count, table->feed.info.partition_count);
+    int32_t count = MIN(feed->used_count, feed->partition_count);
+    struct header unfit = {SLICE(FEED_UNFIT_HEADER), record->unfit};
     seat->worker->batch_feed_records++;
-    send_message(seat->worker, &(struct message){table->feed_outlet,
-                                                 hash_partition(PARTITIONER_MURMUR2, keys, count),
-                                                 key, .value = value});
+    send_message(seat->worker,
+                 &(struct message){
+                     feed->outlet, hash_partition(PARTITIONER_MURMUR2, record->keys, count),
+                     record->key, record->value, &unfit, .header_count = record->unfit.size > 0});
 }
 
 static void send_mail(void *context, int32_t shard, struct slice packed)
@@ -96,13 +98,20 @@ static bool seal(struct seat *seat, struct partition_offset *offsets, size_t *co
     return true;
 }
 
+static bool writes_to(const struct group_table *table, const struct outlet *outlet)
+{
+    for (size_t i = 0; i < table->table->feed_count; i++)
+        if (outlet == table->feeds[i].outlet)
+            return true;
+    return outlet == table->changelog_outlet || outlet == table->inbox_outlet;
+}
+
 /* A topic that refuses a record would refuse it again, so the tables that write to it stop. */
 static void stop_writers(struct worker *worker, const struct outlet *refused, struct error *err)
 {
     for (size_t i = 0; i < worker->tables.count; i++) {
         struct group_table *table = worker->tables.items[i];
-        if (refused == table->feed_outlet || refused == table->changelog_outlet ||
-            refused == table->inbox_outlet) {
+        if (writes_to(table, refused)) {
             roster_set_problem(worker, table, err, true);
             err->class = ERROR_RETRY;
             return;

@@ -2,6 +2,7 @@
 
 #include "processor/apply/bind.h"
 #include "processor/flow/meaning.h"
+#include "processor/flow/spelling.h"
 
 static bool has_line(const char *text, struct slice line)
 {
@@ -25,9 +26,40 @@ static void list_lines_only_in(struct buffer *out, const char *label, const char
     }
 }
 
-static bool is_bearable(enum meaning_change change)
+static bool has_whole_typed_feed(const struct definition *stored)
 {
-    return change == MEANING_KEPT || change == MEANING_WIDENED;
+    for (size_t i = 0; i < stored->feed_count; i++)
+        if (stored->feeds[i].style.encoding != FEED_JSON && !stored->feeds[i].partial &&
+            !stored->feeds[i].removed)
+            return true;
+    return false;
+}
+
+static bool declares_new_key(const struct definition *stored, const char *meaning)
+{
+    struct buffer line = {0};
+    bool declares = false;
+    for (size_t i = 0; !declares && i < stored->route.key_count; i++) {
+        buffer_set(&line, SLICE(MEANING_COLUMN));
+        spell_column(&line, stored->route.keys[i], SPELLING_CANONICAL);
+        buffer_append_byte(&line, ' ');
+        const char *start = buffer_text(&line);
+        declares = strstr(meaning, start) && !strstr(stored->meaning, start);
+    }
+    buffer_free(&line);
+    return declares;
+}
+
+/* A feed that needs types stops its table at a value without one, and asks for a declaration. So no
+ * stored value is in an undecoded form. A key is another matter: a new type could make it another.
+ */
+static bool is_bearable(const struct definition *stored, const char *meaning)
+{
+    enum meaning_change change = meaning_compare(stored->meaning, meaning);
+    if (change != MEANING_COLUMN_ADDED)
+        return change != MEANING_ALTERED;
+    return has_whole_typed_feed(stored) && !declares_new_key(stored, meaning) &&
+           !strstr(stored->meaning, MEANING_OTHERS "'ignore'");
 }
 
 static bool refuse(const struct table *table, enum meaning_change change, const char *difference,
@@ -67,7 +99,7 @@ bool conflict_check(const struct table *table, const struct definition *stored, 
     struct buffer difference = {0};
     table_meaning(table, &meaning);
     enum meaning_change change = meaning_compare(stored->meaning, buffer_text(&meaning));
-    bool same = is_bearable(change) && same_sources(table, stored);
+    bool same = is_bearable(stored, meaning.data) && same_sources(table, stored);
     list_lines_only_in(&difference, "stored: ", stored->meaning, meaning.data);
     list_lines_only_in(&difference, "now:    ", meaning.data, stored->meaning);
     if (same)
@@ -107,6 +139,5 @@ struct definition *conflict_replace(const struct table *table, const struct defi
 bool conflict_is_absent(const struct definition *later, const struct definition *earlier)
 {
     return definition_keeps(later, earlier) &&
-           (!definition_is_used(earlier) ||
-            is_bearable(meaning_compare(earlier->meaning, later->meaning)));
+           (!definition_is_used(earlier) || is_bearable(earlier, later->meaning));
 }

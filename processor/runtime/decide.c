@@ -3,8 +3,9 @@
 #include <strings.h>
 
 #include "processor/apply/bind.h"
-#include "processor/apply/route.h"
+#include "processor/runtime/feeds.h"
 #include "schemas/envelope/format.h"
+#include "schemas/feed/typed.h"
 
 #define FORMAT_SAMPLES_MAX 16
 
@@ -37,7 +38,7 @@ struct definition *definition_draft(const struct table *table)
 bool decide_check_stamp(const struct table *table, const struct change *change,
                         enum error_class class, struct error *err)
 {
-    if (table->scd_type == 1 || !change->enveloped || change->by_log ||
+    if (table->scd_type == 1 || !change->enveloped || change->by_log || change->marked ||
         (value_kind_of(change->stamp.sort) == VALUE_INSTANT &&
          !table->flows[change->origin.flow].sequence_is_struct))
         return true;
@@ -146,7 +147,9 @@ static bool try_first(const struct evidence *evidence, struct error *err)
     if (good && binding.kind == BOUND_CHANGES) {
         struct change *own = &binding.changes[binding.count - 1];
         good = decide_check_stamp(evidence->table, own, ERROR_TABLE, err) &&
-               (own->kind != CHANGE_UPSERT || bind_row(binder, own, &columns, &arena, err));
+               (own->kind != CHANGE_UPSERT ||
+                (bind_row(binder, own, &columns, &arena, err) &&
+                 typed_check_known(feeds_strictest(evidence->table), &columns, own->row, err)));
     }
     arena_free(&arena);
     columns_free(&columns);
@@ -154,26 +157,13 @@ static bool try_first(const struct evidence *evidence, struct error *err)
     return good;
 }
 
-static void learn_route(const struct evidence *evidence)
+static bool learn_route(const struct evidence *evidence, struct error *err)
 {
-    struct definition *draft = evidence->draft;
     struct binder *binder = open_binder(evidence);
-    struct arena arena = {0};
-    struct route_sample *samples = arena_zeroed(&arena, evidence->count, sizeof *samples);
-    size_t sampled = 0;
-    for (size_t i = 0; i < evidence->count; i++) {
-        const struct record *record = &evidence->records[i];
-        struct binding binding;
-        struct error ignored;
-        if (bind_record(binder, record, &arena, &binding, &ignored) &&
-            binding.kind == BOUND_CHANGES && binding.changes[0].kind != CHANGE_TRUNCATE)
-            samples[sampled++] =
-                (struct route_sample){record, binding.changes[binding.count - 1].key};
-    }
+    bool learned =
+        bind_learn_route(binder, evidence->draft, evidence->records, evidence->count, err);
     binder_free(binder);
-    route_learn(draft, samples, sampled,
-                format_named(draft->flows[evidence->flow].format)->enveloped, &draft->arena);
-    arena_free(&arena);
+    return learned;
 }
 
 static bool decide_into(const struct evidence *evidence, struct error *err)
@@ -186,10 +176,7 @@ static bool decide_into(const struct evidence *evidence, struct error *err)
         return false;
     if (draft->route.key_count == key_count)
         return true;
-    if (!try_first(evidence, err))
-        return false;
-    learn_route(evidence);
-    return true;
+    return try_first(evidence, err) && learn_route(evidence, err);
 }
 
 struct definition *decide(const struct table *table, const struct definition *current,

@@ -6,19 +6,24 @@
 #include "base/log.h"
 #include "processor/runtime/conflict.h"
 #include "processor/runtime/decide.h"
+#include "processor/runtime/feeds.h"
 #include "processor/runtime/topics.h"
 #include "state/notes.h"
 
-static void write_feed(void *context, struct slice key, struct slice keys, struct slice value)
+static struct feed_home home_of(const struct file_table *table)
+{
+    return (struct feed_home){.state_folder = table->options->state_folder};
+}
+
+static void write_feed(void *context, const struct feed_record *record)
 {
     struct file_table *table = context;
-    (void)key, (void)keys;
     table->unpublished_count++;
-    if (table->feed) {
-        file_sink_append(table->feed, value);
+    if (table->sink_count) {
+        file_sink_append(table->sinks[record->feed], record->value);
         return;
     }
-    fwrite(value.data, 1, value.size, table->options->dry_run);
+    fwrite(record->value.data, 1, record->value.size, table->options->dry_run);
     fputc('\n', table->options->dry_run);
 }
 
@@ -27,8 +32,8 @@ static void write_dead_letter(void *context, const struct dead_letter *letter)
     struct file_table *table = context;
     table->line.size = 0;
     dead_letter_write_line(&table->line, letter);
-    if (table->dead_letters)
-        file_sink_append(table->dead_letters, buffer_slice(&table->line));
+    if (table->sink_count)
+        file_sink_append(table->sinks[table->sink_count - 1], buffer_slice(&table->line));
 }
 
 static void stop(struct file_table *table, const struct error *why)
@@ -57,16 +62,21 @@ bool file_table_check(struct file_table *table, struct shard_cache *cache, struc
     shard_state_get_note(table->state, NOTE_DEFINITION, &table->line);
     if (table->line.size == 0) {
         table->definition = definition_draft(table->table);
+        feeds_revise(home_of(table), table->table, NULL, table->definition);
         return shard_state_healthy(table->state, err);
     }
     table->definition = definition_unpack(buffer_slice(&table->line), err);
-    if (!table->definition || !conflict_check(table->table, table->definition, err))
+    if (!table->definition || !conflict_check(table->table, table->definition, err) ||
+        !feeds_check(home_of(table), table->table, table->definition, err))
         return false;
     struct definition *replacement = conflict_replace(table->table, table->definition);
     if (replacement) {
         definition_free(table->definition);
         table->definition = replacement;
     }
+    table->definition->revision +=
+        feeds_revise(home_of(table), table->table, NULL, table->definition);
+    feeds_warn(home_of(table), table->table, table->definition);
     return true;
 }
 
@@ -82,16 +92,21 @@ static bool resume_file(void *context, struct slice name, struct slice mark, str
 
 static bool open_sinks(struct file_table *table, struct error *err)
 {
-    const char *state_folder = table->options->state_folder;
-    const char *name = table->table->name;
-    uint64_t commit = table->shard->progress.commit;
+    const struct table *defined = table->table;
     struct arena arena = {0};
-    table->feed = file_sink_open(folder_name(&arena, state_folder, name, TOPIC_FEED), commit, err);
-    if (table->feed)
-        table->dead_letters = file_sink_open(
-            folder_name(&arena, state_folder, name, TOPIC_DEAD_LETTERS), commit, err);
+    bool opened = true;
+    table->sinks = memory_zeroed(defined->feed_count + 1, sizeof *table->sinks);
+    for (size_t i = 0; opened && i <= defined->feed_count; i++) {
+        const char *folder = i < defined->feed_count
+                                 ? feed_target(&arena, home_of(table), defined, &defined->feeds[i])
+                                 : folder_name(&arena, table->options->state_folder, defined->name,
+                                               TOPIC_DEAD_LETTERS);
+        table->sinks[i] = file_sink_open(folder, table->shard->progress.commit, err);
+        opened = table->sinks[i];
+        table->sink_count += opened;
+    }
     arena_free(&arena);
-    return table->dead_letters;
+    return opened;
 }
 
 bool file_table_open(struct file_table *table, struct store *store, const struct control *control,
@@ -107,6 +122,7 @@ bool file_table_open(struct file_table *table, struct store *store, const struct
             .control = control,
             .registry = table->options->registry,
             .output = {.feed = write_feed, .dead_letter = write_dead_letter, .context = table},
+            .dry_run = table->options->dry_run,
             .warned = &table->warned,
         },
         err);
@@ -129,10 +145,9 @@ void file_table_close(struct file_table *table)
         if (table->sources[i])
             file_source_close(table->sources[i]);
     free(table->sources);
-    if (table->feed)
-        file_sink_close(table->feed);
-    if (table->dead_letters)
-        file_sink_close(table->dead_letters);
+    for (size_t i = 0; i < table->sink_count; i++)
+        file_sink_close(table->sinks[i]);
+    free(table->sinks);
     shard_close(table->shard);
     if (table->state)
         shard_state_close(table->state);
@@ -194,7 +209,8 @@ bool file_table_step(struct file_table *table, struct record *records, size_t ca
     enum sweep_state sweep = shard_sweep_state(table->shard);
     if (sweep == SWEEP_READY) {
         *count = capacity;
-        return shard_sweep(table->shard, capacity, clock_wall_ms(), err);
+        return shard_prepare_sweep(table->shard, err) &&
+               shard_sweep(table->shard, capacity, clock_wall_ms(), err);
     }
     for (uint32_t flow = 0; flow < table->table->flow_count; flow++)
         if (sweep == SWEEP_DONE && *count == 0 && !table->shard->progress.stop &&
@@ -262,9 +278,10 @@ bool file_table_prepare(struct file_table *table, struct error *err)
         return true;
     if (!shard_seal(table->shard, clock_wall_ms(), NULL, NULL, err))
         return false;
-    uint64_t commit = table->shard->progress.commit;
-    return !table->feed || (file_sink_prepare(table->feed, commit, err) &&
-                            file_sink_prepare(table->dead_letters, commit, err));
+    for (size_t i = 0; i < table->sink_count; i++)
+        if (!file_sink_prepare(table->sinks[i], table->shard->progress.commit, err))
+            return false;
+    return true;
 }
 
 bool file_table_publish(struct file_table *table, struct error *err)
@@ -272,6 +289,8 @@ bool file_table_publish(struct file_table *table, struct error *err)
     shard_note_checkpoint(table->shard);
     table->board->feed_records += table->unpublished_count;
     table->unpublished_count = 0;
-    return !table->sealed || !table->feed ||
-           (file_sink_publish(table->feed, err) && file_sink_publish(table->dead_letters, err));
+    for (size_t i = 0; table->sealed && i < table->sink_count; i++)
+        if (!file_sink_publish(table->sinks[i], err))
+            return false;
+    return true;
 }

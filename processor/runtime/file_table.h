@@ -18,8 +18,9 @@ struct file_table {
     struct definition *definition;
     struct shard_state *state;
     struct shard *shard;
-    struct file_source **sources;          /* By flow. NULL where the path is missing. */
-    struct file_sink *feed, *dead_letters; /* NULL in a dry run. */
+    struct file_source **sources; /* By flow. NULL where the path is missing. */
+    struct file_sink **sinks;     /* By feed, and then for dead letters. None in a dry run. */
+    size_t sink_count;
     bool sealed;
     int64_t unpublished_count; /* Feed records. */
     unsigned warned;

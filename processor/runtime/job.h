@@ -8,7 +8,29 @@ struct job {
     struct job *next;
     const struct mail *mail; /* A want or an answer; or NULL for a change. */
     struct change change;
+    struct edition *edition; /* What its feed records are written under; NULL for no other. */
 };
+
+/* Beside the counts, what a table warns of once. */
+enum {
+    WARNING_NAMES = COUNT_KINDS,
+    WARNING_UNFIT,
+};
+
+/* shard.c: whether the table has yet to give this warning, which it now will. */
+bool shard_first_warning(const struct shard *shard, unsigned number);
+
+/* shard_feed.c: these make sure that all feeds can write what a bound change, or another shard's
+ * answer, brings. They fail as bind_record does. Queue it with `shard->feeds.newest`. */
+bool shard_feeds_admit(struct shard *shard, const struct change *change, struct error *err);
+bool shard_feeds_admit_answer(struct shard *shard, const struct mail *answer, struct error *err);
+
+/* shard_feed.c: emits the loaded key's differences, of which there is at least one. */
+void shard_feeds_write(struct shard *shard, struct slice key);
+
+/* shard_feed.c: forgets the older editions, once nothing is queued; or all. */
+void shard_feeds_catch_up(struct shard *shard);
+void shard_feeds_close(struct shard *shard);
 
 /* shard_apply.c: loads a key into the fold; and emits its differences and stores its head. */
 void shard_load_key(struct shard *shard, struct key_slot *slot);

@@ -1,6 +1,7 @@
 /* member.h: what the files behind worker.h share. */
 #pragma once
 
+#include "processor/runtime/feeds.h"
 #include "processor/runtime/restore.h"
 #include "processor/runtime/shard.h"
 #include "processor/runtime/streams.h"
@@ -12,6 +13,12 @@
 #define CALL(worker, call, ...)                                                                    \
     (worker)->setup.broker->calls->call((worker)->setup.broker, __VA_ARGS__)
 
+struct group_feed {
+    struct outlet *outlet;
+    int32_t partition_count; /* That its topic has. */
+    int32_t used_count;      /* Of those, by the definition. */
+};
+
 /* A table, as this member knows it. */
 struct group_table {
     const struct table *table;
@@ -19,9 +26,11 @@ struct group_table {
     struct definition *proposal;         /* The next revision, until it has been appended. */
     uint64_t proposed_revision;
 
-    struct topic_spec changelog, inbox, feed;
+    struct topic_spec changelog, inbox;
+    const char **feed_topics; /* By feed. */
+    struct group_feed *feeds;
     int32_t prepared_shard_count; /* How many shards those are known to serve. */
-    struct outlet *changelog_outlet, *inbox_outlet, *feed_outlet;
+    struct outlet *changelog_outlet, *inbox_outlet;
 
     struct error *problem; /* Why none of its shards may run here. */
     bool problem_lasts;    /* No survey can find it mended. */
@@ -70,6 +79,7 @@ struct seat {
 
     struct shard *shard;
     struct seat_input source, inbox;
+    struct wait sweep_wait;
     bool has_jobs, sealed;
     int64_t trimmed_offset;
 };
@@ -131,6 +141,11 @@ static inline const char *seat_topic(const struct seat *seat)
     return seat->table->table->flows[seat->anchor.flow].source->location;
 }
 
+static inline struct feed_home worker_home(const struct worker *worker)
+{
+    return (struct feed_home){.name = worker->setup.name};
+}
+
 /* agree.c: opens the control topic, once; appends to it; and acts on what it has newly said. */
 bool agree_begin(struct worker *worker, struct error *err);
 bool agree_caught_up(const struct worker *worker);
@@ -170,6 +185,9 @@ bool seat_source_ended(const struct seat *seat);
 
 /* seat_input.c: lets an input that has waited long enough try its record again. */
 void seat_wake_inputs(struct seat *seat);
+
+/* seat_input.c: whether the feeds are ready for a sweep. If not, it waits, or stops the table. */
+bool seat_may_sweep(struct seat *seat);
 
 /* seat_input.c: finds out why an input was gone, and stops it or lets it go on. */
 bool seat_explain_gone(struct seat *seat, struct error *err);

@@ -37,7 +37,12 @@ void roster_add(struct worker *worker, const struct table *table)
     added->patience.once = worker->setup.once;
     added->changelog = spec_of(worker, table, TOPIC_CHANGELOG);
     added->inbox = spec_of(worker, table, TOPIC_INBOX);
-    added->feed = spec_of(worker, table, TOPIC_FEED);
+    added->feeds = arena_zeroed(&worker->arena, table->feed_count, sizeof *added->feeds);
+    added->feed_topics =
+        arena_zeroed(&worker->arena, table->feed_count, sizeof *added->feed_topics);
+    for (size_t i = 0; i < table->feed_count; i++)
+        added->feed_topics[i] =
+            feed_target(&worker->arena, worker_home(worker), table, &table->feeds[i]);
     place_of(worker, table->name)->value = added;
     LIST_PUSH(worker->tables, added);
 }
@@ -117,6 +122,12 @@ void roster_set_problem(struct worker *worker, struct group_table *table,
 void roster_adopt(struct worker *worker, struct group_table *table,
                   const struct definition *definition)
 {
+    struct feed_home home = worker_home(worker);
+    if (!table->definition && !worker->setup.quiet)
+        feeds_warn(home, table->table, definition);
+    for (size_t i = 0; i < table->table->feed_count; i++)
+        table->feeds[i].used_count =
+            feed_find(home, table->table, &table->table->feeds[i], definition)->partition_count;
     table->definition = definition;
     while (table->seats.count < (size_t)definition->shard_count) {
         LIST_PUSH(table->seats, NULL);

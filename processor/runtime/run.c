@@ -13,6 +13,8 @@
 #include "base/hash.h"
 #include "base/log.h"
 #include "connectors/rehearsal.h"
+#include "processor/flow/feeds.h"
+#include "processor/runtime/feeds.h"
 #include "processor/runtime/file_run.h"
 #include "processor/runtime/worker.h"
 
@@ -90,6 +92,7 @@ static bool run_member(struct run *run, int number, struct error *err)
         .steady_ms = clock_steady_ms,
         .wall_ms = clock_wall_ms,
         .once = options->once,
+        .dry_run = options->dry_run,
         .quiet = number > 0,
         .cache_bytes = run->budget.cache_bytes,
         .batch_bytes_max = run->budget.kafka_bytes / 4,
@@ -236,6 +239,21 @@ static bool check_sources(const struct run_options *options, struct error *err)
     return true;
 }
 
+static bool check_feeds(const struct run_options *options, struct error *err)
+{
+    const struct pipeline *pipeline = options->pipeline;
+    for (size_t i = 0; !options->registry.add && i < pipeline->feed_rule_count; i++) {
+        if (pipeline->feed_rules[i].style.encoding != FEED_AVRO)
+            continue;
+        error_set(err, ERROR_USAGE, "registry_missing",
+                  "feed \"%s\" is in Avro, but there is no schema registry",
+                  pipeline->feed_rules[i].name);
+        return error_hint(err, "Pass -X schema.registry.url=URL, or write it as 'connect-json'.");
+    }
+    struct feed_home home = {options->kafka ? options->name : NULL, options->state_folder};
+    return feeds_check_apart(home, pipeline, err);
+}
+
 static bool check_folders(const struct run_options *options, struct error *err)
 {
     const struct pipeline *pipeline = options->pipeline;
@@ -276,7 +294,7 @@ static bool report(const struct run *run, int64_t started_ms, struct error *err)
 bool run_pipeline(const struct run_options *options, struct error *err)
 {
     int64_t started_ms = clock_steady_ms();
-    if (!check_sources(options, err))
+    if (!check_sources(options, err) || !check_feeds(options, err))
         return false;
     struct run run = {.options = options};
     run.thread_count = options->kafka && !options->dry_run ? options->threads : 1;

@@ -168,6 +168,22 @@ void seat_wake_inputs(struct seat *seat)
             reader_start(&inputs[i]->reader);
 }
 
+bool seat_may_sweep(struct seat *seat)
+{
+    struct worker *worker = seat->worker;
+    if (wait_rests(&seat->sweep_wait, worker->now_ms))
+        return false;
+    struct error why;
+    enum intake intake = shard_prepare_sweep(seat->shard, &why) ? INTAKE_TAKEN
+                         : why.class == ERROR_RETRY             ? INTAKE_WAITING
+                                                                : INTAKE_STOPPED;
+    intake = wait_follow(&seat->sweep_wait, seat->shard, &seat->table->patience, intake,
+                         worker->now_ms, &why);
+    if (intake == INTAKE_STOPPED)
+        roster_set_problem(worker, seat->table, &why, true);
+    return intake == INTAKE_TAKEN;
+}
+
 static void explain(const struct seat *seat, const struct seat_input *input, int64_t oldest,
                     int64_t newest, struct error *why)
 {

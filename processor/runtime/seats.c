@@ -227,6 +227,8 @@ static bool run_seat(struct seat *seat, struct error *err)
             .control = worker->control,
             .registry = worker->setup.registry,
             .output = seat_output(seat),
+            .feed_topics = worker->setup.dry_run ? NULL : table->feed_topics,
+            .dry_run = worker->setup.dry_run,
             .warned = &table->warned,
         },
         err);

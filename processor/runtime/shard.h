@@ -15,10 +15,18 @@
 #include "state/progress.h"
 #include "state/shard_state.h"
 
+#define FEED_UNFIT_HEADER "tideline.unfit"
+
+struct feed_record {
+    size_t feed;             /* Which of the table's. */
+    struct slice keys;       /* The key columns as plain JSON, which choose the partition. */
+    struct slice key, value; /* A tombstone's value is NO_SLICE. */
+    struct slice unfit;      /* If not empty, the content of a header FEED_UNFIT_HEADER. */
+};
+
 /* All slices are valid only during the call. */
 struct shard_output {
-    /* `keys` is the part of `key` that chooses the partition. */
-    void (*feed)(void *context, struct slice key, struct slice keys, struct slice value);
+    void (*feed)(void *context, const struct feed_record *record);
     void (*mail)(void *context, int32_t shard, struct slice packed);
     void (*dead_letter)(void *context, const struct dead_letter *letter);
     void *context;
@@ -34,10 +42,24 @@ struct shard_setup {
     const struct control *control;
     struct schema_registry registry;
     struct shard_output output;
+    /* By feed, for the registry's subjects. If NULL, each feed record's value is a line of JSON
+     * that holds all of it, even for Avro, and nothing is registered. */
+    const char *const *feed_topics;
+    bool dry_run;     /* All feeds are printed together, so a line says whose it is. */
     unsigned *warned; /* Shared by a table's shards, so that each warning is given once. */
 };
 
 struct job;
+struct edition;
+
+/* The schemas of the feeds that have them. */
+struct shard_feeds {
+    enum feed_encoding encoding; /* feeds_strictest() */
+    struct edition *in_use;      /* By the fold. */
+    struct edition *newest;      /* That a change was accepted under. */
+    struct edition *draft;       /* Not registered yet. */
+    struct buffer line;
+};
 
 struct shard {
     struct shard_setup setup;
@@ -49,6 +71,7 @@ struct shard {
     struct truncates truncates;
     size_t checkpointed_truncates;
     struct binder **binders; /* By flow. */
+    struct shard_feeds feeds;
     struct fold fold;
     struct key_slot *slot; /* The key in the fold. */
 
@@ -58,7 +81,6 @@ struct shard {
     struct arena arena;
 
     LIST(int32_t) addressees; /* The other shards that the record in hand has changes for. */
-    struct kafka_key kafka_key;
     LIST(size_t) key_columns;
     struct buffer keys, key, value, name;
     uint64_t warned_counts[COUNT_KINDS];
@@ -113,6 +135,9 @@ enum sweep_state {
 
 enum sweep_state shard_sweep_state(const struct shard *shard);
 void shard_note_checkpoint(struct shard *shard);
+
+/* Call this before sweeping, with nothing queued. It fails as the schema registry does. */
+bool shard_prepare_sweep(struct shard *shard, struct error *err);
 
 /* Sweeps up to `key_count` keys, and moves the cursor in the progress. */
 bool shard_sweep(struct shard *shard, size_t key_count, int64_t now_ms, struct error *err);

@@ -118,7 +118,7 @@ static bool check_stamp(struct shard *shard, const struct change *change, bool s
 {
     struct buffer *kinds = &shard->progress.sequence_kinds;
     /* In type 1, such a change is ordered by the log, and its stamp is only shown. */
-    if (change->by_log && shard->fold.scd_type == 1 && shard->fold.ordering == ORDER_BY_SEQUENCE)
+    if (change->by_log && shard->fold.scd_type == 1 && shard->fold.ordering != ORDER_SHARED)
         return true;
     bool known = kinds->size > 0;
     size_t field = 0;
@@ -156,18 +156,10 @@ static bool reads_directly(const struct shard *shard, const struct input *input)
 static bool check_place(struct shard *shard, const struct input *input, const struct change *change,
                         int32_t owner, struct error *err)
 {
-    const struct record *record = input->record;
-    if (!reads_directly(shard, input) ||
-        (owner == shard->setup.index && slice_equal(buffer_slice(&shard->key), record->key)) ||
-        route_holds(shard->setup.definition, record, change->key, &shard->kafka_key))
-        return true;
-    error_set(err, ERROR_TABLE, "key_in_wrong_partition",
-              "the record's Kafka key is not its KEYS, or belongs in another partition");
-    error_detail(err,
-                 "The table reads this topic directly, which needs each key in one partition.");
-    return error_hint(err,
-                      "Set repartition = 'true' on the source, and run again. The table goes on "
-                      "from here, with all that it has.");
+    return !reads_directly(shard, input) ||
+           (owner == shard->setup.index &&
+            slice_equal(buffer_slice(&shard->key), input->record->key)) ||
+           bind_check_route(shard->binders[input->flow], shard->setup.definition, change->key, err);
 }
 
 static void address(struct shard *shard, int32_t owner)
@@ -214,6 +206,9 @@ static bool take_changes(struct shard *shard, const struct input *input, struct 
     if (own->kind == CHANGE_UPSERT && owner == index &&
         !bind_row(shard->binders[input->flow], own, &shard->columns, &shard->arena, err))
         return false;
+    for (size_t i = 0; i < binding->count; i++)
+        if (owners[i] == index && !shard_feeds_admit(shard, &binding->changes[i], err))
+            return false;
 
     for (int32_t i = 0; truncates && i < definition->key_shard_count; i++)
         address(shard, i);
@@ -224,7 +219,7 @@ static bool take_changes(struct shard *shard, const struct input *input, struct 
             continue;
         }
         struct job *job = arena_alloc(&shard->arena, sizeof *job);
-        *job = (struct job){.change = binding->changes[i]};
+        *job = (struct job){.change = binding->changes[i], .edition = shard->feeds.newest};
         enqueue(shard, job);
         shard->change_count += !truncates;
     }
@@ -308,8 +303,15 @@ enum intake shard_receive(struct shard *shard, const struct mail *mail, struct e
     /* Its sender had a later revision, which is on its way here. */
     if (mail->revision > definition->revision)
         return INTAKE_UNDECIDED;
+    if (mail->kind == MAIL_ANSWER && !shard_feeds_admit_answer(shard, mail, err)) {
+        if (err->class == ERROR_RETRY)
+            return INTAKE_WAITING;
+        error_locate(err, "table \"%s\" stopped", definition->table);
+        return INTAKE_STOPPED;
+    }
     if (mail->kind == MAIL_WANT || mail->kind == MAIL_ANSWER) {
         enqueue(shard, shard_mail_job(shard, mail));
+        shard->last_job->edition = shard->feeds.newest;
         return taken(shard, &input);
     }
     if (mail->kind == MAIL_REDRIVE && mail->serial <= shard->progress.redriven_through)

@@ -116,7 +116,8 @@ static bool check_sources(struct worker *worker, struct finding *finding, struct
     if (finding->failed)
         return true;
     if (finding->agreed && finding->agreed != table->definition &&
-        !conflict_check(table->table, finding->agreed, err))
+        (!conflict_check(table->table, finding->agreed, err) ||
+         !feeds_check(worker_home(worker), table->table, finding->agreed, err)))
         return false;
     for (uint32_t flow = 0; flow < table->table->flow_count && !finding->failed; flow++) {
         struct error problem;
@@ -157,11 +158,43 @@ static bool needs_preparing(const struct finding *finding)
     return !finding->failed && finding->table->prepared_shard_count != finding->shard_count;
 }
 
+/* A table's topics are its changelog, its inbox, and then its feeds. */
+#define OWN_TOPICS 2
+
+static size_t topic_count(const struct finding *finding)
+{
+    return needs_preparing(finding) ? OWN_TOPICS + finding->table->table->feed_count : 0;
+}
+
+static void ask_for_topics(const struct worker *worker, const struct finding *finding,
+                           struct topic_spec *specs)
+{
+    const struct group_table *table = finding->table;
+    const struct topic_spec *own[OWN_TOPICS] = {&table->changelog, &table->inbox};
+    for (size_t i = 0; i < OWN_TOPICS; i++) {
+        specs[i].info =
+            (struct topic_info){own[i]->info.name, .partition_count = finding->shard_count};
+        specs[i].role = own[i]->role;
+        specs[i].may_create = !finding->agreed;
+        specs[i].may_grow = true;
+    }
+    for (size_t i = 0; i < table->table->feed_count; i++) {
+        const struct feed *feed = &table->table->feeds[i];
+        const struct defined_feed *known =
+            feed_find(worker_home(worker), table->table, feed, finding->agreed);
+        struct topic_spec *spec = &specs[OWN_TOPICS + i];
+        spec->info.name = table->feed_topics[i];
+        spec->info.partition_count = known ? known->partition_count : finding->shard_count;
+        spec->role = feed->style.shape == SHAPE_UPSERT ? TOPIC_UPSERTS : TOPIC_FEED;
+        spec->may_create = true;
+    }
+}
+
 static void take_prepared(struct worker *worker, struct finding *finding,
-                          const struct topic_spec specs[3])
+                          const struct topic_spec *specs)
 {
     struct group_table *table = finding->table;
-    for (size_t i = 0; i < 3; i++) {
+    for (size_t i = 0; i < topic_count(finding); i++) {
         if (specs[i].problem.class != ERROR_NONE) {
             fail(worker, finding, &specs[i].problem);
             return;
@@ -169,47 +202,57 @@ static void take_prepared(struct worker *worker, struct finding *finding,
     }
     table->changelog = specs[0];
     table->inbox = specs[1];
-    table->feed = specs[2];
     table->prepared_shard_count = finding->shard_count;
     table->changelog_outlet =
         CALL(worker, open_outlet, table->changelog.info.name, TOPIC_CHANGELOG);
     table->inbox_outlet = CALL(worker, open_outlet, table->inbox.info.name, TOPIC_INBOX);
-    table->feed_outlet = CALL(worker, open_outlet, table->feed.info.name, TOPIC_FEED);
+    for (size_t i = 0; i < table->table->feed_count; i++) {
+        const struct topic_spec *spec = &specs[OWN_TOPICS + i];
+        table->feeds[i].partition_count = spec->info.partition_count;
+        table->feeds[i].outlet = CALL(worker, open_outlet, spec->info.name, spec->role);
+    }
 }
 
 static bool prepare_topics(struct worker *worker, struct finding *findings, struct error *err)
 {
     size_t count = 0;
     for (size_t i = 0; i < worker->tables.count; i++)
-        count += needs_preparing(&findings[i]) ? 3 : 0;
+        count += topic_count(&findings[i]);
     if (count == 0)
         return true;
     struct topic_spec *specs = arena_zeroed(&worker->scratch, count, sizeof *specs);
-    for (size_t i = 0, next = 0; i < worker->tables.count; i++) {
-        const struct finding *finding = &findings[i];
-        const struct group_table *table = finding->table;
-        const struct topic_spec *known[] = {&table->changelog, &table->inbox, &table->feed};
-        for (size_t j = 0; j < 3 && needs_preparing(finding); j++) {
-            bool feed = known[j]->role == TOPIC_FEED;
-            struct topic_spec *spec = &specs[next++];
-            spec->info.name = known[j]->info.name;
-            spec->info.partition_count = feed && finding->agreed
-                                             ? finding->agreed->feed_partition_count
-                                             : finding->shard_count;
-            spec->role = known[j]->role;
-            spec->may_create = feed || !finding->agreed;
-            spec->may_grow = !feed;
-        }
-    }
+    for (size_t i = 0, next = 0; i < worker->tables.count; next += topic_count(&findings[i++]))
+        if (needs_preparing(&findings[i]))
+            ask_for_topics(worker, &findings[i], specs + next);
     if (!CALL(worker, prepare_topics, specs, count, err))
         return false;
     for (size_t i = 0; i < worker->tables.count; i++) {
-        if (needs_preparing(&findings[i])) {
+        size_t taken = topic_count(&findings[i]);
+        if (taken)
             take_prepared(worker, &findings[i], specs);
-            specs += 3;
-        }
+        specs += taken;
     }
     return true;
+}
+
+static bool revise_feeds(struct worker *worker, const struct group_table *table,
+                         struct definition *draft)
+{
+    int32_t *counts = arena_zeroed(&worker->scratch, table->table->feed_count, sizeof *counts);
+    for (size_t i = 0; i < table->table->feed_count; i++)
+        counts[i] = table->feeds[i].partition_count;
+    return feeds_revise(worker_home(worker), table->table, counts, draft);
+}
+
+/* The next revision, if the agreed one has other feeds than this pipeline; else NULL. */
+static struct definition *propose_feeds(struct worker *worker, const struct finding *finding)
+{
+    struct definition *draft = definition_copy(finding->agreed);
+    draft->revision++;
+    if (revise_feeds(worker, finding->table, draft))
+        return draft;
+    definition_free(draft);
+    return NULL;
 }
 
 /* The first revision, or one with a shard for each partition that was added. */
@@ -235,7 +278,7 @@ static struct definition *propose_shards(struct worker *worker, const struct fin
     if (agreed) {
         draft->revision++;
     } else {
-        draft->feed_partition_count = table->feed.info.partition_count;
+        revise_feeds(worker, table, draft);
         draft->changelog_id = table->changelog.info.id;
         draft->inbox_id = table->inbox.info.id;
     }
@@ -260,6 +303,8 @@ static bool settle(struct worker *worker, const struct finding *finding, struct 
         return true;
     if (agreed && agreed != table->definition)
         table->proposal = conflict_replace(table->table, agreed);
+    if (agreed && agreed != table->definition && !table->proposal)
+        table->proposal = propose_feeds(worker, finding);
     if (table->proposal && table->definition)
         return refuse_rival(table, err);
     if (!table->proposal && (!agreed || agreed->shard_count < finding->shard_count))

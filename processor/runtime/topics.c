@@ -1,8 +1,12 @@
 #include "processor/runtime/topics.h"
 
 static const char *const role_names[] = {
-    [TOPIC_FEED] = "feed",   [TOPIC_DEAD_LETTERS] = "dead-letters", [TOPIC_CHANGELOG] = "changelog",
-    [TOPIC_INBOX] = "inbox", [TOPIC_CONTROL] = "control",
+    [TOPIC_FEED] = "feed",
+    [TOPIC_UPSERTS] = "feed",
+    [TOPIC_DEAD_LETTERS] = "dead-letters",
+    [TOPIC_CHANGELOG] = "changelog",
+    [TOPIC_INBOX] = "inbox",
+    [TOPIC_CONTROL] = "control",
 };
 
 const char *topic_name(struct arena *arena, const char *name, const char *table,

@@ -126,7 +126,8 @@ static struct seat *find_sweeper(const struct worker *worker, enum sweep_state s
 {
     for (size_t i = 0; i < worker->seats.count; i++) {
         struct seat *seat = worker->seats.items[i];
-        if (seat->shard && shard_sweep_state(seat->shard) == state)
+        if (seat->shard && shard_sweep_state(seat->shard) == state &&
+            (state != SWEEP_READY || seat_may_sweep(seat)))
             return seat;
     }
     return NULL;

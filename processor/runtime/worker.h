@@ -28,7 +28,8 @@ struct worker_setup {
     int64_t (*steady_ms)(void);
     int64_t (*wall_ms)(void);
     bool once;
-    bool quiet; /* Another worker of this process logs what concerns whole tables. */
+    bool dry_run; /* The broker is a rehearsal, which prints each feed record's value. */
+    bool quiet;   /* Another worker of this process logs what concerns whole tables. */
     size_t cache_bytes;
     size_t batch_bytes_max;
     size_t batch_records_max; /* 0 for no limit. */

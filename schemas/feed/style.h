@@ -1,4 +1,4 @@
-/* style.h: the choices that decide what a feed's records look like. */
+/* style.h: the choices that decide what a feed's records look like. These numbers are stored. */
 #pragma once
 
 #include <stdbool.h>

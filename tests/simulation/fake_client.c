@@ -167,7 +167,7 @@ static void prepare(struct fake_kafka *cluster, struct topic_spec *spec)
         fake_find_topic(cluster, name)->role = spec->role;
     }
     const struct fake_topic *topic = fake_find_topic(cluster, name);
-    bool is_checked = topic && spec->role != TOPIC_FEED && spec->role != TOPIC_DEAD_LETTERS;
+    bool is_checked = topic && !topic_role_is_feed(spec->role) && spec->role != TOPIC_DEAD_LETTERS;
     if (is_checked && spec->may_grow && topic->partitions.count < (size_t)needed)
         fake_kafka_grow_topic(cluster, name, needed);
     describe(cluster, &spec->info);
