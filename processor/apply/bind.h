@@ -46,7 +46,16 @@ bool bind_next(struct binder *binder, struct arena *arena, struct binding *bindi
 bool bind_row(struct binder *binder, struct change *upsert, struct columns *columns,
               struct arena *arena, struct error *err);
 
+/* Does route_check on the record last bound, one of whose changes has `key`. */
+bool bind_check_route(struct binder *binder, const struct definition *definition, struct slice key,
+                      struct error *err);
+
 /* For making decisions. */
+
+/* Fills in the route of the binder's own `definition` from a flow's first records, unless the
+ * registry fails. */
+bool bind_learn_route(struct binder *binder, struct definition *definition,
+                      const struct record *records, size_t count, struct error *err);
 
 /* Sets `*format` to the one whose marks the record has, or to NULL. */
 bool bind_detect(struct binder *binder, const struct record *record, const struct format **format,

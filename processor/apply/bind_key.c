@@ -3,10 +3,17 @@
 #include "processor/apply/binder.h"
 #include "schemas/limits.h"
 
+static const struct row_types *types_in_hand(struct binder *binder)
+{
+    return binder->event.row ? bind_row_types(binder) : NULL;
+}
+
+/* A failure is left in `outage`, and fails the binding. */
 static const struct kafka_key *kafka_key_of(struct binder *binder)
 {
     if (!binder->kafka_key_read)
-        kafka_key_read(&binder->kafka_key, binder->route, binder->record->key);
+        kafka_key_read(&binder->kafka_key, &binder->key_rules, binder->record,
+                       types_in_hand(binder), &binder->outage);
     binder->kafka_key_read = true;
     return &binder->kafka_key;
 }
@@ -29,6 +36,8 @@ static struct slice find_value(struct binder *binder, size_t key)
         token = NULL;
     if (token && (binder->event.kind != EVENT_DELETE || binder->event.row_has_key))
         return token->text;
+    if (binder->format && binder->format->key_row)
+        return NO_SLICE;
     struct slice text = kafka_key_of(binder)->values.items[key];
     return text.size || !token ? text : token->text;
 }
@@ -72,7 +81,7 @@ static bool encode_key(struct binder *binder, const struct slice *values, struct
 /* Whether an old image has nothing but filler beyond the columns of the Kafka key. */
 static bool is_all_filler(struct binder *binder, const struct json_token *image)
 {
-    const struct json_token *logged = kafka_key_of(binder)->document.tokens;
+    const struct json_token *logged = kafka_key_of(binder)->object;
     for (const struct json_token *at = image + 1; at < image + image->span; at += at->span)
         if (!may_be_filler(binder, at->text) && !json_member(logged, at->name))
             return false;
@@ -175,8 +184,49 @@ struct slice bind_old_key(struct binder *binder, const struct change *insert, st
     struct kafka_key old = {0};
     struct slice key = insert->key;
     struct error ignored;
-    kafka_key_read(&old, binder->route, header);
+    kafka_key_read(&old, &binder->key_rules, &(struct record){.key = header}, types_in_hand(binder),
+                   &ignored);
     encode_key(binder, old.values.items, arena, &key, &ignored);
     kafka_key_free(&old);
     return key;
+}
+
+bool bind_check_route(struct binder *binder, const struct definition *definition, struct slice key,
+                      struct error *err)
+{
+    kafka_key_of(binder);
+    if (binder->outage.class == ERROR_NONE)
+        return route_check(definition, binder->record, key, &binder->kafka_key, err);
+    *err = binder->outage;
+    return false;
+}
+
+bool bind_learn_route(struct binder *binder, struct definition *definition,
+                      const struct record *records, size_t count, struct error *err)
+{
+    const struct route *route = binder->route;
+    struct arena arena = {0};
+    struct route_sample *samples = arena_zeroed(&arena, count, sizeof *samples);
+    struct type *types = arena_zeroed(&arena, route->key_count, sizeof *types);
+    size_t sampled = 0;
+    bool sound = true;
+    for (size_t i = 0; i < count && sound; i++) {
+        struct binding binding;
+        if (!bind_record(binder, &records[i], &arena, &binding, err)) {
+            sound = err->class != ERROR_RETRY;
+            continue;
+        }
+        /* A tombstone's key is the Kafka key, which cannot be read before this is done. */
+        const struct change *first = &binding.changes[0];
+        if (binding.kind != BOUND_CHANGES || first->kind == CHANGE_TRUNCATE || first->tombstone)
+            continue;
+        samples[sampled++] =
+            (struct route_sample){&records[i], binding.changes[binding.count - 1].key};
+        for (size_t key = 0; key < route->key_count; key++)
+            if (types[key].kind == TYPE_UNKNOWN)
+                types[key] = kafka_key_type_in(types_in_hand(binder), route->keys[key]);
+    }
+    sound = sound && route_learn(definition, &binder->key_rules, types, samples, sampled, err);
+    arena_free(&arena);
+    return sound;
 }

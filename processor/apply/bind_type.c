@@ -48,24 +48,25 @@ bool bind_cast(struct binder *binder, struct member *member, struct arena *arena
     return true;
 }
 
-static const struct row_types *find_types(struct binder *binder)
+const struct row_types *bind_row_types(struct binder *binder)
 {
     const struct event *event = &binder->event;
     const struct json_token *root = binder->decoded.root;
     if (event->types || !binder->decoded.schema_id)
         return event->types;
-    if (event->marks || event->row == root)
+    /* A row that the format has made of an object keeps that object's text. */
+    if (event->row->text.data == root->text.data)
         return decoder_types(binder->decoder, root);
     /* A row that the format has parsed out of a string is beyond the schema. */
     for (const struct json_token *at = root + 1; at < root + root->span; at += at->span)
-        if (at == event->row)
+        if (at->text.data == event->row->text.data)
             return decoder_types(binder->decoder, at);
     return NULL;
 }
 
 void bind_types(struct binder *binder)
 {
-    const struct row_types *types = find_types(binder);
+    const struct row_types *types = bind_row_types(binder);
     if (!types || types->id == binder->types_id)
         return;
     binder->types_id = types->id;

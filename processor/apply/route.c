@@ -1,69 +1,8 @@
 #include "processor/apply/route.h"
 
-#include <stdlib.h>
-
-#include "base/map.h"
-#include "base/text.h"
+#include "base/pack.h"
+#include "schemas/types/logical.h"
 #include "schemas/value.h"
-
-/* A table is read directly only if keys this well placed would be luck once in so many times. */
-#define ODDS_AGAINST_LUCK_MIN 1000
-
-static size_t find_key(const struct route *route, struct slice spelling, struct buffer *scratch)
-{
-    struct slice name = json_unescaped(scratch, spelling);
-    size_t i = 0;
-    while (i < route->key_count && !text_equal_folded(name, slice_of(route->keys[i])))
-        i++;
-    return i;
-}
-
-static void read_object(struct kafka_key *key, const struct route *route)
-{
-    const struct json_token *root = key->document.tokens;
-    size_t found = 0;
-    for (const struct json_token *at = root + 1; at < root + root->span; at += at->span) {
-        size_t i = find_key(route, at->name, &key->scratch);
-        if (i < route->key_count) {
-            found += key->values.items[i].size == 0;
-            key->values.items[i] = at->text;
-        }
-    }
-    key->object = true;
-    key->exact = found == route->key_count && root->span == found + 1;
-}
-
-void kafka_key_read(struct kafka_key *key, const struct route *route, struct slice bytes)
-{
-    struct error ignored;
-    key->values.count = 0;
-    key->exact = key->object = false;
-    for (size_t i = 0; i < route->key_count; i++)
-        LIST_PUSH(key->values, NO_SLICE);
-    if (!bytes.data || route->key_count == 0)
-        return;
-    if (route->form == KEY_FORM_TEXT) {
-        key->scratch.size = 0;
-        json_write_string(&key->scratch, bytes);
-        key->values.items[0] = buffer_slice(&key->scratch);
-        key->exact = true;
-    } else if (!json_parse(&key->document, bytes, 1, &ignored)) {
-        return;
-    } else if (key->document.tokens->kind == JSON_OBJECT) {
-        read_object(key, route);
-    } else if (route->form == KEY_FORM_JSON) {
-        key->values.items[0] = key->document.tokens->text;
-        key->exact = true;
-    }
-}
-
-void kafka_key_free(struct kafka_key *key)
-{
-    free(key->values.items);
-    json_document_free(&key->document);
-    buffer_free(&key->scratch);
-    *key = (struct kafka_key){0};
-}
 
 static struct slice key_part(struct slice key, size_t index)
 {
@@ -84,12 +23,127 @@ static void unquote(struct buffer *text)
     memmove(text->data, text->data + quoted_size, text->size);
 }
 
+static bool write_count(struct buffer *out, struct slice text, struct type type, bool avro)
+{
+    int64_t count;
+    if (!logical_read_count(text, json_kind_of(text) == JSON_NUMBER ? (struct type){0} : type,
+                            &count))
+        return false;
+    if (avro)
+        pack_signed(out, count);
+    else
+        decimal_write_integer(out, count, 0);
+    return true;
+}
+
+static bool write_scaled(struct buffer *out, struct slice text, struct type type)
+{
+    if (json_kind_of(text) != JSON_NUMBER)
+        return false;
+    struct decimal decimal = decimal_read(text);
+    return decimal_write(out, decimal, type.scale == SCALE_VARIABLE ? decimal.scale : type.scale);
+}
+
+static void write_avro_bytes(struct buffer *out, struct slice bytes)
+{
+    pack_signed(out, (int64_t)bytes.size);
+    buffer_append(out, bytes);
+}
+
+static bool write_bytes(struct buffer *out, struct slice text, int scale, bool avro,
+                        struct buffer *bytes)
+{
+    if (!logical_read_decimal(bytes, text, scale) && !logical_read_bytes(bytes, text))
+        return false;
+    if (avro)
+        write_avro_bytes(out, buffer_slice(bytes));
+    else
+        json_write_base64(out, buffer_slice(bytes));
+    return true;
+}
+
+/* The scale is the least that will do: a key with more zeros is spelled otherwise, and crosses. */
+static bool write_variable(struct buffer *out, struct slice text, bool avro, struct buffer *bytes)
+{
+    int scale;
+    if (!logical_read_scale(text, &scale))
+        return false;
+    if (avro)
+        pack_signed(out, scale);
+    else
+        buffer_format(out, "{\"scale\":%d,\"value\":", scale);
+    bool written = write_bytes(out, text, scale, avro, bytes);
+    buffer_append(out, avro ? NO_SLICE : SLICE("}"));
+    return written;
+}
+
+static bool write_coded(struct buffer *out, struct slice text, enum key_coding coding,
+                        struct type type, struct buffer *scratch)
+{
+    switch (coding) {
+    case KEY_JSON_COUNT:
+    case KEY_AVRO_LONG:
+        return write_count(out, text, type, coding == KEY_AVRO_LONG);
+    case KEY_JSON_SCALED:
+        return write_scaled(out, text, type);
+    case KEY_JSON_QUOTED:
+        if (!write_scaled(scratch, text, type))
+            return false;
+        json_write_string(out, buffer_slice(scratch));
+        return true;
+    case KEY_JSON_UNSCALED:
+    case KEY_AVRO_BYTES:
+        return write_bytes(out, text, type.scale, coding == KEY_AVRO_BYTES, scratch);
+    case KEY_JSON_VARIABLE:
+    case KEY_AVRO_VARIABLE:
+        return write_variable(out, text, coding == KEY_AVRO_VARIABLE, scratch);
+    case KEY_AVRO_STRING:
+        if (json_kind_of(text) == JSON_STRING)
+            write_avro_bytes(out, json_unescaped(scratch, json_inside(text)));
+        else
+            write_avro_bytes(out, write_scaled(scratch, text, type) ? buffer_slice(scratch) : text);
+        return true;
+    case KEY_AVRO_BOOLEAN:
+        buffer_append_byte(out, text.data[0] == 't');
+        return json_kind_of(text) == JSON_BOOLEAN;
+    default:
+        buffer_append(out, text);
+        return true;
+    }
+}
+
+bool route_write_value(struct buffer *out, struct slice text, enum key_coding coding,
+                       struct type type)
+{
+    struct buffer scratch = {0};
+    size_t start = out->size;
+    bool written = write_coded(out, text, coding, type, &scratch);
+    if (!written)
+        out->size = start;
+    buffer_free(&scratch);
+    return written;
+}
+
+/* A value that the coding cannot hold is written as JSON: any fixed spelling gives it one shard. */
+static void write_piece(struct buffer *out, const struct key_piece *piece, struct slice canonical)
+{
+    struct buffer text = {0};
+    value_write(&text, canonical, JSON_SPELLING_PLAIN);
+    if (text.size && !route_write_value(out, buffer_slice(&text), piece->coding, piece->type))
+        buffer_append(out, buffer_slice(&text));
+    buffer_free(&text);
+}
+
 struct slice route_spell(const struct route *route, struct slice key, struct buffer *out)
 {
     out->size = 0;
     for (size_t i = 0; i < route->key_count; i++) {
-        buffer_append(out, route->pieces[i].before);
-        value_write(out, key_part(key, route->pieces[i].key), route->spelling);
+        const struct key_piece *piece = &route->pieces[i];
+        buffer_append(out, piece->before);
+        if (piece->coding == KEY_JSON_VALUE)
+            value_write(out, key_part(key, piece->key), route->spelling);
+        else
+            write_piece(out, piece, key_part(key, piece->key));
     }
     buffer_append(out, route->closing);
     if (route->form == KEY_FORM_TEXT)
@@ -106,133 +160,27 @@ int32_t route_shard(const struct definition *definition, struct slice key, struc
                           definition->key_shard_count);
 }
 
-/* Whether a Kafka key is exactly `key`, by value. */
-static bool spells_key(const struct route *route, struct slice bytes, struct slice key,
-                       struct kafka_key *scratch)
-{
-    kafka_key_read(scratch, route, bytes);
-    struct buffer canonical = {0};
-    for (size_t i = 0; i < route->key_count; i++)
-        value_encode(&canonical, scratch->values.items[i]);
-    bool same = scratch->exact && slice_equal(buffer_slice(&canonical), key);
-    buffer_free(&canonical);
-    return same;
-}
-
-bool route_holds(const struct definition *definition, const struct record *record, struct slice key,
-                 struct kafka_key *scratch)
+bool route_check(const struct definition *definition, const struct record *record, struct slice key,
+                 struct kafka_key *kafka_key, struct error *err)
 {
     const struct route *route = &definition->route;
-    return spells_key(route, record->key, key, scratch) &&
-           hash_partition(route->partitioner, record->key, definition->key_shard_count) ==
-               record->partition;
-}
-
-/* The pieces of the compact JSON object that we would write ourselves. */
-static void use_our_pieces(struct route *route, struct arena *arena)
-{
-    struct buffer text = {0};
-    route->form = KEY_FORM_OBJECT;
-    for (size_t i = 0; i < route->key_count; i++) {
-        buffer_set(&text, i ? SLICE(",") : SLICE("{"));
-        json_write_string(&text, slice_of(route->keys[i]));
-        buffer_append_byte(&text, ':');
-        route->pieces[i] = (struct key_piece){arena_copy(arena, buffer_slice(&text)), i};
-    }
-    route->closing = SLICE("}");
-    buffer_free(&text);
-}
-
-/* Takes the text around the values from an object that spells_key has just read. */
-static void cut_pieces(struct route *route, struct slice bytes, struct kafka_key *key,
-                       struct arena *arena)
-{
-    const char *from = bytes.data;
-    for (size_t i = 0; i < route->key_count; i++) {
-        const struct json_token *member = &key->document.tokens[i + 1];
-        struct slice before = {from, (size_t)(member->text.data - from)};
-        route->pieces[i] = (struct key_piece){arena_copy(arena, before),
-                                              find_key(route, member->name, &key->scratch)};
-        from = member->text.data + member->text.size;
-    }
-    route->closing = arena_copy(arena, slice_after(bytes, (size_t)(from - bytes.data)));
-}
-
-static bool learn_form(struct route *route, const struct route_sample *sample,
-                       struct kafka_key *scratch, struct arena *arena)
-{
-    enum key_form last = route->key_count == 1 ? KEY_FORM_TEXT : KEY_FORM_OBJECT;
-    for (route->form = KEY_FORM_OBJECT; route->form <= last; route->form++) {
-        if (!spells_key(route, sample->record->key, sample->key, scratch))
-            continue;
-        route->pieces[0] = (struct key_piece){NO_SLICE, 0};
-        route->closing = NO_SLICE;
-        if (route->form == KEY_FORM_OBJECT)
-            cut_pieces(route, sample->record->key, scratch, arena);
+    if (kafka_key->decoded.root && kafka_key_schema(kafka_key, record) != route->schema) {
+        error_set(err, ERROR_TABLE, "key_schema_changed",
+                  "the schema of the record's Kafka key is not that of the first records");
+        error_detail(err,
+                     "A key's partition follows from its bytes, so one key may now be in two "
+                     "partitions. The table reads this topic directly, which needs it in one.");
+    } else if (!kafka_key_is(kafka_key, key) ||
+               hash_partition(route->partitioner, record->key, definition->key_shard_count) !=
+                   record->partition) {
+        error_set(err, ERROR_TABLE, "key_in_wrong_partition",
+                  "the record's Kafka key is not its KEYS, or belongs in another partition");
+        error_detail(err,
+                     "The table reads this topic directly, which needs each key in one partition.");
+    } else {
         return true;
     }
-    return false;
-}
-
-static void learn_spelling(struct route *route, const struct route_sample *samples, size_t count,
-                           enum json_spelling likely)
-{
-    struct buffer spelled = {0};
-    size_t scores[JSON_SPELLING_COUNT] = {0};
-    for (route->spelling = 0; route->spelling < JSON_SPELLING_COUNT; route->spelling++)
-        for (size_t i = 0; i < count; i++)
-            scores[route->spelling] +=
-                slice_equal(route_spell(route, samples[i].key, &spelled), samples[i].record->key);
-    route->spelling = likely;
-    for (enum json_spelling other = 0; other < JSON_SPELLING_COUNT; other++)
-        if (scores[other] > scores[route->spelling])
-            route->spelling = other;
-    buffer_free(&spelled);
-}
-
-static size_t count_held(const struct definition *definition, const struct route_sample *samples,
-                         size_t count, struct kafka_key *scratch)
-{
-    size_t held = 0;
-    for (size_t i = 0; i < count; i++)
-        held += route_holds(definition, samples[i].record, samples[i].key, scratch);
-    return held;
-}
-
-static bool beyond_luck(const struct route_sample *samples, size_t count, int32_t partition_count)
-{
-    struct map keys = {0};
-    int64_t odds = 1;
-    for (size_t i = 0; i < count && odds < ODDS_AGAINST_LUCK_MIN; i++) {
-        size_t known = keys.count;
-        map_place(&keys, samples[i].key);
-        odds *= keys.count > known ? partition_count : 1;
-    }
-    map_free(&keys);
-    return odds >= ODDS_AGAINST_LUCK_MIN;
-}
-
-void route_learn(struct definition *definition, const struct route_sample *samples, size_t count,
-                 bool trusted, struct arena *arena)
-{
-    struct route *route = &definition->route;
-    struct kafka_key scratch = {0};
-    route->pieces = arena_zeroed(arena, route->key_count, sizeof *route->pieces);
-    if (count == 0 || !learn_form(route, &samples[0], &scratch, arena))
-        use_our_pieces(route, arena);
-    learn_spelling(route, samples, count, trusted ? JSON_SPELLING_JACKSON : JSON_SPELLING_PLAIN);
-
-    route->partitioner = PARTITIONER_CRC32;
-    size_t held_by_crc32 = count_held(definition, samples, count, &scratch);
-    route->partitioner = PARTITIONER_MURMUR2;
-    size_t held = count_held(definition, samples, count, &scratch);
-    if (held_by_crc32 > held) {
-        route->partitioner = PARTITIONER_CRC32;
-        held = held_by_crc32;
-        trusted = false;
-    }
-    route->direct = definition->flow_count == 1 && count > 0 && held == count &&
-                    ((trusted && held > held_by_crc32) ||
-                     beyond_luck(samples, count, definition->key_shard_count));
-    kafka_key_free(&scratch);
+    return error_hint(err,
+                      "Set repartition = 'true' on the source, and run again. The table goes on "
+                      "from here, with all that it has.");
 }
