@@ -1,5 +1,7 @@
 #include "schemas/envelope/format.h"
 
+#include "schemas/envelope/debezium.h"
+
 static bool decode_plain(struct reading *reading, struct event *event, struct error *err)
 {
     (void)err;
@@ -10,13 +12,15 @@ static bool decode_plain(struct reading *reading, struct event *event, struct er
 const struct format format_plain = {
     .name = "plain",
     .option = "plain",
+    .flat = true,
     .decode = decode_plain,
 };
 
-/* Of those with one option, the last is its default. */
+/* The first to match wins. A feed's columns can be anything, another format's envelope too, so the
+ * feeds come first. Of those with one option, the last is its default. */
 static const struct format *const formats[] = {
-    &format_debezium,
-    &format_plain,
+    &format_iud,     &format_delta,      &format_mongodb, &format_debezium,  &format_canal,
+    &format_maxwell, &format_goldengate, &format_dms,     &format_flattened, &format_plain,
 };
 
 const struct format *format_named(const char *name)
@@ -31,7 +35,7 @@ const struct format *format_detect(const char *option, struct reading *reading)
 {
     for (size_t i = 0; i < ARRAY_COUNT(formats); i++)
         if ((!option || strcmp(formats[i]->option, option) == 0) && formats[i]->matches &&
-            formats[i]->matches(reading->message))
+            formats[i]->matches(reading))
             return formats[i];
     return NULL;
 }
@@ -42,6 +46,12 @@ const struct format *format_default(const char *option)
         if (strcmp(formats[i]->option, option) == 0)
             return formats[i];
     return &format_plain;
+}
+
+bool format_is_undecisive(const char *option, const struct reading *reading)
+{
+    return (!option || strcmp(option, format_debezium.option) == 0) &&
+           debezium_is_notice(reading->message);
 }
 
 void reading_begin(struct reading *reading, const struct record *record,
@@ -56,7 +66,8 @@ void reading_begin(struct reading *reading, const struct record *record,
 void reading_free(struct reading *reading)
 {
     arena_free(&reading->arena);
+    arena_free(&reading->row_arena);
     buffer_free(&reading->scratch);
-    for (size_t i = 0; i < ARRAY_COUNT(reading->documents); i++)
-        json_document_free(&reading->documents[i]);
+    buffer_free(&reading->unescaped);
+    json_document_free(&reading->document);
 }

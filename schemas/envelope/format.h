@@ -9,7 +9,8 @@
 #include "schemas/record.h"
 #include "schemas/types/type.h"
 
-/* How deep a message must be tokenized: an envelope, and the rows in it. */
+/* How deep a message must be tokenized: an envelope, and the rows in it. A flat one needs only 1.
+ */
 #define FORMAT_DEPTH 2
 
 enum event_kind {
@@ -28,6 +29,7 @@ struct event {
     const struct row_types *types; /* Where the format itself gives them. */
     /* In a flat format: the message itself, whose members beyond `row` clauses can still name. */
     const struct json_token *marks;
+    const struct json_token *stamp; /* A value of any kind that stands for the commit time. */
     struct position position;
     int64_t time_ns;
     bool has_time;
@@ -35,6 +37,8 @@ struct event {
     bool sparse;         /* A column that `row` lacks is unchanged, and not null. */
     bool old_row_sparse; /* A column that `old_row` lacks is as in `row`. */
     bool leads;          /* It precedes the other changes at its position. */
+    bool steady;         /* Its log's positions never restart, whatever the times say. */
+    bool preimage;       /* A delete that is the old half of an update, so WHERE applies to it. */
     bool row_has_key;    /* A delete's row is to be believed over the Kafka key. */
     bool more;           /* The message has another event after this one. */
 };
@@ -49,10 +53,11 @@ struct reading {
     size_t index; /* Of the event that is wanted: 0, and then each next one in turn. */
 
     /* The format's own. Zero them at first. */
-    struct arena arena; /* reading_begin empties it. */
-    struct buffer scratch;
-    struct json_document documents[2];
-    struct json_items rows, old_rows;
+    struct arena arena;     /* reading_begin empties it. */
+    struct arena row_arena; /* For what one event of many needs. */
+    struct buffer scratch, unescaped;
+    struct json_document document;
+    void *batch; /* In the arena: what the events of one message share. */
 };
 
 void reading_begin(struct reading *reading, const struct record *record,
@@ -63,15 +68,19 @@ struct format {
     const char *name;   /* As the definition stores it. */
     const char *option; /* The source's `format` that asks for it. */
     bool enveloped;     /* Its messages know their operation and their place in a log. */
+    bool flat;          /* The message is the row, perhaps with marks among its columns. */
     bool opaque;        /* Without a schema, its decimals are base64 and its times are integers. */
 
-    /* Whether an object has this format's marks. */
-    bool (*matches)(const struct json_token *message);
+    /* Whether a message has this format's marks. */
+    bool (*matches)(const struct reading *reading);
     /* Fills in a zeroed event. Fails with an ERROR_RECORD. */
     bool (*decode)(struct reading *reading, struct event *event, struct error *err);
-    /* Gives the key columns that the message names, in `reading->arena`, and returns how many. With
-     * none, or if this is NULL, they are the members of the Kafka key. */
+    /* Gives the key columns that the message names, in `reading->arena`, and returns how many. If
+     * this is NULL, they are the members of the Kafka key. */
     size_t (*name_keys)(struct reading *reading, const struct slice **names);
+    /* Where the Kafka key's members are not columns: the row that it stands for, or NULL. It needs
+     * no message. May be NULL. */
+    const struct json_token *(*key_row)(struct reading *reading);
     /* Whether a column's compact text means "as before". May be NULL. */
     bool (*is_placeholder)(struct slice text);
     /* Whether it is what an old image has in a column that was not logged. May be NULL. */
@@ -82,7 +91,8 @@ struct format {
     struct slice key_prefix;
 };
 
-extern const struct format format_plain, format_debezium;
+extern const struct format format_plain, format_debezium, format_mongodb, format_flattened,
+    format_maxwell, format_canal, format_goldengate, format_dms, format_delta, format_iud;
 
 /* Returns NULL for an unknown name. */
 const struct format *format_named(const char *name);
@@ -93,3 +103,7 @@ const struct format *format_detect(const char *option, struct reading *reading);
 
 /* The format to take where no record tells: with a NULL option, the plain one. */
 const struct format *format_default(const char *option);
+
+/* Whether a message is one of Debezium's that change nothing. They are alike in all its formats, so
+ * they must not decide among them. */
+bool format_is_undecisive(const char *option, const struct reading *reading);

@@ -65,7 +65,7 @@ static void test_operations(void **state)
         ROW("{'op':'t'," SOURCE "}", "truncate"),
         ROW("{'op':'m','message':{'prefix':'p','content':''}," SOURCE "}", "nothing"),
         ROW("{'ts_ms':1}", "nothing"),
-        ROW("{'status':'BEGIN','id':'7','event_count':null}", "nothing"),
+        ROW("{'status':'BEGIN','id':'7','event_count':null,'data_collections':null}", "nothing"),
         ROW("{'ddl':'DROP TABLE t'," SOURCE "}", "nothing"),
     };
     check_examples("", examples, ARRAY_COUNT(examples));
@@ -96,7 +96,6 @@ static void test_bad_envelopes(void **state)
         ROW(FROM("{'ts_ms':1,'file':'bin.','pos':4}"), "envelope_malformed"),
         ROW(FROM("{'ts_ms':1,'file':1.5,'pos':4}"), "envelope_malformed"),
         ROW(FROM("{'ts_ms':1,'file':'bin.1','pos':true}"), "envelope_malformed"),
-        ROW(FROM("{'ts_ms':1,'connector':'oracle','scn':'7'}"), "format_unsupported"),
         ROW(FROM("{'lsn':1}"), "null_sequence"),
         ROW(EVENT("d", "null", "null"), "null_key"),
         ROW(EVENT("u", "null", "{'id':" TOAST "}"), "null_key"),

@@ -1,0 +1,33 @@
+/* debezium.h: what Debezium's relational, MongoDB and flattened formats share. */
+#pragma once
+
+#include "schemas/envelope/envelope.h"
+
+#define DEBEZIUM_OLD_KEY_HEADER "__debezium.oldkey"
+#define DEBEZIUM_NEW_KEY_HEADER "__debezium.newkey"
+
+/* Each is NULL if it is absent or null, and otherwise of any kind. */
+struct images {
+    const struct json_token *before, *after;
+};
+
+bool debezium_is_envelope(const struct json_token *message);
+
+/* Whether it is a heartbeat, a transaction marker or a schema change. They have no operation. */
+bool debezium_is_notice(const struct json_token *message);
+
+/* Fills in all of the event but its rows. */
+bool debezium_open(const struct json_token *message, struct images *images, struct event *event,
+                   struct error *err);
+
+/* Sets the event's kind and operation. */
+bool debezium_read_operation(const struct json_token *op, const char *name, struct event *event,
+                             struct error *err);
+
+/* Sets its time, whether it is a snapshot row, and if `positioned` its position. `object` is the
+ * envelope's `source`, or NULL. */
+bool debezium_read_source(const struct json_token *object, char operation, bool positioned,
+                          struct event *event, struct error *err);
+
+bool debezium_is_placeholder(struct slice text);
+bool debezium_may_be_filler(struct slice text);

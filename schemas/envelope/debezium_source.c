@@ -1,0 +1,270 @@
+/* debezium_source.c: the commit time and log position in a `source`, connector by connector. */
+#include "base/text.h"
+#include "schemas/envelope/debezium.h"
+
+/* The members of `source` that most messages need. Each is NULL if it is absent or null. */
+struct source {
+    const struct json_token *object;
+    const struct json_token *connector, *snapshot, *ts_ms, *ts_us, *ts_ns;
+    const struct json_token *sequence, *lsn;
+    const struct json_token *file, *pos, *row;
+    bool incremental;
+};
+
+static void find_source_members(const struct json_token *object, struct source *source)
+{
+    for (const struct json_token *at = object + 1; at < object + object->span; at += at->span) {
+        if (at->kind == JSON_NULL)
+            continue;
+        if (IS_NAMED(at, "connector"))
+            source->connector = at;
+        else if (IS_NAMED(at, "snapshot"))
+            source->snapshot = at;
+        else if (IS_NAMED(at, "ts_ms"))
+            source->ts_ms = at;
+        else if (IS_NAMED(at, "ts_us"))
+            source->ts_us = at;
+        else if (IS_NAMED(at, "ts_ns"))
+            source->ts_ns = at;
+        else if (IS_NAMED(at, "sequence"))
+            source->sequence = at;
+        else if (IS_NAMED(at, "lsn"))
+            source->lsn = at;
+        else if (IS_NAMED(at, "file"))
+            source->file = at;
+        else if (IS_NAMED(at, "pos"))
+            source->pos = at;
+        else if (IS_NAMED(at, "row"))
+            source->row = at;
+    }
+}
+
+static bool read_time(const struct source *source, struct event *event, struct error *err)
+{
+    const struct json_token *coarse = source->ts_us ? source->ts_us : source->ts_ms;
+    uint64_t unit_ns = source->ts_us ? 1000 : 1000000;
+    if (!envelope_epoch(coarse, source->ts_us ? "source.ts_us" : "source.ts_ms", unit_ns, event,
+                        err))
+        return false;
+    uint64_t finer_ns;
+    if (coarse && source->ts_ns && text_to_unsigned(source->ts_ns->text, &finer_ns) &&
+        finer_ns - (uint64_t)event->time_ns < unit_ns)
+        event->time_ns = (int64_t)finer_ns;
+    return true;
+}
+
+/* `sequence` is the text of a JSON array of two decimal strings, either of which may be null. */
+static bool read_sequence(struct slice text, uint64_t numbers[2], bool present[2])
+{
+    size_t element = 0;
+    for (size_t at = 0; at < text.size; at++) {
+        size_t end = at;
+        while (end < text.size && text.data[end] >= '0' && text.data[end] <= '9')
+            end++;
+        if (end > at) {
+            struct slice digits = {text.data + at, end - at};
+            if (present[element] || !text_to_unsigned(digits, &numbers[element]))
+                return false;
+            present[element] = true;
+            at = end - 1;
+        } else if (text.data[at] == ',') {
+            if (element++ > 0)
+                return false;
+        } else if (!strchr("\\\"[] nul", text.data[at])) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool read_postgresql(const struct source *source, struct event *event, struct error *err)
+{
+    uint64_t numbers[2] = {0, 0};
+    bool present[2] = {false, false};
+    if (source->sequence && !read_sequence(source->sequence->text, numbers, present))
+        return envelope_refuse("source.sequence", "a pair of log positions", err);
+    /* Some releases repeat the first element as the second, so `lsn` is believed over it. */
+    if (source->lsn && !envelope_number(source->lsn, "source.lsn", &numbers[1], err))
+        return false;
+    if (!source->lsn && !present[1])
+        return true;
+    if (present[0])
+        event->position = (struct position){{numbers[0], numbers[1]}, 2, false};
+    else
+        event->position =
+            (struct position){{numbers[1], event->snapshot ? 0 : numbers[1]}, 2, true};
+    return true;
+}
+
+static bool read_mysql(const struct source *source, struct event *event, struct error *err)
+{
+    if (envelope_is_blank(source->file) || !source->pos)
+        return true;
+    uint64_t *parts = event->position.parts;
+    if (source->file->kind != JSON_STRING ||
+        !envelope_binlog_number(json_inside(source->file->text), &parts[0]))
+        return envelope_refuse("source.file", "the name of a numbered binlog file", err);
+    event->position.count = 3;
+    return envelope_number(source->pos, "source.pos", &parts[1], err) &&
+           (!source->row || envelope_number(source->row, "source.row", &parts[2], err));
+}
+
+/* Reads three hexadecimal numbers with a separator between them. */
+static bool read_triple(struct slice text, char separator, uint64_t numbers[3])
+{
+    for (size_t i = 0; i < 3; i++)
+        if (!envelope_hex(envelope_take_field(&text, separator), &numbers[i]))
+            return false;
+    return text.data == NULL;
+}
+
+/* An LSN has 80 bits, and takes two parts. Embedded engines write "00" or "NULL" for none. */
+static bool is_lsn(const struct json_token *token)
+{
+    return !envelope_is_blank(token) && !envelope_says(token, SLICE("\"00\"")) &&
+           !envelope_says(token, SLICE("\"NULL\""));
+}
+
+static bool read_lsn(const struct json_token *token, const char *name, uint64_t parts[2],
+                     struct error *err)
+{
+    uint64_t fields[3];
+    if (!read_triple(envelope_bare(token), ':', fields) || (fields[0] | fields[1]) > UINT32_MAX)
+        return envelope_refuse(name, "a log sequence number", err);
+    parts[0] = fields[0] << 32 | fields[1];
+    parts[1] = fields[2];
+    return true;
+}
+
+static bool read_sqlserver(const struct source *source, struct event *event, struct error *err)
+{
+    const struct json_token *commit = envelope_member(source->object, "commit_lsn");
+    const struct json_token *change = envelope_member(source->object, "change_lsn");
+    const struct json_token *serial = envelope_member(source->object, "event_serial_no");
+    uint64_t *parts = event->position.parts;
+    if (!is_lsn(commit) || (source->incremental && !is_lsn(change)))
+        return true;
+    event->position.count = 5;
+    return read_lsn(commit, "source.commit_lsn", &parts[0], err) &&
+           (!is_lsn(change) || read_lsn(change, "source.change_lsn", &parts[2], err)) &&
+           (!serial || envelope_number(serial, "source.event_serial_no", &parts[4], err));
+}
+
+/* A position is bytes that order as they stand. It starts with the commit SCN, so that a snapshot's
+ * SCN compares with it: 6 bytes of 29 in the first layout, and 8 of 33 in the second. */
+static bool read_xstream(const struct json_token *token, struct event *event, struct error *err)
+{
+    struct position *position = &event->position;
+    struct slice rest = envelope_bare(token);
+    for (size_t width = rest.size == 58 ? 12 : 16; rest.size; width = 16) {
+        struct slice digits = {rest.data, MIN(width, rest.size)};
+        if (position->count == POSITION_PARTS_MAX ||
+            !envelope_hex(digits, &position->parts[position->count++]))
+            return envelope_refuse("source.lcr_position", "an XStream position", err);
+        rest = slice_after(rest, digits.size);
+    }
+    return true;
+}
+
+/* The address of a redo record, such as " 0x00002a.0001f3b7.0010 ". */
+static bool read_redo_address(const struct json_token *token, uint64_t parts[3], struct error *err)
+{
+    struct slice text = envelope_bare(token);
+    while (text.size && text.data[0] == ' ')
+        text = slice_after(text, 1);
+    while (text.size && text.data[text.size - 1] == ' ')
+        text.size--;
+    if (slice_starts_with(text, SLICE("0x")))
+        text = slice_after(text, 2);
+    return read_triple(text, '.', parts) || envelope_refuse("source.rs_id", "a redo address", err);
+}
+
+static bool read_within_commit(const struct json_token *object, uint64_t scn,
+                               struct position *position, struct error *err)
+{
+    const struct json_token *number = envelope_member(object, "txSeq");
+    const struct json_token *address = envelope_member(object, "rs_id");
+    const struct json_token *row = envelope_member(object, "ssn");
+    position->count = number ? 2 : 6;
+    if (number)
+        return envelope_number(number, "source.txSeq", &position->parts[1], err);
+    position->parts[1] = scn;
+    return (envelope_is_blank(address) || read_redo_address(address, &position->parts[2], err)) &&
+           (!row || envelope_number(row, "source.ssn", &position->parts[5], err));
+}
+
+/* An SCN that is absent is 0, as embedded engines write it. */
+static bool read_scn(const struct json_token *token, const char *name, uint64_t *scn,
+                     struct error *err)
+{
+    *scn = 0;
+    return envelope_is_blank(token) || envelope_number(token, name, scn, err);
+}
+
+static bool read_oracle(const struct source *source, struct event *event, struct error *err)
+{
+    const struct json_token *object = source->object;
+    const struct json_token *xstream = envelope_member(object, "lcr_position");
+    uint64_t scn, commit_scn;
+    if (!envelope_is_blank(xstream) && !event->snapshot)
+        return read_xstream(xstream, event, err);
+    if (!read_scn(envelope_member(object, "scn"), "source.scn", &scn, err))
+        return false;
+    if (event->snapshot) {
+        event->position = (struct position){{scn}, scn > 0, false};
+        return true;
+    }
+    /* An incremental snapshot's SCNs are where mining would resume, which lags behind the stream.
+     */
+    if (source->incremental)
+        return true;
+    if (!read_scn(envelope_member(object, "commit_scn"), "source.commit_scn", &commit_scn, err))
+        return false;
+    event->position.parts[0] = commit_scn ? commit_scn : scn;
+    return !event->position.parts[0] || read_within_commit(object, scn, &event->position, err);
+}
+
+/* Without the connector's name, its fields tell. */
+static bool read_unnamed(const struct source *source, struct event *event, struct error *err)
+{
+    if (source->file)
+        return read_mysql(source, event, err);
+    if (source->lsn || source->sequence)
+        return read_postgresql(source, event, err);
+    if (envelope_member(source->object, "commit_lsn"))
+        return read_sqlserver(source, event, err);
+    return read_oracle(source, event, err);
+}
+
+/* Other connectors give no position, and so arrival order. MongoDB is among them: its `ord` counts
+ * within a second of cluster time, which `ts_ms` need not show. */
+static bool read_position(const struct source *source, struct event *event, struct error *err)
+{
+    const struct json_token *connector = source->connector;
+    if (envelope_says(connector, SLICE("\"postgresql\"")))
+        return read_postgresql(source, event, err);
+    if (envelope_says(connector, SLICE("\"mysql\"")) ||
+        envelope_says(connector, SLICE("\"mariadb\"")))
+        return read_mysql(source, event, err);
+    if (envelope_says(connector, SLICE("\"sqlserver\"")))
+        return read_sqlserver(source, event, err);
+    if (envelope_says(connector, SLICE("\"oracle\"")))
+        return read_oracle(source, event, err);
+    return connector || read_unnamed(source, event, err);
+}
+
+bool debezium_read_source(const struct json_token *object, char operation, bool positioned,
+                          struct event *event, struct error *err)
+{
+    struct source source = {.object = object};
+    if (object && object->kind != JSON_OBJECT)
+        return envelope_refuse("source", "an object", err);
+    if (object)
+        find_source_members(object, &source);
+    /* Old MySQL connectors sent snapshot rows as inserts, marked only here. */
+    bool marked = source.snapshot && !envelope_says(source.snapshot, SLICE("\"false\"")) &&
+                  !envelope_says(source.snapshot, SLICE("false"));
+    source.incremental = envelope_says(source.snapshot, SLICE("\"incremental\""));
+    event->snapshot = (operation == 'r' || (operation == 'c' && marked)) && !source.incremental;
+    return read_time(&source, event, err) && (!positioned || read_position(&source, event, err));
+}

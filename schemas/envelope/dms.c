@@ -1,0 +1,133 @@
+/* dms.c: the messages of AWS Database Migration Service. It leaves out nulls, so absent means null.
+ */
+#include "base/text.h"
+#include "schemas/envelope/envelope.h"
+
+#define OLD_PREFIX SLICE("BI_")
+#define SEQUENCE_COLUMN "AR_H_CHANGE_SEQ"
+
+/* A table's own columns may start with the prefix too. Old values are told by the key, which is
+ * there under both names. */
+static bool has_old_columns(const struct json_token *data)
+{
+    for (const struct json_token *at = data + 1; at < data + data->span; at += at->span)
+        if (slice_starts_with(at->name, OLD_PREFIX) &&
+            json_member(data, slice_after(at->name, OLD_PREFIX.size)))
+            return true;
+    return false;
+}
+
+/* Parts `data` into the row and its old values. Returns the change sequence, or NULL. */
+static const struct json_token *split(struct reading *reading, const struct json_token *data,
+                                      struct event *event)
+{
+    const struct json_token *sequence = NULL;
+    struct json_token *row = envelope_object(reading, data, data->span);
+    struct json_token *old_row =
+        has_old_columns(data) ? envelope_object(reading, NULL, data->span) : NULL;
+    for (const struct json_token *at = data + 1; at < data + data->span; at += at->span) {
+        if (at->name.size == strlen(SEQUENCE_COLUMN) &&
+            text_equal_folded(at->name, SLICE(SEQUENCE_COLUMN)))
+            sequence = at->kind == JSON_NULL ? NULL : at;
+        else if (old_row && slice_starts_with(at->name, OLD_PREFIX))
+            envelope_add(old_row, at)->name = slice_after(at->name, OLD_PREFIX.size);
+        else
+            envelope_add(row, at);
+    }
+    event->row = row;
+    event->old_row = old_row;
+    event->marks = data;
+    return sequence;
+}
+
+/* The task's BeforeImageSettings choose its name. */
+static const struct json_token *find_before_image(const struct json_token *message)
+{
+    for (const struct json_token *at = message + 1; at < message + message->span; at += at->span)
+        if (at->kind == JSON_OBJECT &&
+            !envelope_is_named_among(at, WORDS("data", "metadata", "control")))
+            return at;
+    return NULL;
+}
+
+/* Only MySQL's, "mysql-bin.000003:1287:…", is known to follow the order of commits. */
+static bool read_stream_position(const struct json_token *metadata, struct event *event,
+                                 struct error *err)
+{
+    const struct json_token *stream = envelope_member(metadata, "stream-position");
+    const struct json_token *record = envelope_member(metadata, "transaction-record-id");
+    struct slice text = stream ? envelope_bare(stream) : NO_SLICE;
+    struct slice file = envelope_take_field(&text, ':');
+    struct position position = {.count = 3};
+    bool named = file.size && ((unsigned char)file.data[0] | 0x20U) - 'a' < 26;
+    if (!named || !record || !envelope_binlog_number(file, &position.parts[0]) ||
+        !text_to_unsigned(envelope_take_field(&text, ':'), &position.parts[1]))
+        return true;
+    event->position = position;
+    return envelope_number(record, "metadata.transaction-record-id", &event->position.parts[2],
+                           err);
+}
+
+static bool read_change(struct reading *reading, struct event *event, struct error *err)
+{
+    const struct json_token *data = envelope_member(reading->message, "data");
+    const struct json_token *operation = event->operation;
+    if (!envelope_is_among(operation, WORDS("load", "insert", "update", "delete")))
+        return envelope_refuse("metadata.operation", "one of load, insert, update and delete", err);
+    if (!data || data->kind != JSON_OBJECT)
+        return envelope_refuse("data", "an object", err);
+    const struct json_token *sequence = split(reading, data, event);
+    event->kind = envelope_says(operation, SLICE("\"delete\"")) ? EVENT_DELETE : EVENT_UPSERT;
+    event->row_has_key = event->old_row_sparse = true;
+    if (!envelope_says(operation, SLICE("\"update\"")))
+        event->old_row = NULL;
+    else if (!event->old_row)
+        event->old_row = find_before_image(reading->message);
+
+    /* A load is partitioned apart from the changes, so it can be read after them. */
+    event->snapshot = event->leads = envelope_says(operation, SLICE("\"load\""));
+    if (event->snapshot)
+        return true;
+    return envelope_is_blank(sequence)
+               ? read_stream_position(event->source, event, err)
+               : envelope_wide_position(sequence, SEQUENCE_COLUMN, &event->position, err);
+}
+
+static bool decode(struct reading *reading, struct event *event, struct error *err)
+{
+    const struct json_token *metadata = envelope_member(reading->message, "metadata");
+    const struct json_token *type = envelope_member(metadata, "record-type");
+    const struct json_token *committed = envelope_member(metadata, "commit-timestamp");
+    if (!type)
+        return envelope_refuse_foreign("a DMS message", "metadata.record-type", err);
+    if (!envelope_is_among(type, WORDS("data", "control")))
+        return envelope_refuse("metadata.record-type", "data or control", err);
+    event->operation = envelope_member(metadata, "operation");
+    event->source = metadata;
+    if (envelope_says(type, SLICE("\"control\""))) {
+        bool truncates = envelope_says(event->operation, SLICE("\"truncate-table\""));
+        event->kind = truncates ? EVENT_TRUNCATE : EVENT_NOTHING;
+        if (!truncates)
+            return true;
+    } else if (!read_change(reading, event, err)) {
+        return false;
+    }
+    if (!envelope_is_blank(committed))
+        return envelope_time(committed, "metadata.commit-timestamp", event, err);
+    return envelope_time(envelope_member(metadata, "timestamp"), "metadata.timestamp", event, err);
+}
+
+static bool matches(const struct reading *reading)
+{
+    const struct json_token *metadata = envelope_member(reading->message, "metadata");
+    return envelope_has(metadata, "record-type", JSON_STRING) &&
+           envelope_has(metadata, "operation", JSON_STRING);
+}
+
+const struct format format_dms = {
+    .name = "dms",
+    .option = "dms",
+    .enveloped = true,
+    .matches = matches,
+    .decode = decode,
+};

@@ -1,0 +1,102 @@
+/* maxwell.c: Maxwell's messages. */
+#include "base/text.h"
+#include "schemas/envelope/envelope.h"
+#include "schemas/instant.h"
+
+#define KEY_PREFIX "pk."
+
+static const char *const row_types[] = {"insert", "update", "delete", "bootstrap-insert", NULL};
+static const char *const notice_types[] = {
+    "bootstrap-start", "bootstrap-complete", "table-create",  "table-alter", "table-drop",
+    "database-create", "database-alter",     "database-drop", NULL};
+
+/* "master.000006:800911", then `xoffset`. The last row of a transaction has `commit` instead. */
+static bool read_position(const struct json_token *message, struct event *event, struct error *err)
+{
+    const struct json_token *position = envelope_member(message, "position");
+    const struct json_token *offset = envelope_member(message, "xoffset");
+    uint64_t *parts = event->position.parts;
+    if (envelope_is_blank(position))
+        return true;
+    struct slice text = envelope_bare(position);
+    if (!envelope_binlog_number(envelope_take_field(&text, ':'), &parts[0]) ||
+        !text_to_unsigned(text, &parts[1]))
+        return envelope_refuse("position", "a binlog file and an offset", err);
+    event->position.count = 3;
+    if (envelope_says(envelope_member(message, "commit"), SLICE("true")))
+        parts[2] = UINT64_MAX;
+    else if (offset)
+        return envelope_number(offset, "xoffset", &parts[2], err);
+    return true;
+}
+
+static bool decode(struct reading *reading, struct event *event, struct error *err)
+{
+    const struct json_token *message = reading->message;
+    const struct json_token *type = envelope_member(message, "type");
+    if (!type)
+        return envelope_refuse_foreign("a Maxwell message", "type", err);
+    if (envelope_is_among(type, notice_types)) {
+        event->kind = EVENT_NOTHING;
+        return true;
+    }
+    if (!envelope_is_among(type, row_types))
+        return envelope_refuse("type", "a row change, a schema change or a bootstrap", err);
+
+    event->kind = envelope_says(type, SLICE("\"delete\"")) ? EVENT_DELETE : EVENT_UPSERT;
+    event->snapshot = envelope_says(type, SLICE("\"bootstrap-insert\""));
+    event->operation = type;
+    event->source = message;
+    event->row = envelope_member(message, "data");
+    event->old_row =
+        envelope_says(type, SLICE("\"update\"")) ? envelope_member(message, "old") : NULL;
+    event->row_has_key = event->old_row_sparse = true;
+    if (!event->row || event->row->kind != JSON_OBJECT)
+        return envelope_refuse("data", "an object", err);
+    if (event->old_row && event->old_row->kind != JSON_OBJECT)
+        return envelope_refuse("old", "an object", err);
+    return envelope_epoch(envelope_member(message, "ts"), "ts", NANOS_PER_SECOND, event, err) &&
+           read_position(message, event, err);
+}
+
+static bool matches(const struct reading *reading)
+{
+    const struct json_token *message = reading->message;
+    const struct json_token *type = envelope_member(message, "type");
+    if (!envelope_has(message, "database", JSON_STRING) ||
+        !envelope_has(message, "ts", JSON_NUMBER))
+        return false;
+    if (!envelope_has(message, "data", JSON_OBJECT))
+        return envelope_is_among(type, notice_types) && envelope_has(message, "sql", JSON_STRING);
+    return envelope_has(message, "table", JSON_STRING) &&
+           (envelope_is_among(type, row_types) || envelope_is_among(type, notice_types) ||
+            (type && envelope_member(message, "xid")));
+}
+
+/* The Kafka key is {"database":…,"table":…,"pk.id":4}. A table without a key has "_uuid" there. */
+static size_t name_keys(struct reading *reading, const struct slice **names)
+{
+    size_t count =
+        envelope_names(reading, envelope_member(reading->message, "primary_key_columns"), names);
+    const struct json_token *key = count ? NULL : reading->key(reading->context);
+    if (!key)
+        return count;
+    struct slice *found = arena_alloc(&reading->arena, key->span * sizeof *found);
+    for (const struct json_token *at = key + 1; at < key + key->span; at += at->span) {
+        struct slice name = json_unescaped(&reading->scratch, at->name);
+        if (slice_starts_with(name, SLICE(KEY_PREFIX)))
+            found[count++] = arena_copy(&reading->arena, slice_after(name, strlen(KEY_PREFIX)));
+    }
+    *names = found;
+    return count;
+}
+
+const struct format format_maxwell = {
+    .name = "maxwell",
+    .option = "maxwell",
+    .enveloped = true,
+    .matches = matches,
+    .decode = decode,
+    .name_keys = name_keys,
+    .key_prefix = LITERAL(KEY_PREFIX),
+};
