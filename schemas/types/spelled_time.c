@@ -270,7 +270,7 @@ static bool take_zone(struct reader *in, struct spelled_moment *read)
         return true;
     find_fault(in, !read->zoned, SPELLED_ZONE_NAME);
     char bracket = take_any(in, "[(");
-    return (bracket || !utc || sign) && take_zone_name(in) &&
+    return (bracket || !read->zoned) && take_zone_name(in) &&
            (!bracket || take_any(in, bracket == '[' ? "]" : ")")) && !in->rest.size;
 }
 
