@@ -33,7 +33,7 @@ struct place {
 struct run {
     struct avro_scan scan;
     struct avro_reader *reader;
-    char *text, *text_end; /* The buffer, up to its capacity. */
+    char *text, *text_end; /* The buffer, up to its capacity or the limit. */
     unsigned depth;
     const struct logical *refused; /* Set instead of the scan's fault. */
 };
@@ -57,19 +57,21 @@ static struct place take_back(struct run *run, const char *in)
     if (text->size > RECORD_BYTES_MAX)
         return fail(run, in, AVRO_FAULT_LARGE);
     run->text = text->data;
-    run->text_end = text->data + text->capacity;
+    run->text_end = text->data + MIN(text->capacity, RECORD_BYTES_MAX);
     return (struct place){in, text->data + text->size};
 }
 
 APART struct place grow(struct run *run, struct place at, size_t size)
 {
-    buffer_reserve(lend(run, at.out), size);
+    struct buffer *text = lend(run, at.out);
+    if (text->size <= RECORD_BYTES_MAX)
+        buffer_reserve(text, size);
     return take_back(run, at.in);
 }
 
 HOT bool make_room(struct run *run, struct place *at, size_t size)
 {
-    if (__builtin_expect((size_t)(run->text_end - at->out) >= size, 1))
+    if (__builtin_expect(run->text_end - at->out >= (ptrdiff_t)size, 1))
         return true;
     *at = grow(run, *at, size);
     return at->in != NULL;
@@ -130,9 +132,20 @@ HOT char *put_input(const struct run *run, char *out, const char *from, const ch
     return out + (to - from);
 }
 
-/* `at.in` is the end of the string. */
+/* In these two, `at.in` is the end of the string. */
 APART struct place put_any_string(struct run *run, struct place at, struct slice text)
 {
+    if (!check_utf8(run, text))
+        return FAILED;
+    json_write_string(lend(run, at.out), text);
+    return take_back(run, at.in);
+}
+
+/* Quicker, for text without control characters where room for the worst case is cheap. */
+APART struct place put_usual_string(struct run *run, struct place at, struct slice text)
+{
+    if (text.size > 64 * KIB)
+        return put_any_string(run, at, text);
     if (!make_room(run, &at, 2 * text.size + VALUE_ROOM))
         return at;
     char *out = at.out;
@@ -149,10 +162,7 @@ APART struct place put_any_string(struct run *run, struct place at, struct slice
             *out++ = '\\';
             uncopied = next++;
         } else {
-            if (!check_utf8(run, text))
-                return FAILED;
-            json_write_string(lend(run, at.out), text);
-            return take_back(run, at.in);
+            return put_any_string(run, at, text);
         }
     }
     out = put_input(run, out, uncopied, at.in);
@@ -167,7 +177,7 @@ HOT struct place read_string(struct run *run, struct place at)
     if (!at.in)
         return FAILED;
     if (text.size > SHORT_BYTES || skip_plain(run, text.data, at.in) < at.in)
-        return put_any_string(run, at, text);
+        return put_usual_string(run, at, text);
     *at.out = '"';
     at.out = put_input(run, at.out + 1, text.data, at.in);
     *at.out++ = '"';
@@ -289,10 +299,32 @@ APART struct place read_typed(struct run *run, struct place at, const struct avr
     return after && converted ? take_back(run, after) : FAILED;
 }
 
+APART struct place read_other(struct run *run, struct place at, const struct avro_node *node,
+                              unsigned level, bool listed)
+{
+    switch (node->kind) {
+    case AVRO_KIND_FLOAT:
+        return read_float(run, at, sizeof(float));
+    case AVRO_KIND_DOUBLE:
+        return read_float(run, at, sizeof(double));
+    case AVRO_KIND_ENUM:
+        return read_symbol(run, at, node);
+    case AVRO_KIND_ARRAY:
+    case AVRO_KIND_MAP:
+        return read_items(run, at, node, level, listed);
+    case AVRO_KIND_RECORD:
+        if (node->logical.kind == LOGICAL_NONE)
+            return read_record(run, at, node, level, listed);
+        return read_typed(run, at, node, level);
+    default:
+        return read_typed(run, at, node, level);
+    }
+}
+
 /* `level` counts the arrays and objects around the value. With `listed` it is to have a token, and
- * so may its members. */
+ * so may its members. The commonest kinds are tested for, which is quicker than a jump table. */
 HOT struct place read_value(struct run *run, struct place at, const struct avro_node *node,
-                            unsigned level, bool listed)
+                            unsigned level, bool listed, uint8_t *kind)
 {
     if (node->kind == AVRO_KIND_UNION) {
         const struct avro_member *branch;
@@ -301,31 +333,25 @@ HOT struct place read_value(struct run *run, struct place at, const struct avro_
             return FAILED;
         node = branch->node;
     }
-    bool plain = node->logical.kind == LOGICAL_NONE;
-    switch (node->kind) {
-    case AVRO_KIND_NULL:
-        return (struct place){at.in, put(at.out, SLICE("null"))};
-    case AVRO_KIND_BOOLEAN:
-        return read_boolean(run, at);
-    case AVRO_KIND_INT:
-    case AVRO_KIND_LONG:
-        return plain ? read_integer(run, at, node) : read_typed(run, at, node, level);
-    case AVRO_KIND_FLOAT:
-        return read_float(run, at, sizeof(float));
-    case AVRO_KIND_DOUBLE:
-        return read_float(run, at, sizeof(double));
-    case AVRO_KIND_STRING:
-        return plain ? read_string(run, at) : read_typed(run, at, node, level);
-    case AVRO_KIND_ENUM:
-        return read_symbol(run, at, node);
-    case AVRO_KIND_ARRAY:
-    case AVRO_KIND_MAP:
-        return read_items(run, at, node, level, listed);
-    case AVRO_KIND_RECORD:
-        return plain ? read_record(run, at, node, level, listed) : read_typed(run, at, node, level);
-    default:
-        return read_typed(run, at, node, level);
+    if (__builtin_expect(node->logical.kind == LOGICAL_NONE, 1)) {
+        *kind = JSON_STRING;
+        if (node->kind == AVRO_KIND_STRING)
+            return read_string(run, at);
+        *kind = JSON_NUMBER;
+        if (node->kind == AVRO_KIND_LONG || node->kind == AVRO_KIND_INT)
+            return read_integer(run, at, node);
+        *kind = JSON_NULL;
+        if (node->kind == AVRO_KIND_NULL)
+            return (struct place){at.in, put(at.out, SLICE("null"))};
+        *kind = JSON_BOOLEAN;
+        if (node->kind == AVRO_KIND_BOOLEAN)
+            return read_boolean(run, at);
     }
+    size_t start = (size_t)(at.out - run->text);
+    at = read_other(run, at, node, level, listed);
+    if (at.in)
+        *kind = (uint8_t)json_kind_of((struct slice){run->text + start, 1});
+    return at;
 }
 
 APART void grow_tokens(struct json_document *document)
@@ -338,13 +364,6 @@ APART void grow_tokens(struct json_document *document)
 HOT struct place read_token(struct run *run, struct place at, const struct avro_node *node,
                             unsigned level, struct slice name, bool name_escaped)
 {
-    static const uint8_t kinds[128] = {
-        ['n'] = JSON_NULL,   ['t'] = JSON_BOOLEAN, ['f'] = JSON_BOOLEAN, ['"'] = JSON_STRING,
-        ['['] = JSON_ARRAY,  ['{'] = JSON_OBJECT,  ['-'] = JSON_NUMBER,  ['0'] = JSON_NUMBER,
-        ['1'] = JSON_NUMBER, ['2'] = JSON_NUMBER,  ['3'] = JSON_NUMBER,  ['4'] = JSON_NUMBER,
-        ['5'] = JSON_NUMBER, ['6'] = JSON_NUMBER,  ['7'] = JSON_NUMBER,  ['8'] = JSON_NUMBER,
-        ['9'] = JSON_NUMBER,
-    };
     struct json_document *document = &run->reader->document;
     if (__builtin_expect(document->count == document->capacity, 0))
         grow_tokens(document);
@@ -352,14 +371,15 @@ HOT struct place read_token(struct run *run, struct place at, const struct avro_
     size_t start = (size_t)(at.out - run->text);
     document->tokens[index].name = name;
     document->tokens[index].name_escaped = name_escaped;
-    at = read_value(run, at, node, level, true);
+    uint8_t kind = JSON_NULL;
+    at = read_value(run, at, node, level, true, &kind);
     if (!at.in)
         return at;
     struct json_token *token = &document->tokens[index];
     const char *text = run->text + start;
     token->text = (struct slice){text, (size_t)(at.out - text)};
     token->span = (uint32_t)(document->count - index);
-    token->kind = kinds[(unsigned char)*text];
+    token->kind = kind;
     token->spaced = false;
     return at;
 }
@@ -368,7 +388,8 @@ HOT struct place read_token(struct run *run, struct place at, const struct avro_
 APART struct place read_any(struct run *run, struct place at, const struct avro_node *node,
                             unsigned level)
 {
-    return read_value(run, at, node, level, false);
+    uint8_t kind;
+    return read_value(run, at, node, level, false, &kind);
 }
 
 APART struct place read_any_token(struct run *run, struct place at, const struct avro_node *node,
@@ -488,6 +509,9 @@ bool avro_decode(struct avro_reader *reader, const struct avro_node *node, struc
                  unsigned depth, struct error *err)
 {
     struct run run = {.scan = avro_scan_of(datum), .reader = reader, .depth = depth};
+    /* The room that one large record took is given back after a small one. */
+    if (reader->text.capacity > MIB && reader->text.size < reader->text.capacity / 16)
+        avro_reader_clear(reader);
     /* Text that grew has moved from under its tokens. That is rare, so it is simply read again. */
     for (;;) {
         size_t capacity = reader->text.capacity;
