@@ -53,6 +53,8 @@ struct change {
     bool by_rule; /* A rule leaves them unchanged, and none was a placeholder. */
     bool departs; /* The delete of a key change. */
     bool leads;   /* It precedes the other changes at its position. */
+    bool steady;  /* Its log's positions never restart. */
+    bool marked;  /* Its sequence is in a flat format's marks, which a delete has too. */
 };
 
 /* One key change, by its old key and its place in the log, which both of its halves know. */

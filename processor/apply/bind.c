@@ -99,6 +99,19 @@ void binder_free(struct binder *binder)
     free(binder);
 }
 
+/* A delete's image may be filler, which need be of no type: such a value counts as absent. */
+static bool cast_keys(struct binder *binder, struct arena *arena, struct error *err)
+{
+    for (size_t i = 0; binder->table->declared_count && i < binder->route->key_count; i++) {
+        if (bind_cast(binder, binder->key_members[i], arena, err))
+            continue;
+        if (binder->event.kind != EVENT_DELETE)
+            return false;
+        binder->key_members[i]->token = NULL;
+    }
+    return true;
+}
+
 static bool bind_tombstone(struct binder *binder, struct binding *binding, struct arena *arena,
                            struct error *err)
 {
@@ -114,8 +127,10 @@ static bool bind_tombstone(struct binder *binder, struct binding *binding, struc
     change->time_ns =
         time_ms > 0 && time_ms < INT64_MAX / NANOS_PER_MS ? time_ms * NANOS_PER_MS : 0;
     binder->event.has_time = true;
-    members_match(&binder->members, NULL, err);
-    if (bind_key(binder, change, arena, err))
+    const struct format *format = binder->format;
+    members_match(&binder->members,
+                  format && format->key_row ? format->key_row(&binder->reading) : NULL, err);
+    if (cast_keys(binder, arena, err) && bind_key(binder, change, arena, err))
         return bind_stamp(binder, change, arena, err);
     binding->kind = BOUND_KEYLESS;
     return error_is(err, "null_key");
@@ -133,19 +148,6 @@ static bool apply_conditions(struct binder *binder, struct change *change, struc
         !condition_holds(flow->delete_when, binder->field_values, &deletes, err))
         return false;
     change->kind = truncates ? CHANGE_TRUNCATE : deletes ? CHANGE_DELETE : CHANGE_UPSERT;
-    return true;
-}
-
-/* A delete's image may be filler, which need be of no type: such a value counts as absent. */
-static bool cast_keys(struct binder *binder, struct arena *arena, struct error *err)
-{
-    for (size_t i = 0; binder->table->declared_count && i < binder->route->key_count; i++) {
-        if (bind_cast(binder, binder->key_members[i], arena, err))
-            continue;
-        if (binder->event.kind != EVENT_DELETE)
-            return false;
-        binder->key_members[i]->token = NULL;
-    }
     return true;
 }
 
@@ -171,14 +173,18 @@ static bool bind_event(struct binder *binder, struct binding *binding, struct ar
     change->time_ns = event->time_ns;
     change->snapshot = event->snapshot;
     change->leads = event->leads;
-    change->by_log = binder->log_order || event->kind != EVENT_UPSERT;
+    change->steady = event->steady;
     if (!members_match(&binder->members, event->row, err))
         return false;
-    if (event->kind != EVENT_UPSERT)
+    bool upserts = event->kind == EVENT_UPSERT;
+    bool filtered = where && (upserts || event->preimage);
+    change->marked = event->marks && !binder->log_order && bind_sequence_is_marked(binder);
+    change->by_log = binder->log_order || !(upserts || change->marked);
+    if (!upserts)
         change->kind = event->kind == EVENT_DELETE ? CHANGE_DELETE : CHANGE_TRUNCATE;
-    else if (!bind_fields(binder, arena, err) ||
-             (where && !condition_holds(where, binder->field_values, &kept, err)) ||
-             (kept && !apply_conditions(binder, change, err)))
+    if (((upserts || filtered || change->marked) && !bind_fields(binder, arena, err)) ||
+        (filtered && !condition_holds(where, binder->field_values, &kept, err)) ||
+        (upserts && kept && !apply_conditions(binder, change, err)))
         return false;
     if (change->kind == CHANGE_TRUNCATE)
         return bind_stamp(binder, change, arena, err);
@@ -214,7 +220,9 @@ static bool bind_reading(struct binder *binder, struct arena *arena, struct bind
     if (!binder->reading.message)
         return bind_tombstone(binder, binding, arena, err);
     if (!binder->format) {
-        binding->kind = BOUND_UNDECIDED;
+        const char *option = bind_format_option(binder->flow->source);
+        bool idle = format_is_undecisive(option, &binder->reading);
+        binding->kind = idle ? BOUND_NOTHING : BOUND_UNDECIDED;
         return true;
     }
     if (!binder->format->decode(&binder->reading, &binder->event, err))

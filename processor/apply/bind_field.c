@@ -47,6 +47,16 @@ bool bind_is_metadata(const struct binder *binder, struct slice name)
     return metadata_named(name) != METADATA_NONE || find_mark(binder, name);
 }
 
+bool bind_sequence_is_marked(const struct binder *binder)
+{
+    for (size_t i = 0; i < binder->flow->sequence_count; i++) {
+        const struct member *member = binder->field_members[binder->flow->sequence[i]];
+        if (members_token(&binder->members, member) || !find_mark(binder, member->name))
+            return false;
+    }
+    return true;
+}
+
 struct type bind_metadata_type(struct slice name)
 {
     static const struct type types[METADATA_NONE + 1] = {
@@ -220,12 +230,34 @@ static struct slice needed_text(struct binder *binder, struct slice sort, struct
     return slice_equal(buffer_slice(&binder->text), text) ? NO_SLICE : text;
 }
 
+/* What a format gives in place of a commit time. An object was a STRUCT, and sorts as that did. */
+static bool take_stamp(struct binder *binder, struct change *change, struct arena *arena,
+                       struct error *err)
+{
+    const char *name = "_commit_timestamp";
+    const struct field field = {.parts = &name, .part_count = 1};
+    struct slice text = binder->event.stamp->text;
+    struct slice part_name, part;
+    if (binder->event.stamp->kind == JSON_OBJECT)
+        for (struct json_items parts = json_items_of(text);
+             json_items_next(&parts, &part_name, &part);)
+            if (!encode_field(&binder->scratch, &field, part, err))
+                return false;
+    if (binder->scratch.size == 0 && !encode_field(&binder->scratch, &field, text, err))
+        return false;
+    change->stamp.sort = arena_copy(arena, buffer_slice(&binder->scratch));
+    change->stamp.text = arena_copy(arena, needed_text(binder, change->stamp.sort, text));
+    return true;
+}
+
 bool bind_stamp(struct binder *binder, struct change *change, struct arena *arena,
                 struct error *err)
 {
     const struct flow *flow = binder->flow;
     struct buffer *sort = &binder->scratch;
     sort->size = 0;
+    if (change->by_log && binder->event.stamp)
+        return take_stamp(binder, change, arena, err);
     if (change->by_log) {
         if (!binder->event.has_time && (binder->log_order || binder->table->scd_type == 2))
             return refuse_no_time(binder, err);

@@ -8,7 +8,7 @@ bool bind_message(struct binder *binder, const struct record *record, struct err
     binder->kafka_key_read = false;
     binder->outage.class = ERROR_NONE;
     /* A plain row may hold an object of any width. */
-    unsigned depth = binder->format && binder->format->enveloped ? FORMAT_DEPTH : 1;
+    unsigned depth = binder->format && !binder->format->flat ? FORMAT_DEPTH : 1;
     if (!decoder_read(binder->decoder, record, depth, &binder->decoded, err)) {
         /* Before any record has been read, it is far likelier that all are Avro. */
         if (!binder->format && error_is(err, "registry_missing"))
@@ -80,7 +80,7 @@ bool bind_name_keys(struct binder *binder, struct arena *arena, const char ***na
     *names = arena_zeroed(arena, *count, sizeof **names);
     for (size_t i = 0; i < *count; i++)
         (*names)[i] = arena_text(arena, own[i]);
-    const struct json_token *key = *count ? NULL : bind_message_key(binder);
+    const struct json_token *key = binder->format->name_keys ? NULL : bind_message_key(binder);
     if (key && key->kind == JSON_OBJECT)
         *count = name_members(binder, key, arena, names);
     if (binder->outage.class == ERROR_NONE)

@@ -79,6 +79,9 @@ struct slice bind_metadata(struct binder *binder, struct slice name, struct aren
 bool bind_is_metadata(const struct binder *binder, struct slice name);
 struct type bind_metadata_type(struct slice name);
 
+/* bind_field.c: whether the sequence is made only of the matched event's marks. */
+bool bind_sequence_is_marked(const struct binder *binder);
+
 /* bind_field.c: fills in `field_values` from the matched row. */
 bool bind_fields(struct binder *binder, struct arena *arena, struct error *err);
 

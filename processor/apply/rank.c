@@ -188,6 +188,9 @@ static struct place choose_place(struct tracker *tracker, const struct change *c
                                  const struct lane *lane, struct ranking *ranking)
 {
     if (change->position.count == 0) {
+        /* A load that precedes its key's changes, even if they have no position either. */
+        if (change->snapshot && change->leads)
+            return (struct place){.tier = TIER_LEADING};
         if (change->snapshot && tracker->highest.position.count)
             return (struct place){.tier = TIER_TRAILING};
         struct place place = change->tombstone && lane ? lane->place : tracker->highest;
@@ -196,7 +199,8 @@ static struct place choose_place(struct tracker *tracker, const struct change *c
     }
     struct place place = {.position = whole_position(tracker, change),
                           .tier = change->leads ? TIER_LEADING : TIER_USUAL};
-    place.run = choose_run(tracker, &place.position, change->time_ns, ranking);
+    place.run = change->steady ? tracker->highest.run
+                               : choose_run(tracker, &place.position, change->time_ns, ranking);
     return place;
 }
 

@@ -69,8 +69,12 @@ static int compare_in_log(const struct truncate *truncate, const struct entry *e
     int64_t later_ms = truncate->time_ms - entry->time_ms;
     if (entry->time_ms && truncate->time_ms && llabs(later_ms) > CLOCK_DOUBT_MS)
         return later_ms > 0 ? 1 : -1;
+    /* Arrival says nothing across partitions, and any time is better than nothing. */
     if (truncate->position.count == 0)
-        return 0;
+        return entry->time_ms && truncate->time_ms &&
+                       truncate->origin.partition != entry->origin.partition
+                   ? (later_ms > 0) - (later_ms < 0)
+                   : 0;
     struct position position = rank_position(entry_log(entry));
     if (position.count && (truncate->position.partial || entry->flags & ENTRY_PARTIAL_POSITION)) {
         /* A snapshot precedes what is streamed after it, even from a transaction begun before. */

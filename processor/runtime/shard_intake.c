@@ -184,6 +184,12 @@ static void forward(struct shard *shard, const struct input *input)
                            buffer_slice(&shard->value));
 }
 
+/* Whether a tombstone comes right after a delete with its Kafka key. */
+static bool is_echo(const struct shard *shard, const struct input *input)
+{
+    return shard->progress.last_delete_hash == (hash_bytes(input->record->key) | 1);
+}
+
 /* Queues the changes that are this shard's, and notes whose the others are. */
 static bool take_changes(struct shard *shard, const struct input *input, struct binding *binding,
                          struct error *err)
@@ -197,8 +203,9 @@ static bool take_changes(struct shard *shard, const struct input *input, struct 
         const struct change *change = &binding->changes[i];
         owners[i] = truncates ? (index < definition->key_shard_count ? index : 0)
                               : route_shard(definition, change->key, &shard->key);
+        /* An echo would be dropped anyway, so its time need not fit the sequence. */
         if (!check_stamp(shard, change, false, err))
-            return false;
+            return change->tombstone && is_echo(shard, input);
     }
     int32_t owner = owners[binding->count - 1];
     if (!truncates && !check_place(shard, input, own, owner, err))
@@ -229,7 +236,7 @@ static bool take_changes(struct shard *shard, const struct input *input, struct 
 /* A tombstone that does not say its key is harmless only as the echo of the delete before it. */
 static bool take_keyless(struct shard *shard, const struct input *input, struct error *err)
 {
-    if (shard->progress.last_delete_hash == (hash_bytes(input->record->key) | 1))
+    if (is_echo(shard, input))
         return true;
     error_set(err, ERROR_RECORD, "null_key",
               "the record is a tombstone, and its Kafka key does not have the key column \"%s\"",
