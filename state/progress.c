@@ -43,6 +43,7 @@ void progress_pack(struct buffer *out, const struct progress *progress)
     for (size_t i = 0; i < COUNT_KINDS; i++)
         pack_varint(out, progress->counts[i]);
     pack_bytes(out, buffer_slice(&progress->sequence_kinds));
+    pack_varint(out, progress->feed_stamp_kind);
     pack_varint(out, progress->last_delete_hash);
     pack_varint(out, progress->swept_truncates);
     pack_varint(out, progress->sweep_goal);
@@ -69,6 +70,7 @@ bool progress_unpack(struct progress *progress, struct slice packed, struct erro
             progress->counts[i] = count;
     }
     buffer_set(&progress->sequence_kinds, unpack_bytes(&in));
+    progress->feed_stamp_kind = (enum value_kind)unpack_varint(&in);
     progress->last_delete_hash = unpack_varint(&in);
     progress->swept_truncates = unpack_varint(&in);
     progress->sweep_goal = unpack_varint(&in);

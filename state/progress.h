@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "base/pack.h"
 #include "schemas/counts.h"
+#include "schemas/value.h"
 
 /* Zeroed, it is a shard that has never committed. */
 struct progress {
@@ -12,10 +13,11 @@ struct progress {
     int64_t source_offset; /* The next to read; with files, their marks say. */
     int64_t inbox_offset;
     uint64_t counts[COUNT_KINDS];
-    struct buffer sequence_kinds; /* An enum value_kind for each field of the stamps so far. */
-    uint64_t last_delete_hash;    /* Of the Kafka key, if the last source record was a delete. */
-    uint64_t swept_truncates;     /* Every key has had this many truncates applied. */
-    uint64_t sweep_goal;          /* Those below `sweep_cursor` have had this many. */
+    struct buffer sequence_kinds;    /* An enum value_kind for each field of the stamps so far. */
+    enum value_kind feed_stamp_kind; /* Of the stamps in the feeds' schemas, once there are any. */
+    uint64_t last_delete_hash;       /* Of the Kafka key, if the last source record was a delete. */
+    uint64_t swept_truncates;        /* Every key has had this many truncates applied. */
+    uint64_t sweep_goal;             /* Those below `sweep_cursor` have had this many. */
     struct buffer sweep_cursor;
     uint64_t redriven_through; /* The serial number of the last dead letter that was redriven. */
     struct error *stop;        /* Why the shard reads no further, or NULL. */

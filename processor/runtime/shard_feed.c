@@ -53,15 +53,18 @@ static bool keys_have_types(struct shard *shard)
     return typed;
 }
 
-/* `change` may be NULL. */
+/* The first change that can give a record decides it for good. `change` may be NULL. */
 static enum value_kind find_stamp_kind(const struct shard *shard, const struct change *change)
 {
-    const struct buffer *kinds = &shard->progress.sequence_kinds;
-    if (kinds->size == 0 && !(change && change->kind == CHANGE_UPSERT))
-        return VALUE_NULL;
-    if (shard->setup.table->flows->sequence_is_struct)
-        return VALUE_NESTED;
-    return kinds->size ? (enum value_kind)kinds->data[0] : value_kind_of(change->stamp.sort);
+    const struct progress *progress = &shard->progress;
+    if (progress->feed_stamp_kind != VALUE_NULL || !change ||
+        (change->kind != CHANGE_UPSERT && progress->counts[COUNT_VERSIONS] == 0))
+        return progress->feed_stamp_kind;
+    for (size_t i = 0; i < shard->setup.table->flow_count; i++)
+        if (shard->setup.table->flows[i].sequence_is_struct)
+            return VALUE_NESTED;
+    return progress->sequence_kinds.size ? (enum value_kind)progress->sequence_kinds.data[0]
+                                         : value_kind_of(change->stamp.sort);
 }
 
 static struct type find_sequence_type(const struct shard *shard)
@@ -123,6 +126,7 @@ static bool accept_draft(struct shard *shard, struct error *err)
         if (feeds->draft->feeds[i] && !typed_feed_register(feeds->draft->feeds[i], setup->registry,
                                                            setup->feed_topics[i], err))
             return false;
+    shard->progress.feed_stamp_kind = feeds->draft->stamp_kind;
     feeds->draft->older = feeds->newest;
     feeds->newest = feeds->draft;
     feeds->draft = NULL;
@@ -137,7 +141,7 @@ static bool renew(struct shard *shard, const struct change *change, struct error
     if (is_up_to_date(shard, feeds->newest, stamp_kind))
         return !change || check_change(shard, feeds->newest, change, err);
     if (stamp_kind == VALUE_NULL || !keys_have_types(shard))
-        return true; /* No row can have been written, so there is nothing to delete. */
+        return true; /* The typed feeds have never had a row, so they have none to delete. */
     if (!is_up_to_date(shard, feeds->draft, stamp_kind)) {
         free_editions(shard, feeds->draft);
         feeds->draft = new_edition(shard, stamp_kind);

@@ -3,7 +3,7 @@
  * A typed feed serves one state of a table's columns; when they change, make another. Whatever can
  * fail comes before a row is accepted (check, register), so that encoding never does.
  *
- * A value may still not fit its field: JSON has no NaN, a day count has no infinity, and a row may
+ * A value may still not fit its field: a decimal has no NaN, nanoseconds end in 2262, and a row may
  * be older than its feed. connect-json then gives that one record a schema in which the field is a
  * string. Avro cannot, so the check refuses such a value; one that is stored already is written as
  * null, and given back in `unfit`. A column of unknown type has no field while it is null. */

@@ -261,7 +261,16 @@ static const struct {
      FIELD("int32", NAMED("org.apache.kafka.connect.data.Date")),
      "-1",
      "01"},
-    {{TYPE_DATE, 0, 0}, "\"infinity\"", AS_STRING, "\"infinity\"", NULL},
+    {{TYPE_DATE, 0, 0},
+     "\"infinity\"",
+     FIELD("int32", NAMED("org.apache.kafka.connect.data.Date")),
+     "2146033979",
+     "f6 84 cf fe 0f"},
+    {{TYPE_TIMESTAMP, 9, 0},
+     "\"9999-12-31T00:00:00.000000\"",
+     AS_STRING,
+     "\"9999-12-31T00:00:00.000000\"",
+     NULL},
     {{TYPE_TIME, 3, 0}, "\"00:00:00.001000\"", MICRO_TIME, "1000", "d0 0f"},
     {{TYPE_TIME, 6, 0}, "\"25:00:00.000000\"", MICRO_TIME, "90000000000", NULL},
     {{TYPE_TIMESTAMP, 3, 0},
@@ -355,11 +364,11 @@ static void test_an_avro_envelope(void **state)
     struct difference one = {DIFFERENCE_UPDATE,
                              row_of(sample, NULL),
                              stamp_of(sample, "\"005\""),
-                             .old_row = row_of(sample, "\"infinity\""),
+                             .old_row = row_of(sample, "\"soon\""),
                              .sequence = 2,
                              .cause = stamp_of(sample, "\"2026-03-01\"")};
     assert_true(encode(sample, SHAPE_DEBEZIUM, one));
-    check_bytes("unfit", sample->record.unfit, SLICE("{\"before\":{\"v\":\"infinity\"}}"));
+    check_bytes("unfit", sample->record.unfit, SLICE("{\"before\":{\"v\":\"soon\"}}"));
     check_avro(sample, "key", sample->record.key, "00 00 00 00 01 02 0a");
     check_avro(sample, "images", (struct slice){sample->record.value.data, 15},
                "00 00 00 00 02 02 02 00 0a 00 02 02 00 0a 00");
