@@ -206,8 +206,8 @@ HOT struct place read_integer(struct run *run, struct place at, const struct avr
 
 HOT struct place read_boolean(struct run *run, struct place at)
 {
-    if (!avro_scan_fixed(&run->scan, at.in, 1))
-        return FAILED;
+    if (at.in >= run->scan.end)
+        return fail(run, at.in, AVRO_FAULT_SHORT);
     size_t truth = (unsigned char)*at.in;
     if (truth > 1)
         return fail(run, at.in, AVRO_FAULT_BOOLEAN);
@@ -496,7 +496,8 @@ static bool read_datum(struct run *run, const struct avro_node *node)
     reader->text.size = reader->document.count = reader->rows.count = 0;
     buffer_reserve(&reader->text, VALUE_ROOM);
     struct place at = take_back(run, run->scan.start);
-    at = read_any_token(run, at, node, 0, SLICE(""));
+    if (at.in)
+        at = read_any_token(run, at, node, 0, SLICE(""));
     if (!at.in)
         return false;
     if (at.in < run->scan.end)

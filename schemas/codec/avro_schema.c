@@ -277,7 +277,7 @@ static bool compile(struct compiler *compiler, const struct document *source, st
     struct slice word = document_text(type);
     if (!word.data && !bare)
         return compile(compiler, type, space, compiled);
-    if (!word.size)
+    if (!word.data || !word.size)
         return invalid(compiler, "a type is missing, or is no name, object or union", NO_SLICE);
 
     enum avro_kind kind;

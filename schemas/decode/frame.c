@@ -21,8 +21,10 @@ bool frame_read(const struct record *record, enum record_part part, struct frame
 {
     struct slice bytes = record_bytes(record, part);
     struct slice name = part == RECORD_KEY ? SLICE("__key_schema_id") : SLICE("__value_schema_id");
-    struct slice header = bytes.data ? record_header(record, name) : NO_SLICE;
     *frame = (struct frame){.body = bytes};
+    if (!bytes.data)
+        return true;
+    struct slice header = record_header(record, name);
     if (header.data) {
         if (!frame_starts(header) || header.size != frame_size(header)) {
             error_set(err, ERROR_RECORD, "frame_malformed",

@@ -15,6 +15,14 @@ static const char *const words[] = {"null",   "boolean", "int",    "long",  "flo
                                     "double", "bytes",   "string", "fixed", "enum",
                                     "array",  "map",     "record"};
 
+static void must(int status)
+{
+    if (status == 0)
+        return;
+    fail_msg("avro-c: %s", avro_strerror());
+    abort();
+}
+
 struct drawing {
     struct buffer *out;
     uint64_t *seed;
@@ -173,11 +181,11 @@ static void draw_value(avro_value_t *value, uint64_t *seed, unsigned level)
     size_t count = level < 6 ? draw(seed, 4) : 0;
     if (type == AVRO_UNION) {
         size_t branches = avro_schema_union_size(avro_value_get_schema(value));
-        assert_int_equal(avro_value_set_branch(value, (int)(count % branches), &child), 0);
+        must(avro_value_set_branch(value, (int)(count % branches), &child));
         draw_value(&child, seed, level);
     } else if (type == AVRO_RECORD || type == AVRO_ARRAY || type == AVRO_MAP) {
         if (type == AVRO_RECORD)
-            assert_int_equal(avro_value_get_size(value, &count), 0);
+            must(avro_value_get_size(value, &count));
         for (size_t i = 0; i < count; i++) {
             bytes.size = 0;
             if (type == AVRO_MAP) {
@@ -188,27 +196,27 @@ static void draw_value(avro_value_t *value, uint64_t *seed, unsigned level)
                          : type == AVRO_ARRAY
                              ? avro_value_append(value, &child, NULL)
                              : avro_value_add(value, buffer_text(&bytes), &child, NULL, NULL);
-            assert_int_equal(status, 0);
+            must(status);
             draw_value(&child, seed, level + 1);
         }
     } else {
-        assert_int_equal(draw_scalar(value, seed, &bytes), 0);
+        must(draw_scalar(value, seed, &bytes));
     }
     buffer_free(&bytes);
 }
 
 void oracle_draw_value(avro_value_t *value, uint64_t *seed)
 {
-    assert_int_equal(avro_value_reset(value), 0);
+    must(avro_value_reset(value));
     draw_value(value, seed, 0);
 }
 
 void oracle_encode(struct buffer *out, avro_value_t *value)
 {
     size_t size;
-    assert_int_equal(avro_value_sizeof(value, &size), 0);
+    must(avro_value_sizeof(value, &size));
     avro_writer_t writer = avro_writer_memory(buffer_reserve(out, size), (int64_t)size);
-    assert_int_equal(avro_value_write(writer, value), 0);
+    must(avro_value_write(writer, value));
     avro_writer_free(writer);
     out->size += size;
 }
@@ -264,17 +272,17 @@ static bool says_scalar(avro_value_t *value, struct slice text, struct buffer *w
         return avro_value_get_boolean(value, &small) == 0 &&
                slice_equal(text, small ? SLICE("true") : SLICE("false"));
     case AVRO_INT32:
-        assert_int_equal(avro_value_get_int(value, &small), 0);
+        must(avro_value_get_int(value, &small));
         buffer_format(want, "%d", small);
         break;
     case AVRO_INT64:
-        assert_int_equal(avro_value_get_long(value, &large), 0);
+        must(avro_value_get_long(value, &large));
         buffer_format(want, "%" PRId64, large);
         break;
     case AVRO_BYTES:
     case AVRO_FIXED:
         if (avro_value_get_bytes(value, &data, &bytes.size) != 0)
-            assert_int_equal(avro_value_get_fixed(value, &data, &bytes.size), 0);
+            must(avro_value_get_fixed(value, &data, &bytes.size));
         json_write_base64(want, (struct slice){data, bytes.size});
         break;
     default:

@@ -15,7 +15,7 @@ static inline struct buffer sample_read(const char *name)
     struct buffer content = {0};
     if (!file) {
         skip();
-        return content;
+        abort();
     }
     for (size_t got; (got = fread(buffer_reserve(&content, 4096), 1, 4096, file)) > 0;)
         content.size += got;
