@@ -3,54 +3,109 @@
 #include <strings.h>
 
 #include "connectors/files/file_lines.h"
+#include "connectors/files/file_values.h"
 
-#define UNDECIDED_BYTES_MAX KIB
+#define TAR_SIGNATURE_AT 257
+#define FIRST_LINES 8
+#define KCAT_SIGN SLICE("\"topic\"")
+#define AS_CSV "Save the sheet as \"CSV UTF-8\""
 
-struct kind {
-    const char *name, *conversion;
-};
-
-static const struct kind utf16 = {"UTF-16 text", "iconv -f UTF-16 -t UTF-8 FILE"};
-static const struct kind utf16_low_first = {"UTF-16 text", "iconv -f UTF-16LE -t UTF-8 FILE"};
-static const struct kind utf16_high_first = {"UTF-16 text", "iconv -f UTF-16BE -t UTF-8 FILE"};
-static const struct kind gzip = {"compressed with gzip", "gzip -dc FILE"};
-static const struct kind avro = {"an Avro file", "fastavro FILE"};
-static const struct kind parquet = {"a Parquet file",
-                                    "duckdb -c \"COPY (FROM read_parquet('FILE')) "
-                                    "TO '/dev/stdout' (FORMAT json)\""};
-static const struct kind csv = {"a CSV file", "mlr --icsv --ojsonl cat FILE"};
-static const struct kind tsv = {"a TSV file", "mlr --itsv --ojsonl cat FILE"};
-static const struct kind array = {"a JSON array", "jq -c '.[]' FILE"};
-static const struct kind pretty = {"pretty-printed JSON", "jq -c . FILE"};
-
-static const struct kind *kind_by_signature(struct slice start)
+static bool refuse_foreign(struct slice start, struct error *err)
 {
     const struct {
+        size_t at;
         struct slice signature;
-        const struct kind *kind;
-    } signatures[] = {
-        {SLICE("\xff\xfe"), &utf16},       {SLICE("\xfe\xff"), &utf16},
-        {SLICE("{\0"), &utf16_low_first},  {SLICE("[\0"), &utf16_low_first},
-        {SLICE("\0{"), &utf16_high_first}, {SLICE("\0["), &utf16_high_first},
-        {SLICE("\x1f\x8b"), &gzip},        {SLICE("Obj\x01"), &avro},
-        {SLICE("PAR1"), &parquet},
+        const char *name, *remedy;
+    } kinds[] = {
+        {0, SLICE("PK\x03\x04"), "a zip archive or an Excel workbook",
+         AS_CSV ", or unpack the archive with `unzip -p FILE`"},
+        {0, SLICE("\xd0\xcf\x11\xe0"), "an Excel 97 workbook", AS_CSV},
+        {0, SLICE("PAR1\x15"), "a Parquet file",
+         "Convert it with `duckdb -c \"COPY (FROM read_parquet('FILE')) TO '/dev/stdout' "
+         "(FORMAT json)\"`"},
+        {0, SLICE("ARROW1\0"), "an Arrow file", "Export it as CSV or JSON"},
+        {0, SLICE("SQLite format 3\0"), "an SQLite database", "Export a table as CSV or JSON"},
+        {0, SLICE("%PDF-"), "a PDF document", "Export the data as CSV or JSON"},
+        {0, SLICE("<?xml"), "XML", "Export the data as CSV or JSON"},
+        {0, SLICE("\xff\xfe\0\0"), "UTF-32 text",
+         "Convert it with `iconv -f UTF-32 -t UTF-8 FILE`"},
+        {0, SLICE("\0\0\xfe\xff"), "UTF-32 text",
+         "Convert it with `iconv -f UTF-32 -t UTF-8 FILE`"},
+        {0, SLICE("\x1f\x8b"), "compressed twice", "Unpack it with `gzip -dc FILE`"},
+        {0, SLICE("\x28\xb5\x2f\xfd"), "compressed twice", "Unpack it with `zstd -dc FILE`"},
+        {4, SLICE("1AY&SY"), "compressed with bzip2", "Unpack it with `bzip2 -dc FILE`"},
+        {0, SLICE("\xfd\x37zXZ"), "compressed with xz", "Unpack it with `xz -dc FILE`"},
+        {0, SLICE("\x04\x22\x4d\x18"), "compressed with LZ4", "Unpack it with `lz4 -dc FILE`"},
+        {0, SLICE("7z\xbc\xaf"), "a 7z archive", "Unpack it with `7z x -so FILE`"},
+        {TAR_SIGNATURE_AT - 1, SLICE("\0ustar"), "a tar archive", "Unpack it with `tar -xOf FILE`"},
     };
-    for (size_t i = 0; i < ARRAY_COUNT(signatures); i++)
-        if (slice_starts_with(start, signatures[i].signature))
-            return signatures[i].kind;
-    return NULL;
+    for (size_t i = 0; i < ARRAY_COUNT(kinds); i++) {
+        if (start.size < kinds[i].at ||
+            !slice_starts_with(slice_after(start, kinds[i].at), kinds[i].signature))
+            continue;
+        error_set(err, ERROR_TABLE, "file_kind_unsupported", "it is %s", kinds[i].name);
+        error_detail(err, "A source reads JSON, CSV and Avro, also within gzip or Zstandard.");
+        return error_hint(err, "%s, and let the source have the result in place of the original.",
+                          kinds[i].remedy);
+    }
+    return true;
 }
 
-static const struct kind *kind_by_name(const char *path)
+static bool refuse_mismatch(const char *what, struct error *err)
 {
-    const char *extension = strrchr(path, '.');
-    if (extension && strcasecmp(extension, ".csv") == 0)
-        return &csv;
-    return extension && strcasecmp(extension, ".tsv") == 0 ? &tsv : NULL;
+    error_set(err, ERROR_TABLE, "file_kind_mismatch",
+              "it is %s, and the source's encoding says otherwise", what);
+    return error_hint(err, "Correct the source's encoding, or move the file away.");
+}
+
+bool file_kind_check_avro(struct file_options options, struct error *err)
+{
+    return options.encoding == ENCODING_AUTO || options.encoding == ENCODING_AVRO ||
+           refuse_mismatch("an Avro file", err);
+}
+
+static bool take_extension(struct slice *name, const char *extension)
+{
+    size_t size = strlen(extension);
+    if (name->size < size || strncasecmp(name->data + name->size - size, extension, size) != 0)
+        return false;
+    name->size -= size;
+    return true;
+}
+
+static enum encoding encoding_by_name(const char *path)
+{
+    static const struct {
+        const char *extension;
+        enum encoding encoding;
+    } names[] = {
+        {".csv", ENCODING_CSV},     {".tsv", ENCODING_CSV},   {".tab", ENCODING_CSV},
+        {".psv", ENCODING_CSV},     {".json", ENCODING_JSON}, {".jsonl", ENCODING_JSON},
+        {".ndjson", ENCODING_JSON},
+    };
+    struct slice name = slice_of(path);
+    if (!take_extension(&name, ".gz"))
+        take_extension(&name, ".zst");
+    for (size_t i = 0; i < ARRAY_COUNT(names); i++)
+        if (take_extension(&name, names[i].extension))
+            return names[i].encoding;
+    return ENCODING_AUTO;
+}
+
+static struct slice next_line(struct slice text)
+{
+    const char *end = text.size ? memchr(text.data, '\n', text.size) : NULL;
+    return end ? line_content(slice_after(text, (size_t)(end - text.data))) : NO_SLICE;
+}
+
+static bool starts_object(struct slice text)
+{
+    return slice_starts_with(text, SLICE("{")) &&
+           slice_starts_with(line_content(slice_after(text, 1)), SLICE("\""));
 }
 
 /* An array of rows, which "[INFO] started" and "[1,2]" are not. */
-static bool is_array(struct slice text)
+static bool starts_array(struct slice text)
 {
     if (!slice_starts_with(text, SLICE("[")))
         return false;
@@ -59,41 +114,92 @@ static bool is_array(struct slice text)
            memchr(text.data, '\n', text.size - inside.size);
 }
 
-/* An object that goes on with a name on its second line, where JSON Lines would have a brace. */
-static bool is_pretty(struct slice text)
+/* JSON, even if its first lines are damaged. */
+static bool shows_json(struct slice text, size_t line_count)
 {
-    const char *end =
-        slice_starts_with(text, SLICE("{")) ? memchr(text.data, '\n', text.size) : NULL;
-    if (!end)
-        return false;
-    struct slice second = line_content(slice_after(text, (size_t)(end - text.data)));
-    while (end > text.data && (unsigned char)*end <= ' ')
-        end--;
-    return (*end == '{' || *end == ',') && slice_starts_with(second, SLICE("\""));
+    for (; line_count > 0; line_count--, text = next_line(text))
+        if (starts_object(text) || starts_array(text))
+            return true;
+    return false;
 }
 
-bool file_kind_check(const char *path, struct slice start, struct error *err)
+/* Lines, unless the first value clearly is not a line: their bad records do the least harm. */
+static enum file_kind json_kind(struct slice text, bool final)
 {
-    struct slice text = line_content(start);
-    const struct kind *kind = kind_by_signature(start);
-    if (!kind && text.size)
-        kind = kind_by_name(path);
-    if (!kind)
-        kind = is_array(text) ? &array : is_pretty(text) ? &pretty : NULL;
-    if (!kind)
-        return true;
-    error_set(err, ERROR_TABLE, "file_kind_unsupported", "cannot read \"%s\": it is %s", path,
-              kind->name);
-    error_detail(err, "This version reads JSON Lines: one JSON object on each line, in UTF-8.");
-    return error_hint(err,
-                      "Convert it, for example with `%s`, and let the source have the result, as a "
-                      ".jsonl file or on standard input, in place of the original.",
-                      kind->conversion);
+    if (starts_array(text))
+        return FILE_JSON_VALUES;
+    enum file_kind in_doubt = final ? FILE_JSON_LINES : FILE_UNDECIDED;
+    const char *line_end = memchr(text.data, '\n', text.size);
+    if (text.data[0] != '{')
+        return line_end ? FILE_JSON_LINES : in_doubt;
+    size_t size = 0;
+    enum value_shape shape = values_measure(text, &size);
+    if (shape == SHAPE_WHOLE) {
+        struct slice after = line_content(slice_after(text, size));
+        if (line_end && line_end < text.data + size)
+            return FILE_JSON_VALUES;
+        if (slice_starts_with(after, SLICE("{")) && (!line_end || line_end > after.data))
+            return FILE_JSON_VALUES;
+        return line_end ? FILE_JSON_LINES : in_doubt;
+    }
+    /* An object that goes on with a name on its second line, where JSON Lines has a brace. */
+    struct slice second = next_line(text);
+    if (slice_starts_with(second, SLICE("\""))) {
+        while ((unsigned char)*line_end <= ' ')
+            line_end--;
+        if (*line_end == '{' || *line_end == ',')
+            return FILE_JSON_VALUES;
+    }
+    return shape == SHAPE_BROKEN && line_end ? FILE_JSON_LINES : in_doubt;
 }
 
-bool file_kind_undecided(struct slice start)
+static const char *separator_name(char separator)
 {
+    return separator == ','   ? "comma"
+           : separator == ';' ? "semicolon"
+           : separator == '|' ? "pipe"
+                              : "tab";
+}
+
+static bool refuse_rivals(const struct csv_layout *layout, struct error *err)
+{
+    error_set(err, ERROR_TABLE, "csv_separator_unclear", "its separator could be a %s or a %s",
+              separator_name(layout->separator), separator_name(layout->rival));
+    return error_hint(err, "Say which in the source's options, as in separator = ';'.");
+}
+
+bool file_kind_find(const char *path, struct slice start, enum csv_extent extent,
+                    struct file_options options, enum file_kind *kind, struct csv_layout *layout,
+                    struct error *err)
+{
+    *kind = FILE_UNDECIDED;
     struct slice text = line_content(start);
-    return start.size < UNDECIDED_BYTES_MAX && slice_starts_with(text, SLICE("{")) &&
-           !line_content(slice_after(text, 1)).size;
+    bool final = extent == CSV_ALL;
+    if (!text.size || !refuse_foreign(start, err))
+        return !text.size;
+
+    enum encoding encoding = options.encoding;
+    if (encoding == ENCODING_AVRO) {
+        /* kcat's lines can carry Avro messages. */
+        if (memmem(text.data, text.size, KCAT_SIGN.data, KCAT_SIGN.size))
+            encoding = ENCODING_JSON;
+        else
+            return (extent == CSV_PART && !next_line(text).size) ||
+                   refuse_mismatch("neither an Avro file nor kcat's output", err);
+    }
+    if (encoding == ENCODING_AUTO) {
+        encoding = options.separator ? ENCODING_CSV : encoding_by_name(path);
+        if (shows_json(text, encoding == ENCODING_CSV ? 1 : FIRST_LINES))
+            encoding = ENCODING_JSON;
+    }
+    if (encoding != ENCODING_JSON) {
+        if (!csv_find_layout(start, options.separator, extent, layout))
+            return true;
+        if (encoding == ENCODING_CSV || !layout->single_column) {
+            *kind = FILE_CSV;
+            return !layout->rival || refuse_rivals(layout, err);
+        }
+    }
+    *kind = json_kind(text, final);
+    return true;
 }

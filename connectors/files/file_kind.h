@@ -1,13 +1,19 @@
-/* file_kind.h: tells a file that is not JSON Lines at all from one whose first line is bad. The
- * first is refused whole, where it would otherwise become a bad record for each of its lines. */
+/* file_kind.h: tells what a file holds, from the start of its content and from its name.
+ *
+ * A file of a kind that we do not read is refused whole, by name, where it would otherwise become
+ * a bad record for each of its lines. */
 #pragma once
 
-#include "base/error.h"
-#include "base/slice.h"
+#include "connectors/files/file_place.h"
+#include "connectors/files/file_source.h"
+#include "schemas/codec/csv_layout.h"
 
-/* `start` is what has been read of the file, from before its first line that is not blank. Fails
- * with the ERROR_TABLE file_kind_unsupported, which names the kind and how to convert it. */
-bool file_kind_check(const char *path, struct slice start, struct error *err);
+/* `start` is what has been read of content other than Avro's, from before its first line that is
+ * not blank. Sets `*kind`, which is FILE_UNDECIDED if only more can tell, and for CSV `*layout`.
+ * Fails with an ERROR_TABLE: file_kind_unsupported, file_kind_mismatch or csv_separator_unclear. */
+bool file_kind_find(const char *path, struct slice start, enum csv_extent extent,
+                    struct file_options options, enum file_kind *kind, struct csv_layout *layout,
+                    struct error *err);
 
-/* Whether the first line is whole, but only the next can tell what it is. */
-bool file_kind_undecided(struct slice start);
+/* Fails with file_kind_mismatch unless the options allow an Avro container file. */
+bool file_kind_check_avro(struct file_options options, struct error *err);

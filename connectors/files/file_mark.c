@@ -36,7 +36,7 @@ uint64_t file_mark_chain(uint64_t chain, struct slice block)
     return hash_bytes((struct slice){both, sizeof both});
 }
 
-void file_mark_advance(struct file_mark *mark, struct line_place place, const char *tail)
+void file_mark_advance(struct file_mark *mark, struct file_place place, const char *tail)
 {
     int64_t at = file_mark_tail_start(mark);
     mark->place = place;
@@ -48,14 +48,27 @@ void file_mark_advance(struct file_mark *mark, struct line_place place, const ch
     mark->tail = hash_bytes((struct slice){tail, (size_t)(place.bytes - at)});
 }
 
+static void encode_place(struct buffer *out, const struct file_place *place)
+{
+    pack_varint(out, (uint64_t)place->bytes);
+    pack_varint(out, (uint64_t)place->lines);
+    pack_varint(out, (uint64_t)place->offset);
+    pack_varint(out, place->rest);
+    pack_varint(out, place->scan);
+    pack_varint(out, place->in_array);
+    pack_varint(out, place->kind);
+    pack_varint(out, (uint64_t)place->header_start);
+    pack_varint(out, (uint64_t)place->header_size);
+    pack_varint(out, (unsigned char)place->separator);
+    pack_varint(out, (uint64_t)place->width);
+}
+
 void file_mark_encode(struct buffer *out, const struct file_mark *mark)
 {
     buffer_append_byte(out, MARK_VERSION);
     pack_varint(out, (uint64_t)mark->number);
-    pack_varint(out, (uint64_t)mark->place.bytes);
-    pack_varint(out, (uint64_t)mark->place.lines);
-    pack_varint(out, mark->place.state);
-    pack_varint(out, mark->place.past_first);
+    encode_place(out, &mark->place);
+    pack_varint(out, (uint64_t)mark->file_bytes);
     pack_fixed(out, mark->head);
     pack_fixed(out, mark->chain);
     pack_fixed(out, mark->tail);
@@ -71,23 +84,36 @@ static int64_t unpack_up_to(struct unpacker *in, int64_t highest)
     return in->failed ? 0 : (int64_t)number;
 }
 
+static void decode_place(struct unpacker *in, struct file_place *place)
+{
+    place->bytes = unpack_up_to(in, INT64_MAX);
+    place->lines = unpack_up_to(in, place->bytes);
+    place->offset = unpack_up_to(in, place->bytes);
+    place->rest = (enum record_rest)unpack_up_to(in, REST_COUNT - 1);
+    place->scan = unpack_varint(in);
+    place->in_array = unpack_up_to(in, 1);
+    place->kind = (enum file_kind)unpack_up_to(in, FILE_KIND_COUNT - 1);
+    place->header_start = unpack_up_to(in, place->bytes);
+    place->header_size = unpack_up_to(in, place->bytes - place->header_start);
+    place->separator = (char)unpack_up_to(in, UINT8_MAX);
+    place->width = unpack_up_to(in, INT64_MAX);
+}
+
 bool file_mark_decode(struct slice bytes, struct file_mark *mark)
 {
     struct unpacker in = {.rest = bytes};
     if (unpack_byte(&in) != MARK_VERSION)
         return false;
     mark->number = (int32_t)unpack_up_to(&in, INT32_MAX - 1);
-    mark->place.bytes = unpack_up_to(&in, INT64_MAX);
-    mark->place.lines = unpack_up_to(&in, mark->place.bytes);
-    mark->place.state = (enum line_state)unpack_up_to(&in, LINE_STATE_COUNT - 1);
-    mark->place.past_first = unpack_up_to(&in, 1);
+    decode_place(&in, &mark->place);
+    mark->file_bytes = unpack_up_to(&in, INT64_MAX);
     mark->head = unpack_fixed(&in);
     mark->chain = unpack_fixed(&in);
     mark->tail = unpack_fixed(&in);
     mark->stamp.size = unpack_up_to(&in, INT64_MAX);
     mark->stamp.modified_ns = unpack_varint(&in);
     mark->stamp.inode = unpack_varint(&in);
-    return !in.failed && !in.rest.size && mark->place.bytes <= mark->stamp.size;
+    return !in.failed && !in.rest.size && mark->file_bytes <= mark->stamp.size;
 }
 
 bool file_mark_read(struct slice mark, struct file_mark_info *info)
@@ -95,6 +121,7 @@ bool file_mark_read(struct slice mark, struct file_mark_info *info)
     struct file_mark decoded;
     if (!file_mark_decode(mark, &decoded))
         return false;
-    *info = (struct file_mark_info){decoded.number, decoded.place.bytes, decoded.place.lines};
+    *info = (struct file_mark_info){decoded.number, decoded.file_bytes,
+                                    file_place_line(&decoded.place)};
     return true;
 }

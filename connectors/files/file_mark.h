@@ -6,13 +6,14 @@
  *     head
  *   '------------ chain ------------'                                    ^ place.bytes
  *
- * A file that is shorter than two blocks is all tail. */
+ * A file that is shorter than two blocks is all tail. The place and the hashes are those of the
+ * file's content, as file_content.h gives it. */
 #pragma once
 
 #include <sys/stat.h>
 
 #include "base/buffer.h"
-#include "connectors/files/file_lines.h"
+#include "connectors/files/file_place.h"
 
 #define MARK_BLOCK_BYTES (16 * KIB)
 #define NO_FILE_NUMBER (-1)
@@ -25,7 +26,8 @@ struct file_stamp {
 
 struct file_mark {
     int32_t number; /* NO_FILE_NUMBER until some of the file is read. */
-    struct line_place place;
+    struct file_place place;
+    int64_t file_bytes; /* The place in the file's own bytes: a guess, until it is their size. */
     uint64_t head, chain, tail;
     struct file_stamp stamp; /* Of the file when it last matched the hashes. */
 };
@@ -40,9 +42,9 @@ int64_t file_mark_tail_start(const struct file_mark *mark);
 uint64_t file_mark_chain(uint64_t chain, struct slice block);
 
 /* Moves the mark forward. `tail` has the file's bytes from the present tail's start to `place`. */
-void file_mark_advance(struct file_mark *mark, struct line_place place, const char *tail);
+void file_mark_advance(struct file_mark *mark, struct file_place place, const char *tail);
 
-/* A version byte; the number, bytes, lines, state and past_first as varints; the three hashes as
+/* A version byte; the number, the place's fields and file_bytes as varints; the three hashes as
  * fixed integers; then the stamp's three fields as varints. */
 void file_mark_encode(struct buffer *out, const struct file_mark *mark);
 bool file_mark_decode(struct slice bytes, struct file_mark *mark);

@@ -1,6 +1,10 @@
 /* A scan queues the files whose stamps have changed, and polls work through the queue: each file up
  * to the line in which it ended at that scan, so that a busy file holds up no other. A stream is a
- * queue of one file that has no stamp, no hashes and no end until it gives one. */
+ * queue of one file that has no stamp, no hashes and no end until it gives one.
+ *
+ *   file_scan ──▶ file_window ──▶ file_splitter ──▶ records
+ *                 file_feeder     file_kind, then file_lines, file_values or file_rows
+ *                 file_content */
 #include "connectors/files/file_source.h"
 
 #include <assert.h>
@@ -13,17 +17,18 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/map.h"
-#include "connectors/files/file_kind.h"
 #include "connectors/files/file_scan.h"
+#include "connectors/files/file_splitter.h"
 #include "connectors/files/file_window.h"
-#include "connectors/files/kcat_line.h"
-#include "schemas/limits.h"
 
 /* Scans of a large folder take at most about a twentieth of the time. */
 #define SCAN_PAUSE_MS_MIN 200
 #define SCAN_PAUSE_FACTOR 20
 
 #define PIPE_BYTES MIB
+
+/* So many files with a wrapping can grow at once without being unpacked from their starts. */
+#define KEPT_WINDOWS_MAX 8
 
 struct tracked_file {
     const char *name;
@@ -36,9 +41,16 @@ struct tracked_file {
     bool unsaved;
 };
 
+struct kept_window {
+    const struct tracked_file *file;
+    struct file_window window;
+};
+
 struct file_source {
     const char *path;
     bool once, stream, polled;
+    int64_t (*limit)(void *context, const char *name, int64_t size);
+    void *limit_context;
     struct arena arena;
     struct map files; /* By name. */
     int32_t next_number;
@@ -48,8 +60,9 @@ struct file_source {
     LIST(struct tracked_file *) unsaved;
 
     struct file_window window;
-    struct kcat_reader kcat;
-    LIST(struct line_place) places; /* After each record of the last poll. */
+    LIST(struct kept_window) kept; /* The oldest is first. */
+    struct file_splitter splitter;
+    LIST(struct file_place) places; /* After each record of the last poll. */
 };
 
 static struct tracked_file *track(struct file_source *source, struct slice name)
@@ -71,23 +84,30 @@ static struct tracked_file *current_file(const struct file_source *source)
 
 static void count_backlog(struct file_source *source, struct tracked_file *file)
 {
-    int64_t end = source->stream ? file_window_end(&source->window) : file->found.size;
+    int64_t left = source->stream ? file_window_end(&source->window) - file->mark.place.bytes
+                                  : file->found.size - file->mark.file_bytes;
     source->backlog_bytes -= file->backlog_bytes;
-    file->backlog_bytes = MAX(end - file->mark.place.bytes, 0);
+    file->backlog_bytes = MAX(left, 0);
     source->backlog_bytes += file->backlog_bytes;
 }
 
 static void note_found(void *context, const struct found_file *found)
 {
     struct file_source *source = context;
+    struct file_stamp stamp = found->stamp;
+    if (source->limit) {
+        stamp.size = source->limit(source->limit_context, found->name, stamp.size);
+        if (stamp.size == 0)
+            return;
+    }
     struct tracked_file *file = track(source, slice_of(found->name));
     if (!file->path)
         file->path = arena_text(&source->arena, slice_of(found->path));
-    if (!file->settled || !file_stamp_equal(file->found, found->stamp)) {
+    if (!file->settled || !file_stamp_equal(file->found, stamp)) {
         file->settled = false;
         LIST_PUSH(source->queue, file);
     }
-    file->found = found->stamp;
+    file->found = stamp;
     file->backlog_bytes = 0;
     count_backlog(source, file);
 }
@@ -129,6 +149,7 @@ static bool open_stream(struct file_source *source, struct error *err)
     file->found.size = INT64_MAX;
     LIST_PUSH(source->queue, file);
     source->stream = true;
+    source->window.feeder = (struct file_feeder){.stream = true, .final = true};
     source->window.path = file->path;
     source->window.file = standard ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
                                    : open(source->path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
@@ -162,6 +183,9 @@ struct file_source *file_source_open(const char *path, struct file_options optio
     struct file_source *source = memory_zeroed(1, sizeof *source);
     source->path = arena_text(&source->arena, slice_of(path));
     source->once = options.once;
+    source->limit = options.limit;
+    source->limit_context = options.limit_context;
+    source->splitter.options = options;
     source->window.file = -1;
     if (open_path(source, err))
         return source;
@@ -173,9 +197,11 @@ void file_source_close(struct file_source *source)
 {
     if (!source)
         return;
-    file_window_close(&source->window);
-    buffer_free(&source->window.bytes);
-    kcat_reader_free(&source->kcat);
+    file_window_free(&source->window);
+    for (size_t i = 0; i < source->kept.count; i++)
+        file_window_free(&source->kept.items[i].window);
+    free(source->kept.items);
+    file_splitter_free(&source->splitter);
     free(source->places.items);
     free(source->unsaved.items);
     free(source->queue.items);
@@ -197,9 +223,9 @@ bool file_source_resume(struct file_source *source, struct slice name, struct sl
     struct tracked_file *file = track(source, name);
     file->mark = decoded;
     count_backlog(source, file);
-    if (!file->path && decoded.place.bytes < decoded.stamp.size)
+    if (!file->path && decoded.file_bytes < decoded.stamp.size)
         log_warning("\"%s\" is gone from \"%s\", and was read only up to line %" PRId64, file->name,
-                    source->path, decoded.place.lines);
+                    source->path, file_place_line(&decoded.place));
     return true;
 }
 
@@ -218,26 +244,49 @@ static void note_unsaved(struct file_source *source, struct tracked_file *file)
 }
 
 static void move_mark(struct file_source *source, struct tracked_file *file,
-                      struct line_place place)
+                      struct file_place place)
 {
     if (place.bytes <= file->mark.place.bytes)
         return;
+    size_t title_count = file->mark.place.kind ? 0 : source->splitter.title_count;
+    if (title_count)
+        log_info("passing over %zu title line%s above the header of \"%s\"", title_count,
+                 title_count == 1 ? "" : "s", file->path);
     if (source->stream) {
         file->mark.place = place;
     } else {
         struct slice tail = file_window_from(&source->window, file_mark_tail_start(&file->mark));
         file_mark_advance(&file->mark, place, tail.data);
+        file->mark.file_bytes = file_window_file_bytes(&source->window, place.bytes);
         number_of(source, file);
         note_unsaved(source, file);
     }
     count_backlog(source, file);
 }
 
+static struct file_window take_kept(struct file_source *source, size_t index)
+{
+    struct kept_window *kept = &source->kept.items[index];
+    struct file_window window = kept->window;
+    memmove(kept, kept + 1, (--source->kept.count - index) * sizeof *kept);
+    return window;
+}
+
 static void finish_file(struct file_source *source, struct tracked_file *file)
 {
     file->settled = true;
     source->queue.count--;
-    file_window_close(&source->window);
+    if (!source->window.feeder.content || source->once || source->stream) {
+        file_window_close(&source->window);
+        return;
+    }
+    if (source->kept.count == KEPT_WINDOWS_MAX) {
+        struct file_window oldest = take_kept(source, 0);
+        file_window_free(&oldest);
+    }
+    struct slice header = {source->splitter.header.data, (size_t)file->mark.place.header_size};
+    LIST_PUSH(source->kept,
+              (struct kept_window){file, file_window_keep(&source->window, &file->mark, header)});
 }
 
 static bool line_continued(const struct tracked_file *file, struct error *err)
@@ -251,43 +300,54 @@ static bool line_continued(const struct tracked_file *file, struct error *err)
     return file_window_hint_restore(err);
 }
 
-static void make_record(struct file_source *source, struct tracked_file *file, struct slice line,
-                        int64_t line_number, struct record *record)
+static bool has_final_end(const struct file_source *source)
 {
-    *record = (struct record){.value = line,
-                              .timestamp_ms = NO_TIMESTAMP,
-                              .source = file->path,
-                              .from_file = true,
-                              .partition = number_of(source, file),
-                              .offset = line_number};
-    if (line.size <= RECORD_BYTES_MAX)
-        kcat_reader_read(&source->kcat, line, record);
+    return source->window.at_end && (source->once || source->stream);
 }
 
-/* Makes records of the lines in the window. What has no record moves the mark with the record
- * before it, or else at once. */
+/* Where the file's turn ends. Content in a wrapping ends where the window says. */
+static int64_t turn_end(const struct file_source *source, const struct tracked_file *file)
+{
+    return source->window.feeder.content ? INT64_MAX : file->found.size;
+}
+
+static struct split_input input_of(const struct file_source *source,
+                                   const struct tracked_file *file)
+{
+    const struct file_window *window = &source->window;
+    return (struct split_input){
+        .path = file->path,
+        .rest = file_window_from(window, file->mark.place.bytes),
+        .extent = has_final_end(source) ? CSV_ALL
+                  : window->at_end      ? CSV_ALL_SO_FAR
+                                        : CSV_PART,
+        .avro = window->feeder.content && file_content_is_avro(window->feeder.content),
+    };
+}
+
+/* Makes records of what is in the window. What has no record moves the mark with the record after
+ * or before it, or else at once. So a header can still be mended while its first row is bad. */
 static bool split_window(struct file_source *source, struct tracked_file *file,
                          struct record *records, size_t capacity, struct error *err)
 {
-    struct line_place place = file->mark.place;
-    struct slice rest = file_window_from(&source->window, place.bytes);
-    bool final = source->window.at_end && (source->once || source->stream);
-    if (!place.past_first && !file_kind_check(file->path, rest, err))
-        return false;
-    if (!place.past_first && !final && file_kind_undecided(rest))
-        return true;
-
-    int64_t end = MIN(file->found.size, place.bytes + (int64_t)WINDOW_BYTES);
+    struct file_place place = file->mark.place;
+    struct split_input input = input_of(source, file);
+    int64_t end = MIN(turn_end(source, file), place.bytes + (int64_t)WINDOW_BYTES);
     while (source->places.count < capacity && place.bytes < end) {
-        struct slice line;
-        enum line_step step = line_take(&place, &rest, final, &line);
-        if (step == LINE_CONTINUED)
-            return line_continued(file, err);
-        if (step == LINE_WAITING)
-            break;
-        if (step == LINE_TAKEN) {
-            make_record(source, file, line, place.lines, &records[source->places.count]);
+        struct record *record = &records[source->places.count];
+        enum split_step step = file_splitter_take(&source->splitter, &place, &input, record, err);
+        if (step == SPLIT_TAKEN) {
+            record->source = file->path;
+            record->partition = number_of(source, file);
             LIST_PUSH(source->places, place);
+            if (source->splitter.arena.held_bytes > 2 * WINDOW_BYTES)
+                break;
+        } else if (step == SPLIT_WAITING || (step != SPLIT_PASSED && source->places.count)) {
+            break;
+        } else if (step == SPLIT_CONTINUED) {
+            return line_continued(file, err);
+        } else if (step == SPLIT_FAILED) {
+            return error_locate(err, "cannot read \"%s\"", file->path);
         }
     }
     if (source->places.count)
@@ -297,10 +357,24 @@ static bool split_window(struct file_source *source, struct tracked_file *file,
     return true;
 }
 
-static bool is_read_to_end(const struct file_source *source, const struct tracked_file *file)
+static bool is_all_taken(const struct file_source *source, const struct tracked_file *file)
 {
-    return file->mark.place.bytes >= file->found.size ||
-           (source->window.at_end && file->mark.place.bytes == file_window_end(&source->window));
+    return source->window.at_end && file->mark.place.bytes == file_window_end(&source->window);
+}
+
+/* Finishes a file that has no more records for now. */
+static bool end_turn(struct file_source *source, struct tracked_file *file, struct error *err)
+{
+    const struct file_place *place = &file->mark.place;
+    if (!has_final_end(source) || !is_all_taken(source, file) || file_place_can_end(place)) {
+        finish_file(source, file);
+        return true;
+    }
+    error_set(err, ERROR_TABLE, "file_truncated",
+              "cannot read \"%s\": it is cut short, in the middle of %s", file->path,
+              place->rest == REST_OVERSIZED ? "a record that is above the limit" : "a JSON array");
+    return error_hint(err, "If it is still being written, run again later, or without --once. "
+                           "Otherwise complete it. Reading goes on where it stopped.");
 }
 
 static bool poll_stream(struct file_source *source, struct tracked_file *file,
@@ -314,36 +388,54 @@ static bool poll_stream(struct file_source *source, struct tracked_file *file,
         !split_window(source, file, records, capacity, err))
         return false;
     count_backlog(source, file);
-    if (is_read_to_end(source, file))
-        finish_file(source, file);
-    return true;
+    return source->places.count || !is_all_taken(source, file) || end_turn(source, file, err);
 }
 
 static bool load_window(struct file_source *source, struct tracked_file *file, struct error *err)
 {
-    struct file_stamp before = file->mark.stamp;
+    struct file_mark before = file->mark;
     if (!file_window_load(&source->window, &file->mark, file->followed, err))
         return false;
     file->followed = true;
     /* The new stamp of a file that was only touched spares the next start a second check. */
-    if (file->mark.place.bytes && !file_stamp_equal(before, file->mark.stamp))
+    if (file->mark.place.bytes && (!file_stamp_equal(before.stamp, file->mark.stamp) ||
+                                   before.file_bytes != file->mark.file_bytes))
         note_unsaved(source, file);
+    count_backlog(source, file);
     return true;
+}
+
+static bool take_up(struct file_source *source, struct tracked_file *file, int opened,
+                    struct error *err)
+{
+    struct file_window *window = &source->window;
+    for (size_t i = source->kept.count; i-- > 0;) {
+        if (source->kept.items[i].file == file) {
+            file_window_free(window);
+            *window = take_kept(source, i);
+        }
+    }
+    window->path = file->path;
+    window->file = opened;
+    window->feeder.final = source->once;
+    window->feeder.early_end = source->once ? file->found.size : 0;
+    return load_window(source, file, err) &&
+           (!file->mark.place.kind || file_splitter_resume(&source->splitter, &file->mark.place,
+                                                           buffer_slice(&window->header), err));
 }
 
 /* Opens the file, unless it has nothing new or is gone: then it is finished. */
 static bool begin_file(struct file_source *source, struct tracked_file *file, struct error *err)
 {
     if (file_stamp_equal(file->found, file->mark.stamp) &&
-        file->mark.place.bytes == file->found.size) {
+        file->mark.file_bytes == file->found.size && file_place_can_end(&file->mark.place)) {
         file->followed = true;
         finish_file(source, file);
         return true;
     }
-    source->window.path = file->path;
-    source->window.file = open(file->path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-    if (source->window.file >= 0)
-        return load_window(source, file, err);
+    int opened = open(file->path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    if (opened >= 0)
+        return take_up(source, file, opened, err);
     if (errno != ENOENT)
         return file_scan_error(err, errno, "open", file->path);
     if (file->backlog_bytes)
@@ -365,10 +457,9 @@ static bool step_file(struct file_source *source, struct tracked_file *file, str
         return false;
     if (source->places.count || file->mark.place.bytes > before)
         return true;
-    if (!source->window.at_end && !is_read_to_end(source, file))
+    if (!source->window.at_end && file->mark.place.bytes < turn_end(source, file))
         return load_window(source, file, err);
-    finish_file(source, file);
-    return true;
+    return end_turn(source, file, err);
 }
 
 static bool poll_files(struct file_source *source, struct record *records, size_t capacity,
@@ -393,7 +484,7 @@ bool file_source_poll(struct file_source *source, struct record *records, size_t
     assert(capacity > 0);
     source->polled = true;
     source->places.count = 0;
-    kcat_reader_reset(&source->kcat);
+    file_splitter_reset(&source->splitter);
     struct tracked_file *file = current_file(source);
     bool polled = source->stream ? !file || poll_stream(source, file, records, capacity, err)
                                  : poll_files(source, records, capacity, err);
@@ -407,13 +498,8 @@ bool file_source_poll(struct file_source *source, struct record *records, size_t
 void file_source_accept(struct file_source *source, size_t count)
 {
     assert(count <= source->places.count);
-    /* The window is closed once all of the file's records have been accepted. */
-    if (count == 0 || source->window.file < 0)
-        return;
-    struct tracked_file *file = current_file(source);
-    move_mark(source, file, source->places.items[count - 1]);
-    if (is_read_to_end(source, file))
-        finish_file(source, file);
+    if (count > 0)
+        move_mark(source, current_file(source), source->places.items[count - 1]);
 }
 
 bool file_source_ended(const struct file_source *source)

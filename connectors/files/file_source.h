@@ -1,10 +1,15 @@
-/* file_source.h: records from a JSON Lines file, a folder of them, or standard input.
+/* file_source.h: records from a file, a folder of files, or standard input. See docs/files.md.
  *
  * A folder's files are read in name order, each to its present end; a file that grows or appears
  * later is read then. Subfolders are read at the place of their names. Names that start with '.' or
- * '_', or end in ".tmp", are passed over. A line is a record's value, unless it is a line of kcat's
- * -J output, which gives the key, headers, time and payload. Blank lines, a UTF-8 byte-order mark
- * and CRLF make no difference.
+ * '_', or end in ".tmp", are passed over.
+ *
+ *   JSON   A line, an object or an array's element is a record's value, unless it is kcat's -J
+ *          output, which gives the key, headers, time and payload.
+ *   CSV    A row is a record, as schemas/codec/csv_record.h makes it.
+ *   Avro   A datum is a record's value, with the header AVRO_SCHEMA_HEADER.
+ *
+ * Blank lines, a byte-order mark, CRLF, UTF-16, gzip and Zstandard make no difference.
  *
  * A file's *mark* says how much of it was read, with a hash of those bytes. The caller stores marks
  * with its state, and hands them back at the next start. Standard input has none, and nor has
@@ -21,6 +26,11 @@ struct file_options {
     bool once;
     enum encoding encoding; /* ENCODING_AUTO tells each file's kind from the file. */
     char separator;         /* Of CSV; 0 to tell it from the file. */
+    /* If not NULL: given each file that is found, it returns how much of its size counts. A record
+     * that begins there is read whole, as is UTF-16, or an archive that does not end there. A file
+     * of which nothing counts is not opened. */
+    int64_t (*limit)(void *context, const char *name, int64_t size);
+    void *limit_context;
 };
 
 /* With `once`, the source ends where its files end now (standard input: at its end), and a last
@@ -35,17 +45,18 @@ bool file_source_resume(struct file_source *source, struct slice name, struct sl
                         struct error *err);
 
 /* Gives the next records, all of one file and about 4 MiB at most, without waiting. They are valid
- * until the next poll, which goes on after the last one accepted. A line above RECORD_BYTES_MAX is
- * never held whole: it comes as a value of one byte more than that, for the decoder to refuse.
- * Fails with an ERROR_TABLE for a file that was rewritten or cut short, or that is of a kind that
- * we do not read; the records before that have been given by then. */
+ * until the next poll, which goes on after the last one accepted. A record above RECORD_BYTES_MAX
+ * is never held whole: it comes as a value of one byte more than that, for the decoder to refuse.
+ * Fails with an ERROR_TABLE for a file that was rewritten, cut short or damaged, or that is of a
+ * kind that we do not read; the records before that have been given by then. */
 bool file_source_poll(struct file_source *source, struct record *records, size_t capacity,
                       size_t *count, struct error *err);
 
 /* Moves the mark past the first `count` records of the last poll. */
 void file_source_accept(struct file_source *source, size_t count);
 
-/* Whether the source has ended and all of it was accepted: with `once`, or on standard input. */
+/* Whether a poll has found that the source has ended, and all of it was accepted: with `once`, or
+ * on standard input. */
 bool file_source_ended(const struct file_source *source);
 
 /* The bytes that were found and are not yet accepted. */

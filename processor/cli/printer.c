@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "processor/cli/display.h"
+#include "schemas/codec/csv.h"
 #include "schemas/codec/json_read.h"
 #include "schemas/codec/json_write.h"
 
@@ -82,37 +83,6 @@ static void write_json_row(struct printer *printer, const struct slice *cells)
     buffer_append(&printer->out, SLICE("}\n"));
 }
 
-/* Some spreadsheets trim a cell before they look for a formula. */
-static bool is_formula(struct slice text)
-{
-    while (text.size && text.data[0] == ' ')
-        text = slice_after(text, 1);
-    return text.size && text.data[0] && strchr("=+-@\t\r\n", text.data[0]);
-}
-
-/* Empty text is quoted, which tells it from null. So is text with a semicolon or a tab, where other
- * locales would start a new cell. */
-static void write_csv_text(struct buffer *out, struct slice text)
-{
-    bool quoted = text.size == 0;
-    for (size_t i = 0; !quoted && i < text.size; i++)
-        quoted = text.data[i] == '"' || text.data[i] == ',' || text.data[i] == ';' ||
-                 (unsigned char)text.data[i] < ' ';
-    if (quoted)
-        buffer_append_byte(out, '"');
-    if (is_formula(text))
-        buffer_append_byte(out, '\'');
-    for (const char *quote; text.size && (quote = memchr(text.data, '"', text.size));) {
-        size_t size = (size_t)(quote - text.data) + 1;
-        buffer_append(out, (struct slice){text.data, size});
-        buffer_append_byte(out, '"');
-        text = slice_after(text, size);
-    }
-    buffer_append(out, text);
-    if (quoted)
-        buffer_append_byte(out, '"');
-}
-
 /* Without cells, the header. */
 static void write_csv_row(struct printer *printer, const struct slice *cells)
 {
@@ -120,11 +90,11 @@ static void write_csv_row(struct printer *printer, const struct slice *cells)
         if (i)
             buffer_append_byte(&printer->out, ',');
         if (!cells)
-            write_csv_text(&printer->out, printer->columns.items[i].name);
+            csv_write_text(&printer->out, printer->columns.items[i].name);
         else if (kind_of(cells[i]) == JSON_NUMBER)
             buffer_append(&printer->out, cells[i]);
         else if (kind_of(cells[i]) != JSON_NULL)
-            write_csv_text(&printer->out, text_of(printer, cells[i]));
+            csv_write_text(&printer->out, text_of(printer, cells[i]));
     }
     buffer_append(&printer->out, SLICE("\r\n"));
 }

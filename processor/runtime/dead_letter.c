@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "processor/runtime/mail.h"
+#include "schemas/codec/csv_record.h"
 #include "schemas/codec/json_read.h"
 #include "schemas/codec/json_scan.h"
 #include "schemas/codec/json_write.h"
@@ -62,6 +63,17 @@ static struct slice copy_nullable(struct arena *arena, struct slice bytes)
     return bytes.data ? arena_copy(arena, bytes) : NO_SLICE;
 }
 
+static const struct record_fault *copy_fault(struct arena *arena, const struct record_fault *fault)
+{
+    if (!fault)
+        return NULL;
+    struct record_fault *copy = arena_alloc(arena, sizeof *copy);
+    copy->code = arena_text(arena, slice_of(fault->code));
+    copy->message = arena_text(arena, slice_of(fault->message));
+    copy->hint = arena_text(arena, slice_of(fault->hint));
+    return copy;
+}
+
 void dead_letter_copy(struct dead_letter *copy, const struct dead_letter *letter,
                       struct arena *arena)
 {
@@ -75,7 +87,7 @@ void dead_letter_copy(struct dead_letter *copy, const struct dead_letter *letter
     copy->code = arena_text(arena, slice_of(letter->code));
     copy->message = arena_text(arena, slice_of(letter->message));
     copy->record.source = arena_text(arena, slice_of(letter->record.source));
-    copy->record.fault = NULL; /* The letter's code and message tell it. */
+    copy->record.fault = copy_fault(arena, letter->record.fault);
     copy->record.key = copy_nullable(arena, letter->record.key);
     copy->record.value = copy_nullable(arena, letter->record.value);
     copy->record.headers = headers_of(arena, items, count);
@@ -165,20 +177,11 @@ bool dead_letter_from_message(struct dead_letter *letter, const struct record *m
     return valid;
 }
 
-static bool is_utf8(struct slice bytes)
-{
-    const char *end = bytes.data + bytes.size;
-    const char *at = bytes.data;
-    while (at && at < end)
-        at = (unsigned char)*at < 0x80 ? at + 1 : json_skip_character(at, end);
-    return at != NULL;
-}
-
 void dead_letter_write_bytes(struct buffer *out, struct slice bytes)
 {
     if (!bytes.data) {
         buffer_append(out, SLICE("null"));
-    } else if (is_utf8(bytes)) {
+    } else if (json_is_utf8(bytes)) {
         json_write_string(out, bytes);
     } else {
         buffer_append(out, SLICE("{\"base64\":"));
@@ -307,5 +310,7 @@ bool dead_letter_from_line(struct dead_letter *letter, struct slice line, struct
                  dead_letter_from_message(letter, &message, arena);
     json_document_free(&document);
     letter->record.from_file = true;
+    if (valid)
+        csv_record_restore(&letter->record, arena);
     return valid;
 }

@@ -92,3 +92,12 @@ const char *json_read_escape(const char *at, const char *end, uint32_t *characte
     *character = 0x10000 + ((*character - 0xd800) << 10) + (low - 0xdc00);
     return at + 12;
 }
+
+bool json_is_utf8(struct slice bytes)
+{
+    const char *end = bytes.data + bytes.size;
+    const char *at = bytes.data;
+    while (at && at < end)
+        at = (unsigned char)*at < 0x80 ? at + 1 : json_skip_character(at, end);
+    return at != NULL;
+}

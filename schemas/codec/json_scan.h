@@ -9,6 +9,8 @@
 #include <stdint.h>
 #include <string.h>
 
+#include "base/slice.h"
+
 #ifdef __SSE2__
 #include <emmintrin.h>
 #endif
@@ -93,6 +95,8 @@ static inline const char *json_skip_digits(const char *at, const char *end)
 
 /* Passes one character above ASCII. NULL unless it is well-formed UTF-8. */
 const char *json_skip_character(const char *at, const char *end);
+
+bool json_is_utf8(struct slice bytes);
 
 /* Passes the value at `at`, which has been validated. */
 const char *json_skip_value(const char *at, const char *end);

@@ -1,3 +1,4 @@
+#include <ctype.h>
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -6,6 +7,7 @@
 #include "connectors/files/file_mark.h"
 #include "connectors/files/file_source.h"
 #include "schemas/limits.h"
+#include "tests/unit/gzip_support.h"
 #include "tests/unit/scratch_folder.h"
 
 #define PATIENCE_MS 60000
@@ -13,6 +15,7 @@
 
 static struct file_source *source;
 static struct map marks; /* What a store would hold: a struct slice for each name. */
+static enum encoding encoding = ENCODING_JSON;
 static struct buffer got;
 static struct error err;
 
@@ -36,7 +39,8 @@ static void restart(const char *path, bool once)
     if (source)
         save();
     file_source_close(source);
-    source = file_source_open(path, (struct file_options){.once = once}, &err);
+    source =
+        file_source_open(path, (struct file_options){.once = once, .encoding = encoding}, &err);
     assert_non_null(source);
     size_t cursor = 0;
     for (const struct map_item *item; (item = map_next(&marks, &cursor));)
@@ -54,6 +58,7 @@ static void forget(void)
 static int tear_down(void **state)
 {
     forget();
+    encoding = ENCODING_JSON;
     return leave_scratch_folder(state);
 }
 
@@ -297,33 +302,113 @@ static void test_one_file_is_the_same_by_any_path(void **state)
     check_run("in", "");
 }
 
-static void test_other_kinds_of_file_are_refused_by_name(void **state)
+static void put_gzip(const char *path, int flags, struct slice text)
+{
+    struct buffer packed = {0};
+    append_gzip(&packed, text);
+    put_file(path, flags, buffer_slice(&packed));
+    buffer_free(&packed);
+}
+
+static void test_a_csv_file_is_taken_up_below_its_header(void **state)
 {
     (void)state;
-    const struct {
-        const char *path;
-        struct slice content;
-        const char *name, *remedy;
-    } cases[] = {
-        {"f", SLICE("\xff\xfe{\0}\0"), "UTF-16", "iconv -f UTF-16 "},
-        {"f", SLICE("\0{\0}"), "UTF-16", "iconv -f UTF-16BE"},
-        {"f", SLICE("\x1f\x8b\x08"), "gzip", "gzip -dc"},
-        {"f", SLICE("Obj\x01\x04"), "Avro", "fastavro"},
-        {"f", SLICE("PAR1\x15"), "Parquet", "duckdb"},
-        {"f.CSV", SLICE("id,name\n1,a\n"), "CSV", "--icsv"},
-        {"f.tsv", SLICE("id\tname\n"), "TSV", "--itsv"},
-        {"f", SLICE("[{\"id\":1}]"), "JSON array", "jq -c '.[]'"},
-        {"f", SLICE("\xef\xbb\xbf\n[\n  {\n"), "JSON array", "jq -c '.[]'"},
-        {"f", SLICE("{\r\n  \"id\": 1\r\n}"), "pretty-printed", "jq -c ."},
-        {"f", SLICE("{\"id\": 1,\n \"a\": 2}"), "pretty-printed", "jq -c ."},
-    };
-    for (size_t i = 0; i < ARRAY_COUNT(cases); i++) {
-        put_file(cases[i].path, O_TRUNC, cases[i].content);
-        restart(cases[i].path, false);
-        check_next("!file_kind_unsupported");
-        assert_non_null(strstr(err.message, cases[i].name));
-        assert_non_null(strstr(err.hint, cases[i].remedy));
-    }
+    encoding = ENCODING_AUTO;
+    struct record record;
+    size_t count;
+    put_file("f", O_TRUNC, SLICE("wrong;b\n1;2\n"));
+    restart("f", true);
+    assert_true(file_source_poll(source, &record, 1, &count, &err) && record.from_csv);
+    put_file("f", O_TRUNC, SLICE("Title\na;b\n1;2"));
+    check_run("f", "0:3={\"a\":\"1\",\"b\":\"2\"} ");
+    put_file("f", O_APPEND, SLICE("5\n"));
+    check_run("f", "!file_rewritten");
+    put_file("f", O_TRUNC, SLICE("Title\na;b\n1;2\r3;\r"));
+    restart("f", false);
+    check_next("0:4={\"a\":\"3\",\"b\":null} ");
+    put_file("f", O_APPEND, SLICE("\n4;\"x\n"));
+    put_file("f", O_APPEND, SLICE("y\"\n5"));
+    check_next("0:5={\"a\":\"4\",\"b\":\"x\\ny\"} ");
+    patch("f", 6, 'c', 1);
+    check_run("f", "!file_rewritten");
+}
+
+static void test_an_array_that_is_cut_short_fails_until_it_is_whole(void **state)
+{
+    (void)state;
+    put_file("f", O_TRUNC, SLICE("[{},"));
+    check_run("f", "0:1={} !file_truncated");
+    check_run("f", "!file_truncated");
+    put_file("f", O_APPEND, SLICE("{\"a\":1}]"));
+    check_run("f", "0:2={\"a\":1} ");
+}
+
+static void test_an_archive_may_grow_and_be_mended_but_not_rewritten(void **state)
+{
+    (void)state;
+    struct buffer packed = {0};
+    append_gzip(&packed, SLICE("one\ntw"));
+    put_file("f", O_TRUNC, (struct slice){packed.data, packed.size - 2});
+    check_run("f", "0:1=one !file_truncated");
+    check_run("f", "!file_truncated");
+    restart("f", false);
+    assert_true(step() && file_source_backlog_bytes(source) > 0);
+    put_file("f", O_APPEND, slice_after(buffer_slice(&packed), packed.size - 2));
+    put_gzip("f", O_APPEND, SLICE("o\n"));
+    check_next("0:2=two ");
+    assert_true(step() && file_source_backlog_bytes(source) == 0);
+    put_gzip("f", O_TRUNC, SLICE("one\ntwo\nthree, packed anew and so of another size\n"));
+    check_next("0:3=three, packed anew and so of another size ");
+    put_gzip("f", O_TRUNC, SLICE("one\n"));
+    check_next("!file_cut_short");
+    put_gzip("f", O_TRUNC, SLICE("One\ntwo\nthree, packed anew and so of another size\nx\n"));
+    check_run("f", "!file_rewritten");
+    buffer_free(&packed);
+}
+
+static void test_once_ends_an_archive_where_it_ended(void **state)
+{
+    (void)state;
+    put_gzip("f", O_TRUNC, SLICE("a\n"));
+    restart("f", true);
+    put_gzip("f", O_APPEND, SLICE("later\n"));
+    drain();
+    check_written("first run", &got, "0:1=a ");
+    check_run("f", "0:2=later ");
+}
+
+static void test_a_growing_archive_is_not_unpacked_again(void **state)
+{
+    (void)state;
+    uint64_t seed = 1;
+    struct buffer text = {0};
+    for (int i = 0; i < 100000; i++)
+        buffer_format(&text, "%09zu%09zu\n", draw(&seed, 999999999), draw(&seed, 999999999));
+    put_gzip("f", O_TRUNC, buffer_slice(&text));
+    buffer_free(&text);
+    for (restart("f", false); file_source_backlog_bytes(source) > 0;)
+        assert_true(step());
+    assert_true(step());
+    got.size = 0;
+    patch("f", 400000, 0, 0);
+    put_gzip("f", O_APPEND, SLICE("more\n"));
+    check_next("0:100001=more ");
+    put_gzip("f", O_APPEND, SLICE("never\n"));
+    check_run("f", "!archive_damaged");
+}
+
+static void test_nothing_comes_from_a_damaged_archive(void **state)
+{
+    (void)state;
+    struct buffer text = {0}, packed = {0};
+    while (text.size < 5 * MIB)
+        buffer_format(&text, "%01000d\n", 0);
+    append_gzip(&packed, buffer_slice(&text));
+    packed.data[packed.size - 6] ^= 1;
+    put_file("f", O_TRUNC, buffer_slice(&packed));
+    check_run("f", "!archive_damaged");
+    buffer_free(&text);
+    buffer_free(&packed);
 }
 
 static void test_malformed_lines_are_records_and_kcat_lines_are_unwrapped(void **state)
@@ -354,17 +439,18 @@ static void test_a_line_above_the_limit_is_cut_and_the_next_is_whole(void **stat
     free(filler);
 }
 
-static void test_each_line_comes_once_whatever_the_batches_and_restarts(void **state)
+static int64_t first_number(struct slice text)
 {
-    (void)state;
-    uint64_t seed = 7;
-    struct buffer text = {0};
-    uint64_t line_count = 0;
-    while (text.size < 10 * MIB)
-        buffer_format(&text, "%-*" PRIu64 "\n", (int)draw(&seed, 3000), ++line_count);
-    put_file("f", O_TRUNC, buffer_slice(&text));
-    buffer_free(&text);
+    int64_t number = 0;
+    for (size_t i = 0; i < text.size && (!number || isdigit(text.data[i])); i++)
+        number = isdigit(text.data[i]) ? number * 10 + text.data[i] - '0' : 0;
+    return number;
+}
 
+/* Each record has its own number in it. */
+static void check_each_comes_once(int64_t record_count, char first_byte)
+{
+    uint64_t seed = 7;
     int64_t next = 1;
     for (restart("f", true); !file_source_ended(source);) {
         struct record records[300];
@@ -372,18 +458,46 @@ static void test_each_line_comes_once_whatever_the_batches_and_restarts(void **s
         assert_true(file_source_poll(source, records, 1 + draw(&seed, 300), &count, &err));
         count = draw(&seed, count + 1);
         for (size_t i = 0; i < count; i++, next++) {
-            assert_int_equal(records[i].offset, next);
-            assert_int_equal(strtoll(records[i].value.data, NULL, 10), next);
+            assert_int_equal(records[i].offset, next + records[i].from_csv);
+            assert_int_equal(first_number(records[i].value), next);
         }
         file_source_accept(source, count);
         if (draw(&seed, 60) == 0) {
-            patch("f", 0, '1', 1);
+            patch("f", 0, first_byte, (int)draw(&seed, 2));
             restart("f", true);
         }
     }
-    assert_int_equal(next - 1, line_count);
-    patch("f", 0, '1', 1);
+    assert_int_equal(next - 1, record_count);
+    patch("f", 0, first_byte, 1);
     check_run("f", "");
+    forget();
+}
+
+static void test_each_record_comes_once_whatever_the_batches_and_restarts(void **state)
+{
+    (void)state;
+    static const struct {
+        const char *start, *before, *after, *end;
+        bool gzip;
+    } forms[] = {
+        {"", "{\"a\":", "}\n", "", false},
+        {"a,b\r\n", "", ",\r\n", "", false},
+        {"[", "{\"a\":", "},", "]", false},
+        {"a;b\n", "", ";\n", "", true},
+    };
+    encoding = ENCODING_AUTO;
+    uint64_t seed = 7;
+    struct buffer text = {0};
+    for (size_t i = 0; i < ARRAY_COUNT(forms); i++) {
+        int64_t count = 0;
+        for (buffer_set(&text, slice_of(forms[i].start)); text.size < 5 * MIB;)
+            buffer_format(&text, "%s%-*" PRId64 "%s", forms[i].before, (int)draw(&seed, 1000),
+                          ++count, forms[i].after);
+        buffer_append(&text, slice_of(forms[i].end));
+        (forms[i].gzip ? put_gzip : put_file)("f", O_TRUNC, buffer_slice(&text));
+        check_each_comes_once(count, (char)(forms[i].gzip ? 0x1f : text.data[0]));
+    }
+    buffer_free(&text);
 }
 
 /* Takes over `writer`, the other end of the stream that the source reads. */
@@ -422,8 +536,11 @@ static void test_marks_are_frozen_and_damage_is_refused(void **state)
 {
     (void)state;
     static const char zeros[3 * MARK_BLOCK_BYTES + 1];
-    struct file_mark mark = {.number = 2, .stamp = {sizeof zeros, 3, 4}};
-    file_mark_advance(&mark, (struct line_place){sizeof zeros, 1, LINE_UNTERMINATED, true}, zeros);
+    struct file_mark mark = {.number = 2, .file_bytes = 9, .stamp = {sizeof zeros, 3, 4}};
+    file_mark_advance(
+        &mark,
+        (struct file_place){sizeof zeros, 1, 2, REST_TERMINATOR, 5, true, FILE_CSV, 6, 7, ';', 8},
+        zeros);
     file_mark_encode(&got, &mark);
     restart(".", true);
     for (size_t size = 0; size <= got.size; size++)
@@ -432,7 +549,8 @@ static void test_marks_are_frozen_and_damage_is_refused(void **state)
             size == got.size);
     assert_string_equal(err.code, "state_damaged");
     check_hex("mark", &got,
-              "01 02 81 80 03 01 01 01 09 28 7e bb 5e 40 0e 42 47 fd 74 f1 9b 70 17 ca 92 a5 2a e6 "
+              "01 02 81 80 03 01 02 01 05 01 03 06 07 3b 08 09 "
+              "09 28 7e bb 5e 40 0e 42 47 fd 74 f1 9b 70 17 ca 92 a5 2a e6 "
               "5f 5f dd b7 81 80 03 03 04");
 }
 
@@ -450,10 +568,15 @@ int main(void)
         SOURCE_TEST(test_a_growing_file_is_checked_at_its_ends),
         SOURCE_TEST(test_a_replaced_file_is_checked_whole_while_running),
         SOURCE_TEST(test_one_file_is_the_same_by_any_path),
-        SOURCE_TEST(test_other_kinds_of_file_are_refused_by_name),
+        SOURCE_TEST(test_a_csv_file_is_taken_up_below_its_header),
+        SOURCE_TEST(test_an_array_that_is_cut_short_fails_until_it_is_whole),
+        SOURCE_TEST(test_an_archive_may_grow_and_be_mended_but_not_rewritten),
+        SOURCE_TEST(test_once_ends_an_archive_where_it_ended),
+        SOURCE_TEST(test_a_growing_archive_is_not_unpacked_again),
+        SOURCE_TEST(test_nothing_comes_from_a_damaged_archive),
         SOURCE_TEST(test_malformed_lines_are_records_and_kcat_lines_are_unwrapped),
         SOURCE_TEST(test_a_line_above_the_limit_is_cut_and_the_next_is_whole),
-        SOURCE_TEST(test_each_line_comes_once_whatever_the_batches_and_restarts),
+        SOURCE_TEST(test_each_record_comes_once_whatever_the_batches_and_restarts),
         SOURCE_TEST(test_pipes_are_read_to_their_end_without_waiting),
         SOURCE_TEST(test_marks_are_frozen_and_damage_is_refused),
     };

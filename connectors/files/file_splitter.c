@@ -1,0 +1,154 @@
+#include "connectors/files/file_splitter.h"
+
+#include <inttypes.h>
+
+#include "base/pack.h"
+#include "connectors/files/file_lines.h"
+#include "connectors/files/file_rows.h"
+#include "connectors/files/file_values.h"
+
+bool file_splitter_resume(struct file_splitter *splitter, const struct file_place *place,
+                          struct slice header, struct error *err)
+{
+    buffer_set(&splitter->header, header);
+    return place->kind != FILE_CSV ||
+           csv_columns_set(&splitter->columns, header, place->separator, (size_t)place->width, err);
+}
+
+/* `header` lies in `rest`, which moves past it. */
+static enum split_step take_header(struct file_splitter *splitter, struct file_place *place,
+                                   struct slice *rest, struct slice header, struct error *err)
+{
+    file_place_advance(place, rest, (size_t)(header.data - rest->data));
+    place->header_start = place->bytes;
+    place->header_size = (int64_t)header.size;
+    file_place_advance(place, rest, header.size);
+    return file_splitter_resume(splitter, place, header, err) ? SPLIT_PASSED : SPLIT_FAILED;
+}
+
+static enum split_step begin_csv(struct file_splitter *splitter, struct file_place *place,
+                                 struct slice *rest, const struct csv_layout *layout,
+                                 struct error *err)
+{
+    if (!layout->header.size)
+        return SPLIT_WAITING;
+    splitter->title_count = layout->title_count;
+    place->kind = FILE_CSV;
+    place->separator = layout->separator;
+    place->width = (int64_t)layout->width;
+    place->lines += (int64_t)layout->line_count + 1;
+    place->rest = REST_TERMINATOR;
+    enum split_step step = take_header(splitter, place, rest, layout->header, err);
+    if (step == SPLIT_FAILED)
+        error_locate(err, "line %" PRId64, place->lines);
+    return step;
+}
+
+static enum split_step begin(struct file_splitter *splitter, struct file_place *place,
+                             struct split_input *input, struct error *err)
+{
+    struct slice *rest = &input->rest;
+    splitter->title_count = 0;
+    if (input->avro) {
+        if (!file_kind_check_avro(splitter->options, err))
+            return SPLIT_FAILED;
+        struct slice schema = unpack_bytes(&(struct unpacker){.rest = *rest});
+        if (!schema.data)
+            return SPLIT_WAITING;
+        place->kind = FILE_AVRO;
+        return take_header(splitter, place, rest, schema, err);
+    }
+    const char *line_end = memchr(rest->data, '\n', rest->size);
+    struct slice line = {rest->data, line_end ? (size_t)(line_end - rest->data) : rest->size};
+    if (!line_content(line).size && (line_end || rest->size < LOOKAHEAD_BYTES))
+        return line_take(place, rest, input->extent == CSV_ALL, &line);
+
+    struct csv_layout layout;
+    enum file_kind kind;
+    enum csv_extent extent = rest->size < LOOKAHEAD_BYTES ? input->extent : CSV_ALL;
+    if (!file_kind_find(input->path, *rest, extent, splitter->options, &kind, &layout, err))
+        return SPLIT_FAILED;
+    enum split_step step = kind == FILE_CSV ? begin_csv(splitter, place, rest, &layout, err)
+                           : kind           ? SPLIT_PASSED
+                                            : SPLIT_WAITING;
+    if (step != SPLIT_WAITING) {
+        place->kind = kind;
+    } else if (extent == CSV_ALL) {
+        /* It is all blanks and separators. */
+        file_place_advance(place, rest, rest->size);
+        step = SPLIT_PASSED;
+    }
+    return step;
+}
+
+static bool get_schema(const void *handle, size_t index, struct header *header)
+{
+    if (index == 0)
+        *header = (struct header){AVRO_SCHEMA_HEADER, buffer_slice(handle)};
+    return index == 0;
+}
+
+static enum split_step take_datum(struct file_place *place, struct slice *rest, struct slice *datum)
+{
+    struct unpacker in = {.rest = *rest};
+    *datum = unpack_bytes(&in);
+    if (in.failed)
+        return SPLIT_WAITING;
+    datum->size = MIN(datum->size, RECORD_BYTES_MAX + 1);
+    place->offset++;
+    file_place_advance(place, rest, rest->size - in.rest.size);
+    return SPLIT_TAKEN;
+}
+
+enum split_step file_splitter_take(struct file_splitter *splitter, struct file_place *place,
+                                   struct split_input *input, struct record *record,
+                                   struct error *err)
+{
+    if (!input->rest.size)
+        return SPLIT_WAITING;
+    if (place->kind == FILE_UNDECIDED)
+        return begin(splitter, place, input, err);
+
+    *record = (struct record){.timestamp_ms = NO_TIMESTAMP, .from_file = true};
+    bool final = input->extent == CSV_ALL;
+    enum split_step step;
+    if (place->kind == FILE_AVRO) {
+        step = take_datum(place, &input->rest, &record->value);
+        record->headers = (struct headers){get_schema, &splitter->header};
+    } else if (place->kind == FILE_CSV) {
+        struct csv_row row;
+        step = rows_take(place, &input->rest, final, &row, err);
+        if (step == SPLIT_TAKEN &&
+            !csv_record_make(&splitter->columns, &row, &splitter->arena, record))
+            step = SPLIT_PASSED;
+    } else {
+        step = place->kind == FILE_JSON_LINES
+                   ? line_take(place, &input->rest, final, &record->value)
+                   : values_take(place, &input->rest, final, &record->value, err);
+        if (step == SPLIT_TAKEN && record->value.size <= RECORD_BYTES_MAX)
+            kcat_reader_read(&splitter->kcat, record->value, record);
+    }
+    record->offset = place->offset;
+    return step;
+}
+
+bool file_place_can_end(const struct file_place *place)
+{
+    if (place->kind == FILE_JSON_VALUES)
+        return !place->in_array && place->rest != REST_OVERSIZED;
+    return place->kind != FILE_CSV || place->scan != CSV_QUOTED;
+}
+
+void file_splitter_reset(struct file_splitter *splitter)
+{
+    kcat_reader_reset(&splitter->kcat);
+    arena_reset(&splitter->arena);
+}
+
+void file_splitter_free(struct file_splitter *splitter)
+{
+    buffer_free(&splitter->header);
+    csv_columns_free(&splitter->columns);
+    kcat_reader_free(&splitter->kcat);
+    arena_free(&splitter->arena);
+}

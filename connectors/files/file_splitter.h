@@ -1,0 +1,44 @@
+/* file_splitter.h: makes records of a file's content, whatever its kind.
+ *
+ * What it gives depends only on the place, the file's header and the bytes, so reading can go on
+ * from any place that it has reached. It does no I/O. */
+#pragma once
+
+#include "connectors/files/file_kind.h"
+#include "connectors/files/kcat_line.h"
+#include "schemas/codec/csv_record.h"
+
+/* Zeroed but for its options, it is ready. */
+struct file_splitter {
+    struct file_options options;
+    struct buffer header; /* Of the file being read: the bytes that its places name. */
+    size_t title_count;   /* The rows that were passed over above the last header found. */
+    struct csv_columns columns;
+    struct kcat_reader kcat;
+    struct arena arena;
+};
+
+/* Content that is in memory. */
+struct split_input {
+    const char *path;
+    struct slice rest; /* From the place on. */
+    enum csv_extent extent;
+    bool avro; /* It is the schema and the datums of a container file. */
+};
+
+/* Takes up a file at a place past its header. Fails with an ERROR_TABLE. */
+bool file_splitter_resume(struct file_splitter *splitter, const struct file_place *place,
+                          struct slice header, struct error *err);
+
+/* Takes one step, and moves the place and the input. With SPLIT_TAKEN it has set all of the record
+ * but its source and partition; that lives as long as the input, and until the next reset or file.
+ * A record above RECORD_BYTES_MAX is cut at one byte more. A failure is an ERROR_TABLE. */
+enum split_step file_splitter_take(struct file_splitter *splitter, struct file_place *place,
+                                   struct split_input *input, struct record *record,
+                                   struct error *err);
+
+/* Whether a file could end at this place. */
+bool file_place_can_end(const struct file_place *place);
+
+void file_splitter_reset(struct file_splitter *splitter);
+void file_splitter_free(struct file_splitter *splitter);

@@ -1,0 +1,198 @@
+#include "schemas/codec/csv_layout.h"
+
+#include <strings.h>
+
+#include "schemas/codec/csv.h"
+
+#define SAMPLE_ROWS 32
+#define BYTE_ORDER_MARK SLICE("\xef\xbb\xbf")
+
+/* A row that is not blank, under one separator. */
+struct shape {
+    struct slice text;
+    size_t line_count;
+    size_t count;  /* Of its fields. */
+    size_t filled; /* Those that are not empty. */
+    size_t reach;  /* The number of the last of those. */
+    bool wordy;    /* No field starts as a number does. */
+    bool labelled; /* As in "Exported:,2026-03-01". */
+};
+
+struct sample {
+    char separator;
+    struct shape rows[SAMPLE_ROWS];
+    size_t count;
+    size_t header; /* `count` if there is none. */
+};
+
+static struct shape shape_of(const struct csv_row *row, char separator)
+{
+    struct shape shape = {.text = row->text, .wordy = true};
+    struct csv_field field;
+    for (struct slice rest = row->text; csv_take_field(&rest, separator, &field);) {
+        shape.count++;
+        if (!field.text.size)
+            continue;
+        shape.labelled |= shape.count == 1 && field.text.data[field.text.size - 1] == ':';
+        shape.wordy &= field.text.data[0] < '0' || field.text.data[0] > '9';
+        shape.filled++;
+        shape.reach = shape.count;
+    }
+    if (row->flaw)
+        shape.count = shape.filled = shape.reach = 1;
+    return shape;
+}
+
+static void take_sample(struct sample *sample, struct slice text, bool final)
+{
+    size_t line_count = 0;
+    while (text.size && sample->count < SAMPLE_ROWS) {
+        struct csv_row row = {0};
+        if (!csv_scan_row(text, sample->separator, final, &row))
+            return;
+        struct shape shape = shape_of(&row, sample->separator);
+        shape.line_count = line_count + row.break_count;
+        line_count = shape.line_count + 1;
+        if (shape.filled)
+            sample->rows[sample->count++] = shape;
+        text = slice_after(text, row.text.size);
+        text = slice_after(text, csv_break_size(text));
+    }
+}
+
+static size_t next_with_two_fields(const struct sample *sample, size_t from)
+{
+    while (from < sample->count && (sample->rows[from].filled < 2 || sample->rows[from].labelled))
+        from++;
+    return from;
+}
+
+/* A row of two fields is still a title if it is a comment, or if wider names follow it and the
+ * table is as wide as they are. */
+static bool is_title(const struct sample *sample, size_t index)
+{
+    const struct shape *row = &sample->rows[index];
+    size_t next = next_with_two_fields(sample, index + 1);
+    if (next == sample->count)
+        return false;
+    const struct shape *below = &sample->rows[next];
+    if (row->text.data[0] == '#' && (below->text.data[0] == '#' || below->count != row->count))
+        return true;
+    return below->reach > row->reach && below->wordy && below->filled == below->reach &&
+           (next + 1 == sample->count || below[1].count == below->count);
+}
+
+static void find_header(struct sample *sample)
+{
+    sample->header = next_with_two_fields(sample, 0);
+    while (sample->header < sample->count && is_title(sample, sample->header))
+        sample->header = next_with_two_fields(sample, sample->header + 1);
+}
+
+enum fit {
+    FIT_NONE,
+    FIT_HEADER, /* The row below the header does not have the separator. */
+    FIT_RAGGED,
+    FIT_EXACT,
+};
+
+static enum fit fit_of(const struct sample *sample)
+{
+    if (sample->header == sample->count)
+        return FIT_NONE;
+    const struct shape *header = &sample->rows[sample->header];
+    if (sample->header + 1 == sample->count || header[1].count == header->count)
+        return FIT_EXACT;
+    return header[1].count > 1 ? FIT_RAGGED : FIT_HEADER;
+}
+
+/* Above 0 if `a` is the better reading. Values often hold other separators, and names seldom. */
+static int compare_samples(const struct sample *a, const struct sample *b)
+{
+    int fit_a = (int)fit_of(a);
+    int fit_b = (int)fit_of(b);
+    if (fit_a == FIT_NONE || fit_b == FIT_NONE)
+        return fit_a - fit_b;
+    const struct shape *header_a = &a->rows[a->header];
+    const struct shape *header_b = &b->rows[b->header];
+    if (header_a->wordy != header_b->wordy)
+        return header_a->wordy - header_b->wordy;
+    if (header_a->text.data != header_b->text.data && MIN(fit_a, fit_b) >= FIT_RAGGED)
+        return header_a->text.data < header_b->text.data ? 1 : -1;
+    if (fit_a != fit_b)
+        return fit_a - fit_b;
+    return (header_a->filled > header_b->filled) - (header_a->filled < header_b->filled);
+}
+
+/* The header's, unless all rows differ from it in the same way, and only by empty fields. */
+static size_t width_of(const struct sample *sample)
+{
+    const struct shape *header = &sample->rows[sample->header];
+    const struct shape *end = sample->rows + sample->count;
+    for (const struct shape *row = header + 1; row < end; row++)
+        if (row->count != header[1].count || row->count < header->reach ||
+            row->reach > header->reach)
+            return header->count;
+    return header + 1 < end ? header[1].count : header->count;
+}
+
+/* Takes Excel's first line, such as "sep=;", and returns its separator, or 0. */
+static char take_declared(struct slice *text)
+{
+    size_t size = SLICE("sep=;").size;
+    if (text->size <= size || strncasecmp(text->data, "sep=", size - 1) != 0)
+        return 0;
+    char separator = text->data[size - 1];
+    size_t break_size = csv_break_size(slice_after(*text, size));
+    if (!break_size || separator & 0x80 || strchr("\"\r\n", separator))
+        return 0;
+    *text = slice_after(*text, size + break_size);
+    return separator;
+}
+
+/* A row below the header must show that it is one. Before the file's present end, a whole sample
+ * is worth waiting for only while the reading is in doubt. */
+static bool is_settled(const struct sample *best, enum csv_extent extent)
+{
+    if (extent == CSV_ALL || best->count == SAMPLE_ROWS)
+        return true;
+    if (fit_of(best) == FIT_NONE)
+        return extent == CSV_ALL_SO_FAR && best->count > 1;
+    return best->header + 1 < best->count && (fit_of(best) >= FIT_RAGGED || extent != CSV_PART);
+}
+
+bool csv_find_layout(struct slice text, char separator, enum csv_extent extent,
+                     struct csv_layout *layout)
+{
+    if (slice_starts_with(text, BYTE_ORDER_MARK))
+        text = slice_after(text, BYTE_ORDER_MARK.size);
+    char declared = take_declared(&text);
+    const char given[] = {(char)(separator ? separator : declared), '\0'};
+    struct sample best = {0};
+    *layout = (struct csv_layout){0};
+    for (const char *tried = given[0] ? given : ",;\t|"; *tried; tried++) {
+        struct sample sample = {.separator = *tried};
+        take_sample(&sample, text, extent == CSV_ALL);
+        find_header(&sample);
+        int order = best.separator ? compare_samples(&sample, &best) : 1;
+        if (order > 0) {
+            best = sample;
+            layout->rival = 0;
+        } else if (order == 0 && fit_of(&sample) != FIT_NONE) {
+            layout->rival = *tried;
+        }
+    }
+    if (!is_settled(&best, extent))
+        return false;
+    layout->separator = best.separator;
+    layout->single_column = fit_of(&best) == FIT_NONE;
+    if (layout->single_column)
+        best.header = 0;
+    if (best.count) {
+        layout->header = best.rows[best.header].text;
+        layout->title_count = best.header;
+        layout->line_count = best.rows[best.header].line_count + (declared != 0);
+        layout->width = width_of(&best);
+    }
+    return true;
+}
