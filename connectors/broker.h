@@ -59,6 +59,9 @@ enum bound {
     BOUND_OLDEST,
     BOUND_STABLE, /* The end for a read_committed reader. */
     BOUND_NEWEST, /* The high watermark, beyond open transactions. */
+    /* Each offset goes in as a time in milliseconds, and comes out as that of the first record
+     * which is not older; or as NO_OFFSET if there is none below the stable end. */
+    BOUND_TIME,
 };
 
 struct group_event {

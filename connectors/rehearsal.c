@@ -218,7 +218,9 @@ static bool rehearsal_query_bounds(struct broker *broker, enum bound bound,
         const struct partition *partition = partition_named(rehearsal, at->topic, at->partition);
         if (partition->real_end == NOT_FROZEN)
             continue;
-        if (bound == BOUND_OLDEST)
+        if (bound == BOUND_TIME)
+            at->offset = at->offset < partition->real_end ? at->offset : NO_OFFSET;
+        else if (bound == BOUND_OLDEST)
             at->offset = MAX(MIN(at->offset, partition->real_end), partition->trimmed);
         else
             at->offset = partition->end;

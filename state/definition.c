@@ -59,11 +59,14 @@ void definition_pack(struct buffer *out, const struct definition *definition)
         pack_text(out, definition->flows[i].topic_id);
         pack_text(out, definition->flows[i].format);
         pack_varint(out, definition->flows[i].log_order);
+        pack_varint(out, definition->flows[i].once);
     }
     pack_varint(out, (uint64_t)definition->shard_count);
     for (int32_t i = 0; i < definition->shard_count; i++) {
         pack_varint(out, definition->anchors[i].flow);
         pack_varint(out, (uint64_t)definition->anchors[i].partition);
+        pack_varint(out, (uint64_t)definition->anchors[i].start);
+        pack_varint(out, (uint64_t)definition->anchors[i].end);
     }
     pack_varint(out, (uint64_t)definition->key_shard_count);
     pack_varint(out, definition->feed_count);
@@ -151,6 +154,7 @@ struct definition *definition_unpack(struct slice packed, struct error *err)
         definition->flows[i].topic_id = unpack_text(&in, arena);
         definition->flows[i].format = unpack_text(&in, arena);
         definition->flows[i].log_order = unpack_varint(&in);
+        definition->flows[i].once = unpack_varint(&in);
     }
     size_t shard_count = unpack_count(&in);
     definition->shard_count = (int32_t)shard_count;
@@ -158,6 +162,8 @@ struct definition *definition_unpack(struct slice packed, struct error *err)
     for (size_t i = 0; i < shard_count; i++) {
         definition->anchors[i].flow = (uint32_t)unpack_below(&in, definition->flow_count);
         definition->anchors[i].partition = (int32_t)unpack_below(&in, INT32_MAX);
+        definition->anchors[i].start = (int64_t)unpack_below(&in, INT64_MAX);
+        definition->anchors[i].end = (int64_t)unpack_below(&in, INT64_MAX);
     }
     definition->key_shard_count = (int32_t)unpack_below(&in, shard_count + 1);
     definition->feed_count = unpack_count(&in);

@@ -18,6 +18,7 @@ struct defined_flow {
     const char *topic_id; /* "" on files, or where the broker has none. */
     const char *format;   /* Its name; "" until a record has been seen. */
     bool log_order;       /* SEQUENCE BY _commit_timestamp on an envelope. */
+    bool once;            /* Its anchors have ends. Never set on files. */
 };
 
 struct defined_feed {
@@ -32,6 +33,8 @@ struct defined_feed {
 struct anchor {
     uint32_t flow;
     int32_t partition;
+    int64_t start; /* Where it reads from until its first commit; 0 for the oldest record. */
+    int64_t end;   /* In a ONCE flow: the offset before which it ends. */
 };
 
 /* What the source's Kafka keys are, once decoded. These numbers are stored. */

@@ -13,6 +13,7 @@ enum note_kind {
     NOTE_COLUMN = 'C',   /* ordered(number): a packed column */
     NOTE_TRUNCATE = 'T', /* ordered(number): a truncate */
     NOTE_FILE = 'F',     /* a byte for the flow, then a file's name: its mark */
+    NOTE_ONCE = 'O',     /* a byte for the flow: its phase; with a file's name: where that ends */
     NOTE_MOVE = 'M',     /* a key, then a place in the log: the row that it had at a key change */
 };
 

@@ -187,7 +187,7 @@ bool admin_list_topics(struct admin *admin, struct arena *arena, const char ***n
 /* Lists, once each, the partitions that exist. Describing them also refreshes the leaders that
  * librdkafka has cached, which it would otherwise trust for minutes. */
 static bool list_existing(struct admin *admin, const struct partition_offset *partitions,
-                          size_t count, int64_t offset, rd_kafka_topic_partition_list_t *list,
+                          size_t count, enum bound bound, rd_kafka_topic_partition_list_t *list,
                           struct error *err)
 {
     struct topic_info *topics = memory_zeroed(count, sizeof *topics);
@@ -196,6 +196,9 @@ static bool list_existing(struct admin *admin, const struct partition_offset *pa
     bool ok = admin_describe(admin, topics, count, err);
     for (size_t i = 0; ok && i < count; i++) {
         int32_t partition = partitions[i].partition;
+        int64_t offset = bound == BOUND_TIME     ? partitions[i].offset
+                         : bound == BOUND_OLDEST ? RD_KAFKA_OFFSET_SPEC_EARLIEST
+                                                 : RD_KAFKA_OFFSET_SPEC_LATEST;
         if (topics[i].forbidden)
             ok = client_forbidden(admin->cluster, topics[i].name, "Describe", err);
         else if (partition < topics[i].partition_count &&
@@ -213,8 +216,9 @@ static bool request_bounds(struct admin *admin, enum bound bound,
     const char *action = "look up offsets";
     struct request request = admin_begin(admin, RD_KAFKA_ADMIN_OP_LISTOFFSETS, CALL_TIMEOUT_MS);
     rd_kafka_error_destroy(rd_kafka_AdminOptions_set_isolation_level(
-        request.options, bound == BOUND_STABLE ? RD_KAFKA_ISOLATION_LEVEL_READ_COMMITTED
-                                               : RD_KAFKA_ISOLATION_LEVEL_READ_UNCOMMITTED));
+        request.options, bound == BOUND_STABLE || bound == BOUND_TIME
+                             ? RD_KAFKA_ISOLATION_LEVEL_READ_COMMITTED
+                             : RD_KAFKA_ISOLATION_LEVEL_READ_UNCOMMITTED));
     rd_kafka_ListOffsets(admin->client, list, request.options, request.replies);
     rd_kafka_event_t *reply = admin_finish(admin, &request, action, err);
     if (!reply)
@@ -232,7 +236,7 @@ static bool request_bounds(struct admin *admin, enum bound bound,
                                                  result->offset);
     }
     rd_kafka_event_destroy(reply);
-    for (int i = 0; !code && i < list->cnt; i++)
+    for (int i = 0; !code && bound != BOUND_TIME && i < list->cnt; i++)
         if (list->elems[i].offset < 0)
             code = RD_KAFKA_RESP_ERR_OFFSET_NOT_AVAILABLE;
     return !code || client_fail(admin->cluster, code, action, err);
@@ -241,10 +245,8 @@ static bool request_bounds(struct admin *admin, enum bound bound,
 static bool try_bounds(struct admin *admin, enum bound bound, struct partition_offset *partitions,
                        size_t count, struct error *err)
 {
-    int64_t wanted =
-        bound == BOUND_OLDEST ? RD_KAFKA_OFFSET_SPEC_EARLIEST : RD_KAFKA_OFFSET_SPEC_LATEST;
     rd_kafka_topic_partition_list_t *list = rd_kafka_topic_partition_list_new((int)count);
-    bool ok = list_existing(admin, partitions, count, wanted, list, err) &&
+    bool ok = list_existing(admin, partitions, count, bound, list, err) &&
               (list->cnt == 0 || request_bounds(admin, bound, list, err));
     for (size_t i = 0; ok && i < count; i++) {
         const rd_kafka_topic_partition_t *found =

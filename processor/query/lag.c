@@ -6,6 +6,9 @@
 #include "base/map.h"
 #include "processor/query/remote.h"
 
+/* A ONCE flow's end is in its definition, and its topic may be gone. */
+#define NO_SOURCE SIZE_MAX
+
 /* Several tables may read one partition, and a request may name it only once. */
 struct sources {
     LIST(struct partition_offset) ends;
@@ -35,8 +38,11 @@ static void list_sources(struct sources *sources, struct view *view)
         const struct definition *definition = view->tables.items[i].definition;
         for (int32_t shard = 0; definition && shard < definition->shard_count; shard++) {
             struct anchor anchor = definition->anchors[shard];
-            add_source(sources, &view->arena, definition->flows[anchor.flow].source,
-                       anchor.partition);
+            if (definition->flows[anchor.flow].once)
+                LIST_PUSH(sources->of_shards, NO_SOURCE);
+            else
+                add_source(sources, &view->arena, definition->flows[anchor.flow].source,
+                           anchor.partition);
         }
     }
     sources->committed =
@@ -70,6 +76,14 @@ static struct shard_lag lag_of(const struct shard_view *shard, int64_t end, int6
     return (struct shard_lag){end, end == NO_OFFSET ? NO_OFFSET : MAX(end - committed, 0)};
 }
 
+static struct shard_lag lag_of_once(const struct view *view, const struct shard_view *shard,
+                                    struct anchor anchor)
+{
+    if (!shard->present && !view->broker)
+        return (struct shard_lag){anchor.end, NO_OFFSET};
+    return lag_of(shard, anchor.end, MAX(shard->progress.source_offset, anchor.start));
+}
+
 bool lag_measure(struct view *view, struct shard_lag **lags, struct error *err)
 {
     struct sources sources = {0};
@@ -85,8 +99,11 @@ bool lag_measure(struct view *view, struct shard_lag **lags, struct error *err)
         for (int32_t shard = 0; table->definition && shard < table->definition->shard_count;
              shard++) {
             size_t number = sources.of_shards.items[done];
-            (*lags)[done++] = lag_of(&table->shards[shard], sources.ends.items[number].offset,
-                                     sources.committed[number].offset);
+            struct anchor anchor = table->definition->anchors[shard];
+            (*lags)[done++] = number == NO_SOURCE
+                                  ? lag_of_once(view, &table->shards[shard], anchor)
+                                  : lag_of(&table->shards[shard], sources.ends.items[number].offset,
+                                           sources.committed[number].offset);
         }
     }
     free(sources.ends.items);

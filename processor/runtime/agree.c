@@ -74,8 +74,7 @@ bool agree_catch_up(struct worker *worker, struct error *err)
     return true;
 }
 
-/* Frees `message`. */
-static bool append(struct worker *worker, struct buffer *message, struct error *err)
+bool agree_append(struct worker *worker, struct buffer *message, struct error *err)
 {
     int64_t offset = NO_OFFSET;
     bool appended = CALL(worker, append,
@@ -103,7 +102,7 @@ bool agree_publish(struct worker *worker, struct error *err)
         struct buffer message = {0};
         if (table->proposal) {
             control_pack_definition(&message, table->proposal);
-            if (!append(worker, &message, err))
+            if (!agree_append(worker, &message, err))
                 return false;
             definition_free(table->proposal);
             table->proposal = NULL;
@@ -112,7 +111,7 @@ bool agree_publish(struct worker *worker, struct error *err)
             continue;
         if (!same_problem(table->problem, control_problem(worker->control, name))) {
             control_pack_problem(&message, name, table->problem);
-            if (!append(worker, &message, err))
+            if (!agree_append(worker, &message, err))
                 return false;
         }
         table->problem_published = true;
@@ -130,7 +129,8 @@ void agree_follow(struct worker *worker)
         if (agreed == ours)
             continue;
         /* A decision needs no new look at the topics. */
-        if (ours && ours->shard_count == agreed->shard_count && feeds_same(ours, agreed) &&
+        if (ours && ours->shard_count == agreed->shard_count &&
+            extents_suit(agreed, table->table) && feeds_same(ours, agreed) &&
             strcmp(ours->meaning, agreed->meaning) == 0)
             roster_adopt(worker, table, agreed);
         else

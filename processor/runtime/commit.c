@@ -65,7 +65,8 @@ enum shard_standing seat_standing(const struct seat *seat)
                                                         : STANDING_RUNNING;
 }
 
-/* Where tables share a topic, the first to be sealed gives the offset: the slowest one's. */
+/* Where tables share a topic, the first to be sealed gives the offset: the slowest one's. A ONCE
+ * flow gives none, since it has no lag once it has ended, and its topic may be gone. */
 static bool find_source_offset(const struct seat *seat, struct partition_offset *offset)
 {
     const struct stream *stream = seat->source.reader.stream;
@@ -73,6 +74,8 @@ static bool find_source_offset(const struct seat *seat, struct partition_offset 
     for (size_t i = 0; i < stream->readers.count; i++) {
         const struct reader *reader = stream->readers.items[i];
         const struct seat *other = reader->owner;
+        if (reader == &other->source.reader && seat_reads_once(other))
+            continue;
         if (reader == &other->source.reader && other != seat && other->sealed)
             return false;
         offset->offset = MIN(offset->offset, *reader->offset);
@@ -88,7 +91,7 @@ static bool seal(struct seat *seat, struct partition_offset *offsets, size_t *co
     const struct progress *progress = &seat->shard->progress;
     if (!shard_seal(seat->shard, seat->worker->setup.wall_ms(), send_changelog, seat, err))
         return false;
-    *count += find_source_offset(seat, &offsets[*count]);
+    *count += !seat_reads_once(seat) && find_source_offset(seat, &offsets[*count]);
     struct partition_offset *inbox = &offsets[(*count)++];
     *inbox = (struct partition_offset){seat->table->inbox.info.name, seat->index,
                                        progress->inbox_offset, ""};
@@ -130,6 +133,7 @@ static void note_committed(struct worker *worker)
         copy->changelog_offset = *seat->table->commit_offsets.items[seat->index] + 1;
         copy->synced_ms = seat->shard->progress.committed_ms;
         seat->sealed = false;
+        seat->finished = seat_reads_once(seat) && seat_source_ended(seat);
     }
     worker->setup.board->records += worker->batch_source_records;
     worker->setup.board->feed_records += worker->batch_feed_records;

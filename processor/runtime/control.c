@@ -13,6 +13,7 @@ enum control_kind {
     CONTROL_PROBLEM,
     CONTROL_SKIP,
     CONTROL_REDRIVEN,
+    CONTROL_CENSUS,
 };
 
 struct control {
@@ -21,6 +22,7 @@ struct control {
     struct map problems; /* By table, to struct error. */
     struct map skips;    /* A set. */
     struct map redriven; /* By table and shard, to uint64_t. */
+    struct map census;   /* A set of "topic:source", and ":source" for each that has one. */
 };
 
 struct control *control_new(void)
@@ -45,6 +47,7 @@ void control_free(struct control *control)
     free(control->revisions.items);
     map_free(&control->definitions);
     map_free(&control->skips);
+    map_free(&control->census);
     free_with_values(&control->problems);
     free_with_values(&control->redriven);
     free(control);
@@ -82,6 +85,30 @@ static void accept_redriven(struct control *control, struct slice subject, uint6
     *through = MAX(*through, serial);
 }
 
+static char *census_subject(struct slice source, struct slice topic)
+{
+    return memory_format("%.*s:%.*s", SLICE_ARGS(topic), SLICE_ARGS(source));
+}
+
+static bool is_counted(const struct control *control, struct slice source, struct slice topic)
+{
+    char *subject = census_subject(source, topic);
+    bool counted = map_get(&control->census, slice_of(subject));
+    free(subject);
+    return counted;
+}
+
+static void accept_census(struct control *control, struct slice source, struct unpacker *in)
+{
+    if (is_counted(control, source, SLICE("")))
+        return;
+    for (struct slice topic = SLICE(""); !in->failed; topic = unpack_bytes(in)) {
+        char *subject = census_subject(source, topic);
+        map_place(&control->census, slice_of(subject))->value = control;
+        free(subject);
+    }
+}
+
 bool control_accept(struct control *control, struct slice message, struct error *err)
 {
     struct unpacker in = {.rest = message};
@@ -99,6 +126,9 @@ bool control_accept(struct control *control, struct slice message, struct error 
         return true;
     case CONTROL_REDRIVEN:
         accept_redriven(control, subject, unpack_varint(&in));
+        return true;
+    case CONTROL_CENSUS:
+        accept_census(control, subject, &in);
         return true;
     default:
         error_set(err, ERROR_FATAL, "control_unreadable",
@@ -167,6 +197,16 @@ uint64_t control_redriven(const struct control *control, const char *table, int3
     return through ? *through : 0;
 }
 
+bool control_has_census(const struct control *control, const char *source)
+{
+    return control_in_census(control, source, "");
+}
+
+bool control_in_census(const struct control *control, const char *source, const char *topic)
+{
+    return is_counted(control, slice_of(source), slice_of(topic));
+}
+
 static void pack_front(struct buffer *out, enum control_kind kind, const char *subject)
 {
     buffer_append_byte(out, FORMAT_VERSION);
@@ -199,4 +239,12 @@ void control_pack_redriven(struct buffer *out, const char *table, int32_t shard,
     pack_front(out, CONTROL_REDRIVEN, subject);
     pack_varint(out, serial);
     free(subject);
+}
+
+void control_pack_census(struct buffer *out, const char *source, const char *const *topics,
+                         size_t count)
+{
+    pack_front(out, CONTROL_CENSUS, source);
+    for (size_t i = 0; i < count; i++)
+        pack_bytes(out, slice_of(topics[i]));
 }

@@ -37,9 +37,16 @@ size_t control_skip_count(const struct control *control);
 /* The serial number of the shard's last dead letter that has been sent for a redrive. */
 uint64_t control_redriven(const struct control *control, const char *table, int32_t shard);
 
+/* A census lists the topics that there were when a pattern's source was first started. The first
+ * for each source counts. */
+bool control_has_census(const struct control *control, const char *source);
+bool control_in_census(const struct control *control, const char *source, const char *topic);
+
 /* These append a message to `out`. A definition counts only if it is the first of its revision, and
  * a NULL problem says that the table runs again. */
 void control_pack_definition(struct buffer *out, const struct definition *definition);
 void control_pack_problem(struct buffer *out, const char *table, const struct error *problem);
 void control_pack_skip(struct buffer *out, const char *source, int32_t partition, int64_t offset);
 void control_pack_redriven(struct buffer *out, const char *table, int32_t shard, uint64_t serial);
+void control_pack_census(struct buffer *out, const char *source, const char *const *topics,
+                         size_t count);

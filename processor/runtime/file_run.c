@@ -144,7 +144,8 @@ static bool step(struct file_run *run, bool *busy, struct error *err)
     return (*busy && clock_steady_ms() - run->batch_started_ms < interval_ms) || commit(run, err);
 }
 
-/* Without --once, only standard input ends, and a stopped table waits to be told to go on. */
+/* Without --once, only standard input and ONCE flows end, and a stopped table waits to be told to
+ * go on. */
 static bool has_ended(const struct file_run *run)
 {
     for (size_t i = 0; i < run->table_count; i++) {
@@ -177,7 +178,10 @@ static bool open_tables(struct file_run *run, struct store *store, struct error 
 
 static bool keep_running(struct file_run *run, struct error *err)
 {
-    if (!take_requests(run, err))
+    bool must_commit = false;
+    for (size_t i = 0; i < run->table_count; i++)
+        must_commit |= run->tables[i].must_commit;
+    if ((must_commit && !commit(run, err)) || !take_requests(run, err))
         return false;
     run->batch_started_ms = clock_steady_ms();
     while (!run->board->ending) {

@@ -129,10 +129,16 @@ bool file_table_open(struct file_table *table, struct store *store, const struct
     if (!table->shard || (!table->options->dry_run && !open_sinks(table, err)))
         return false;
     table->sources = memory_zeroed(table->table->flow_count, sizeof *table->sources);
-    for (size_t i = 0; i < table->table->flow_count; i++) {
+    table->onces = memory_zeroed(table->table->flow_count, sizeof *table->onces);
+    for (uint32_t i = 0; i < table->table->flow_count; i++) {
         const struct source *source = table->table->flows[i].source;
-        struct file_options options = {table->options->once, source->encoding, source->separator};
-        table->sources[i] = file_source_open(source->path, options, err);
+        struct file_options options = {table->options->once, source->encoding,
+                                       .separator = source->separator};
+        if (!file_once_load(&table->onces[i], table->shard, i, err))
+            return false;
+        if (table->onces[i].phase == ONCE_FINISHED)
+            continue;
+        table->sources[i] = file_once_open(&table->onces[i], options, &table->must_commit, err);
         if (!table->sources[i] && !stop_or_fail(table, err))
             return false;
     }
@@ -141,10 +147,13 @@ bool file_table_open(struct file_table *table, struct store *store, const struct
 
 void file_table_close(struct file_table *table)
 {
-    for (size_t i = 0; table->sources && i < table->table->flow_count; i++)
+    for (size_t i = 0; table->sources && i < table->table->flow_count; i++) {
         if (table->sources[i])
             file_source_close(table->sources[i]);
+        file_once_free(&table->onces[i]);
+    }
     free(table->sources);
+    free(table->onces);
     for (size_t i = 0; i < table->sink_count; i++)
         file_sink_close(table->sinks[i]);
     free(table->sinks);
@@ -214,7 +223,7 @@ bool file_table_step(struct file_table *table, struct record *records, size_t ca
     }
     for (uint32_t flow = 0; flow < table->table->flow_count; flow++)
         if (sweep == SWEEP_DONE && *count == 0 && !table->shard->progress.stop &&
-            !wait_rests(&table->source_wait, clock_steady_ms()) &&
+            table->sources[flow] && !wait_rests(&table->source_wait, clock_steady_ms()) &&
             !read_flow(table, flow, records, capacity, count, err))
             return false;
     return true;
@@ -235,7 +244,7 @@ bool file_table_receive(struct file_table *table, struct slice packed_mail, stru
 void file_table_resume(struct file_table *table)
 {
     for (size_t i = 0; i < table->table->flow_count; i++)
-        if (!table->sources[i])
+        if (!table->sources[i] && table->onces[i].phase != ONCE_FINISHED)
             return;
     table->board->stops -= table->shard->progress.stop != NULL;
     shard_set_stop(table->shard, NULL);
@@ -246,7 +255,7 @@ bool file_table_ended(const struct file_table *table)
     if (shard_sweep_state(table->shard) != SWEEP_DONE || table->mail_wait.active)
         return false;
     for (size_t i = 0; i < table->table->flow_count && !table->shard->progress.stop; i++)
-        if (!file_source_ended(table->sources[i]))
+        if (table->sources[i] && !file_source_ended(table->sources[i]))
             return false;
     return true;
 }
@@ -270,9 +279,12 @@ static void save_mark(void *context, struct slice name, struct slice mark)
 
 bool file_table_prepare(struct file_table *table, struct error *err)
 {
-    for (size_t i = 0; i < table->table->flow_count; i++)
-        if (table->sources[i])
-            file_source_save(table->sources[i], save_mark, &(struct mark_saver){table, i});
+    for (size_t i = 0; i < table->table->flow_count; i++) {
+        if (!table->sources[i])
+            continue;
+        file_source_save(table->sources[i], save_mark, &(struct mark_saver){table, i});
+        file_once_save(&table->onces[i], table->sources[i]);
+    }
     table->sealed = table->shard->dirty;
     if (!table->sealed)
         return true;

@@ -5,6 +5,7 @@
 #include "connectors/files/file_sink.h"
 #include "connectors/files/file_source.h"
 #include "processor/runtime/board.h"
+#include "processor/runtime/file_once.h"
 #include "processor/runtime/run.h"
 #include "processor/runtime/shard.h"
 #include "processor/runtime/waiting.h"
@@ -18,7 +19,9 @@ struct file_table {
     struct definition *definition;
     struct shard_state *state;
     struct shard *shard;
-    struct file_source **sources; /* By flow. NULL where the path is missing. */
+    struct file_source **sources; /* By flow. NULL where the path is missing, or was read ONCE. */
+    struct file_once *onces;      /* By flow. */
+    bool must_commit;             /* Before anything is read. */
     struct file_sink **sinks;     /* By feed, and then for dead letters. None in a dry run. */
     size_t sink_count;
     bool sealed;

@@ -36,6 +36,9 @@ struct group_table {
     bool problem_lasts;    /* No survey can find it mended. */
     bool problem_published;
     bool problem_of_source; /* Its shards are still restored, so that the store has all commits. */
+    /* By flow: why a ONCE flow's topic cannot be read, or NULL. Only a shard that is unfinished
+     * minds. */
+    struct error **once_faults;
 
     LIST(struct seat *) seats; /* By shard; NULL where it is not ours. */
     /* By shard: where its last commit record went. The broker writes there until a reset, so these
@@ -81,6 +84,7 @@ struct seat {
     struct seat_input source, inbox;
     struct wait sweep_wait;
     bool has_jobs, sealed;
+    bool finished; /* It is of a ONCE flow, and has committed its end. */
     int64_t trimmed_offset;
 };
 
@@ -146,12 +150,38 @@ static inline struct feed_home worker_home(const struct worker *worker)
     return (struct feed_home){.name = worker->setup.name};
 }
 
+static inline bool seat_reads_once(const struct seat *seat)
+{
+    return seat->table->table->flows[seat->anchor.flow].once;
+}
+
+/* The topic whose partitions the group deals out for a flow's shards. A ONCE flow's source may be
+ * deleted while its shards live on, so they go with the partitions of their inbox. */
+static inline const char *dealt_topic(const struct group_table *table, uint32_t flow)
+{
+    const struct flow *reader = &table->table->flows[flow];
+    return reader->once ? table->inbox.info.name : reader->source->location;
+}
+
 /* agree.c: opens the control topic, once; appends to it; and acts on what it has newly said. */
 bool agree_begin(struct worker *worker, struct error *err);
 bool agree_caught_up(const struct worker *worker);
 bool agree_catch_up(struct worker *worker, struct error *err);
 bool agree_publish(struct worker *worker, struct error *err);
 void agree_follow(struct worker *worker);
+
+/* agree.c: appends one message, and frees it. */
+bool agree_append(struct worker *worker, struct buffer *message, struct error *err);
+
+/* extents.c: under start = 'latest', agrees on which topics a pattern had at first. Until that is
+ * read back, the extents of its tables cannot be found. */
+bool extents_take_census(struct worker *worker, struct error *err);
+bool extents_can_find(const struct worker *worker, const struct table *table);
+
+/* extents.c: whether the same flows are ONCE in both; and makes it so, filling in the anchors. */
+bool extents_suit(const struct definition *definition, const struct table *table);
+bool extents_find(struct worker *worker, const struct table *table, struct definition *draft,
+                  struct error *err);
 
 /* roster.c: finds the pipeline's tables, and frees them. */
 void roster_add(struct worker *worker, const struct table *table);
@@ -182,6 +212,10 @@ void seats_drop(struct worker *worker);
 /* seat_input.c: lets a shard read, for the first time or again after a stop or a decision. */
 void seat_start_inputs(struct seat *seat);
 bool seat_source_ended(const struct seat *seat);
+
+/* seat_input.c: stops the table, and returns false, if the shard's ONCE flow is unfinished and has
+ * lost its topic. */
+bool seat_check_once(struct seat *seat);
 
 /* seat_input.c: lets an input that has waited long enough try its record again. */
 void seat_wake_inputs(struct seat *seat);

@@ -34,6 +34,7 @@ void roster_add(struct worker *worker, const struct table *table)
 {
     struct group_table *added = memory_zeroed(1, sizeof *added);
     added->table = table;
+    added->once_faults = arena_zeroed(&worker->arena, table->flow_count, sizeof(struct error *));
     added->patience.once = worker->setup.once;
     added->changelog = spec_of(worker, table, TOPIC_CHANGELOG);
     added->inbox = spec_of(worker, table, TOPIC_INBOX);
@@ -148,6 +149,8 @@ void roster_free(struct worker *worker)
     for (size_t i = 0; i < worker->tables.count; i++) {
         struct group_table *table = worker->tables.items[i];
         definition_free(table->proposal);
+        for (size_t flow = 0; flow < table->table->flow_count; flow++)
+            free(table->once_faults[flow]);
         free(table->problem);
         free(table->seats.items);
         free(table->commit_offsets.items);

@@ -25,6 +25,8 @@ static void advance(struct seat *seat, int64_t *offset, int64_t next)
 
 static int64_t source_end(const struct seat *seat)
 {
+    if (seat_reads_once(seat))
+        return seat->anchor.end;
     return seat->worker->setup.once ? seat->table->ends.items[seat->index] : INT64_MAX;
 }
 
@@ -102,6 +104,7 @@ static bool take_source(struct reader *reader, const struct delivery *deliveries
         return true;
     }
     if (deliveries->kind == DELIVERY_END || record->offset >= source_end(seat)) {
+        wait_end(&seat->source.wait, seat->shard, &seat->table->patience);
         advance(seat, offset, MIN(record->offset, source_end(seat)));
     } else {
         enum intake intake = shard_read(seat->shard, seat->anchor.flow, record, err);
@@ -154,9 +157,21 @@ void seat_start_inputs(struct seat *seat)
     seat->source.stopped = seat->inbox.stopped = seat->source.gone = seat->inbox.gone = false;
     shard_set_stop(seat->shard, NULL);
     /* An offset beyond the end is read too, so that the broker says that it is not there. */
-    if (progress->source_offset != source_end(seat))
+    if (seat_reads_once(seat) ? !seat_source_ended(seat)
+                              : progress->source_offset != source_end(seat))
         reader_start(&seat->source.reader);
     reader_start(&seat->inbox.reader);
+}
+
+bool seat_check_once(struct seat *seat)
+{
+    struct group_table *table = seat->table;
+    const struct error *fault = table->once_faults[seat->anchor.flow];
+    if (!fault || seat->finished)
+        return true;
+    roster_set_problem(seat->worker, table, fault, true);
+    table->problem_of_source = error_is(table->problem, fault->code);
+    return false;
 }
 
 void seat_wake_inputs(struct seat *seat)

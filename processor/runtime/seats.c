@@ -43,7 +43,9 @@ bool seats_own(const struct worker *worker, const char *topic, int32_t partition
 static bool owns_shard(const struct worker *worker, const struct group_table *table, size_t shard)
 {
     struct anchor anchor = table->definition->anchors[shard];
-    return seats_own(worker, table->table->flows[anchor.flow].source->location, anchor.partition);
+    bool once = table->table->flows[anchor.flow].once;
+    return seats_own(worker, dealt_topic(table, anchor.flow),
+                     once ? (int32_t)shard : anchor.partition);
 }
 
 void seats_drop(struct worker *worker)
@@ -177,6 +179,7 @@ static bool take_over(struct worker *worker, struct error *err)
     struct partition_offset *inboxes = arena_zeroed(&worker->scratch, count, sizeof *inboxes);
     struct partition_offset *changelogs = arena_zeroed(&worker->scratch, count, sizeof *changelogs);
     struct partition_offset *sources = arena_zeroed(&worker->scratch, count, sizeof *sources);
+    size_t source_count = 0;
     for (size_t i = 0, next = 0; i < worker->seats.count; i++) {
         struct seat *seat = worker->seats.items[i];
         if (seat->phase != SEAT_WAITING)
@@ -185,16 +188,19 @@ static bool take_over(struct worker *worker, struct error *err)
         inboxes[next] = (struct partition_offset){seat->table->inbox.info.name, seat->index, 0, ""};
         changelogs[next] =
             (struct partition_offset){seat->table->changelog.info.name, seat->index, 0, ""};
-        sources[next] = (struct partition_offset){seat_topic(seat), seat->anchor.partition, 0, ""};
+        if (!seat_reads_once(seat))
+            sources[source_count++] =
+                (struct partition_offset){seat_topic(seat), seat->anchor.partition, 0, ""};
         seats[next++] = seat;
     }
     if (!CALL(worker, query_committed, inboxes, count, err) ||
         !CALL(worker, query_bounds, BOUND_NEWEST, changelogs, count, err) ||
-        !CALL(worker, query_bounds, BOUND_OLDEST, sources, count, err) ||
+        (source_count && !CALL(worker, query_bounds, BOUND_OLDEST, sources, source_count, err)) ||
         !agree_catch_up(worker, err))
         return false;
     for (size_t i = 0; i < count; i++) {
-        bool unknown = changelogs[i].offset == NO_OFFSET || sources[i].offset == NO_OFFSET;
+        int64_t oldest = seat_reads_once(seats[i]) ? 0 : sources++->offset;
+        bool unknown = changelogs[i].offset == NO_OFFSET || oldest == NO_OFFSET;
         if (unknown && seats[i]->table->problem) {
             seats[i]->phase = SEAT_ABANDONED;
             continue;
@@ -205,7 +211,7 @@ static bool take_over(struct worker *worker, struct error *err)
                              "the topics of table \"%s\" are not known to the broker",
                              seats[i]->table->table->name);
         }
-        seats[i]->oldest_offset = sources[i].offset;
+        seats[i]->oldest_offset = oldest;
         if (!begin_restore(seats[i], changelogs[i].offset, err))
             return false;
     }
@@ -235,9 +241,12 @@ static bool run_seat(struct seat *seat, struct error *err)
     if (!seat->shard)
         return absorb(seat, err);
     if (seat->shard->progress.commit == 0)
-        seat->shard->progress.source_offset = seat->oldest_offset;
+        seat->shard->progress.source_offset =
+            seat->anchor.start ? seat->anchor.start : seat->oldest_offset;
+    seat->finished = seat_reads_once(seat) && seat_source_ended(seat);
     seat->phase = SEAT_RUNNING;
-    seat_start_inputs(seat);
+    if (seat_check_once(seat))
+        seat_start_inputs(seat);
     return true;
 }
 

@@ -2,6 +2,8 @@
  *
  * Kafka says nothing when a topic is recreated or given more partitions: a consumer just carries
  * on. So the definition has each topic's id and partitions, and they are compared here. */
+#include <stdlib.h>
+
 #include "processor/runtime/conflict.h"
 #include "processor/runtime/decide.h"
 #include "processor/runtime/member.h"
@@ -82,6 +84,13 @@ static bool check_exists(const struct topic_info *topic, struct error *problem)
                                "when it has a row to send.");
 }
 
+/* Whether it is a ONCE flow whose ends are agreed. Partitions that are added are beyond them. */
+static bool has_ends(const struct finding *finding, uint32_t flow)
+{
+    return finding->table->table->flows[flow].once && finding->agreed &&
+           finding->agreed->flows[flow].once;
+}
+
 static bool check_source(const struct finding *finding, uint32_t flow, struct error *problem)
 {
     const struct topic_info *topic = &finding->sources[flow];
@@ -98,6 +107,7 @@ static bool check_source(const struct finding *finding, uint32_t flow, struct er
     }
     int32_t anchored = anchored_count(agreed, flow);
     if (topic->partition_count <= anchored || !definition_is_used(agreed) ||
+        has_ends(finding, flow) ||
         finding->table->table->flows[flow].source->repartition == REPARTITION_TRUE)
         return true;
     error_set(problem, ERROR_TABLE, "partitions_added",
@@ -107,6 +117,22 @@ static bool check_source(const struct finding *finding, uint32_t flow, struct er
                           "position or a sequence of their own may be read out of order.");
     return error_hint(problem, "Set repartition = 'true' on the source, and run again. The table "
                                "goes on from here, with all that it has.");
+}
+
+static void check_once_source(const struct finding *finding, uint32_t flow)
+{
+    struct group_table *table = finding->table;
+    struct error fault;
+    free(table->once_faults[flow]);
+    table->once_faults[flow] = NULL;
+    if (check_source(finding, flow, &fault))
+        return;
+    if (!error_is(&fault, "topic_forbidden"))
+        error_hint(&fault, "Its ONCE flow had not read it to the end. " REBUILD_HINT);
+    table->once_faults[flow] = memcpy(memory_alloc(sizeof fault), &fault, sizeof fault);
+    for (size_t i = 0; i < table->seats.count; i++)
+        if (table->seats.items[i] && table->seats.items[i]->shard)
+            seat_check_once(table->seats.items[i]);
 }
 
 /* A conflict ends the process, and does so before it joins the group. */
@@ -121,6 +147,12 @@ static bool check_sources(struct worker *worker, struct finding *finding, struct
         return false;
     for (uint32_t flow = 0; flow < table->table->flow_count && !finding->failed; flow++) {
         struct error problem;
+        if (has_ends(finding, flow)) {
+            finding->shard_count += anchored_count(finding->agreed, flow);
+            check_once_source(finding, flow);
+            finding->failed = table->problem_lasts;
+            continue;
+        }
         finding->shard_count +=
             MAX(finding->sources[flow].partition_count, anchored_count(finding->agreed, flow));
         if (check_source(finding, flow, &problem))
@@ -255,8 +287,10 @@ static struct definition *propose_feeds(struct worker *worker, const struct find
     return NULL;
 }
 
-/* The first revision, or one with a shard for each partition that was added. */
-static struct definition *propose_shards(struct worker *worker, const struct finding *finding)
+/* The first revision, or one with a shard for each partition that was added, or other ONCE flows.
+ */
+static struct definition *propose_shards(struct worker *worker, const struct finding *finding,
+                                         struct error *err)
 {
     const struct group_table *table = finding->table;
     const struct definition *agreed = finding->agreed;
@@ -267,9 +301,11 @@ static struct definition *propose_shards(struct worker *worker, const struct fin
     memcpy(anchors, draft->anchors, (size_t)count * sizeof *anchors);
     for (uint32_t flow = 0; flow < draft->flow_count; flow++) {
         const struct topic_info *source = &finding->sources[flow];
+        if (has_ends(finding, flow))
+            continue;
         draft->flows[flow].topic_id = source->id;
         for (int32_t i = anchored_count(agreed, flow); i < source->partition_count; i++)
-            anchors[count++] = (struct anchor){flow, i};
+            anchors[count++] = (struct anchor){.flow = flow, .partition = i};
     }
     draft->anchors = anchors;
     draft->shard_count = count;
@@ -282,7 +318,8 @@ static struct definition *propose_shards(struct worker *worker, const struct fin
         draft->changelog_id = table->changelog.info.id;
         draft->inbox_id = table->inbox.info.id;
     }
-    struct definition *proposal = definition_copy(draft);
+    struct definition *proposal =
+        extents_find(worker, table->table, draft, err) ? definition_copy(draft) : NULL;
     definition_free(draft);
     return proposal;
 }
@@ -305,13 +342,15 @@ static bool settle(struct worker *worker, const struct finding *finding, struct 
         table->proposal = conflict_replace(table->table, agreed);
     if (agreed && agreed != table->definition && !table->proposal)
         table->proposal = propose_feeds(worker, finding);
-    if (table->proposal && table->definition)
+    bool suits = agreed && extents_suit(agreed, table->table);
+    if (table->definition && (table->proposal || !suits))
         return refuse_rival(table, err);
-    if (!table->proposal && (!agreed || agreed->shard_count < finding->shard_count))
-        table->proposal = propose_shards(worker, finding);
-    if (table->proposal) {
+    if (table->proposal || !suits || agreed->shard_count < finding->shard_count) {
         worker->survey_due = true;
-        return true;
+        if (table->proposal || !extents_can_find(worker, table->table))
+            return true;
+        table->proposal = propose_shards(worker, finding, err);
+        return table->proposal;
     }
     roster_set_problem(worker, table, NULL, false);
     if (agreed != table->definition)
@@ -327,21 +366,30 @@ static bool find_ends(struct worker *worker, struct error *err)
     if (!worker->setup.once || count == 0)
         return true;
     struct partition_offset *ends = arena_zeroed(&worker->scratch, count, sizeof *ends);
-    for (size_t i = 0, next = 0; i < worker->tables.count; i++) {
+    size_t next = 0;
+    for (size_t i = 0; i < worker->tables.count; i++) {
         const struct group_table *table = worker->tables.items[i];
         for (size_t shard = table->ends.count; shard < table->seats.count; shard++) {
             struct anchor anchor = table->definition->anchors[shard];
+            if (table->table->flows[anchor.flow].once)
+                continue;
             ends[next].topic = table->table->flows[anchor.flow].source->location;
             ends[next++].partition = anchor.partition;
         }
     }
-    if (!CALL(worker, query_bounds, BOUND_STABLE, ends, count, err))
+    if (next && !CALL(worker, query_bounds, BOUND_STABLE, ends, next, err))
         return false;
-    for (size_t i = 0; i < worker->tables.count; i++)
-        for (struct group_table *table = worker->tables.items[i];
-             table->ends.count < table->seats.count; ends++)
-            LIST_PUSH(table->ends, board_agree_end(worker->setup.board, ends->topic,
-                                                   ends->partition, ends->offset));
+    for (size_t i = 0; i < worker->tables.count; i++) {
+        struct group_table *table = worker->tables.items[i];
+        while (table->ends.count < table->seats.count) {
+            struct anchor anchor = table->definition->anchors[table->ends.count];
+            bool once = table->table->flows[anchor.flow].once;
+            LIST_PUSH(table->ends, once ? anchor.end
+                                        : board_agree_end(worker->setup.board, ends->topic,
+                                                          ends->partition, ends->offset));
+            ends += !once;
+        }
+    }
     return true;
 }
 
@@ -351,8 +399,8 @@ static bool subscribe(struct worker *worker, struct error *err)
     struct map wanted = {0};
     for (size_t i = 0; i < worker->tables.count; i++) {
         const struct group_table *table = worker->tables.items[i];
-        for (size_t flow = 0; table->definition && flow < table->table->flow_count; flow++) {
-            const char *topic = table->table->flows[flow].source->location;
+        for (uint32_t flow = 0; table->definition && flow < table->table->flow_count; flow++) {
+            const char *topic = dealt_topic(table, flow);
             map_place(&wanted, slice_of(topic))->value = (char *)topic;
         }
     }
@@ -385,7 +433,7 @@ static bool check_any_readable(const struct worker *worker, struct error *err)
 bool survey_run(struct worker *worker, struct error *err)
 {
     worker->survey_due = true;
-    if (!roster_discover(worker, err))
+    if (!roster_discover(worker, err) || !extents_take_census(worker, err))
         return false;
     struct finding *findings =
         arena_zeroed(&worker->scratch, worker->tables.count, sizeof *findings);

@@ -386,6 +386,36 @@ static void test_a_watch_of_what_is_not_there_is_gone(void **state)
     assert_string_equal(script_read(broker, test.in, 0), "again@0 END@1");
 }
 
+static int64_t offset_at_time(struct broker *broker, const char *topic, int64_t time_ms)
+{
+    struct partition_offset at;
+    struct error err;
+    int rounds = 0;
+    do
+        at = (struct partition_offset){topic, 0, time_ms, ""};
+    while (
+        script_again(broker->calls->query_bounds(broker, BOUND_TIME, &at, 1, &err), &err, &rounds));
+    return at.offset;
+}
+
+static void test_offsets_are_found_by_time(void **state)
+{
+    (void)state;
+    struct broker *broker = open_member("a", false);
+    struct outlet *out = script_topic(broker, test.out, TOPIC_FEED, 1);
+    assert_int_equal(offset_at_time(broker, test.out, 0), NO_OFFSET);
+    script_append(broker, out, "a");
+    int rounds = 0;
+    script_wait(&rounds, "the clock");
+    script_append(broker, out, "b");
+    SCRIPT_CALL(broker, watch, test.out, 0, 1, NULL);
+    int64_t time_ms = script_next(broker).record.timestamp_ms;
+    assert_int_equal(offset_at_time(broker, test.out, 0), 0);
+    assert_int_equal(offset_at_time(broker, test.out, time_ms), 1);
+    assert_int_equal(offset_at_time(broker, test.out, time_ms + 1), NO_OFFSET);
+    assert_int_equal(offset_at_time(broker, test.in, 0), NO_OFFSET);
+}
+
 static void test_a_new_watch_delivers_nothing_of_an_old_one(void **state)
 {
     (void)state;
@@ -479,6 +509,7 @@ int broker_contract_run(const char *name, const struct broker_factory *factory)
         CONTRACT_TEST(test_a_restart_with_more_topics_gets_them),
         CONTRACT_TEST(test_pending_offsets_are_waited_for),
         CONTRACT_TEST(test_a_watch_of_what_is_not_there_is_gone),
+        CONTRACT_TEST(test_offsets_are_found_by_time),
         CONTRACT_TEST(test_a_new_watch_delivers_nothing_of_an_old_one),
         CONTRACT_TEST(test_an_added_partition_can_be_used_at_once),
         CONTRACT_TEST(test_a_refused_message_fails_the_whole_commit),

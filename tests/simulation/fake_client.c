@@ -199,6 +199,17 @@ static bool client_prepare_topics(struct broker *broker, struct topic_spec *spec
     return answer(fault, err);
 }
 
+static int64_t offset_at_time(const struct fake_kafka *cluster, const struct partition_offset *at)
+{
+    struct record record;
+    int64_t offset = fake_kafka_bound(cluster, at->topic, at->partition, BOUND_OLDEST);
+    while (offset != NO_OFFSET &&
+           fake_kafka_read(cluster, at->topic, at->partition, &offset, &record))
+        if (record.timestamp_ms >= at->offset)
+            return record.offset;
+    return NO_OFFSET;
+}
+
 static bool client_query_bounds(struct broker *broker, enum bound bound,
                                 struct partition_offset *partitions, size_t count,
                                 struct error *err)
@@ -206,7 +217,9 @@ static bool client_query_bounds(struct broker *broker, enum bound bound,
     if (!begin_query(client_of(broker), FAKE_QUERY_BOUNDS, err))
         return false;
     for (struct partition_offset *at = partitions; at < partitions + count; at++)
-        at->offset = fake_kafka_bound(client_of(broker)->cluster, at->topic, at->partition, bound);
+        at->offset = bound == BOUND_TIME ? offset_at_time(client_of(broker)->cluster, at)
+                                         : fake_kafka_bound(client_of(broker)->cluster, at->topic,
+                                                            at->partition, bound);
     return true;
 }
 

@@ -23,6 +23,7 @@ static struct {
     struct member members[2];
     size_t member_count;
     int record_count;
+    bool registry_away;
 } test;
 
 static int64_t now_ms(void)
@@ -57,6 +58,14 @@ static int tear_down(void **state)
     return leave_scratch_folder(state);
 }
 
+static bool find_schema(void *context, struct slice id, struct registered_schema *schema,
+                        struct error *err)
+{
+    (void)context, (void)id;
+    *schema = (struct registered_schema){REGISTERED_JSON, .text = SLICE("{}")};
+    return !test.registry_away || error_set(err, ERROR_RETRY, "registry_unavailable", "away");
+}
+
 static struct member *add_member(bool once)
 {
     struct member *member = &test.members[test.member_count];
@@ -65,6 +74,7 @@ static struct member *add_member(bool once)
         .pipeline = test.pipeline,
         .name = "g",
         .broker = member->broker,
+        .registry = {.find = find_schema},
         .store = test.store,
         .board = &test.board,
         .steady_ms = now_ms,
@@ -78,15 +88,21 @@ static struct member *add_member(bool once)
 }
 
 /* Each has a new id and no Kafka key, so about half of them cross the inbox. */
-static void produce(int count)
+static void produce_to(const char *topic, int count)
 {
     for (int end = test.record_count + count; test.record_count < end; test.record_count++) {
         char *value = memory_format("{\"id\":%d}", test.record_count);
-        struct message message = {.partition = test.record_count % PARTITIONS,
+        struct message message = {.partition = test.record_count %
+                                               fake_kafka_partition_count(test.cluster, topic),
                                   .value = slice_of(value)};
-        fake_kafka_produce(test.cluster, "s", &message);
+        fake_kafka_produce(test.cluster, topic, &message);
         free(value);
     }
+}
+
+static void produce(int count)
+{
+    produce_to("s", count);
 }
 
 /* Steps one member, or all if `only` is NULL. Nothing may fail or stop. */
@@ -201,6 +217,144 @@ static void test_once_gives_up_only_on_trouble_that_lasts(void **state)
     assert_int_equal(err.class, ERROR_FATAL);
 }
 
+#define BY_ID "KEYS (id) SEQUENCE BY id;"
+#define ONCE_FLOW "CREATE FLOW o AS AUTO CDC ONCE INTO t FROM STREAM(old) " BY_ID
+
+/* Ends all members, whose successors run `text`. */
+static void restart_with(const char *text)
+{
+    for (; test.member_count; test.member_count--) {
+        struct member *member = &test.members[test.member_count - 1];
+        member->broker->calls->close(member->broker);
+        worker_free(member->worker);
+    }
+    test.board.stops = 0;
+    pipeline_free(test.pipeline);
+    test.pipeline = flow_parse(text);
+}
+
+/* Returns how long that took. */
+static int64_t run_until_stopped(struct member *member)
+{
+    struct error err;
+    int64_t started_ms = now_ms();
+    while (test.board.stops == 0) {
+        assert_true(worker_step(member->worker, &err) && now_ms() - started_ms < 200000);
+        fake_kafka_advance(test.cluster, STEP_MS);
+    }
+    return now_ms() - started_ms;
+}
+
+static void test_once_gives_up_on_a_registry_that_stays_away(void **state)
+{
+    (void)state;
+    produce(10);
+    run(add_member(false), 2000);
+    restart_with(FLOW BY_ID);
+    produce(10);
+    fake_kafka_produce(test.cluster, "s",
+                       &(struct message){.value = SLICE("\0\0\0\0\1{\"id\":-1}")});
+    produce(10);
+    test.registry_away = true;
+    assert_in_range(run_until_stopped(add_member(true)), 90000, 100000);
+    assert_int_equal(test.board.feed_records, 25);
+
+    restart_with(FLOW BY_ID);
+    run(add_member(false), 200000);
+    assert_int_equal(test.board.feed_records, 25);
+    test.registry_away = false;
+    run(NULL, 2000);
+    assert_int_equal(test.board.feed_records, 31);
+}
+
+static void test_a_once_flow_ends_for_all_members_and_outlives_its_topic(void **state)
+{
+    (void)state;
+    fake_kafka_create_topic(test.cluster, "old", 3);
+    restart_with(ONCE_FLOW FLOW BY_ID);
+    produce_to("old", 30);
+    struct member *first = add_member(false);
+    while (fake_kafka_bound(test.cluster, "g.control", 0, BOUND_NEWEST) <= 0)
+        run(first, STEP_MS);
+    assert_int_equal(test.board.records, 0);
+    fake_kafka_grow_topic(test.cluster, "old", 4);
+    produce_to("old", 30);
+    add_member(false);
+    run(NULL, 10000);
+    assert_int_equal(test.board.feed_records, 30);
+
+    fake_kafka_delete_topic(test.cluster, "old");
+    produce(30);
+    run(NULL, 10000);
+    fake_kafka_create_topic(test.cluster, "old", 1);
+    produce_to("old", 30);
+    restart_with(ONCE_FLOW FLOW BY_ID);
+    produce(30);
+    run(add_member(true), 10000);
+    assert_int_equal(test.board.feed_records, 90);
+    assert_int_equal(test.board.finished_workers, 1);
+}
+
+static void test_an_unfinished_once_flow_needs_its_own_topic(void **state)
+{
+    (void)state;
+    fake_kafka_create_topic(test.cluster, "old", 1);
+    restart_with(ONCE_FLOW);
+    produce_to("old", 10);
+    struct member *member = add_member(false);
+    while (fake_kafka_bound(test.cluster, "g.control", 0, BOUND_NEWEST) <= 0)
+        run(member, STEP_MS);
+    restart_with(ONCE_FLOW);
+    fake_kafka_delete_topic(test.cluster, "old");
+    fake_kafka_create_topic(test.cluster, "old", 1);
+    produce_to("old", 10);
+    run_until_stopped(add_member(false));
+    assert_int_equal(test.board.records, 0);
+}
+
+static void test_once_can_be_added_and_removed(void **state)
+{
+    (void)state;
+    static const char *const steps[] = {"", "ONCE", "ONCE", ""};
+    static const int totals[] = {20, 30, 30, 80};
+    for (size_t i = 0; i < ARRAY_COUNT(steps); i++) {
+        char *text =
+            memory_format("CREATE FLOW f AS AUTO CDC %s INTO t FROM STREAM(s) " BY_ID, steps[i]);
+        restart_with(text);
+        free(text);
+        produce(10);
+        run(add_member(false), 5000);
+        produce(10);
+        run(NULL, 2000);
+        assert_int_equal(test.board.feed_records, totals[i]);
+    }
+}
+
+static void test_latest_skips_only_what_was_there_at_first(void **state)
+{
+    (void)state;
+    const char *text =
+        "CREATE SOURCE p WITH (topic_pattern = 'in-(.*)', start = 'latest', "
+        "repartition = 'true'); CREATE FLOW f AS AUTO CDC INTO * FROM STREAM(p) " BY_ID;
+    restart_with(text);
+    fake_kafka_create_topic(test.cluster, "in-a", 1);
+    produce_to("in-a", 100);
+    add_member(false);
+    add_member(false);
+    run(NULL, 5000);
+    produce_to("in-a", 1);
+    run(NULL, 2000);
+    assert_int_equal(test.board.feed_records, 1);
+
+    restart_with(text);
+    fake_kafka_grow_topic(test.cluster, "in-a", 2);
+    produce_to("in-a", 4);
+    fake_kafka_create_topic(test.cluster, "in-b", 2);
+    produce_to("in-b", 10);
+    run(add_member(false), 10000);
+    assert_int_equal(test.board.feed_records, 15);
+}
+
 #define WORKER_TEST(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
 
 int main(void)
@@ -211,6 +365,11 @@ int main(void)
         WORKER_TEST(test_a_batch_may_be_abandoned_half_sealed),
         WORKER_TEST(test_a_zombie_does_not_take_a_trimmed_inbox_for_a_loss),
         WORKER_TEST(test_once_gives_up_only_on_trouble_that_lasts),
+        WORKER_TEST(test_once_gives_up_on_a_registry_that_stays_away),
+        WORKER_TEST(test_a_once_flow_ends_for_all_members_and_outlives_its_topic),
+        WORKER_TEST(test_an_unfinished_once_flow_needs_its_own_topic),
+        WORKER_TEST(test_once_can_be_added_and_removed),
+        WORKER_TEST(test_latest_skips_only_what_was_there_at_first),
     };
     log_set_level(LOG_LEVEL_OFF);
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -29,21 +29,23 @@ static void put_notes(struct shard_state *state, int scd_type, int32_t index)
 {
     struct buffer name = {0};
     struct buffer note = {0};
-    definition_pack(&note, &(struct definition){
-                               .table = "Orders",
-                               .revision = 1,
-                               .meaning = "",
-                               .scd_type = scd_type,
-                               .flows = &(struct defined_flow){"shop.orders", "", "plain", false},
-                               .flow_count = 1,
-                               .anchors = (struct anchor[]){{0, 0}, {0, 1}, {0, 2}},
-                               .shard_count = SHARD_COUNT,
-                               .key_shard_count = SHARD_COUNT,
-                               .changelog_id = "",
-                               .inbox_id = "",
-                               .route = {.keys = (const char *[]){"id"},
-                                         .key_count = 1,
-                                         .pieces = &(struct key_piece){.key = 0}}});
+    definition_pack(
+        &note,
+        &(struct definition){
+            .table = "Orders",
+            .revision = 1,
+            .meaning = "",
+            .scd_type = scd_type,
+            .flows = &(struct defined_flow){"shop.orders", "", .format = "plain"},
+            .flow_count = 1,
+            .anchors = (struct anchor[]){{.partition = 0}, {.partition = 1}, {.partition = 2}},
+            .shard_count = SHARD_COUNT,
+            .key_shard_count = SHARD_COUNT,
+            .changelog_id = "",
+            .inbox_id = "",
+            .route = {.keys = (const char *[]){"id"},
+                      .key_count = 1,
+                      .pieces = &(struct key_piece){.key = 0}}});
     shard_state_put_note(state, NOTE_DEFINITION, buffer_slice(&note));
 
     /* Shard 1 met the columns in another order, and shard 2 has met none. */
