@@ -368,6 +368,12 @@ static bool check_feed_table(struct checker *checker, const struct feed_draft *d
     const char *name = draft->rule.table;
     if (!name || map_get(&checker->table_drafts, parser_fold(parser, name)))
         return true;
+    if (feed_rule_loops(parser->pipeline, &draft->rule, parser->arena)) {
+        PARSER_FAIL(parser, draft->location_at, "pipeline_invalid",
+                    "feed \"%s\" writes to the topic that table \"%s\" reads", draft->rule.name,
+                    name);
+        return error_hint(parser->err, "Give the feed another topic.");
+    }
     if (checker->wildcards) {
         parser_notice(parser, draft->table_at,
                       arena_format(parser->arena,

@@ -2,6 +2,7 @@
 
 #include <strings.h>
 
+#include "base/text.h"
 #include "processor/flow/names.h"
 #include "processor/flow/path.h"
 #include "processor/flow/wildcard.h"
@@ -33,6 +34,18 @@ static struct feed make_feed(const struct pipeline *pipeline, const struct feed_
     else
         feed.topic = feed.location;
     return feed;
+}
+
+bool feed_rule_loops(const struct pipeline *pipeline, const struct feed_rule *rule,
+                     struct arena *arena)
+{
+    const char *topic = make_feed(pipeline, rule, rule->table, arena).topic;
+    struct slice group;
+    for (size_t i = 0; topic && i < pipeline->wildcard_count; i++)
+        if (pattern_match(pipeline->wildcards[i].pattern, topic, &group) &&
+            text_equal_folded(group, slice_of(rule->table)))
+            return true;
+    return false;
 }
 
 /* Equal for two feeds of a table exactly if they go to one place. Only a path's starts with '/'. */

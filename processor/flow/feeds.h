@@ -24,5 +24,9 @@ bool feeds_attach(const struct pipeline *pipeline, struct table *table, struct a
 void feeds_reserve_source(struct pipeline *pipeline, const struct source *source);
 void feeds_reserve(struct pipeline *pipeline, const struct feed_rule *rule, const char *table);
 
+/* Whether the rule's topic is the very one that a flow INTO * would make its table of. */
+bool feed_rule_loops(const struct pipeline *pipeline, const struct feed_rule *rule,
+                     struct arena *arena);
+
 /* Whether the rule gives this table a feed. The name is NULL for the model of a flow INTO *. */
 bool feed_rule_covers(const struct feed_rule *rule, const char *table);

@@ -1,6 +1,7 @@
 #include "processor/flow/meaning.h"
 
-#include "base/slice.h"
+#include "base/text.h"
+#include "processor/flow/spelling.h"
 
 /* Each line of `columns` starts with its line break. */
 struct parts {
@@ -49,4 +50,31 @@ enum meaning_change meaning_compare(const char *stored, const char *now)
     if (slice_starts_with(before.others, ignoring) != slice_starts_with(after.others, ignoring))
         return MEANING_ALTERED;
     return added ? MEANING_COLUMN_ADDED : MEANING_KEPT;
+}
+
+static bool is_in_use(const struct table *table, const struct pick *keys, struct slice name)
+{
+    bool used = pick_includes(keys, name);
+    for (const struct flow *flow = table->flows; flow < table->flows + table->flow_count; flow++) {
+        used |= name.data[0] == '_' && flow->columns.kind == PICK_ONLY &&
+                pick_includes(&flow->columns, name);
+        for (size_t i = 0; i < flow->field_count; i++)
+            used |= text_equal_folded(slice_of(flow->fields[i].parts[0]), name);
+    }
+    return used;
+}
+
+bool meaning_retypes(const char *stored, const struct table *table, const struct pick *keys)
+{
+    struct buffer line = {0};
+    bool retypes = false;
+    for (size_t i = 0; i < table->declared_count && !retypes; i++) {
+        buffer_set(&line, SLICE(MEANING_COLUMN));
+        spell_column(&line, table->declared[i].name.data, SPELLING_CANONICAL);
+        buffer_append_byte(&line, ' ');
+        retypes =
+            !strstr(stored, buffer_text(&line)) && is_in_use(table, keys, table->declared[i].name);
+    }
+    buffer_free(&line);
+    return retypes;
 }

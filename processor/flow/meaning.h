@@ -2,8 +2,10 @@
  *
  * A declared type changes how a column's values are written, so declaring a column is sound only if
  * no stored row has it. No one shard can tell that, but the definition can: a table that has had
- * new_columns = 'stop' from its first row holds declared columns only. */
+ * new_columns = 'stop' from its first row holds only declared columns, keys and metadata. */
 #pragma once
+
+#include "processor/flow/pipeline.h"
 
 /* How the lines that end a meaning start: the declared columns, then what becomes of others. */
 #define MEANING_COLUMN "\nCOLUMN "
@@ -18,3 +20,7 @@ enum meaning_change {
 };
 
 enum meaning_change meaning_compare(const char *stored, const char *now);
+
+/* Whether the table newly declares a column that was in use without being declared: one of `keys`,
+ * metadata, or a field that a clause reads. Then even a widened meaning is altered. */
+bool meaning_retypes(const char *stored, const struct table *table, const struct pick *keys);

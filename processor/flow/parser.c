@@ -215,7 +215,10 @@ static bool continues_name(const struct parser *parser)
 bool parser_read_name(struct parser *parser, const char *what, struct label *label)
 {
     *label = (struct label){"", parser->next};
-    if (!is_name_part(parser->next) || at_next_part(parser))
+    /* A table called `keys` may be followed by its columns. */
+    const struct token *before = parser->next - 1;
+    bool is_declared = match(&before, "TABLE")[0] == '\0';
+    if (!is_name_part(parser->next) || (!is_declared && at_next_part(parser)))
         return parser_unexpected(parser, what);
     struct buffer name = {0};
     do

@@ -99,7 +99,9 @@ bool conflict_check(const struct table *table, const struct definition *stored, 
     struct buffer difference = {0};
     table_meaning(table, &meaning);
     enum meaning_change change = meaning_compare(stored->meaning, buffer_text(&meaning));
-    bool same = is_bearable(stored, meaning.data) && same_sources(table, stored);
+    const struct pick keys = {PICK_ONLY, stored->route.keys, stored->route.key_count};
+    bool retypes = change == MEANING_WIDENED && meaning_retypes(stored->meaning, table, &keys);
+    bool same = !retypes && is_bearable(stored, meaning.data) && same_sources(table, stored);
     list_lines_only_in(&difference, "stored: ", stored->meaning, meaning.data);
     list_lines_only_in(&difference, "now:    ", meaning.data, stored->meaning);
     if (same)

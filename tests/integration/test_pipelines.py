@@ -48,6 +48,26 @@ def test_a_source_option_that_is_not_supported_is_refused(files, option, value):
     files.run(status=2).assert_error(f"{option}|{value}")
 
 
+def declared(columns, new_columns):
+    return f"CREATE STREAMING TABLE t ({columns}) TBLPROPERTIES ('new_columns' = '{new_columns}');" + flow(PLAIN)
+
+
+def test_a_table_that_stopped_at_a_new_column_can_declare_it(job):
+    job.define(declared("id INT", "stop"))
+    job.add_rows([{"id": 1, "op": "I", "seq": 1}, {"id": 1, "op": "U", "seq": 2, "day": 1}])
+    job.run(status=1).assert_error("day")
+    job.define(declared("id INT, day DATE, seq STRING", "stop"))
+    job.run(status=2).assert_error("definition_changed", "seq")
+    job.define(declared("id INT, day DATE", "add"))
+    job.run()
+    job.check([{"id": 1, "day": "1970-01-02"}])
+
+    job.define(declared("id INT, day DATE, v INT", "stop"))
+    job.run(status=2).assert_error("definition_changed", "from its start")
+    job.define(declared("id INT, day STRING", "add"))
+    job.run(status=2).assert_error("stored: COLUMN `day` DATE")
+
+
 def test_a_databricks_pipeline_runs_as_written(files):
     files.source()
     files.define("""

@@ -157,6 +157,7 @@ static void test_mistakes_are_placed_and_explained(void **state)
          "feed \"h\" of table \"u\" goes to the same place as feed \"g\"", NULL},
         {FLOW "; CREATE FEED g FROM * WITH (topic = @'out')", "needs {table}", NULL},
         {ALL "CREATE FEED g FROM * WITH (topic = @'db.{table}_now')", "INTO * reads", NULL},
+        {ALL "CREATE FEED g FROM t WITH (topic = @'db.{table}')", "that table \"t\" reads", NULL},
         {FILE_FEED("topic = @'out'"), "reads files", NULL},
         {FILE_FEED("path = @'-'"), "must name a folder", "--dry-run"},
         {FILE_FEED("path = @'out', encoding = avro"), "is in Avro", NULL},

@@ -123,6 +123,8 @@ static void test_meaning_ignores_spelling_and_nothing_else(void **state)
          FLOW "; CREATE SOURCE s WITH (path = b)"},
         {true, FLOW "KEYS (Été) COLUMNS (b, été)", FLOW "columns `ÉTÉ`, B keys éTé"},
         {true, FLOW "SEQUENCE BY STRUCT a, b", FLOW "SEQUENCE BY (a, b)"},
+        {true, "CREATE STREAMING TABLE keys (a INT) FLOW AUTO CDC FROM STREAM(s)",
+         "CREATE STREAMING TABLE t (a INT);" FLOW},
         {true, FLOW "KEYS keys SEQUENCE BY sequence", FLOW "KEYS `keys` SEQUENCE BY (`sequence`)"},
         {true, WHEN "a == 1.50 AND b != \"x\"", WHEN "((A = +015e-1) and (b <> '\\u0078'))"},
         {true, WHEN "a AND (b AND c)", WHEN "(a AND b) AND c"},

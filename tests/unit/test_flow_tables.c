@@ -167,7 +167,7 @@ static void test_a_wildcard_table_gets_columns_and_feeds(void **state)
         "CREATE STREAMING TABLE a (n INT, __END_AT INT) TBLPROPERTIES (deletes = ignore);"
         "CREATE FEED each FROM * WITH (topic = 'out.{table}');"
         "CREATE FEED one FROM A WITH (topic = 'out.c', shape = debezium);"
-        "CREATE FEED loop FROM d WITH (topic = 'db.d')");
+        "CREATE FEED near FROM e WITH (topic = 'db.d')");
     struct arena arena = {0};
     struct error err;
     const struct table *table;
@@ -183,8 +183,8 @@ static void test_a_wildcard_table_gets_columns_and_feeds(void **state)
     assert_false(pipeline_match_topic(pipeline, "db.c", &arena, &table, &err));
     assert_string_equal(err.message,
                         "feed \"each\" of table \"c\" goes to the same place as feed \"one\"");
-    assert_false(pipeline_match_topic(pipeline, "db.d", &arena, &table, &err));
     assert_int_equal(err.class, ERROR_TABLE);
+    assert_true(pipeline_match_topic(pipeline, "db.d", &arena, &table, &err));
     assert_null(table);
     arena_free(&arena);
     pipeline_free(pipeline);
@@ -237,6 +237,22 @@ static void test_what_stored_rows_can_bear(void **state)
     }
 }
 
+static void test_a_column_in_use_cannot_gain_a_type(void **state)
+{
+    (void)state;
+    static const char *const names[] = {"ID", "seq", "_offset", "fresh"};
+    const struct pick keys = {PICK_ONLY, (const char *[]){"id"}, 1};
+    for (size_t i = 0; i < ARRAY_COUNT(names); i++) {
+        char *text = memory_format(
+            TABLE("a INT, %s INT", STOP) "SEQUENCE BY (seq.n, a) COLUMNS (a, _offset)", names[i]);
+        struct pipeline *pipeline = flow_parse(text);
+        assert_int_equal(meaning_retypes("\nCOLUMN `a` INT\n", pipeline->tables, &keys),
+                         strcmp(names[i], "fresh") != 0);
+        pipeline_free(pipeline);
+        free(text);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -246,6 +262,7 @@ int main(void)
         cmocka_unit_test(test_a_feeds_path_is_relative_to_the_file),
         cmocka_unit_test(test_a_wildcard_table_gets_columns_and_feeds),
         cmocka_unit_test(test_what_stored_rows_can_bear),
+        cmocka_unit_test(test_a_column_in_use_cannot_gain_a_type),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
