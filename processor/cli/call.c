@@ -106,8 +106,10 @@ static bool read_mentions(struct call *call, const struct mentions *mentions, st
         if (!flag_table[mention->id].summary) {
             error_set(err, ERROR_USAGE, "flag_unavailable", "%s is not supported in this version",
                       mention->origin);
-            return error_hint(err,
-                              "Leave it out. `tideline status` shows how a pipeline is doing.");
+            return error_hint(err, "Leave it out. %s",
+                              mention->id == FLAG_CATALOG
+                                  ? "Give a topic or a file to sample."
+                                  : "`tideline status` shows how a pipeline is doing.");
         }
         if (!flag_read(&flag_table[mention->id], mention->origin, mention->text,
                        &call->values[mention->id], err))
@@ -175,7 +177,8 @@ static bool read_settings(struct call *call, const struct mentions *variables,
     if (!kafka_settings_have_brokers(call->kafka)) {
         kafka_settings_free(call->kafka);
         call->kafka = NULL;
-    } else if (!call_text(call, FLAG_NAME) && call->command->perform != command_demo) {
+    } else if (!call_text(call, FLAG_NAME) && call->command->perform != command_demo &&
+               call->command->perform != command_init) {
         error_set(err, ERROR_USAGE, "name_missing", "--name is needed with brokers");
         return error_hint(err, "It names the consumer group and starts the names of the pipeline's "
                                "topics, as in --name shop.");

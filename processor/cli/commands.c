@@ -15,6 +15,18 @@ const struct command commands[] = {
         .perform = command_demo,
     },
     {
+        .name = "init",
+        .operands = "TOPIC|FILE",
+        .operands_min = 1,
+        .operands_max = 1,
+        .flags = FLAG_BIT(FLAG_CATALOG),
+        .summary = "sample a source, and print a pipeline for it",
+        .description =
+            "With -b it reads a topic, and joins and creates nothing. Otherwise it reads\n"
+            "a file, a folder, or - for standard input. Comments say what is a guess.",
+        .perform = command_init,
+    },
+    {
         .name = "plan",
         .operands = "PIPELINE",
         .operands_min = 1,
@@ -104,8 +116,8 @@ const struct command commands[] = {
 const size_t command_count = ARRAY_COUNT(commands);
 
 static const char *const unavailable[] = {
-    "init",   "sql",    "export", "checkpoint", "replay", "rollback",
-    "verify", "resend", "prune",  "drop",       "erase",
+    "sql",    "export", "checkpoint", "replay", "rollback",
+    "verify", "resend", "prune",      "drop",   "erase",
 };
 
 bool command_is_in_group(const struct command *command, const char *group)

@@ -33,6 +33,7 @@ const struct command *command_find(const char *const *words, size_t count, size_
 bool command_is_in_group(const struct command *command, const char *group);
 
 bool command_demo(const struct call *call, struct error *err);
+bool command_init(const struct call *call, struct error *err);
 bool command_plan(const struct call *call, struct error *err);
 bool command_run(const struct call *call, struct error *err);
 bool command_dump(const struct call *call, struct error *err);

@@ -21,6 +21,7 @@ enum flag_id {
     FLAG_TABLE,
     FLAG_AT,
     FLAG_EXECUTE,
+    FLAG_CATALOG,
 
     /* Every command takes those from here on. */
     FLAG_STATE,

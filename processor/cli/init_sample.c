@@ -1,0 +1,136 @@
+#include "processor/cli/init_sample.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "connectors/files/file_source.h"
+#include "processor/cli/stored.h"
+#include "processor/flow/names.h"
+#include "processor/query/remote.h"
+
+#define POLL_RECORDS 64
+#define INPUT_WAIT_MS 10
+
+struct kept_headers {
+    struct header *items;
+    size_t count;
+};
+
+static bool get_kept_header(const void *handle, size_t index, struct header *header)
+{
+    const struct kept_headers *headers = handle;
+    if (index < headers->count)
+        *header = headers->items[index];
+    return index < headers->count;
+}
+
+static struct slice copy_bytes(struct arena *arena, struct slice bytes)
+{
+    return bytes.data ? arena_copy(arena, bytes) : NO_SLICE;
+}
+
+static struct headers copy_headers(struct arena *arena, struct headers headers)
+{
+    if (!headers.get)
+        return headers;
+    struct kept_headers *kept = arena_zeroed(arena, 1, sizeof *kept);
+    struct header header;
+    while (headers.get(headers.handle, kept->count, &header))
+        kept->count++;
+    kept->items = arena_zeroed(arena, kept->count, sizeof header);
+    for (size_t i = 0; i < kept->count && headers.get(headers.handle, i, &header); i++)
+        kept->items[i] =
+            (struct header){copy_bytes(arena, header.name), copy_bytes(arena, header.value)};
+    return (struct headers){get_kept_header, kept};
+}
+
+static const struct record_fault *copy_fault(struct arena *arena, const struct record_fault *fault)
+{
+    if (!fault)
+        return NULL;
+    struct record_fault *copy = arena_alloc(arena, sizeof *copy);
+    *copy = (struct record_fault){arena_text(arena, slice_of(fault->code)),
+                                  arena_text(arena, slice_of(fault->message)),
+                                  arena_text(arena, slice_of(fault->hint))};
+    return copy;
+}
+
+static bool is_full(const struct sample *sample)
+{
+    return sample->records.count == SAMPLE_RECORDS_MAX ||
+           sample->arena.held_bytes >= SAMPLE_BYTES_MAX;
+}
+
+static void keep(struct sample *sample, const struct record *record)
+{
+    struct arena *arena = &sample->arena;
+    struct record copy = *record;
+    copy.key = copy_bytes(arena, record->key);
+    copy.value = copy_bytes(arena, record->value);
+    copy.headers = copy_headers(arena, record->headers);
+    copy.source = arena_text(arena, slice_of(record->source));
+    copy.fault = copy_fault(arena, record->fault);
+    LIST_PUSH(sample->records, copy);
+}
+
+/* Ends the read, without an error, once the sample is full. */
+static bool visit(void *sample, const struct record *record, struct error *err)
+{
+    (void)err;
+    keep(sample, record);
+    return !is_full(sample);
+}
+
+static bool take_topic(struct sample *sample, const struct call *call, struct error *err)
+{
+    const char *name = call_text(call, FLAG_NAME);
+    struct broker *broker = stored_connect(call->kafka, name ? name : "tideline-init", err);
+    if (!broker)
+        return false;
+    bool exists = false;
+    bool read = remote_read_topic(broker, sample->location, visit, sample, &exists, err);
+    broker->calls->close(broker);
+    if (!read || exists)
+        return read || is_full(sample);
+    error_set(err, ERROR_FATAL, "topic_missing", "there is no topic \"%s\"", sample->location);
+    return error_hint(err, "Check its name. For a file, write ./%s.", sample->location);
+}
+
+static bool take_files(struct sample *sample, struct error *err)
+{
+    const char *path = sample->location;
+    if (strcmp(path, "-") != 0 && name_suits_topic(path) && access(path, F_OK) != 0) {
+        error_set(err, ERROR_FATAL, "source_missing", "there is no file or folder \"%s\"", path);
+        return error_hint(err, "Check its name. For a topic, give the brokers with -b.");
+    }
+    struct file_source *source = file_source_open(path, (struct file_options){.once = true}, err);
+    bool read = source != NULL;
+    while (read && !is_full(sample) && !file_source_ended(source)) {
+        struct record records[POLL_RECORDS];
+        size_t count = 0;
+        read = file_source_poll(source, records, POLL_RECORDS, &count, err);
+        for (size_t i = 0; read && i < count && !is_full(sample); i++)
+            keep(sample, &records[i]);
+        if (read)
+            file_source_accept(source, count);
+        if (count == 0)
+            clock_sleep_ms(INPUT_WAIT_MS);
+    }
+    if (source)
+        file_source_close(source);
+    return read;
+}
+
+bool sample_take(struct sample *sample, const struct call *call, struct error *err)
+{
+    const char *location = sample->location = call->operands[0];
+    sample->from_topic = call->kafka && name_suits_topic(location) && strcmp(location, "-") != 0;
+    return sample->from_topic ? take_topic(sample, call, err) : take_files(sample, err);
+}
+
+void sample_free(struct sample *sample)
+{
+    free(sample->records.items);
+    arena_free(&sample->arena);
+}
