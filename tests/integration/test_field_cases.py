@@ -1,4 +1,9 @@
-"""Inputs that other CDC tools have got wrong, each in its smallest form."""
+"""Inputs that other CDC tools have got wrong, each in its smallest form.
+
+Three need more than a table's input, and are elsewhere: a wrong magic byte between good records (test_avro.py), two
+instances that both believe that they own a key (test_group_members.py), and a key whose schema is widened
+(test_typed_keys.py, test_captures.py).
+"""
 
 import base64
 from dataclasses import dataclass, field
@@ -7,10 +12,12 @@ from decimal import Decimal
 import pytest
 
 from support import model
+from support.envelopes import canal, delta, dms, goldengate, maxwell, oracle, seconds, sqlserver
 from support.jobs import PLAIN, flow
 from support.records import (
     TOAST,
     Record,
+    encode,
     incremental_snapshot,
     key_change,
     mysql,
@@ -18,6 +25,7 @@ from support.records import (
     stamp,
     tombstone,
 )
+from support.values import loads
 
 
 def row(v, key=1, **more):
@@ -73,6 +81,18 @@ CASES = {
         [version("a", 1, 2), version("b", 2)],
     ),
     "a-topic-has-no-high-water-mark": Case([[c("a", 7), c("b", 4, key=2)]], [version("a", 7), version("b", 4, key=2)]),
+    "sqlserver-updates-in-one-commit": Case(
+        [[sqlserver("u", row("a"), 20, 9), sqlserver("u", row("b"), 20, 16), sqlserver("u", row("a"), 20, 9)]],
+        [version("b", 20)],
+    ),
+    "sqlserver-delete-and-insert-at-one-lsn": Case(
+        [[sqlserver("d", row("a"), 20, 9, 1), sqlserver("c", row("b"), 20, 9, 2), sqlserver("d", row("a"), 20, 9, 1)]],
+        [version("b", 20)],
+    ),
+    "oracle-scns-are-numbers": Case(
+        [[oracle("u", row(v), scn, ticks=1) for v, scn in [("a", 999), ("b", 1000), ("c", 1000), ("a", 999)]]],
+        [version("c", 1)],
+    ),
     "insert-and-delete-at-one-time": Case([[c("a", 1, ticks=5), d(2, ticks=5)]], []),
     "insert-delete-insert-at-one-time": Case(
         [[c("a", 1, ticks=5), d(2, ticks=5), c("b", 3, ticks=5)]], [version("b", 5)]
@@ -113,6 +133,23 @@ CASES = {
     "tombstone-without-delete": Case([[c("a", 1), tombstone({"id": 1}, 5)]], [version("a", 1, 5)], "ID"),
     "delete-and-tombstone": Case([[c("a", 1), d(2), tombstone({"id": 1}, 5)]], [version("a", 1, 2)], "ID"),
     "a-delete-carries-the-stored-row": Case([[c(7, 1), postgres("d", row(0), 2)]], [version(7, 1, 2)], "ID"),
+    "absent-is-unchanged-in-goldengate": Case(
+        [[goldengate("I", 1, after=row("a", n=1)), goldengate("U", 2, after={"id": 1, "n": 2})]],
+        [version("a", 1, 2, n=1), version("a", 2, n=2)],
+    ),
+    "absent-is-null-in-maxwell": Case(
+        [[maxwell("insert", row("a"), 1), maxwell("update", {"id": 1}, 2)]],
+        [version("a", seconds(1), seconds(2)), version(None, seconds(2))],
+    ),
+    "absent-is-null-in-dms": Case(
+        [[dms("insert", row("a"), 1), dms("update", {"id": 1}, 2)]], [version("a", 1, 2), version(None, 2)]
+    ),
+    "delta-insert-and-delete-in-one-version": Case(
+        [[delta("insert", row("a"), 1), delta("insert", row("a"), 2), delta("delete", row("a"), 2)]], [version("a", 1)]
+    ),
+    "delta-delete-and-insert-in-one-version": Case(
+        [[delta("insert", row("a"), 1), delta("delete", row("a"), 2), delta("insert", row("a"), 2)]], [version("a", 1)]
+    ),
     "two-deletes": Case([[c("a", 1), d(2), d(3), c("a", 4)]], [version("a", 1, 2), version("a", 4)], "IDI"),
     "null-is-a-value": Case(
         [[c(None, 1), u("a", 2), u(None, 3)]], [version(None, 1, 2), version("a", 2, 3), version(None, 3)], "IUU"
@@ -147,6 +184,14 @@ ACROSS_SHARDS = {
     ),
     "toast-follows-a-key-change": Case([[c("X", 1), *OLD_HALF, *NEW_HALF]], MOVED_DOCUMENT),
     "toast-follows-a-key-change-read-new-key-first": Case([NEW_HALF, [c("X", 1), *OLD_HALF]], MOVED_DOCUMENT),
+    "dms-load-read-after-its-update": Case(
+        [[dms("update", row("b"), 2, sequence=1).to(1)], [dms("load", row("a"), 1).to(2)]],
+        [version("a", 1, 2), version("b", 2)],
+        "I",
+    ),
+    "dms-load-read-after-an-update-without-a-position": Case(
+        [[dms("update", row("b"), 2).to(1)], [dms("load", row("a"), 3).to(2)]], [version("b", 3)], "I"
+    ),
     "one-key-in-two-spellings": Case(
         [[c("a", 1)], [u("b", 2, key=Decimal("1.0"))]], [version("a", 1, 2), version("b", 2)], "IU"
     ),
@@ -227,6 +272,47 @@ def test_a_placeholder_without_a_previous_value_is_null_and_warned_of(files):
     files.run().assert_says("warning: ", "REPLICA IDENTITY|snapshot")
     files.check([row(None)])
     assert files.status()["counts"]["orphans"] == 1
+
+
+def test_a_canal_update_without_its_key_is_a_bad_record(files):
+    files.define(flow())
+    files.add([canal("INSERT", [row("a")], 1), canal("UPDATE", [{"v": "b"}], 2, [{"id": 1}])])
+    files.run(status=1).assert_error(r"line 2\b", 'key column "id" is null or absent')
+    files.check([row("a")])
+
+
+def with_schema(record, fields):
+    """The record as Connect's JSON converter writes it by default. `fields` are the schemas of the columns."""
+    columns = [{"field": name, "optional": True} | schema for name, schema in fields.items()]
+    image = {"type": "struct", "optional": True, "fields": columns}
+    source = {"field": "source", "type": "struct", "fields": [{"field": "ts_ms", "type": "int64"}]}
+    members = [image | {"field": "before"}, image | {"field": "after"}, source, {"field": "op", "type": "string"}]
+    payload = {name: loads(record.value)[name] for name in ("before", "after", "source", "op")}
+    payload["source"] = {"ts_ms": payload["source"]["ts_ms"]}
+    return Record(record.key, encode({"schema": {"type": "struct", "fields": members}, "payload": payload}))
+
+
+DECIMAL = {"type": "bytes", "name": "org.apache.kafka.connect.data.Decimal", "parameters": {"scale": "2"}}
+MILLIS = {"type": "int64", "name": "io.debezium.time.Timestamp"}
+MICROS = {"type": "int64", "name": "io.debezium.time.MicroTimestamp"}
+
+
+@pytest.mark.parametrize(
+    ("schema", "value", "text"),
+    [
+        ({"type": "string", "default": "none"}, None, "null"),
+        (DECIMAL, "AxY=", "7.90"),
+        (MICROS, 1690366967048491, '"2023-07-26T10:22:47.048491"'),
+        (MILLIS, 1000000, '"1970-01-01T00:16:40.000000"'),
+        (MICROS, 1000000, '"1970-01-01T00:00:01.000000"'),
+    ],
+    ids=["null-beside-a-default", "decimal", "microseconds", "a-million-milliseconds", "a-million-microseconds"],
+)
+def test_a_typed_value_is_exact(files, schema, value, text):
+    files.define(flow("KEYS (id)"))
+    files.add([with_schema(c(value, 1, key=9007199254740993), {"id": {"type": "int64"}, "v": schema})])
+    files.run()
+    assert files.local("dump", "t").stdout == f'{{"id":9007199254740993,"v":{text}}}\n'
 
 
 def test_the_parts_of_a_key_do_not_run_together(files):

@@ -2,20 +2,20 @@
 
 import base64
 from collections import defaultdict
+from datetime import UTC, datetime, time
 from decimal import Decimal
 from typing import Any
 
 from support import TESTS, model
 from support.records import Record
-from support.values import Row, canonical, instant, load_lines, loads, micros_of, to_microseconds, without
+from support.values import Row, canonical, instant, load_lines, loads, micros_of, to_microseconds
 
 
 class Capture:
-    """Rows come out in one notation for both sides. The `ignored` columns are left out of the truth."""
+    """Rows come out in one notation for both sides."""
 
-    def __init__(self, name: str, ignored: tuple[str, ...] = ()) -> None:
+    def __init__(self, name: str) -> None:
         self._folder = TESTS / "captures" / name
-        self._ignored = ignored
         about = loads((self._folder / "about.json").read_text())
         self.keys: list[str] = about["keys"]
         self.partitions: int = about["partitions"]
@@ -37,7 +37,7 @@ class Capture:
         return versions
 
     def from_topic(self, row: Row) -> Row:
-        """A row in the topic's notation, which is how Tideline stores it without a schema."""
+        """A row as Tideline has stored it from the topic."""
 
         def convert(name: str, value: Any) -> Any:
             kind = self._types.get(name, "")
@@ -48,12 +48,7 @@ class Capture:
         return {name: None if value is None else convert(name, value) for name, value in row.items()}
 
     def _from_database(self, row: Row) -> Row:
-        binary = {
-            name: base64.b64encode(bytes.fromhex(value.removeprefix("\\x"))).decode()
-            for name, value in row.items()
-            if value is not None and self._types[name] == "bytea"
-        }
-        return without(row | binary, *self._ignored)
+        return {name: value and _as_stored(value, self._types.get(name, "")) for name, value in row.items()}
 
     def _history(self, sources: dict[str, list[Row]]) -> list[model.Change]:
         # MySQL's history has no times. Its last changes of a key are the ones that were streamed, so they take the
@@ -72,11 +67,11 @@ class Capture:
         return changes
 
     def _sources(self) -> dict[str, list[Row]]:
-        """Each key's `source` blocks, in the topic's order."""
+        """Each key's `source` blocks, in the order sent. A key can be in two partitions."""
         sources = defaultdict(list)
-        for record in self.records:
+        for record in sorted(self.records, key=lambda record: record.timestamp_ms):
             if record.key and record.value:
-                sources[self._key(loads(record.key))].append(loads(record.value)["source"])
+                sources[self._key(_payload(record.key))].append(_payload(record.value)["source"])
         return sources
 
     def _key(self, row: Row) -> str:
@@ -84,6 +79,24 @@ class Capture:
 
     def _lines(self, name: str) -> list[Row]:
         return load_lines((self._folder / f"{name}.jsonl").read_bytes())
+
+
+def _payload(message: bytes) -> Row:
+    value = loads(message)
+    return value["payload"] if value.keys() == {"schema", "payload"} else value
+
+
+def _as_stored(value: Any, kind: str) -> Any:
+    """A value in PostgreSQL's notation, as Tideline writes its type."""
+    if kind == "bytea":
+        return base64.b64encode(bytes.fromhex(value.removeprefix("\\x"))).decode()
+    if kind == "time without time zone":
+        return time.fromisoformat(value).isoformat("microseconds")
+    if kind == "timestamp with time zone":
+        return datetime.fromisoformat(value).astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
+    if kind.endswith("without time zone"):
+        return datetime.fromisoformat(value).isoformat(timespec="microseconds")
+    return value
 
 
 def _raised(micros: int, sources: list[Row]) -> int:

@@ -70,19 +70,19 @@ def postgres(
         "lsn": lsn,
         "xmin": None,
     }
-    record = _envelope(op, row, before, keys, position | source, lsn if ticks is None else ticks)
+    record = envelope(op, row, before, keys, position | source, lsn if ticks is None else ticks)
     return replace(record, headers={name: dumps(value).encode() for name, value in (headers or {}).items()})
 
 
 def incremental_snapshot(row: Row, lsn: int) -> Record:
     """A row read while the stream stood at `lsn`."""
     source = {"snapshot": "incremental", "sequence": dumps([str(lsn), str(lsn)]), "txId": None, "lsn": None}
-    return _envelope("r", row, None, ("id",), {"connector": "postgresql", "schema": "public"} | source, lsn)
+    return envelope("r", row, None, ("id",), {"connector": "postgresql", "schema": "public"} | source, lsn)
 
 
 def mysql(op: str, row: Row, file: int, pos: int, *, ticks: float) -> Record:
     source = {"connector": "mysql", "snapshot": "false", "server_id": 1, "gtid": None, "sequence": None}
-    return _envelope(op, row, None, ("id",), source | {"file": f"mysql-bin.{file:06}", "pos": pos, "row": 0}, ticks)
+    return envelope(op, row, None, ("id",), source | {"file": f"mysql-bin.{file:06}", "pos": pos, "row": 0}, ticks)
 
 
 def key_change(old_id: int, row: Row, lsn: int) -> list[Record]:
@@ -93,7 +93,7 @@ def key_change(old_id: int, row: Row, lsn: int) -> list[Record]:
     return [delete, replace(delete, value=None), insert]
 
 
-def _envelope(op: str, row: Row | None, before: Row | None, keys: tuple[str, ...], source: Row, ticks: float) -> Record:
+def envelope(op: str, row: Row | None, before: Row | None, keys: tuple[str, ...], source: Row, ticks: float) -> Record:
     committed_us = micros(ticks)
     sent_ms = committed_us // 1000 + 40
     common = {"version": "3.7.1.Final", "name": "shop", "db": "shop", "table": "orders"}
