@@ -91,11 +91,6 @@ size_t document_count(const struct document *parent)
     return (size_t)cJSON_GetArraySize(item_of(parent));
 }
 
-struct slice document_name(const struct document *member)
-{
-    return member && item_of(member)->string ? slice_of(item_of(member)->string) : NO_SLICE;
-}
-
 struct slice document_text(const struct document *node)
 {
     const char *text = cJSON_GetStringValue(item_of(node));
@@ -118,9 +113,4 @@ bool document_integer(const struct document *node, int64_t *number)
         return false;
     *number = negative ? -(int64_t)magnitude : (int64_t)magnitude;
     return true;
-}
-
-bool document_is_true(const struct document *node)
-{
-    return cJSON_IsTrue(item_of(node));
 }

@@ -26,11 +26,8 @@ const struct document *document_first(const struct document *parent);
 const struct document *document_next(const struct document *node);
 size_t document_count(const struct document *parent);
 
-/* A member's name, and a string's content. Both are terminated; `data` is NULL if there is none. */
-struct slice document_name(const struct document *member);
+/* A string's content, terminated. Its `data` is NULL for any other value. */
 struct slice document_text(const struct document *node);
 
 /* Reads a whole number of at most 15 digits, or a string that spells one. */
 bool document_integer(const struct document *node, int64_t *number);
-
-bool document_is_true(const struct document *node);

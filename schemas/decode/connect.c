@@ -4,6 +4,7 @@
 
 #include "base/map.h"
 #include "schemas/limits.h"
+#include "schemas/types/logical.h"
 
 /* Typed values are longer than their carriers, and with an absurd scale by any factor. */
 #define CONVERTED_BYTES_MAX (4 * RECORD_BYTES_MAX)
@@ -318,10 +319,4 @@ const struct row_types *connect_types(const struct connect_schema *schema, struc
 {
     const struct node *node = member.data ? find_field(&schema->root, member) : &schema->root;
     return node && node->types.id ? &node->types : NULL;
-}
-
-const struct logical *connect_logical(const struct connect_schema *schema, struct slice member)
-{
-    const struct node *node = member.data ? map_get(&schema->root.fields, member) : &schema->root;
-    return node ? &node->logical : NULL;
 }

@@ -7,7 +7,7 @@
 
 #include "base/arena.h"
 #include "schemas/codec/json_read.h"
-#include "schemas/types/logical.h"
+#include "schemas/types/type.h"
 
 struct connect_schema;
 
@@ -32,7 +32,3 @@ bool connect_convert(const struct connect_schema *schema, struct json_token *pay
 /* The columns of the root, if `member` is NO_SLICE, or of the root's member of that name (as a
  * token has it). NULL if that is no struct. They live as long as the schema. */
 const struct row_types *connect_types(const struct connect_schema *schema, struct slice member);
-
-/* The logical type of the root's member of that name, which is not escaped, or with NO_SLICE of the
- * root. NULL if there is none such. */
-const struct logical *connect_logical(const struct connect_schema *schema, struct slice member);

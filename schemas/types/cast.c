@@ -312,13 +312,14 @@ static bool cast_moment(struct cast *cast)
 
 static bool read_hex(struct buffer *out, struct slice text)
 {
-    static const char digits[] = "0123456789abcdef0123456789ABCDEF";
+    const struct slice digits = SLICE("0123456789abcdef0123456789ABCDEF");
     for (size_t i = 0; i + 1 < text.size; i += 2) {
-        const char *high = memchr(digits, text.data[i], 32);
-        const char *low = memchr(digits, text.data[i + 1], 32);
+        const char *high = memchr(digits.data, text.data[i], digits.size);
+        const char *low = memchr(digits.data, text.data[i + 1], digits.size);
         if (!high || !low)
             return false;
-        buffer_append_byte(out, (unsigned)((high - digits) % 16 * 16 + (low - digits) % 16));
+        buffer_append_byte(out,
+                           (unsigned)((high - digits.data) % 16 * 16 + (low - digits.data) % 16));
     }
     return text.size % 2 == 0;
 }

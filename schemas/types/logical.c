@@ -22,14 +22,6 @@ void logical_write_integer(struct buffer *out, const struct logical *logical, in
     buffer_append_decimal(out, number < 0 ? 0 - (uint64_t)number : (uint64_t)number);
 }
 
-bool logical_write_decimal(struct buffer *out, struct slice bytes, int64_t scale)
-{
-    if (!slice_equal(bytes, PLACEHOLDER))
-        return decimal_write_bytes(out, bytes, scale);
-    json_write_base64(out, bytes);
-    return true;
-}
-
 static bool write_big_decimal(struct buffer *out, struct slice bytes)
 {
     struct unpacker in = {.rest = bytes};

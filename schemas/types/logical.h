@@ -73,9 +73,6 @@ bool logical_write_string(struct buffer *out, const struct logical *logical, str
  * the kinds that are in a struct. `text` must not lie in `out`. Null stays null. */
 bool logical_write_json(struct buffer *out, const struct logical *logical, struct slice text);
 
-/* Appends big-endian two's complement, divided by 10^scale. */
-bool logical_write_decimal(struct buffer *out, struct slice bytes, int64_t scale);
-
 /* In an array of counts the placeholder is 28 small numbers. Call this after writing, compactly and
  * from `start` on, an array of `count` elements: if they were those, it puts them back. */
 void logical_restore_placeholder(struct buffer *out, size_t start, size_t count,

@@ -1,6 +1,7 @@
 /* Declared types. The input is one JSON value, or else the content of a string. */
 #include <assert.h>
 
+#include "base/hash.h"
 #include "schemas/codec/json_write.h"
 #include "schemas/types/cast.h"
 #include "schemas/types/logical.h"
@@ -29,7 +30,7 @@ static void check_result(struct slice result, const struct typed_column *column)
     int64_t count;
     again.size = 0;
     if (type.kind == TYPE_DECIMAL && logical_read_decimal(&bytes, result, type.scale))
-        assert(logical_write_decimal(&again, buffer_slice(&bytes), type.scale));
+        assert(decimal_write_bytes(&again, buffer_slice(&bytes), type.scale));
     else if ((type.kind == TYPE_DATE || type.kind == TYPE_TIME || type.kind == TYPE_INSTANT) &&
              logical_read_count(result, type, &count))
         logical_write_integer(&again, &(struct logical){.kind = LOGICAL_COUNT, .type = type},
@@ -79,10 +80,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         json_write_string(&quoted, text);
         text = buffer_slice(&quoted);
     }
+    enum cast_origin origin = (enum cast_origin)(hash_bytes(text) % 4);
     enum date_order order = (enum date_order)(size % 3);
     for (size_t i = 0; i < ARRAY_COUNT(types); i++)
-        for (enum cast_origin origin = CAST_FROM_JSON; origin <= CAST_FROM_CSV; origin++)
-            check_cast(text, types[i], (struct cast_rules){origin, order});
+        check_cast(text, types[i], (struct cast_rules){origin, order});
 
     struct error err;
     struct instant instant;

@@ -205,19 +205,19 @@ static void test_decimals_agree_with_openssl_and_come_back(void **state)
             bytes[at] = i % 2 ? edges[draw(&seed, 2 + i % 3)] : (unsigned char)draw(&seed, 256);
         struct slice shortest = {(char *)bytes, size};
         write_by_openssl(&want, bytes, (int)size);
-        assert_true(logical_write_decimal(&got, shortest, 0));
+        assert_true(decimal_write_bytes(&got, shortest, 0));
         check_written("digits", &got, buffer_text(&want));
 
         int scale = (int)draw(&seed, 60) - 10;
         want.size = 0;
-        assert_true(logical_write_decimal(&want, shortest, scale));
+        assert_true(decimal_write_bytes(&want, shortest, scale));
         assert_true(logical_read_decimal(&got, buffer_slice(&want), scale));
         while (shortest.size > 1 && shortest.data[0] == (char)(shortest.data[1] & 0x80 ? 0xff : 0))
             shortest = slice_after(shortest, 1);
         check_bytes("bytes", buffer_slice(&got), shortest);
         got.size = 0;
     }
-    assert_false(logical_write_decimal(&got, (struct slice){(char *)bytes, sizeof bytes}, 0));
+    assert_false(decimal_write_bytes(&got, (struct slice){(char *)bytes, sizeof bytes}, 0));
     buffer_free(&got);
     buffer_free(&want);
 }
