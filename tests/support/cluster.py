@@ -21,7 +21,7 @@ PORTS_PER_NODE = 8
 
 
 def fetch(what: str) -> Path:
-    """The folder of Kafka's "jars", or of Kafka Connect's "plugins"."""
+    """The folder of Kafka's "jars", of Kafka Connect's "plugins", or of the jars of "flink"."""
     return Path(subprocess.run([SCRIPT, what], check=True, stdout=subprocess.PIPE, text=True).stdout.strip())
 
 
