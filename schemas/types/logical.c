@@ -97,6 +97,12 @@ bool logical_write_bytes(struct buffer *out, const struct logical *logical, stru
 
 static bool read_moment(struct slice text, enum type_kind kind, struct moment *moment)
 {
+    /* Nearly all are plain ISO 8601, which has a faster reader. */
+    struct instant instant;
+    if (kind >= TYPE_TIMESTAMP && instant_parse(text, &instant)) {
+        *moment = (struct moment){instant.seconds, instant.nanos, 0};
+        return true;
+    }
     struct spelled_moment read;
     enum spelled spelled = kind == TYPE_TIME ? spelled_time(text, &read)
                                              : spelled_date(text, DATE_ORDER_UNKNOWN, &read);
