@@ -244,7 +244,7 @@ bool rank_change(struct slice memory, const struct change *change, uint64_t arri
     tracker.run_count = tracker.snapshot_count = tracker.lane_count = 0;
 
     struct unpacker in = {.rest = memory};
-    while (in.rest.size && !in.failed) {
+    while (in.rest.data && in.rest.size && !in.failed) {
         struct slice start = in.rest;
         struct tracker other;
         bool ours = unpack_varint(&in) == change->origin.flow;

@@ -78,7 +78,7 @@ static void test_bad_envelopes(void **state)
     (void)state;
     static const struct example examples[] = {
         ROW("{'id':1}", "envelope_malformed"),
-        ROW("{'schema':{'type':'struct'},'payload':{}}", "envelope_malformed"),
+        ROW("{'schema':{'type':'struct','fields':[]},'payload':{}}", "envelope_malformed"),
         ROW(EVENT("x", "null", "{'id':1}"), "envelope_malformed"),
         ROW(EVENT("", "null", "{'id':1}"), "envelope_malformed"),
         ROW("{'op':100,'after':{'id':1}," SOURCE "}", "envelope_malformed"),
