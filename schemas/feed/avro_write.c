@@ -1,5 +1,6 @@
 /* avro_write.c: Avro schemas, with the properties that Connect's AvroConverter reads, and records.
  */
+#include <assert.h>
 #include <avro.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -133,6 +134,7 @@ static avro_value_t field_of(avro_value_t *record, size_t index)
 {
     avro_value_t field = {0};
     must(avro_value_get_by_index(record, index, &field, NULL));
+    assert(field.iface);
     return field;
 }
 

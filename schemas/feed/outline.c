@@ -49,9 +49,9 @@ static const struct type type_boolean = {TYPE_BOOLEAN, 0, 0};
 static struct type type_on_wire(struct type type)
 {
     if (type.kind == TYPE_INTEGER)
-        type.precision = type.precision == 0 || type.precision > 32 ? 64
-                         : type.precision > 16                      ? 32
-                                                                    : 16;
+        type.precision = (int16_t)(type.precision == 0 || type.precision > 32 ? 64
+                                   : type.precision > 16                      ? 32
+                                                                              : 16);
     if (type.kind == TYPE_TIME)
         type.precision = MAX(type.precision, 6);
     if (type.kind == TYPE_DECIMAL && type.scale != SCALE_VARIABLE) {
