@@ -6,6 +6,7 @@ there for the next run.
 
 import argparse
 import contextlib
+import itertools
 import shlex
 import shutil
 import signal
@@ -14,27 +15,32 @@ import sys
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
+from typing import IO
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 
+from bench import recode
 from bench.measure import Cost, count_changes, measure
 from support import TESTS
 from support.cluster import Cluster, fetch
 from support.jobs import KafkaJob, flow
 from support.kafka import Kafka
 from support.product import Process, Tideline, binary
+from support.registry import Registry
 from support.reports import machine, note, print_table
 
 BINARY = "build/tideline"
 PARTITIONS = 8
 SEED = 1
 HOT_PERCENT = {"uniform": 0, "hot": 90}
+ENCODINGS = {"json": "JSON", "avro": "Avro", "inline": "inline schemas"}
 PROGRAMS = {"streams": "Kafka Streams", "tideline": "Tideline"}
 
 
 @dataclass(frozen=True)
 class Input:
     topic: str
+    encoding: str
     inserts: int
     updates: int
     deletes: int
@@ -53,10 +59,15 @@ class Input:
 
 
 class Bench:
-    def __init__(self, options: argparse.Namespace, folder: Path, kafka: Kafka) -> None:
+    def __init__(self, options: argparse.Namespace, folder: Path, kafka: Kafka, registry: Registry) -> None:
         self.options = options
         self.folder = folder
         self.kafka = kafka
+        self.registry = registry
+        self.converters = {
+            "avro": (recode.avro(recode.KEY, registry), recode.avro(recode.VALUE, registry)),
+            "inline": (recode.inline(recode.KEY), recode.inline(recode.VALUE)),
+        }
 
     def build(self) -> None:
         subprocess.run(["cc", "-O2", "-o", self.folder / "workload", TESTS / "bench" / "workload.c"], check=True)
@@ -64,23 +75,24 @@ class Bench:
             source = TESTS / "bench" / "StreamsPeer.java"
             subprocess.run(["javac", "-proc:none", "-cp", f"{fetch('jars')}/*", "-d", self.folder, source], check=True)
 
-    def fill(self, workload: str) -> Input:
+    def fill(self, workload: str, encoding: str) -> Input:
         events, keys = self.options.events, self.options.keys
-        topic = f"bench-{workload}-{events}-{keys}"
+        topic = f"bench-{workload}-{events}-{keys}" + ("" if encoding == "json" else f"-{encoding}")
         generate = [self.folder / "workload", *map(str, (events, keys, HOT_PERCENT[workload], SEED))]
         if self.kafka.partitions(topic):
             counts = subprocess.run(generate, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, check=True).stderr
         else:
             note(f"filling {topic}")
             self.kafka.create(topic, PARTITIONS)
-            produce = ["kcat", "-b", self.kafka.brokers, "-P", "-t", topic, "-K", "\t", "-z", "lz4"]
-            settings = ["-X", "partitioner=murmur2_random", "-X", "enable.idempotence=true", "-X", "linger.ms=50"]
             with subprocess.Popen(generate, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as generator:
-                subprocess.run([*produce, *settings], stdin=generator.stdout, check=True)
+                if encoding == "json":
+                    self._send_lines(topic, generator.stdout)
+                else:
+                    self._send_converted(topic, generator.stdout, *self.converters[encoding])
                 counts = generator.stderr.read()
         if (size := sum(self.kafka.ends(topic))) != events:
             raise RuntimeError(f"{topic} holds {size} of {events} events: delete it and run again")
-        return Input(topic, *map(int, counts.split()))
+        return Input(topic, encoding, *map(int, counts.split()))
 
     def run(self, program: str, source: Input, scd_type: int) -> Cost:
         with contextlib.ExitStack() as cleanup:
@@ -100,8 +112,24 @@ class Bench:
             note(f"{cost.warm_cpu:.1f} µs for each event, and the feed is complete")
             return cost
 
+    def _send_lines(self, topic: str, lines: IO[bytes]) -> None:
+        produce = ["kcat", "-b", self.kafka.brokers, "-P", "-t", topic, "-K", "\t", "-z", "lz4"]
+        settings = ["-X", "partitioner=murmur2_random", "-X", "enable.idempotence=true", "-X", "linger.ms=50"]
+        subprocess.run([*produce, *settings], stdin=lines, check=True)
+
+    def _send_converted(self, topic: str, lines: IO[bytes], key: recode.Converter, value: recode.Converter) -> None:
+        producer = self.kafka.producer(linger_ms=50)
+        for count, line in enumerate(lines, 1):
+            key_text, value_text = line.rstrip().split(b"\t")
+            producer.produce(topic, value(value_text), key(key_text))
+            if count % 50_000 == 0:
+                producer.flush()
+        producer.flush()
+
     def _start_tideline(self, job: KafkaJob, source: Input, scd_type: int) -> Process:
         job.connection = ["-b", self.kafka.brokers, "--name", job.name]
+        if source.encoding == "avro":
+            job.connection += self.registry.flags
         job.pipeline.write_text(f"CREATE SOURCE src WITH (topic = '{source.topic}');\n" + flow("", scd_type))
         return job.start(*shlex.split(self.options.tideline_flags))
 
@@ -114,17 +142,18 @@ class Bench:
         )
 
 
-def report(options: argparse.Namespace, costs: dict[tuple[str, int, str], Cost]) -> None:
+def report(options: argparse.Namespace, costs: dict[tuple[str, str, int, str], Cost]) -> None:
     def cpu(cost: Cost, peer: Cost | None, figure: str) -> str:
         own = getattr(cost, figure)
         return f"{own:.1f}" + (f" ({getattr(peer, figure) / own:.1f}x)" if peer and peer is not cost and own else "")
 
     rows = []
-    for (workload, scd_type, program), cost in costs.items():
-        peer = costs.get((workload, scd_type, "streams"))
+    for (workload, encoding, scd_type, program), cost in costs.items():
+        peer = costs.get((workload, encoding, scd_type, "streams"))
         figures = [cpu(cost, peer, figure) for figure in ("warm_cpu", "warm_with_stop_cpu", "whole_cpu")]
         rate, memory = f"{cost.events_per_second:,.0f}", f"{cost.peak_mib:,.0f}"
-        rows.append([f"type {scd_type}, {workload}", PROGRAMS[program], *figures, rate, memory])
+        name = f"type {scd_type}, {workload}" + ("" if encoding == "json" else f", {ENCODINGS[encoding]}")
+        rows.append([name, PROGRAMS[program], *figures, rate, memory])
     print(f"{options.events:,} events over {options.keys:,} keys, on {machine()}, shared with the broker.")
     print("CPU is in µs for each event; in brackets, how many times more Kafka Streams needs.\n")
     print_table(["Workload", "Program", "Warm CPU", "With a clean stop", "Whole run", "Events/s", "Peak MiB"], rows)
@@ -135,6 +164,7 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--events", type=int, default=3_000_000)
     parser.add_argument("--keys", type=int, default=1_000_000)
     parser.add_argument("--workloads", nargs="+", choices=HOT_PERCENT, default=["uniform"])
+    parser.add_argument("--encodings", nargs="+", choices=ENCODINGS, default=["json"], help="the peer reads only json")
     parser.add_argument("--types", nargs="+", type=int, choices=[1, 2], default=[1, 2])
     parser.add_argument("--only", choices=PROGRAMS, help="run just this program")
     parser.add_argument("--brokers", help="use this running broker, and the topic that an earlier run filled there")
@@ -149,14 +179,15 @@ def main() -> None:
     binary(BINARY)
     with contextlib.ExitStack() as cleanup:
         folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="tideline-bench-")))
-        bench = Bench(options, folder, Kafka(options.brokers or cleanup.enter_context(Cluster(folder)).brokers))
+        kafka = Kafka(options.brokers or cleanup.enter_context(Cluster(folder)).brokers)
+        bench = Bench(options, folder, kafka, cleanup.enter_context(Registry()))
         bench.build()
         costs = {}
-        for workload in options.workloads:
-            source = bench.fill(workload)
-            for scd_type in options.types:
-                for program in options.programs:
-                    costs[workload, scd_type, program] = bench.run(program, source, scd_type)
+        for workload, encoding in itertools.product(options.workloads, options.encodings):
+            source = bench.fill(workload, encoding)
+            for scd_type, program in itertools.product(options.types, options.programs):
+                if program == "tideline" or encoding == "json":
+                    costs[workload, encoding, scd_type, program] = bench.run(program, source, scd_type)
     report(options, costs)
 
 
