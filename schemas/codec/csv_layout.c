@@ -67,6 +67,11 @@ static size_t next_with_two_fields(const struct sample *sample, size_t from)
     return from;
 }
 
+static bool is_wider_header(const struct shape *row, const struct shape *above)
+{
+    return row->reach > above->reach && row->wordy && row->filled == row->reach;
+}
+
 /* A row of two fields is still a title if it is a comment, or if wider names follow it and the
  * table is as wide as they are. */
 static bool is_title(const struct sample *sample, size_t index)
@@ -78,8 +83,8 @@ static bool is_title(const struct sample *sample, size_t index)
     const struct shape *below = &sample->rows[next];
     if (row->text.data[0] == '#' && (below->text.data[0] == '#' || below->count != row->count))
         return true;
-    return below->reach > row->reach && below->wordy && below->filled == below->reach &&
-           (next + 1 == sample->count || below[1].count == below->count);
+    return is_wider_header(below, row) && next + 1 < sample->count &&
+           below[1].count == below->count;
 }
 
 static void find_header(struct sample *sample)
@@ -115,10 +120,10 @@ static int compare_samples(const struct sample *a, const struct sample *b)
         return fit_a - fit_b;
     const struct shape *header_a = &a->rows[a->header];
     const struct shape *header_b = &b->rows[b->header];
-    if (header_a->wordy != header_b->wordy)
-        return header_a->wordy - header_b->wordy;
     if (header_a->text.data != header_b->text.data && MIN(fit_a, fit_b) >= FIT_RAGGED)
         return header_a->text.data < header_b->text.data ? 1 : -1;
+    if (header_a->wordy != header_b->wordy)
+        return header_a->wordy - header_b->wordy;
     if (fit_a != fit_b)
         return fit_a - fit_b;
     return (header_a->filled > header_b->filled) - (header_a->filled < header_b->filled);
@@ -158,7 +163,12 @@ static bool is_settled(const struct sample *best, enum csv_extent extent)
         return true;
     if (fit_of(best) == FIT_NONE)
         return extent == CSV_ALL_SO_FAR && best->count > 1;
-    return best->header + 1 < best->count && (fit_of(best) >= FIT_RAGGED || extent != CSV_PART);
+    if (best->header + 1 == best->count)
+        return false;
+    const struct shape *last = &best->rows[best->count - 1];
+    bool may_be_title = last == &best->rows[next_with_two_fields(best, best->header + 1)] &&
+                        is_wider_header(last, &best->rows[best->header]);
+    return extent != CSV_PART || (fit_of(best) >= FIT_RAGGED && !may_be_title);
 }
 
 bool csv_find_layout(struct slice text, char separator, enum csv_extent extent,
@@ -186,7 +196,8 @@ bool csv_find_layout(struct slice text, char separator, enum csv_extent extent,
         return false;
     layout->separator = best.separator;
     layout->single_column = fit_of(&best) == FIT_NONE;
-    if (layout->single_column)
+    /* A last row with values is no header: all above it would be lost, and no row left to tell. */
+    if (layout->single_column || (best.header + 1 == best.count && !best.rows[best.header].wordy))
         best.header = 0;
     if (best.count) {
         layout->header = best.rows[best.header].text;

@@ -12,7 +12,7 @@ static bool is_laid_out_alike(const struct file_place *a, const struct file_plac
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     const struct slice input = {(const char *)data, size};
-    struct split_run whole = {.path = size % 2 ? "f" : "f.csv"};
+    struct split_run whole = {.path = size % 2 ? "f" : "f.csv", .content_max = 64 * KIB};
     struct split_run pieces = whole;
     split_file(&whole, input, SIZE_MAX);
     split_file(&pieces, input, 1 + size / 16);

@@ -7,11 +7,10 @@
 #include "connectors/files/file_content.h"
 #include "connectors/files/file_splitter.h"
 
-#define SPLIT_CONTENT_MAX (64 * MIB)
-
 struct split_run {
     const char *path;
     struct file_options options;
+    size_t content_max; /* If not 0, a file that unpacks to more is given up, as a failure. */
     /* "OFFSET=VALUE " for each record, or "OFFSET!CODE=VALUE " for one with a fault, and last
      * "!CODE" for a failure. A long value is noted by its size. */
     struct buffer notes;
@@ -71,7 +70,12 @@ static inline void split_file(struct split_run *run, struct slice bytes, size_t 
         final = !bytes.size;
         buffer_append(file_content_input(content), piece);
         struct error failure;
-        bool read = file_content_read(content, &text, SPLIT_CONTENT_MAX, final, &failure);
+        size_t content_max = run->content_max ? run->content_max : SIZE_MAX;
+        bool read = file_content_read(content, &text, content_max, final, &failure);
+        if (text.size >= content_max) {
+            sound = error_set(&run->err, ERROR_TABLE, "given_up", "the content is too large");
+            break;
+        }
         sound =
             split_content(run, buffer_slice(&text), file_content_is_avro(content), final && read);
         if (sound && !read)
