@@ -22,7 +22,7 @@ SANITIZE := -O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-san
 FUZZ_CC ?= clang
 FUZZ_SECONDS ?= 300
 FUZZ_LIMITS := -rss_limit_mb=1024 -malloc_limit_mb=256 -timeout=10
-# At its default depth the analyzer takes six times as long, which CI cannot spare.
+# At its default depth the analyzer takes five times as long, which CI cannot spare.
 ANALYZER := -Xclang -analyzer-config -Xclang max-nodes=20000
 
 # Expanded in recipes only, which run after install-deps has made one of the two true.
