@@ -69,7 +69,8 @@ static bool is_internal(struct arena *arena, struct feed_home home, const struct
                         const char *identity)
 {
     if (home.name)
-        return topic_is_ours(home.name, identity) && strcmp(strrchr(identity, '.'), ".feed") != 0;
+        return topic_may_be_ours(home.name, identity) &&
+               strcmp(strrchr(identity, '.'), ".feed") != 0;
     const char *letters = folder_name(arena, home.state_folder, table->name, TOPIC_DEAD_LETTERS);
     return strcmp(identity, path_absolute(arena, letters)) == 0;
 }

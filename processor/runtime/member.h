@@ -106,7 +106,9 @@ struct worker {
     struct outlet *control_outlet, *dead_letter_outlet;
 
     LIST(struct group_table *) tables;
-    struct map tables_by_name, seen_topics;
+    struct map tables_by_name;
+    struct map listed_topics,
+        seen_topics; /* All that there were, and those held to the patterns. */
     int64_t surveyed_ms;
     bool surveyed, survey_due;
     size_t subscribed_count; /* Topics are only ever added. */

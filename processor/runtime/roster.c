@@ -72,13 +72,17 @@ bool roster_discover(struct worker *worker, struct error *err)
         return true;
     if (!CALL(worker, list_topics, &worker->scratch, &names, &count, err))
         return false;
+    size_t listed_count = worker->listed_topics.count;
+    for (size_t i = 0; i < count; i++)
+        map_place(&worker->listed_topics, slice_of(names[i]))->value = worker;
+    count = worker->listed_topics.count == listed_count
+                ? 0
+                : topics_keep_sources(worker->setup.pipeline, worker->setup.name, names, count);
     for (size_t i = 0; i < count; i++) {
         struct map_item *seen = map_place(&worker->seen_topics, slice_of(names[i]));
         if (seen->value)
             continue;
         seen->value = worker;
-        if (strncmp(names[i], "__", 2) == 0 || topic_is_ours(worker->setup.name, names[i]))
-            continue;
         const struct table *table;
         struct error unusable;
         if (!pipeline_match_topic(worker->setup.pipeline, names[i], &worker->arena, &table,
@@ -159,5 +163,6 @@ void roster_free(struct worker *worker)
     }
     free(worker->tables.items);
     map_free(&worker->tables_by_name);
+    map_free(&worker->listed_topics);
     map_free(&worker->seen_topics);
 }

@@ -1,5 +1,7 @@
 #include "processor/runtime/topics.h"
 
+#include "base/log.h"
+
 static const char *const role_names[] = {
     [TOPIC_FEED] = "feed",
     [TOPIC_UPSERTS] = "feed",
@@ -17,7 +19,7 @@ const char *topic_name(struct arena *arena, const char *name, const char *table,
     return arena_format(arena, "%s.%s.%s", name, table, role_names[role]);
 }
 
-bool topic_is_ours(const char *name, const char *topic)
+bool topic_may_be_ours(const char *name, const char *topic)
 {
     size_t size = strlen(name);
     if (strncmp(topic, name, size) != 0 || topic[size] != '.')
@@ -29,6 +31,71 @@ bool topic_is_ours(const char *name, const char *topic)
             return true;
     }
     return false;
+}
+
+/* What a list of topics says of the group's tables. */
+struct listing {
+    const struct pipeline *pipeline;
+    const char *name;
+    struct arena arena;
+    struct map topics, tables; /* Sets. */
+};
+
+static const struct table *match(struct listing *listing, const char *topic)
+{
+    const struct table *table;
+    struct error ignored;
+    pipeline_match_topic(listing->pipeline, topic, &listing->arena, &table, &ignored);
+    return table;
+}
+
+static bool has_topic(struct listing *listing, const char *table, enum topic_role role)
+{
+    return map_get(&listing->topics,
+                   slice_of(topic_name(&listing->arena, listing->name, table, role)));
+}
+
+static bool is_source(struct listing *listing, const char *topic)
+{
+    if (!topic_may_be_ours(listing->name, topic))
+        return strncmp(topic, "__", 2) != 0;
+    const char *start = topic + strlen(listing->name) + 1;
+    const char *end = strrchr(start, '.');
+    if (!end)
+        return false;
+    const char *table = arena_text(&listing->arena, (struct slice){start, (size_t)(end - start)});
+    if (map_get(&listing->tables, slice_of(table)))
+        return false;
+    /* Another member's pipeline may have the table, or an earlier one had it. */
+    if (!has_topic(listing, table, TOPIC_CHANGELOG) || !has_topic(listing, table, TOPIC_INBOX))
+        return true;
+    if (match(listing, topic))
+        log_warning("topic \"%s\" matches a pattern, but is left out: it seems to be this group's "
+                    "own, of a table \"%s\". If it is a source, choose another --name",
+                    topic, table);
+    return false;
+}
+
+size_t topics_keep_sources(const struct pipeline *pipeline, const char *name, const char **topics,
+                           size_t count)
+{
+    struct listing listing = {.pipeline = pipeline, .name = name};
+    for (size_t i = 0; i < pipeline->table_count; i++)
+        map_place(&listing.tables, slice_of(pipeline->tables[i].name))->value = &listing;
+    for (size_t i = 0; i < count; i++) {
+        map_place(&listing.topics, slice_of(topics[i]))->value = &listing;
+        const struct table *table = match(&listing, topics[i]);
+        if (table)
+            map_place(&listing.tables, slice_of(table->name))->value = &listing;
+    }
+    size_t kept = 0;
+    for (size_t i = 0; i < count; i++)
+        if (is_source(&listing, topics[i]))
+            topics[kept++] = topics[i];
+    map_free(&listing.topics);
+    map_free(&listing.tables);
+    arena_free(&listing.arena);
+    return kept;
 }
 
 const char *folder_name(struct arena *arena, const char *state_folder, const char *table,

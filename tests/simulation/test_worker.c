@@ -355,6 +355,24 @@ static void test_latest_skips_only_what_was_there_at_first(void **state)
     assert_int_equal(test.board.feed_records, 15);
 }
 
+static void test_a_pattern_reads_topics_that_only_look_like_ours(void **state)
+{
+    (void)state;
+    static const char *const topics[] = {"g.db.orders", "g.db.inbox", "g.db.feed"};
+    restart_with("CREATE SOURCE p WITH (topic_pattern = 'g[.](.*)');"
+                 "CREATE FLOW f AS AUTO CDC INTO * FROM STREAM(p) " BY_ID);
+    for (size_t i = 0; i < ARRAY_COUNT(topics); i++) {
+        fake_kafka_create_topic(test.cluster, topics[i], 1);
+        produce_to(topics[i], 10);
+    }
+    fake_kafka_create_topic(test.cluster, "g.db.orders.feed", 1);
+    fake_kafka_create_topic(test.cluster, "g.dropped.changelog", 1);
+    fake_kafka_create_topic(test.cluster, "g.dropped.inbox", 1);
+    run(add_member(false), 20000);
+    assert_int_equal(test.board.shards, 3);
+    assert_int_equal(test.board.feed_records, 30);
+}
+
 #define WORKER_TEST(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
 
 int main(void)
@@ -370,6 +388,7 @@ int main(void)
         WORKER_TEST(test_an_unfinished_once_flow_needs_its_own_topic),
         WORKER_TEST(test_once_can_be_added_and_removed),
         WORKER_TEST(test_latest_skips_only_what_was_there_at_first),
+        WORKER_TEST(test_a_pattern_reads_topics_that_only_look_like_ours),
     };
     log_set_level(LOG_LEVEL_OFF);
     return cmocka_run_group_tests(tests, NULL, NULL);
