@@ -126,6 +126,7 @@ void agree_follow(struct worker *worker)
         struct group_table *table = worker->tables.items[i];
         const struct definition *ours = table->definition;
         const struct definition *agreed = control_definition(worker->control, table->table->name);
+        once_raise_ends(worker, table);
         if (agreed == ours)
             continue;
         /* A decision needs no new look at the topics. */

@@ -14,15 +14,17 @@ enum control_kind {
     CONTROL_SKIP,
     CONTROL_REDRIVEN,
     CONTROL_CENSUS,
+    CONTROL_WANTED_END,
 };
 
 struct control {
     struct map definitions; /* By table. */
     LIST(struct definition *) revisions;
-    struct map problems; /* By table, to struct error. */
-    struct map skips;    /* A set. */
-    struct map redriven; /* By table and shard, to uint64_t. */
-    struct map census;   /* A set of "topic:source", and ":source" for each that has one. */
+    struct map problems;    /* By table, to struct error. */
+    struct map skips;       /* A set. */
+    struct map redriven;    /* By table and shard, to uint64_t. */
+    struct map census;      /* A set of "topic:source", and ":source" for each that has one. */
+    struct map wanted_ends; /* By source partition, to uint64_t. */
 };
 
 struct control *control_new(void)
@@ -50,6 +52,7 @@ void control_free(struct control *control)
     map_free(&control->census);
     free_with_values(&control->problems);
     free_with_values(&control->redriven);
+    free_with_values(&control->wanted_ends);
     free(control);
 }
 
@@ -76,13 +79,13 @@ static void accept_problem(struct control *control, struct slice table, struct u
     item->value = stop_unpack(in);
 }
 
-static void accept_redriven(struct control *control, struct slice subject, uint64_t serial)
+static void keep_highest(struct map *numbers, struct slice subject, uint64_t number)
 {
-    struct map_item *item = map_place(&control->redriven, subject);
+    struct map_item *item = map_place(numbers, subject);
     if (!item->value)
-        item->value = memory_zeroed(1, sizeof serial);
-    uint64_t *through = item->value;
-    *through = MAX(*through, serial);
+        item->value = memory_zeroed(1, sizeof number);
+    uint64_t *highest = item->value;
+    *highest = MAX(*highest, number);
 }
 
 static char *census_subject(struct slice source, struct slice topic)
@@ -125,10 +128,13 @@ bool control_accept(struct control *control, struct slice message, struct error 
         map_place(&control->skips, subject)->value = control;
         return true;
     case CONTROL_REDRIVEN:
-        accept_redriven(control, subject, unpack_varint(&in));
+        keep_highest(&control->redriven, subject, unpack_varint(&in));
         return true;
     case CONTROL_CENSUS:
         accept_census(control, subject, &in);
+        return true;
+    case CONTROL_WANTED_END:
+        keep_highest(&control->wanted_ends, subject, unpack_varint(&in));
         return true;
     default:
         error_set(err, ERROR_FATAL, "control_unreadable",
@@ -175,6 +181,14 @@ static char *shard_subject(const char *table, int32_t shard)
     return memory_format("%s:%d", table, shard);
 }
 
+/* With the topic's id, since an offset means nothing in a topic that was recreated. */
+static char *source_subject(const struct definition *definition, int32_t shard)
+{
+    struct anchor anchor = definition->anchors[shard];
+    const struct defined_flow *flow = &definition->flows[anchor.flow];
+    return memory_format("%s:%s:%d", flow->source, flow->topic_id, anchor.partition);
+}
+
 bool control_skips(const struct control *control, const char *source, int32_t partition,
                    int64_t offset)
 {
@@ -205,6 +219,15 @@ bool control_has_census(const struct control *control, const char *source)
 bool control_in_census(const struct control *control, const char *source, const char *topic)
 {
     return is_counted(control, slice_of(source), slice_of(topic));
+}
+
+int64_t control_wanted_end(const struct control *control, const struct definition *definition,
+                           int32_t shard)
+{
+    char *subject = source_subject(definition, shard);
+    const uint64_t *end = map_get(&control->wanted_ends, slice_of(subject));
+    free(subject);
+    return end ? (int64_t)*end : 0;
 }
 
 static void pack_front(struct buffer *out, enum control_kind kind, const char *subject)
@@ -247,4 +270,13 @@ void control_pack_census(struct buffer *out, const char *source, const char *con
     pack_front(out, CONTROL_CENSUS, source);
     for (size_t i = 0; i < count; i++)
         pack_bytes(out, slice_of(topics[i]));
+}
+
+void control_pack_wanted_end(struct buffer *out, const struct definition *definition, int32_t shard,
+                             int64_t end)
+{
+    char *subject = source_subject(definition, shard);
+    pack_front(out, CONTROL_WANTED_END, subject);
+    pack_varint(out, (uint64_t)end);
+    free(subject);
 }

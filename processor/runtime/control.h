@@ -42,6 +42,10 @@ uint64_t control_redriven(const struct control *control, const char *table, int3
 bool control_has_census(const struct control *control, const char *source);
 bool control_in_census(const struct control *control, const char *source, const char *topic);
 
+/* The highest offset that a member under --once has asked the shard's owner to read up to, or 0. */
+int64_t control_wanted_end(const struct control *control, const struct definition *definition,
+                           int32_t shard);
+
 /* These append a message to `out`. A definition counts only if it is the first of its revision, and
  * a NULL problem says that the table runs again. */
 void control_pack_definition(struct buffer *out, const struct definition *definition);
@@ -50,3 +54,5 @@ void control_pack_skip(struct buffer *out, const char *source, int32_t partition
 void control_pack_redriven(struct buffer *out, const char *table, int32_t shard, uint64_t serial);
 void control_pack_census(struct buffer *out, const char *source, const char *const *topics,
                          size_t count);
+void control_pack_wanted_end(struct buffer *out, const struct definition *definition, int32_t shard,
+                             int64_t end);

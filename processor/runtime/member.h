@@ -134,7 +134,9 @@ struct worker {
     bool uncheckpointed;
     int64_t first_uncheckpointed_ms, finish_checked_ms;
     bool finished;
-    int foreign_stops; /* Under --once: what has stopped on other members. */
+    int foreign_stops;           /* Under --once: what has stopped on other members. */
+    uint64_t awaited_offset_sum; /* Of their shards, and when it last changed. */
+    int64_t awaited_moved_ms;
 
     /* What it has added to the board's gauges. */
     bool shown_finished;
@@ -246,3 +248,6 @@ enum shard_standing seat_standing(const struct seat *seat);
 
 /* once.c: sets `*finished` if the whole group has reached the ends that --once began with. */
 bool once_check(struct worker *worker, bool *finished, struct error *err);
+
+/* once.c: moves a table's ends on to those that other members have asked for. */
+void once_raise_ends(struct worker *worker, struct group_table *table);

@@ -1,8 +1,14 @@
 /* once.c: when --once is over. A shard can still get mail from any other, so it is over only when
- * every shard of the group has read its source to the end, and after that its inbox too. */
+ * every shard of the group has read its source to the end, and after that its inbox too.
+ *
+ * Separate processes find their ends at different moments, so each may wait for the other to read
+ * further than it means to. One that waits in vain asks for its ends on the control topic. */
 #include <stdlib.h>
 
 #include "processor/runtime/member.h"
+
+/* How long the other members' shards may stand still before their owners are asked to go on. */
+#define STANDSTILL_MS 3000
 
 static bool is_locally_idle(const struct worker *worker)
 {
@@ -45,6 +51,11 @@ struct standing {
     const struct partition_offset *committed; /* NULL if it is ours. */
 };
 
+static int64_t source_offset_of(const struct partition_offset *committed)
+{
+    return committed->note[0] ? strtoll(committed->note + 1, NULL, 16) : 0;
+}
+
 static bool has_finished(const struct standing *standing, int64_t inbox_end, int *stops)
 {
     const struct seat *seat = standing->table->seats.items[standing->shard];
@@ -55,11 +66,54 @@ static bool has_finished(const struct standing *standing, int64_t inbox_end, int
     if (committed->offset == NO_OFFSET || !state || state == STANDING_SWEEPING)
         return false;
     *stops += state != STANDING_RUNNING;
-    int64_t source_offset = strtoll(committed->note + 1, NULL, 16);
     return state == STANDING_INBOX_STOPPED ||
            ((state == STANDING_SOURCE_STOPPED ||
-             source_offset >= standing->table->ends.items[standing->shard]) &&
+             source_offset_of(committed) >= standing->table->ends.items[standing->shard]) &&
             committed->offset >= inbox_end);
+}
+
+static bool stands_still(struct worker *worker, const struct partition_offset *committed,
+                         size_t count)
+{
+    uint64_t sum = count;
+    for (size_t i = 0; i < count; i++)
+        sum += (uint64_t)source_offset_of(&committed[i]);
+    if (sum != worker->awaited_offset_sum)
+        worker->awaited_moved_ms = worker->now_ms;
+    worker->awaited_offset_sum = sum;
+    return worker->now_ms - worker->awaited_moved_ms >= STANDSTILL_MS;
+}
+
+static bool ask_for_ends(struct worker *worker, const struct standing *standings, size_t count,
+                         struct error *err)
+{
+    for (const struct standing *at = standings; at < standings + count; at++) {
+        const struct group_table *table = at->table;
+        int64_t end = table->ends.items[at->shard];
+        if (table->seats.items[at->shard] || at->committed->note[0] != STANDING_RUNNING ||
+            source_offset_of(at->committed) >= end ||
+            control_wanted_end(worker->control, table->definition, at->shard) >= end)
+            continue;
+        struct buffer message = {0};
+        control_pack_wanted_end(&message, table->definition, at->shard, end);
+        if (!agree_append(worker, &message, err))
+            return false;
+    }
+    return true;
+}
+
+void once_raise_ends(struct worker *worker, struct group_table *table)
+{
+    for (int32_t shard = 0; (size_t)shard < table->ends.count; shard++) {
+        int64_t wanted = control_wanted_end(worker->control, table->definition, shard);
+        if (wanted <= table->ends.items[shard] ||
+            table->table->flows[table->definition->anchors[shard].flow].once)
+            continue;
+        table->ends.items[shard] = wanted;
+        struct seat *seat = table->seats.items[shard];
+        if (seat && seat->shard && !seat->source.stopped)
+            seat_start_inputs(seat);
+    }
 }
 
 bool once_check(struct worker *worker, bool *finished, struct error *err)
@@ -95,7 +149,8 @@ bool once_check(struct worker *worker, bool *finished, struct error *err)
         return false;
     for (size_t i = 0; i < count; i++)
         if (!has_finished(&standings[i], ends[i].offset, &stops))
-            return true;
+            return !stands_still(worker, committed, foreign_count) ||
+                   ask_for_ends(worker, standings, count, err);
     worker->foreign_stops = stops;
     *finished = true;
     return true;

@@ -64,6 +64,26 @@ static void add_matched(struct worker *worker, const struct table *table)
     roster_set_problem(worker, taken, &problem, true);
 }
 
+/* Its table may have been dropped from the database, so this does not fail the run. */
+static void warn_of_vanished(struct worker *worker)
+{
+    size_t cursor = 0;
+    for (const struct definition *stored;
+         (stored = control_next_definition(worker->control, &cursor));) {
+        const char *topic = stored->flows->source;
+        const struct table *table;
+        struct error ignored;
+        if (!map_get(&worker->listed_topics, slice_of(topic)) &&
+            !roster_find(worker, stored->table) &&
+            pipeline_match_topic(worker->setup.pipeline, topic, &worker->scratch, &table,
+                                 &ignored) &&
+            table)
+            log_warning("table \"%s\" stays as it is: its topic \"%s\" was deleted, with any "
+                        "records that were unread, or this user may no longer describe it",
+                        stored->table, topic);
+    }
+}
+
 bool roster_discover(struct worker *worker, struct error *err)
 {
     const char **names;
@@ -94,7 +114,10 @@ bool roster_discover(struct worker *worker, struct error *err)
             add_matched(worker, table);
         }
     }
-    if (worker->tables.count == 0 && !worker->surveyed && !worker->setup.quiet)
+    if (worker->surveyed || worker->setup.quiet)
+        return true;
+    warn_of_vanished(worker);
+    if (worker->tables.count == 0)
         log_warning("no topic matches the pipeline's patterns%s",
                     worker->setup.once ? "" : " yet; waiting for one");
     return true;

@@ -389,6 +389,7 @@ static bool find_ends(struct worker *worker, struct error *err)
                                                           ends->partition, ends->offset));
             ends += !once;
         }
+        once_raise_ends(worker, table);
     }
     return true;
 }

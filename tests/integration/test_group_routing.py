@@ -128,6 +128,16 @@ def test_a_pattern_makes_a_table_of_each_topic_and_an_explicit_flow_overrides(gr
     group.check([{"id": 1, "v": "users"}], 1, table="users")
 
 
+def test_a_matched_topic_that_was_deleted_between_runs_is_named(group):
+    rows = add_table(group, "gone")
+    add_table(group, "kept")
+    define_database(group)
+    assert "stays as it is" not in group.run().stderr
+    group.kafka.delete(group.topic("gone"))
+    assert f'table "gone" stays as it is: its topic "{group.topic("gone")}" was deleted' in group.run().stderr
+    group.check(rows, 2, table="gone")
+
+
 def test_a_new_topic_joins_a_running_group(group):
     first = add_table(group, "first")
     define_database(group)

@@ -60,3 +60,26 @@ def test_without_the_right_to_create_topics_the_error_gives_the_commands(secured
     grant(kafka, ResourceType.TOPIC, name, AclOperation.CREATE)
     secured.run()
     secured.check(TABLE)
+
+
+def test_the_documented_rights_are_enough(secured, secure_broker):
+    """Those of docs/guarantees.md, for a table whose records cross its inbox and whose source grows."""
+    kafka, name, allow = secured.kafka, secured.name, AclOperation
+    grant(kafka, ResourceType.TOPIC, secured.topic(), allow.READ)
+    own = allow.READ, allow.WRITE, allow.DESCRIBE_CONFIGS, allow.DELETE, allow.CREATE, allow.ALTER
+    grant(kafka, ResourceType.TOPIC, f"{name}.", *own)
+    grant(kafka, ResourceType.GROUP, name, allow.READ)
+    grant(kafka, ResourceType.TRANSACTIONAL_ID, f"{name}.", allow.WRITE)
+    secured.connect(secure_broker.sasl, secure_broker.login("PLAIN", user="guest"))
+    secured.source(repartition="true")
+    secured.define(flow(PLAIN))
+    assert "warning" not in secured.run().stderr
+
+    kafka.grow(secured.topic(), 4)
+    more = [{"id": key} for key in range(10, 40)]
+    secured.add_rows(row | {"op": "U", "seq": 1} for row in more)
+    assert "warning" not in secured.run().stderr
+    secured.check(TABLE + more)
+    assert_same_rows(secured.command("dump", "t").objects, TABLE + more)
+    assert secured.status()["lag"] == 0
+    assert secured.status()["counts"]["forwarded"] > 0

@@ -66,7 +66,7 @@ static bool find_schema(void *context, struct slice id, struct registered_schema
     return !test.registry_away || error_set(err, ERROR_RETRY, "registry_unavailable", "away");
 }
 
-static struct member *add_member(bool once)
+static struct member *add_member_of(struct store *store, struct board *board, bool once)
 {
     struct member *member = &test.members[test.member_count];
     member->broker = fake_kafka_connect(test.cluster, "g", test.member_count++ ? "b" : "a");
@@ -75,8 +75,8 @@ static struct member *add_member(bool once)
         .name = "g",
         .broker = member->broker,
         .registry = {.find = find_schema},
-        .store = test.store,
-        .board = &test.board,
+        .store = store,
+        .board = board,
         .steady_ms = now_ms,
         .wall_ms = now_ms,
         .once = once,
@@ -85,6 +85,11 @@ static struct member *add_member(bool once)
         .checkpoint_interval_ms = 500,
     });
     return member;
+}
+
+static struct member *add_member(bool once)
+{
+    return add_member_of(test.store, &test.board, once);
 }
 
 /* Each has a new id and no Kafka key, so about half of them cross the inbox. */
@@ -355,6 +360,30 @@ static void test_latest_skips_only_what_was_there_at_first(void **state)
     assert_int_equal(test.board.feed_records, 15);
 }
 
+/* In one of the two rounds, each process owns the partition whose end it has found too early. */
+static void test_processes_under_once_may_have_crossing_ends(void **state)
+{
+    (void)state;
+    struct error err;
+    struct store *other_store = store_open("other", "g", MIB, &err);
+    for (int round = 0; round < 2; round++) {
+        struct board boards[2] = {0};
+        produce(10);
+        for (int i = 0; i < 2; i++) {
+            board_agree_end(&boards[i], "s", (i + round) % 2, test.record_count / 2 - 2);
+            add_member_of(i ? other_store : test.store, &boards[i], true);
+        }
+        run(NULL, 20000);
+        bool finished = boards[0].finished_workers && boards[1].finished_workers;
+        restart_with(FLOW BY_ID);
+        board_free(&boards[0]);
+        board_free(&boards[1]);
+        assert_true(finished);
+        assert_int_equal(boards[0].feed_records + boards[1].feed_records, 10);
+    }
+    store_close(other_store);
+}
+
 static void test_a_pattern_reads_topics_that_only_look_like_ours(void **state)
 {
     (void)state;
@@ -388,6 +417,7 @@ int main(void)
         WORKER_TEST(test_an_unfinished_once_flow_needs_its_own_topic),
         WORKER_TEST(test_once_can_be_added_and_removed),
         WORKER_TEST(test_latest_skips_only_what_was_there_at_first),
+        WORKER_TEST(test_processes_under_once_may_have_crossing_ends),
         WORKER_TEST(test_a_pattern_reads_topics_that_only_look_like_ours),
     };
     log_set_level(LOG_LEVEL_OFF);
