@@ -7,6 +7,7 @@
  *   space 'l'                       signed(changelog_offset) bytes(changelog_id) signed(synced_ms),
  *                                   then a byte: 1 if partial, plus 2 if stale
  *   space 'n' name                  the note
+ *   00 00 00 00 'p'                 see store_put_problems
  *   00 00 00 00 's' table 00 index  varint(space); the index is 4 bytes, highest first
  *
  * Space 0 is thus the catalog, and shards are numbered from 1. No value is empty. */
@@ -20,6 +21,7 @@
 
 /* Beside those of enum family. */
 #define FAMILY_COPY 'l'
+#define FAMILY_PROBLEMS 'p'
 #define FAMILY_SHARD 's'
 
 static inline void keyspace_append_key(struct buffer *out, uint32_t space, unsigned family,

@@ -99,6 +99,25 @@ bool store_get(struct store *store, uint32_t space, enum family family, struct s
     return read;
 }
 
+bool store_put_problems(struct store *store, struct slice value, struct error *err)
+{
+    struct buffer key = {0};
+    struct sorted_run run;
+    pthread_mutex_lock(&store->lock);
+    sorted_run_begin(&run, store, 0);
+    sorted_run_put(&run, keyspace_key(&key, CATALOG_SPACE, FAMILY_PROBLEMS, NO_SLICE), value);
+    bool written = sorted_run_commit(&run, false, err);
+    sorted_run_end(&run);
+    pthread_mutex_unlock(&store->lock);
+    buffer_free(&key);
+    return written;
+}
+
+bool store_get_problems(struct store *store, struct buffer *value, struct error *err)
+{
+    return store_get(store, CATALOG_SPACE, FAMILY_PROBLEMS, NO_SLICE, value, err);
+}
+
 struct store_cursor *store_cursor_new(struct store *store, uint32_t space, enum family family)
 {
     struct store_cursor *cursor = memory_zeroed(1, sizeof *cursor);

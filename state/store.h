@@ -64,6 +64,11 @@ bool store_list_shards(struct store *store, struct arena *arena, struct stored_s
 bool store_get(struct store *store, uint32_t space, enum family family, struct slice key,
                struct buffer *value, struct error *err);
 
+/* One value for the whole store, never empty: why whole tables have stopped, for readers without
+ * brokers. Getting replaces the content of `value`, which is empty if none was put. */
+bool store_put_problems(struct store *store, struct slice value, struct error *err);
+bool store_get_problems(struct store *store, struct buffer *value, struct error *err);
+
 /* Walks one family of one space in key order, as it was when the cursor was made. */
 struct store_cursor;
 

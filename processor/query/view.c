@@ -118,6 +118,54 @@ static bool load_local_tables(struct view *view, struct error *err)
     return true;
 }
 
+static int compare_tables(const void *a, const void *b)
+{
+    return strcmp(((const struct table_view *)a)->name, ((const struct table_view *)b)->name);
+}
+
+static void sort_tables(struct view *view)
+{
+    if (view->tables.count)
+        qsort(view->tables.items, view->tables.count, sizeof *view->tables.items, compare_tables);
+}
+
+static void add_problem(struct view *view, struct slice name, bool defined,
+                        const struct error *problem)
+{
+    struct table_view stopped = {
+        .name = arena_text(&view->arena, name),
+        .problem = memcpy(arena_alloc(&view->arena, sizeof *problem), problem, sizeof *problem),
+    };
+    for (size_t i = 0; i < view->tables.count; i++) {
+        if (strcmp(view->tables.items[i].name, stopped.name) == 0) {
+            view->tables.items[i].problem = stopped.problem;
+            return;
+        }
+    }
+    if (!defined)
+        LIST_PUSH(view->tables, stopped);
+}
+
+/* Reads what agree_store_problems wrote. */
+static bool load_local_problems(struct view *view, struct error *err)
+{
+    struct buffer packed = {0};
+    bool loaded = store_get_problems(view->store, &packed, err);
+    struct unpacker in = {.rest = buffer_slice(&packed)};
+    for (struct slice name; loaded && (name = unpack_bytes(&in)).size;) {
+        bool defined = unpack_byte(&in);
+        struct error *problem = stop_unpack(&in);
+        if (problem && !in.failed)
+            add_problem(view, name, defined, problem);
+        else
+            loaded = error_damaged(err, "list of stopped tables");
+        free(problem);
+    }
+    buffer_free(&packed);
+    sort_tables(view);
+    return loaded;
+}
+
 struct view *view_open_local(const char *state_folder, struct error *err)
 {
     struct store *store = store_open_reader(state_folder, VIEW_STORE_BYTES, err);
@@ -125,7 +173,7 @@ struct view *view_open_local(const char *state_folder, struct error *err)
         return NULL;
     struct view *view = view_new(store_owner(store), state_folder);
     view->store = store;
-    if (load_local_tables(view, err))
+    if (load_local_tables(view, err) && load_local_problems(view, err))
         return view;
     view_close(view);
     return NULL;
@@ -134,11 +182,6 @@ struct view *view_open_local(const char *state_folder, struct error *err)
 static bool accept_control(void *control, const struct record *record, struct error *err)
 {
     return control_accept(control, record->value, err);
-}
-
-static int compare_tables(const void *a, const void *b)
-{
-    return strcmp(((const struct table_view *)a)->name, ((const struct table_view *)b)->name);
 }
 
 static void list_group_tables(struct view *view)
@@ -159,8 +202,7 @@ static void list_group_tables(struct view *view)
         if (!control_definition(view->control, name))
             LIST_PUSH(view->tables, (struct table_view){.name = name, .problem = problem});
     }
-    if (view->tables.count)
-        qsort(view->tables.items, view->tables.count, sizeof *view->tables.items, compare_tables);
+    sort_tables(view);
 }
 
 struct view *view_open_group(struct broker *broker, const char *name, const char *state_folder,

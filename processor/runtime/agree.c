@@ -119,6 +119,32 @@ bool agree_publish(struct worker *worker, struct error *err)
     return true;
 }
 
+/* For each table: bytes(name), whether it has a definition, and its problem. Then an empty name. */
+bool agree_store_problems(struct worker *worker, struct error *err)
+{
+    if (worker->setup.quiet || !agree_caught_up(worker))
+        return true;
+    struct buffer packed = {0};
+    struct buffer stored = {0};
+    struct slice table;
+    size_t cursor = 0;
+    for (const struct error *problem;
+         (problem = control_next_problem(worker->control, &cursor, &table));) {
+        const char *name = arena_text(&worker->scratch, table);
+        pack_bytes(&packed, table);
+        buffer_append_byte(&packed, control_definition(worker->control, name) != NULL);
+        stop_pack(&packed, problem);
+    }
+    bool any = packed.size > 0;
+    pack_bytes(&packed, SLICE(""));
+    bool kept = store_get_problems(worker->setup.store, &stored, err);
+    if (kept && (stored.size ? !slice_equal(buffer_slice(&stored), buffer_slice(&packed)) : any))
+        kept = store_put_problems(worker->setup.store, buffer_slice(&packed), err);
+    buffer_free(&packed);
+    buffer_free(&stored);
+    return kept;
+}
+
 void agree_follow(struct worker *worker)
 {
     worker->control_changed = false;
@@ -127,6 +153,10 @@ void agree_follow(struct worker *worker)
         const struct definition *ours = table->definition;
         const struct definition *agreed = control_definition(worker->control, table->table->name);
         once_raise_ends(worker, table);
+        /* A member that does not have our problem has withdrawn it. */
+        if (table->problem && agree_caught_up(worker) &&
+            !control_problem(worker->control, table->table->name))
+            table->problem_published = false;
         if (agreed == ours)
             continue;
         /* A decision needs no new look at the topics. */

@@ -174,6 +174,9 @@ bool agree_catch_up(struct worker *worker, struct error *err);
 bool agree_publish(struct worker *worker, struct error *err);
 void agree_follow(struct worker *worker);
 
+/* agree.c: copies the tables' problems into the store, where `status` without -b finds them. */
+bool agree_store_problems(struct worker *worker, struct error *err);
+
 /* agree.c: appends one message, and frees it. */
 bool agree_append(struct worker *worker, struct buffer *message, struct error *err);
 

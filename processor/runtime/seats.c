@@ -28,6 +28,9 @@ void seats_assign(struct worker *worker, const struct group_event *event)
     }
     worker->ticket = ++worker->setup.board->tickets;
     worker->seats_due = true;
+    /* Whoever reported a table's problem may have left. If not, it reports it again. */
+    for (size_t i = 0; worker->assigned && i < worker->tables.count; i++)
+        worker->tables.items[i]->problem_published = false;
     /* Added partitions cause a rebalance. */
     worker->survey_due |= worker->assigned;
 }

@@ -157,8 +157,11 @@ static bool read_and_apply(struct worker *worker, bool *idle, struct error *err)
         worker->seats_with_jobs.items[i]->has_jobs = false;
     }
     worker->seats_with_jobs.count = 0;
-    if (worker->control_changed)
+    if (worker->control_changed) {
         agree_follow(worker);
+        if (!agree_store_problems(worker, err))
+            return false;
+    }
     if (!sweeper)
         return true;
     size_t key_count = MAX(batch_room(worker), 1);

@@ -83,9 +83,20 @@ def test_added_partitions_stop_a_running_table_and_the_remedy_works(started):
     assert started.topic() in error["message"] and "repartition" in error["hint"]
     process.stop(status=(0, 1))
     started.run(status=1).assert_error("partitions", "repartition")
+    assert [entry["error"] for entry in started.local("status").objects] == [error]
 
     repartition(started)
     assert len(started.check(table(range(30), 2)).values) == 60
+    assert [entry["state"] for entry in started.local("status").objects] == ["ok"]
+
+
+def test_status_without_brokers_shows_a_table_that_could_not_start(group):
+    group.define(flow(PLAIN) + flow(PLAIN, table="a", source="absent"))
+    group.run(status=1)
+    entries = group.local("status").objects
+    assert [(entry["table"], entry["state"]) for entry in entries] == [("a", "stopped"), ("t", "ok")]
+    group.local("dump", "a", status=1).assert_error('"absent" does not exist')
+    group.local("plan", group.pipeline)
 
 
 @pytest.mark.parametrize("running", [False, True], ids=["between-runs", "while-running"])

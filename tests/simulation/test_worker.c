@@ -1,6 +1,6 @@
 /* The worker in situations that the simulation meets only once in hundreds of seeds. */
 #include "base/log.h"
-#include "processor/runtime/worker.h"
+#include "processor/runtime/member.h"
 #include "state/shard_state.h"
 #include "tests/simulation/fake_kafka.h"
 #include "tests/unit/flow_support.h"
@@ -384,6 +384,36 @@ static void test_processes_under_once_may_have_crossing_ends(void **state)
     store_close(other_store);
 }
 
+static void step_all(int64_t duration_ms)
+{
+    struct error err;
+    for (int64_t end_ms = now_ms() + duration_ms; now_ms() < end_ms;) {
+        for (size_t i = 0; i < test.member_count; i++)
+            assert_true(worker_step(test.members[i].worker, &err));
+        fake_kafka_advance(test.cluster, STEP_MS);
+    }
+}
+
+static void test_a_members_own_problem_is_reported_for_as_long_as_it_is_there(void **state)
+{
+    (void)state;
+    struct worker *ill = add_member(false)->worker;
+    run(NULL, 2000);
+    struct error problem;
+    error_set(&problem, ERROR_TABLE, "state_ahead", "its store is ahead");
+    roster_set_problem(ill, roster_find(ill, "t"), &problem, true);
+    step_all(1000);
+    struct worker *well = add_member(false)->worker;
+    step_all(10000);
+    assert_non_null(control_problem(well->control, "t"));
+
+    test.members[0].broker->calls->close(test.members[0].broker);
+    worker_free(ill);
+    test.members[0] = test.members[--test.member_count];
+    step_all(20000);
+    assert_null(control_problem(well->control, "t"));
+}
+
 static void test_a_pattern_reads_topics_that_only_look_like_ours(void **state)
 {
     (void)state;
@@ -418,6 +448,7 @@ int main(void)
         WORKER_TEST(test_once_can_be_added_and_removed),
         WORKER_TEST(test_latest_skips_only_what_was_there_at_first),
         WORKER_TEST(test_processes_under_once_may_have_crossing_ends),
+        WORKER_TEST(test_a_members_own_problem_is_reported_for_as_long_as_it_is_there),
         WORKER_TEST(test_a_pattern_reads_topics_that_only_look_like_ours),
     };
     log_set_level(LOG_LEVEL_OFF);
