@@ -193,6 +193,23 @@ bool client_forbidden(const struct cluster *cluster, const char *topic, const ch
                       settings_brokers(cluster->settings), principal(cluster), operation, topic);
 }
 
+void client_write_grants(const struct cluster *cluster, struct buffer *out)
+{
+    static const struct {
+        const char *before_name, *after_name;
+    } grants[] = {
+        {"--operation Read --operation Write --operation DescribeConfigs --operation Delete "
+         "--topic",
+         ". --resource-pattern-type prefixed"},
+        {"--operation Read --group", ""},
+        {"--operation Write --transactional-id", ". --resource-pattern-type prefixed"},
+    };
+    for (size_t i = 0; i < ARRAY_COUNT(grants); i++)
+        buffer_format(out, "\n  " ACL_COMMAND "%s %s%s", settings_brokers(cluster->settings),
+                      principal(cluster), grants[i].before_name, cluster->member.group,
+                      grants[i].after_name);
+}
+
 static void add_way_out(const struct cluster *cluster, rd_kafka_resp_err_t code, struct error *err)
 {
     const char *brokers = settings_brokers(cluster->settings), *group = cluster->member.group;

@@ -13,6 +13,7 @@
 
 #include <pthread.h>
 
+#include "base/buffer.h"
 #include "connectors/kafka/settings.h"
 
 /* How long a call waits for a broker before it gives ERROR_RETRY. */
@@ -59,6 +60,9 @@ bool client_fail(struct cluster *cluster, rd_kafka_resp_err_t code, const char *
 /* An ERROR_TABLE that names the ACL. `operation` is as kafka-acls spells it. */
 bool client_forbidden(const struct cluster *cluster, const char *topic, const char *operation,
                       struct error *err);
+
+/* Appends the commands that grant all that a member needs, but for its sources and named feeds. */
+void client_write_grants(const struct cluster *cluster, struct buffer *out);
 
 /* Logs a warning, unless the process has lately logged one here. */
 void client_warn(const char *text);

@@ -98,6 +98,10 @@ static void refuse_creation(const struct preparation *work, struct task *task, b
         buffer_format(&hint, "\nOr let Tideline do so, with the right to Create. %s",
                       spec->problem.hint);
     }
+    if (for_rights && spec->role == TOPIC_CONTROL) {
+        buffer_format(&hint, "\nEither way it needs Read on its sources, and these:");
+        client_write_grants(work->admin->cluster, &hint);
+    }
     error_set(&spec->problem, ERROR_TABLE, "topic_not_created", "cannot create topic \"%s\": %s",
               spec->info.name, reason);
     error_hint(&spec->problem, "%s", buffer_text(&hint));

@@ -1,4 +1,5 @@
 /* agree.c: this member's side of the control topic. */
+#include "base/log.h"
 #include "processor/runtime/member.h"
 #include "processor/runtime/topics.h"
 
@@ -40,6 +41,11 @@ bool agree_begin(struct worker *worker, struct error *err)
                                  spec_of(worker, TOPIC_DEAD_LETTERS)};
     if (!CALL(worker, prepare_topics, specs, ARRAY_COUNT(specs), err))
         return false;
+    if (error_is(&specs[0].problem, "topic_not_created") && !worker->setup.quiet) {
+        survey_report_topics(worker);
+        if (specs[1].problem.class != ERROR_NONE)
+            log_error(&specs[1].problem);
+    }
     for (size_t i = 0; i < ARRAY_COUNT(specs); i++) {
         if (specs[i].problem.class == ERROR_NONE)
             continue;

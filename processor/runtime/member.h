@@ -84,6 +84,7 @@ struct seat {
     struct seat_input source, inbox;
     struct wait sweep_wait;
     bool has_jobs, sealed;
+    bool read_source; /* In the open batch. */
     bool finished; /* It is of a ONCE flow, and has committed its end. */
     int64_t trimmed_offset;
 };
@@ -207,6 +208,9 @@ void roster_adopt(struct worker *worker, struct group_table *table,
 /* survey.c: holds every table against its topics and the agreed definition, making what is missing,
  * and subscribes to their sources. */
 bool survey_run(struct worker *worker, struct error *err);
+
+/* survey.c: where the control topic cannot be created, logs what the tables' topics need too. */
+void survey_report_topics(struct worker *worker);
 
 /* seats.c: which partitions are ours. */
 void seats_assign(struct worker *worker, const struct group_event *event);

@@ -4,6 +4,7 @@
  * on. So the definition has each topic's id and partitions, and they are compared here. */
 #include <stdlib.h>
 
+#include "base/log.h"
 #include "processor/runtime/conflict.h"
 #include "processor/runtime/decide.h"
 #include "processor/runtime/member.h"
@@ -226,12 +227,19 @@ static void take_prepared(struct worker *worker, struct finding *finding,
                           const struct topic_spec *specs)
 {
     struct group_table *table = finding->table;
-    for (size_t i = 0; i < topic_count(finding); i++) {
-        if (specs[i].problem.class != ERROR_NONE) {
-            fail(worker, finding, &specs[i].problem);
-            return;
+    size_t count = topic_count(finding);
+    bool reported = worker->setup.quiet;
+    for (size_t i = 0; i < count; i++) {
+        const struct error *problem = &specs[i].problem;
+        if (problem->class != ERROR_NONE && !finding->failed) {
+            reported |= table->problem && error_is(table->problem, problem->code);
+            fail(worker, finding, problem);
+        } else if (problem->class != ERROR_NONE && !reported) {
+            log_error(problem);
         }
     }
+    if (finding->failed)
+        return;
     table->changelog = specs[0];
     table->inbox = specs[1];
     table->prepared_shard_count = finding->shard_count;
@@ -431,21 +439,35 @@ static bool check_any_readable(const struct worker *worker, struct error *err)
     return error_hint(err, "See the errors above.");
 }
 
+/* Returns a finding for each table, or NULL. */
+static struct finding *examine(struct worker *worker, struct error *err)
+{
+    struct finding *findings =
+        arena_zeroed(&worker->scratch, worker->tables.count + 1, sizeof *findings);
+    if (!describe_topics(worker, findings, err))
+        return NULL;
+    for (size_t i = 0; i < worker->tables.count; i++) {
+        if (!check_sources(worker, &findings[i], err))
+            return NULL;
+        check_own_topics(worker, &findings[i]);
+    }
+    return prepare_topics(worker, findings, err) ? findings : NULL;
+}
+
+void survey_report_topics(struct worker *worker)
+{
+    struct error ignored;
+    if (roster_discover(worker, &ignored))
+        examine(worker, &ignored);
+}
+
 bool survey_run(struct worker *worker, struct error *err)
 {
     worker->survey_due = true;
     if (!roster_discover(worker, err) || !extents_take_census(worker, err))
         return false;
-    struct finding *findings =
-        arena_zeroed(&worker->scratch, worker->tables.count, sizeof *findings);
-    if (!describe_topics(worker, findings, err))
-        return false;
-    for (size_t i = 0; i < worker->tables.count; i++) {
-        if (!check_sources(worker, &findings[i], err))
-            return false;
-        check_own_topics(worker, &findings[i]);
-    }
-    if (!prepare_topics(worker, findings, err) || !check_any_readable(worker, err))
+    struct finding *findings = examine(worker, err);
+    if (!findings || !check_any_readable(worker, err))
         return false;
 
     worker->survey_due = false;

@@ -1,5 +1,7 @@
 """TLS, logins and permissions, against a broker that demands them."""
 
+import re
+
 import pytest
 from confluent_kafka.admin import AclOperation, ResourceType
 
@@ -59,6 +61,22 @@ def test_without_the_right_to_create_topics_the_error_gives_the_commands(secured
 
     grant(kafka, ResourceType.TOPIC, name, AclOperation.CREATE)
     secured.run()
+    secured.check(TABLE)
+
+
+def test_one_refused_run_prints_every_command_that_is_needed(secured, secure_broker):
+    kafka = secured.kafka
+    grant(kafka, ResourceType.TOPIC, secured.topic(), AclOperation.READ)
+    secured.connect(secure_broker.sasl, secure_broker.login("PLAIN", user="guest"))
+    printed = secured.run(status=1, seconds=30).stderr
+
+    for topic, partitions, configs in re.findall(r"--create --topic (\S+) --partitions (\d+)(.*)", printed):
+        kafka.create(topic, int(partitions), dict(re.findall(r"--config (\S+)=(\S+)", configs)))
+    for line in printed.partition("Either way")[2].splitlines()[1:]:
+        kind, name = re.search(r"--(topic|group|transactional-id) (\S+)", line).groups()
+        names = re.findall(r"--operation (\w+)", line.replace("DescribeConfigs", "Describe_Configs"))
+        grant(kafka, ResourceType[kind.upper().replace("-", "_")], name, *(AclOperation[n.upper()] for n in names))
+    assert "warning" not in secured.run().stderr
     secured.check(TABLE)
 
 

@@ -42,16 +42,22 @@ def test_our_topics_are_created_to_fit(started):
         assert int(started.kafka.config(topic)["max.message.bytes"]) > 16 << 20
 
 
-@pytest.mark.parametrize(
-    ("partitions", "policy", "complaint"),
-    [(3, "delete", "cleanup.policy"), (3, "compact,delete", "cleanup.policy"), (2, "compact", "partitions")],
-)
-def test_an_existing_changelog_that_could_lose_state_is_refused(group, partitions, policy, complaint):
-    changelog = group.own_topic("changelog")
-    group.kafka.create(changelog, partitions, {"cleanup.policy": policy, "max.message.bytes": str(32 << 20)})
+def test_a_changelog_that_was_made_too_small_is_grown_before_its_first_use(group):
+    group.kafka.create(group.own_topic("changelog"), 2, {"cleanup.policy": "compact"})
     group.define(flow(PLAIN))
     group.add_rows(rows(range(5)))
-    group.run(status=(1, 2)).assert_error(re.escape(changelog), complaint, "hint: ")
+    group.run()
+    assert group.kafka.partitions(group.own_topic("changelog")) == 3
+    group.check(table(range(5)))
+
+
+@pytest.mark.parametrize("policy", ["delete", "compact,delete"])
+def test_an_existing_changelog_that_could_lose_state_is_refused(group, policy):
+    changelog = group.own_topic("changelog")
+    group.kafka.create(changelog, 3, {"cleanup.policy": policy, "max.message.bytes": str(32 << 20)})
+    group.define(flow(PLAIN))
+    group.add_rows(rows(range(5)))
+    group.run(status=(1, 2)).assert_error(re.escape(changelog), "cleanup.policy", "hint: ")
     assert not group.feed().values
 
 
@@ -141,6 +147,15 @@ def test_a_store_that_is_ahead_of_its_changelog_stops(started):
     started.kafka.create(changelog, 3, {name: config[name] for name in ("cleanup.policy", "max.message.bytes")})
     started.add_rows(rows([30]))
     started.run(status=1).assert_error(re.escape(changelog), "hint: ")
+    started.check(table(range(30)))
+
+
+def test_a_store_that_outlives_all_its_topics_stops(started):
+    started.kafka.delete(*(topic for topic in started.kafka.topics() if topic.startswith(f"{started.name}.")))
+    started.run(status=1).assert_error("state_ahead")
+    assert [entry["error"]["code"] for entry in started.local("status").objects] == ["state_ahead"]
+    started.lose_state()
+    started.run()
     started.check(table(range(30)))
 
 
