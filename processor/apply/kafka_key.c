@@ -7,6 +7,7 @@
 #include "schemas/codec/avro_schema.h"
 #include "schemas/decode/frame.h"
 #include "schemas/types/cast.h"
+#include "schemas/types/logical.h"
 #include "schemas/value.h"
 
 /* Whether a value of the type is sent as something other than what is stored. */
@@ -147,6 +148,17 @@ static void cast_column(struct kafka_key *key, const struct key_rules *rules, si
     key->exact &= cast;
 }
 
+/* Writes a bare key's bits or zoned time as a row's schema has them written. */
+static void respell_column(struct kafka_key *key, size_t column, struct type type)
+{
+    struct slice *value = &key->values.items[column];
+    struct logical logical = {type.scale == SCALE_BITS ? LOGICAL_BITS : LOGICAL_ZONED_TIME, type};
+    key->scratch.size = 0;
+    bool read = value->size && logical_write_json(&key->scratch, &logical, *value);
+    *value = read ? arena_copy(&key->arena, buffer_slice(&key->scratch)) : NO_SLICE;
+    key->exact &= read;
+}
+
 /* Writes an Avro key's typed value as Kafka Connect would in JSON. */
 static void encode_column(struct kafka_key *key, const struct route *route, size_t column)
 {
@@ -179,6 +191,8 @@ static void convert_values(struct kafka_key *key, const struct key_rules *rules,
         bool decodes = !key_typed && is_encoded(in_rows);
         if (decodes)
             cast_column(key, rules, i, in_rows, bare);
+        else if (!key_typed && in_rows.kind == TYPE_STRING && in_rows.scale)
+            respell_column(key, i, in_rows);
         else if (key_typed && !rows_typed && opaque && declared.kind == TYPE_UNKNOWN)
             encode_column(key, route, i);
         cast_column(key, rules, i, declared, key_typed || rows_typed ? CAST_FROM_SCHEMA : bare);

@@ -83,7 +83,7 @@ bool logical_write_bytes(struct buffer *out, const struct logical *logical, stru
     case LOGICAL_BIG_DECIMAL:
         return write_big_decimal(out, bytes);
     case LOGICAL_BITS:
-        write_bits(out, bytes, logical->bit_count);
+        write_bits(out, bytes, (size_t)logical->type.precision);
         return true;
     case LOGICAL_UUID:
         return write_uuid(out, bytes);

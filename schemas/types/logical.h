@@ -51,7 +51,6 @@ enum logical_kind {
 struct logical {
     enum logical_kind kind;
     struct type type; /* Of what is written; under LOGICAL_NONE, of the carrier. */
-    uint32_t bit_count;
 };
 
 /* Recognises the logical type of one node of a schema: Connect's by `name` and `parameters`; Avro's

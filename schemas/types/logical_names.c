@@ -5,7 +5,7 @@
 #define DEBEZIUM "io.debezium."
 
 /* A longer BIT VARYING has no length of its own, but only the type's limit. */
-#define BIT_COUNT_MAX 65536
+#define BIT_COUNT_MAX INT16_MAX
 
 struct known {
     const char *name;
@@ -24,7 +24,7 @@ static const struct known connect_names[] = {
      CARRIER_STRUCT,
      LOGICAL_VARIABLE_DECIMAL,
      {TYPE_DECIMAL, 0, SCALE_VARIABLE}},
-    {DEBEZIUM "data.Bits", CARRIER_BYTES, LOGICAL_BITS, {TYPE_STRING, 0, 0}},
+    {DEBEZIUM "data.Bits", CARRIER_BYTES, LOGICAL_BITS, {TYPE_STRING, 0, SCALE_BITS}},
     {DEBEZIUM "time.Date", CARRIER_INT32, LOGICAL_COUNT, {TYPE_DATE, 0, 0}},
     {DEBEZIUM "time.Time", CARRIER_INT32, LOGICAL_COUNT, {TYPE_TIME, 3, 0}},
     {DEBEZIUM "time.MicroTime", CARRIER_INT64, LOGICAL_COUNT, {TYPE_TIME, 6, 0}},
@@ -33,7 +33,10 @@ static const struct known connect_names[] = {
     {DEBEZIUM "time.MicroTimestamp", CARRIER_INT64, LOGICAL_COUNT, {TYPE_TIMESTAMP, 6, 0}},
     {DEBEZIUM "time.NanoTimestamp", CARRIER_INT64, LOGICAL_COUNT, {TYPE_TIMESTAMP, 9, 0}},
     {DEBEZIUM "time.ZonedTimestamp", CARRIER_STRING, LOGICAL_ISO, {TYPE_INSTANT, 6, 0}},
-    {DEBEZIUM "time.ZonedTime", CARRIER_STRING, LOGICAL_ZONED_TIME, {TYPE_STRING, 0, 0}},
+    {DEBEZIUM "time.ZonedTime",
+     CARRIER_STRING,
+     LOGICAL_ZONED_TIME,
+     {TYPE_STRING, 0, SCALE_ZONED_TIME}},
     {DEBEZIUM "time.IsoDate", CARRIER_STRING, LOGICAL_ISO, {TYPE_DATE, 0, 0}},
     {DEBEZIUM "time.IsoTime", CARRIER_STRING, LOGICAL_ISO, {TYPE_TIME, 6, 0}},
     {DEBEZIUM "time.IsoTimestamp", CARRIER_STRING, LOGICAL_ISO, {TYPE_TIMESTAMP, 6, 0}},
@@ -116,7 +119,7 @@ static bool read_connect(const struct document *name, const struct document *par
     if (logical->kind == LOGICAL_BITS &&
         document_integer(document_member(parameters, "length"), &length) && length > 0 &&
         length <= BIT_COUNT_MAX)
-        logical->bit_count = (uint32_t)length;
+        logical->type.precision = (int16_t)length;
     return logical->kind != LOGICAL_DECIMAL ||
            set_decimal(&logical->type, document_member(parameters, "connect.decimal.precision"),
                        document_member(parameters, "scale"), err);

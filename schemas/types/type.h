@@ -32,12 +32,16 @@ enum type_kind {
 /* In a decimal whose every value has its own scale. */
 #define SCALE_VARIABLE INT16_MIN
 
+/* In a string that is written otherwise than it is sent. */
+#define SCALE_BITS 1 /* Its precision is their number, or 0. */
+#define SCALE_ZONED_TIME 2
+
 struct type {
     enum type_kind kind;
     /* The bits of an integer or a float, the digits of a decimal (0 if unknown), or the digits in a
      * time's fraction. */
     int16_t precision;
-    int16_t scale; /* Of a decimal. */
+    int16_t scale; /* Of a decimal, or one of the above. */
 };
 
 static inline bool type_equal(struct type a, struct type b)
