@@ -396,7 +396,7 @@ static bool attach_feeds(struct parser *parser, struct table *table)
     struct pipeline *pipeline = parser->pipeline;
     const struct feed_rule *rule;
     struct error fault;
-    if (!feeds_attach(pipeline, table, parser->arena, &rule, &fault)) {
+    if (!feeds_attach(pipeline, table, false, parser->arena, &rule, &fault)) {
         const struct feed_draft *draft = parser->feed_drafts.items[rule - pipeline->feed_rules];
         PARSER_FAIL(parser, draft->location_at ? draft->location_at : draft->at, "pipeline_invalid",
                     "%s", fault.message);

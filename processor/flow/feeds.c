@@ -135,6 +135,40 @@ static bool check_place(const struct candidate *candidate)
     return feed->topic ? check_topic(candidate) : check_path(candidate);
 }
 
+/* Whether the rule gives the candidate's topic to a table of another name that is no longer. */
+static bool may_claim(const struct candidate *candidate, const struct feed_rule *rule,
+                      struct arena *arena)
+{
+    const char *topic = candidate->feed.topic;
+    const char *placeholder = rule->location ? strstr(rule->location, TABLE_PLACEHOLDER) : NULL;
+    if (rule->table || !placeholder || rule->is_path)
+        return false;
+    struct slice name = slice_of(topic);
+    name = slice_after(name, MIN(name.size, (size_t)(placeholder - rule->location)));
+    for (name.size = MIN(name.size, strlen(candidate->table_name)); name.size; name.size--) {
+        struct feed feed = make_feed(candidate->pipeline, rule, arena_text(arena, name), arena);
+        if (strcmp(feed.topic, topic) == 0)
+            return !slice_equal(name, slice_of(candidate->table_name));
+    }
+    return false;
+}
+
+/* A pattern's tables come in any order, so of two that could share a topic, one never gets it. */
+static bool check_unclaimed(const struct candidate *candidate, struct arena *arena)
+{
+    const struct pipeline *pipeline = candidate->pipeline;
+    if (!candidate->feed.topic || map_get(&pipeline->feed_targets, candidate->target))
+        return true;
+    for (size_t i = 0; i < pipeline->feed_rule_count; i++)
+        if (may_claim(candidate, &pipeline->feed_rules[i], arena))
+            return refuse(
+                candidate,
+                arena_format(arena, "has a topic that feed \"%s\" would give another table",
+                             pipeline->feed_rules[i].name),
+                "Start the two feeds' topics differently, or give this table a flow of its own.");
+    return true;
+}
+
 static bool check_alone(const struct candidate *candidate, struct arena *arena)
 {
     const struct table *table = candidate->table;
@@ -155,8 +189,8 @@ static bool check_alone(const struct candidate *candidate, struct arena *arena)
     return true;
 }
 
-bool feeds_attach(const struct pipeline *pipeline, struct table *table, struct arena *arena,
-                  const struct feed_rule **culprit, struct error *err)
+bool feeds_attach(const struct pipeline *pipeline, struct table *table, bool by_pattern,
+                  struct arena *arena, const struct feed_rule **culprit, struct error *err)
 {
     struct feed feeds[FEEDS_PER_TABLE_MAX] = {0};
     struct arena scratch = {0};
@@ -171,7 +205,8 @@ bool feeds_attach(const struct pipeline *pipeline, struct table *table, struct a
                                       .err = err};
         candidate.feed = make_feed(pipeline, rule, candidate.table_name, arena);
         candidate.target = target_of(&candidate.feed, &scratch);
-        sound = check_place(&candidate) && check_alone(&candidate, &scratch);
+        sound = check_place(&candidate) && check_alone(&candidate, &scratch) &&
+                (!by_pattern || check_unclaimed(&candidate, &scratch));
         if (sound)
             feeds[table->feed_count++] = candidate.feed;
     }

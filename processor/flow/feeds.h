@@ -17,8 +17,8 @@ struct feed_rule {
 
 /* Fills in the feeds of a table that has its flows. One without a name is the model of a flow
  * INTO *. Fails with an ERROR_TABLE, and sets `*culprit`, if a feed has nowhere sound to go. */
-bool feeds_attach(const struct pipeline *pipeline, struct table *table, struct arena *arena,
-                  const struct feed_rule **culprit, struct error *err);
+bool feeds_attach(const struct pipeline *pipeline, struct table *table, bool by_pattern,
+                  struct arena *arena, const struct feed_rule **culprit, struct error *err);
 
 /* These record what later calls of feeds_attach must keep clear of. */
 void feeds_reserve_source(struct pipeline *pipeline, const struct source *source);

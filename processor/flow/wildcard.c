@@ -83,7 +83,7 @@ bool pipeline_match_topic(const struct pipeline *pipeline, const char *topic, st
         made = make_table(&wildcard->model, named, name, topic, arena);
     }
     const struct feed_rule *culprit;
-    if (made && !feeds_attach(pipeline, made, arena, &culprit, err))
+    if (made && !feeds_attach(pipeline, made, true, arena, &culprit, err))
         return false;
     *table = made;
     return true;

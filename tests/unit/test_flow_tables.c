@@ -190,6 +190,28 @@ static void test_a_wildcard_table_gets_columns_and_feeds(void **state)
     pipeline_free(pipeline);
 }
 
+static void test_two_tables_of_a_pattern_never_share_a_feeds_topic(void **state)
+{
+    (void)state;
+    struct pipeline *pipeline =
+        flow_parse("CREATE SOURCE s WITH (topic_pattern = 'db\\.(.*)');"
+                   "AUTO CDC INTO * FROM STREAM(s);"
+                   "AUTO CDC INTO b_now FROM STREAM(other);"
+                   "CREATE FEED each FROM * WITH (topic = 'out.{table}');"
+                   "CREATE FEED now FROM * WITH (topic = 'out.{table}_now')");
+    struct arena arena = {0};
+    struct error err;
+    const struct table *table;
+    assert_true(pipeline_match_topic(pipeline, "db.a", &arena, &table, &err));
+    assert_int_equal(table->feed_count, 2);
+    assert_false(pipeline_match_topic(pipeline, "db.a_now", &arena, &table, &err));
+    assert_non_null(strstr(err.message, "feed \"now\" would give another table"));
+    assert_false(pipeline_match_topic(pipeline, "db.b", &arena, &table, &err));
+    assert_non_null(strstr(err.message, "same place"));
+    arena_free(&arena);
+    pipeline_free(pipeline);
+}
+
 static void test_what_stored_rows_can_bear(void **state)
 {
     (void)state;
@@ -261,6 +283,7 @@ int main(void)
         cmocka_unit_test(test_flows_and_sources_keep_their_options),
         cmocka_unit_test(test_a_feeds_path_is_relative_to_the_file),
         cmocka_unit_test(test_a_wildcard_table_gets_columns_and_feeds),
+        cmocka_unit_test(test_two_tables_of_a_pattern_never_share_a_feeds_topic),
         cmocka_unit_test(test_what_stored_rows_can_bear),
         cmocka_unit_test(test_a_column_in_use_cannot_gain_a_type),
     };
