@@ -502,6 +502,31 @@ void file_source_accept(struct file_source *source, size_t count)
         move_mark(source, current_file(source), source->places.items[count - 1]);
 }
 
+static bool refuse_start(const char *name, const char *cause, struct error *err)
+{
+    error_set(err, ERROR_TABLE, "start_without_times", "cannot start \"%s\" at a time: %s", name,
+              cause);
+    return error_hint(err, "That needs files of kcat's -J output. Leave out start, and give the "
+                           "flow a WHERE, such as _commit_timestamp >= '2026-03-01'.");
+}
+
+bool file_source_start_at(struct file_source *source, int64_t time_ms, struct error *err)
+{
+    if (source->stream)
+        return time_ms == START_AT_END || refuse_start(source->path, "it is a pipe", err);
+    struct record records[64];
+    size_t count, old;
+    do {
+        if (!file_source_poll(source, records, ARRAY_COUNT(records), &count, err))
+            return false;
+        for (old = 0; old < count && records[old].timestamp_ms < time_ms; old++)
+            if (records[old].timestamp_ms == NO_TIMESTAMP && time_ms != START_AT_END)
+                return refuse_start(records[old].source, "a record has no Kafka time", err);
+        file_source_accept(source, old);
+    } while (old == count && source->queue.count);
+    return true;
+}
+
 bool file_source_ended(const struct file_source *source)
 {
     return (source->once || source->stream) && !source->queue.count;

@@ -55,6 +55,12 @@ bool file_source_poll(struct file_source *source, struct record *records, size_t
 /* Moves the mark past the first `count` records of the last poll. */
 void file_source_accept(struct file_source *source, size_t count);
 
+/* Moves the marks up to the first record whose Kafka time is `time_ms` or later, or with
+ * START_AT_END past all that the files now hold. Fails as a poll does, or at a record without a
+ * time. A pipe has no past: its end is where it is, and a time in it is an error. */
+#define START_AT_END INT64_MAX
+bool file_source_start_at(struct file_source *source, int64_t time_ms, struct error *err);
+
 /* Whether a poll has found that the source has ended, and all of it was accepted: with `once`, or
  * on standard input. */
 bool file_source_ended(const struct file_source *source);

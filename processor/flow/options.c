@@ -14,7 +14,7 @@
 
 /* Where the options that suit only topics, or only files, were given. */
 struct source_places {
-    const struct token *start, *csv, *separator;
+    const struct token *csv, *separator;
 };
 
 /* One "name = value" being applied, to a source, a table or a feed. */
@@ -133,7 +133,6 @@ static bool set_start(struct parser *parser, const struct setting *setting)
     uint64_t version;
     if (text_equal_folded(text, SLICE("earliest")))
         return true;
-    setting->places->start = setting->value.at;
     if (text_equal_folded(text, SLICE("latest"))) {
         setting->source->start.kind = START_LATEST;
         return true;
@@ -443,11 +442,6 @@ static bool read_settings(struct parser *parser, const struct option_set *set,
 static bool check_options_agree(struct parser *parser, const struct source *source,
                                 struct source_places places)
 {
-    if (source->kind == SOURCE_PATH && places.start) {
-        PARSER_FAIL(parser, places.start, "pipeline_invalid", "this start needs a topic");
-        return error_hint(parser->err, "Leave it out: files are read from their first record. To "
-                                       "pass over old changes, give the flow a WHERE.");
-    }
     if (source->kind != SOURCE_PATH && (places.csv || places.separator)) {
         PARSER_FAIL(parser, places.csv ? places.csv : places.separator, "pipeline_invalid",
                     "CSV is read only from files");

@@ -109,6 +109,18 @@ static bool open_sinks(struct file_table *table, struct error *err)
     return opened;
 }
 
+/* A failure must not stop the table: that is a commit, after which `start` counts for nothing. */
+static bool go_to_start(struct file_table *table, uint32_t flow, struct error *err)
+{
+    struct start start = table->table->flows[flow].source->start;
+    if (start.kind == START_EARLIEST || table->shard->progress.commit > 0)
+        return true;
+    table->must_commit = table->shard->dirty = true;
+    return table->sources[flow] &&
+           file_source_start_at(table->sources[flow],
+                                start.kind == START_LATEST ? START_AT_END : start.time_ms, err);
+}
+
 bool file_table_open(struct file_table *table, struct store *store, const struct control *control,
                      struct error *err)
 {
@@ -139,7 +151,7 @@ bool file_table_open(struct file_table *table, struct store *store, const struct
         if (table->onces[i].phase == ONCE_FINISHED)
             continue;
         table->sources[i] = file_once_open(&table->onces[i], options, &table->must_commit, err);
-        if (!table->sources[i] && !stop_or_fail(table, err))
+        if (!go_to_start(table, i, err) || (!table->sources[i] && !stop_or_fail(table, err)))
             return false;
     }
     return notes_visit(store, shard_state_space(table->state), NOTE_FILE, resume_file, table, err);

@@ -3,6 +3,8 @@
 import shutil
 from dataclasses import replace
 
+import pytest
+
 from support.jobs import PLAIN, KafkaJob, flow
 from support.records import plain
 from support.values import dumps, instant
@@ -73,10 +75,33 @@ def test_once_waits_for_its_path_to_exist(files):
     files.check(rows([1]))
 
 
-def test_start_is_refused_on_files(files):
+@pytest.mark.parametrize("old", [[], [1, 2], range(100, 300)])
+def test_files_start_at_the_end_that_they_first_had(files, old):
     files.source(start="latest")
     files.define(flow(PLAIN))
-    files.run(status=2).assert_error("start needs a topic")
+    files.add_rows(changes(old))
+    files.add_rows(changes(old))
+    files.run()
+    files.add_rows(changes([3]))
+    files.run()
+    files.check(rows([3]))
+
+
+def test_files_start_at_their_first_record_that_is_not_older(files):
+    files.source(start="1970-01-01T00:00:02Z")
+    files.define(flow(PLAIN))
+    times = [1000, 1999, 2000, 1000]
+    files.add(replace(plain(row), timestamp_ms=ms) for row, ms in zip(changes([1, 2, 3, 4]), times, strict=True))
+    files.run()
+    files.check(rows([3, 4]))
+
+
+def test_a_start_time_is_refused_for_records_without_one(files):
+    files.source(start="2026-03-01")
+    files.define(flow(PLAIN))
+    files.add_rows(changes([1]))
+    for _ in range(2):
+        files.run(status=1).assert_error("start_without_times", "WHERE")
 
 
 def test_start_is_resolved_once(group):

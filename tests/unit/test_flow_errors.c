@@ -135,7 +135,6 @@ static void test_mistakes_are_placed_and_explained(void **state)
         {SOURCE("start = @'lates'"), "unknown value", "Did you mean latest?"},
         {SOURCE("start = @'2026-02-30'"), "unknown value", "a time"},
         {SOURCE("start = @'1969-12-31'"), "unknown value", "from 1970 on"},
-        {SOURCE("start = @'latest', path = 'a'"), "needs a topic", "WHERE"},
         {SOURCE("topic = a, encoding = @csv"), "only from files", NULL},
         {SOURCE("topic = a, @separator = ';'"), "only from files", NULL},
         {SOURCE("path = a, @separator = ';', encoding = json"), "belongs to CSV", NULL},
