@@ -8,6 +8,11 @@
 
 #define NO_TIMESTAMP INT64_MIN
 
+/* The headers in which a record of kcat's output keeps its place in Kafka. */
+#define KCAT_TOPIC_HEADER SLICE("__tideline.kcat.topic")
+#define KCAT_PARTITION_HEADER SLICE("__tideline.kcat.partition")
+#define KCAT_OFFSET_HEADER SLICE("__tideline.kcat.offset")
+
 struct header {
     struct slice name, value;
 };

@@ -143,10 +143,17 @@ static bool get_header(const void *handle, size_t index, struct header *header)
     return index < list->count;
 }
 
-static struct headers read_headers(struct kcat_reader *reader, struct slice text)
+/* The message's own headers, then those of its place. */
+static struct headers read_headers(struct kcat_reader *reader, const struct slice *texts)
 {
+    const struct header place[] = {
+        {KCAT_TOPIC_HEADER, bytes_of(reader, texts[FIELD_TOPIC])},
+        {KCAT_PARTITION_HEADER, texts[FIELD_PARTITION]},
+        {KCAT_OFFSET_HEADER, texts[FIELD_OFFSET]},
+    };
+    struct slice text = texts[FIELD_HEADERS].data ? texts[FIELD_HEADERS] : SLICE("[]");
     struct slice name, value;
-    size_t count = 0;
+    size_t count = ARRAY_COUNT(place);
     for (struct json_items items = json_items_of(text); next_header(&items, &name, &value);)
         count++;
     struct header_list *list =
@@ -155,6 +162,8 @@ static struct headers read_headers(struct kcat_reader *reader, struct slice text
     for (struct json_items items = json_items_of(text); next_header(&items, &name, &value);)
         list->items[list->count++] =
             (struct header){unescape(reader, name), bytes_of(reader, value)};
+    for (size_t i = 0; i < ARRAY_COUNT(place); i++)
+        list->items[list->count++] = place[i];
     return (struct headers){get_header, list};
 }
 
@@ -170,8 +179,7 @@ bool kcat_reader_read(struct kcat_reader *reader, struct slice line, struct reco
     record->timestamp_ms = timed ? (int64_t)time_ms : NO_TIMESTAMP;
     record->key = bytes_of(reader, texts[FIELD_KEY]);
     record->value = bytes_of(reader, texts[FIELD_PAYLOAD]);
-    if (texts[FIELD_HEADERS].data)
-        record->headers = read_headers(reader, texts[FIELD_HEADERS]);
+    record->headers = read_headers(reader, texts);
     return true;
 }
 

@@ -46,10 +46,13 @@ static void test_kcat_lines_give_their_records(void **state)
         struct header header;
         for (size_t j = 0;
              record.headers.get && record.headers.get(record.headers.handle, j, &header); j++) {
+            if (slice_equal(header.name, KCAT_TOPIC_HEADER))
+                break;
             describe_bytes(&got, header.name);
             describe_bytes(&got, header.value);
         }
         check_written(cases[i].line, &got, cases[i].want);
+        assert_true(slice_equal(record_header(&record, KCAT_TOPIC_HEADER), SLICE("k")));
     }
     buffer_free(&got);
     kcat_reader_free(&reader);
