@@ -136,7 +136,8 @@ static bool bind_tombstone(struct binder *binder, struct binding *binding, struc
     return error_is(err, "null_key");
 }
 
-static bool apply_conditions(struct binder *binder, struct change *change, struct error *err)
+static bool apply_conditions(struct binder *binder, struct change *change, struct arena *arena,
+                             struct error *err)
 {
     const struct flow *flow = binder->flow;
     bool truncates = false;
@@ -148,7 +149,22 @@ static bool apply_conditions(struct binder *binder, struct change *change, struc
         !condition_holds(flow->delete_when, binder->field_values, &deletes, err))
         return false;
     change->kind = truncates ? CHANGE_TRUNCATE : deletes ? CHANGE_DELETE : CHANGE_UPSERT;
-    return true;
+    return change->kind == CHANGE_UPSERT ||
+           bind_check_decided(binder, truncates ? flow->truncate_when : flow->delete_when, arena,
+                              err);
+}
+
+/* A preimage is applied as a delete, and nothing is inherited across one. */
+static bool check_preimage(const struct binder *binder, struct error *err)
+{
+    const struct flow *flow = binder->flow;
+    if (!(flow->ignore_nulls || flow->update_list) || binder->table->deletes == DELETES_IGNORE)
+        return true;
+    error_set(err, ERROR_TABLE, "preimage_loses_values",
+              "the row is an update's preimage, which removes the values that %s would keep",
+              flow->ignore_nulls ? "IGNORE NULL UPDATES" : "COLUMNS TO UPDATE");
+    return error_hint(err, "If keys never change, add WHERE _change_type != 'update_preimage' and "
+                           "load the table again.");
 }
 
 /* WHERE never drops an envelope's delete, and so not the one that a key change implies. */
@@ -184,7 +200,9 @@ static bool bind_event(struct binder *binder, struct binding *binding, struct ar
         change->kind = event->kind == EVENT_DELETE ? CHANGE_DELETE : CHANGE_TRUNCATE;
     if (((upserts || filtered || change->marked) && !bind_fields(binder, arena, err)) ||
         (filtered && !condition_holds(where, binder->field_values, &kept, err)) ||
-        (upserts && kept && !apply_conditions(binder, change, err)))
+        (upserts && !kept && !bind_check_decided(binder, where, arena, err)) ||
+        (upserts && kept && !apply_conditions(binder, change, arena, err)) ||
+        (event->preimage && kept && !check_preimage(binder, err)))
         return false;
     if (change->kind == CHANGE_TRUNCATE)
         return bind_stamp(binder, change, arena, err);
@@ -278,12 +296,14 @@ const char *bind_next_unseen(const struct binder *binder, size_t *cursor)
         {binder->tracked_members, binder->table->tracked.count},
         {binder->ignoring_members, flow->ignore_nulls ? flow->ignore_nulls->count : 0},
     };
+    const struct member *sequence = binder->field_members[flow->sequence[0]];
     size_t first = 0;
     for (size_t i = 0; binder->saw_row && i < ARRAY_COUNT(lists); first += lists[i++].count) {
         while (*cursor < first + lists[i].count) {
             const struct member *member = lists[i].members[(*cursor)++ - first];
-            /* Metadata and a flat format's marks all start so. */
-            if (member->last_row == 0 && !member->is_key && member->name.data[0] != '_')
+            /* Most metadata starts so, and a flow in log order may never look it up. */
+            if (member->last_row == 0 && !member->is_key && !member->is_metadata &&
+                member->name.data[0] != '_' && !(binder->log_order && member == sequence))
                 return member->name.data;
         }
     }

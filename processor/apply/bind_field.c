@@ -3,6 +3,8 @@
 
 #include "base/text.h"
 #include "processor/apply/binder.h"
+#include "processor/flow/condition.h"
+#include "schemas/codec/json_scan.h"
 #include "schemas/limits.h"
 
 enum metadata {
@@ -81,6 +83,21 @@ static void write_position(struct buffer *out, const struct position *position)
         buffer_append_byte(out, ']');
 }
 
+/* A line of kcat's output has the place that it had in Kafka, and any other that in its file. */
+static void write_topic(struct buffer *out, const struct record *record)
+{
+    struct slice topic = record->from_file ? record_header(record, KCAT_TOPIC_HEADER) : NO_SLICE;
+    json_write_string(out, topic.data && json_is_utf8(topic) ? topic : slice_of(record->source));
+}
+
+static void write_place(struct buffer *out, const struct record *record, struct slice header,
+                        int64_t own)
+{
+    uint64_t number;
+    bool logged = record->from_file && text_to_unsigned(record_header(record, header), &number);
+    buffer_append_decimal(out, logged ? number : (uint64_t)own);
+}
+
 struct slice bind_metadata(struct binder *binder, struct slice name, struct arena *arena)
 {
     const struct event *event = &binder->event;
@@ -103,13 +120,13 @@ struct slice bind_metadata(struct binder *binder, struct slice name, struct aren
         write_position(out, &event->position);
         break;
     case METADATA_TOPIC:
-        json_write_string(out, slice_of(record->source));
+        write_topic(out, record);
         break;
     case METADATA_PARTITION:
-        buffer_append_decimal(out, (uint64_t)record->partition);
+        write_place(out, record, KCAT_PARTITION_HEADER, record->partition);
         break;
     case METADATA_OFFSET:
-        buffer_append_decimal(out, (uint64_t)record->offset);
+        write_place(out, record, KCAT_OFFSET_HEADER, record->offset);
         break;
     case METADATA_TIMESTAMP:
         if (record->timestamp_ms >= 0 && record->timestamp_ms < INT64_MAX / 1000000)
@@ -136,11 +153,43 @@ bool bind_fields(struct binder *binder, struct arena *arena, struct error *err)
             return false;
         const struct json_token *token = members_token(&binder->members, member);
         struct slice text = token ? token->text : bind_metadata(binder, member->name, arena);
+        member->is_metadata |= !token && text.size;
         for (size_t part = 1; part < field->part_count; part++)
             text = member_text(text, slice_of(field->parts[part]), &binder->scratch);
         binder->field_values[i] = null_as_empty(text);
     }
     return true;
+}
+
+static bool is_unchanged(const struct binder *binder, const struct member *member)
+{
+    const struct json_token *token = members_token(&binder->members, member);
+    if (token)
+        return binder->format->is_placeholder && binder->format->is_placeholder(token->text);
+    return binder->event.sparse && !bind_is_metadata(binder, member->name);
+}
+
+bool bind_check_decided(struct binder *binder, const struct condition *condition,
+                        struct arena *arena, struct error *err)
+{
+    size_t count = binder->flow->field_count;
+    bool *unchanged = NULL;
+    for (size_t i = 0; i < count; i++) {
+        if (!is_unchanged(binder, binder->field_members[i]))
+            continue;
+        unchanged = unchanged ? unchanged : arena_zeroed(arena, count, sizeof *unchanged);
+        unchanged[i] = true;
+    }
+    const char *name =
+        unchanged ? condition_hangs_on(condition, binder->field_values, unchanged) : NULL;
+    if (!name)
+        return true;
+    error_set(
+        err, ERROR_RECORD, "condition_undecided",
+        "a condition needs column \"%s\", which this update leaves unchanged and does not send",
+        name);
+    return error_hint(err, "Have the producer send the column in every update, or test one that "
+                           "it does send.");
 }
 
 static const char *last_part(const struct field *field)

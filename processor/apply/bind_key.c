@@ -28,6 +28,30 @@ static bool may_be_filler(const struct binder *binder, struct slice text)
     return binder->format->may_be_filler && binder->format->may_be_filler(text);
 }
 
+static bool is_metadata(const struct binder *binder, size_t key)
+{
+    const struct member *member = binder->key_members[key];
+    return !members_token(&binder->members, member) && bind_is_metadata(binder, member->name);
+}
+
+/* Empty where the update's old image has no usable value. */
+static struct slice old_value(struct binder *binder, size_t key, struct arena *arena)
+{
+    const struct member *member = binder->key_members[key];
+    const struct json_token *old_row = binder->event.old_row;
+    const struct json_token *token = members_token(&binder->members, member);
+    const struct json_token *old = token ? json_member(old_row, token->name) : NULL;
+    for (size_t i = 1; !old && i < old_row->span; i += old_row[i].span)
+        if (text_equal_folded(json_unescaped(&binder->text, old_row[i].name), member->name))
+            old = &old_row[i];
+    if (!old)
+        return binder->event.old_row_sparse || is_metadata(binder, key) ? binder->key_values[key]
+                                                                        : NO_SLICE;
+    struct slice text = old->text;
+    struct error ignored;
+    return bind_cast_text(binder, member, &text, arena, &ignored) ? text : NO_SLICE;
+}
+
 /* The row is believed over the Kafka key, except in a delete, whose image may be filler. */
 static struct slice find_value(struct binder *binder, size_t key)
 {
@@ -40,6 +64,14 @@ static struct slice find_value(struct binder *binder, size_t key)
         return NO_SLICE;
     struct slice text = kafka_key_of(binder)->values.items[key];
     return text.size || !token ? text : token->text;
+}
+
+/* For a key column that neither the row nor the Kafka key has. */
+static struct slice find_elsewhere(struct binder *binder, size_t key, struct arena *arena)
+{
+    if (is_metadata(binder, key))
+        return bind_metadata(binder, binder->key_members[key]->name, arena);
+    return binder->event.key_in_old_row ? old_value(binder, key, arena) : NO_SLICE;
 }
 
 static bool hint_at_full_images(struct error *err)
@@ -93,7 +125,8 @@ static bool check_deleted_key(struct binder *binder, struct error *err)
 {
     const struct kafka_key *kafka_key = kafka_key_of(binder);
     size_t key = 0;
-    while (key < binder->route->key_count && kafka_key->values.items[key].size)
+    while (key < binder->route->key_count &&
+           (kafka_key->values.items[key].size || is_metadata(binder, key)))
         key++;
     if (key == binder->route->key_count || !kafka_key->object || !binder->format->may_be_filler ||
         !is_all_filler(binder, binder->event.row))
@@ -105,27 +138,13 @@ static bool check_deleted_key(struct binder *binder, struct error *err)
 
 bool bind_key(struct binder *binder, struct change *change, struct arena *arena, struct error *err)
 {
-    for (size_t i = 0; i < binder->route->key_count; i++)
+    for (size_t i = 0; i < binder->route->key_count; i++) {
         binder->key_values[i] = find_value(binder, i);
+        if (binder->key_values[i].size == 0)
+            binder->key_values[i] = find_elsewhere(binder, i, arena);
+    }
     return encode_key(binder, binder->key_values, arena, &change->key, err) &&
            (binder->event.kind != EVENT_DELETE || check_deleted_key(binder, err));
-}
-
-/* Empty where the update's old image has no usable value. */
-static struct slice old_value(struct binder *binder, size_t key, struct arena *arena)
-{
-    const struct member *member = binder->key_members[key];
-    const struct json_token *old_row = binder->event.old_row;
-    const struct json_token *token = members_token(&binder->members, member);
-    const struct json_token *old = token ? json_member(old_row, token->name) : NULL;
-    for (size_t i = 1; !old && i < old_row->span; i += old_row[i].span)
-        if (text_equal_folded(json_unescaped(&binder->text, old_row[i].name), member->name))
-            old = &old_row[i];
-    if (!old)
-        return binder->event.old_row_sparse ? binder->key_values[key] : NO_SLICE;
-    struct slice text = old->text;
-    struct error ignored;
-    return bind_cast_text(binder, member, &text, arena, &ignored) ? text : NO_SLICE;
 }
 
 /* The key that an update's old image has; empty if it has none, or is spelled as the new one. */

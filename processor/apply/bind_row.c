@@ -13,15 +13,18 @@ static size_t find_extras(struct binder *binder, struct extra *extras, struct ar
     const struct pick *pick = &binder->flow->columns;
     size_t count = 0;
     for (size_t i = 0; i < binder->route->key_count; i++) {
-        const struct json_token *token = members_token(&binder->members, binder->key_members[i]);
+        struct member *member = binder->key_members[i];
+        const struct json_token *token = members_token(&binder->members, member);
+        if (!token && member->type.kind == TYPE_UNKNOWN)
+            member->type = bind_metadata_type(member->name);
         if (!token || token->text.data != binder->key_values[i].data)
-            extras[count++] = (struct extra){binder->key_members[i], binder->key_values[i]};
+            extras[count++] = (struct extra){member, binder->key_values[i]};
     }
     for (size_t i = 0; pick->kind == PICK_ONLY && i < pick->count; i++) {
         struct member *member = binder->picked_members[i];
         if (members_token(&binder->members, member) || !bind_is_metadata(binder, member->name))
             continue;
-        member->expected = true;
+        member->expected = member->is_metadata = true;
         if (member->type.kind == TYPE_UNKNOWN)
             member->type = bind_metadata_type(member->name);
         extras[count++] = (struct extra){member, bind_metadata(binder, member->name, arena)};
@@ -99,7 +102,9 @@ static bool refuse_list(const struct binder *binder, struct error *err)
     error_set(err, ERROR_RECORD, "bad_update_list",
               "the column \"%s\" of COLUMNS TO UPDATE is not an array of up to %d names",
               field->parts[field->part_count - 1], COLUMNS_MAX);
-    return error_hint(err, "Send the names of the columns that the change sets, or null for all.");
+    return error_hint(
+        err, "Send the names of the columns that the change sets, or null for all. If they come as "
+             "the text of an array, as in CSV, declare the column ARRAY<STRING>.");
 }
 
 static bool read_list(struct binder *binder, struct error *err)

@@ -58,7 +58,7 @@ static inline struct slice null_as_empty(struct slice text)
 bool bind_message(struct binder *binder, const struct record *record, struct error *err);
 
 /* bind_message.c: decodes the record's Kafka key. NULL if it has none that can be read. */
-const struct json_token *bind_message_key(void *binder);
+const struct json_token *bind_message_key(void *context);
 
 /* bind_type.c: replaces `*text`, the JSON of a value of that member, as its declared type asks. */
 bool bind_cast_text(struct binder *binder, const struct member *member, struct slice *text,
@@ -84,6 +84,11 @@ bool bind_sequence_is_marked(const struct binder *binder);
 
 /* bind_field.c: fills in `field_values` from the matched row. */
 bool bind_fields(struct binder *binder, struct arena *arena, struct error *err);
+
+/* bind_field.c: fails if the condition's result hangs on a column that the upsert leaves unchanged.
+ */
+bool bind_check_decided(struct binder *binder, const struct condition *condition,
+                        struct arena *arena, struct error *err);
 
 /* bind_field.c: sets the change's stamp, from its time if it is `by_log`, or else from the fields.
  */

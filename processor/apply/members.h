@@ -20,6 +20,7 @@ struct member {
     struct type type; /* As declared, or else as the last schema that had it says. */
     bool expected;    /* The pipeline names it as a key or a declared column. */
     bool is_key;
+    bool is_metadata;  /* A record has had it, but outside its row. */
     uint64_t cast_row; /* The number of the last row in which its token was cast. */
 
     uint64_t last_row; /* The number of the last row that had it; 0 if none has. */

@@ -212,7 +212,11 @@ static void write_keys(struct draft *draft)
         key = guess_key(draft);
     draft->keyless = !key;
     if (key) {
-        CLAUSE(draft, "KEYS (%s)", draft_name(draft, key->name));
+        bool versions = strcmp(rows->format->option, spelling_formats[FORMAT_IUD]) == 0 &&
+                        rows_find(rows, SLICE("__START_AT"));
+        if (versions)
+            NOTE(draft, "In a type 2 feed, each version is a row.");
+        CLAUSE(draft, "KEYS (%s%s)", draft_name(draft, key->name), versions ? ", __START_AT" : "");
         return;
     }
     NOTE(draft, "WARNING: the records have no key, and no column looks like one. Name it here:");

@@ -216,3 +216,22 @@ bool condition_holds(const struct condition *condition, const struct slice *valu
     *holds = evaluate(&evaluation, condition) == TRUTH_TRUE && !evaluation.failed;
     return !evaluation.failed;
 }
+
+const char *condition_hangs_on(const struct condition *condition, const struct slice *values,
+                               const bool *unknown)
+{
+    if (condition->kind == CONDITION_FIELD)
+        return unknown[condition->field] ? condition->field_name : NULL;
+    bool chain = condition->kind == CONDITION_AND || condition->kind == CONDITION_OR;
+    enum truth deciding = truth_of(condition->kind == CONDITION_OR);
+    const char *first = NULL;
+    for (size_t i = 0; i < condition->operand_count; i++) {
+        const char *name = condition_hangs_on(condition->operands[i], values, unknown);
+        struct error ignored;
+        struct evaluation evaluation = {values, &ignored, false};
+        if (chain && !name && evaluate(&evaluation, condition->operands[i]) == deciding)
+            return NULL;
+        first = first ? first : name;
+    }
+    return first;
+}

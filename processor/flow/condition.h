@@ -16,3 +16,8 @@ struct condition;
  */
 bool condition_holds(const struct condition *condition, const struct slice *values, bool *holds,
                      struct error *err);
+
+/* Returns the name of a field that is `unknown`, and whose value could change the result; or NULL.
+ */
+const char *condition_hangs_on(const struct condition *condition, const struct slice *values,
+                               const bool *unknown);

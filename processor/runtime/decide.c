@@ -1,8 +1,8 @@
 #include "processor/runtime/decide.h"
 
-#include <strings.h>
-
+#include "base/text.h"
 #include "processor/apply/bind.h"
+#include "processor/flow/spelling.h"
 #include "processor/runtime/feeds.h"
 #include "schemas/envelope/format.h"
 #include "schemas/feed/typed.h"
@@ -47,7 +47,8 @@ bool decide_check_stamp(const struct table *table, const struct change *change,
         "SCD TYPE 2 on an envelope needs a sequence that is a timestamp, and this one is not");
     error_detail(err, "A delete has no sequence value, so the version that it closes ends at its "
                       "commit time.");
-    return error_hint(err, "Use SEQUENCE BY _commit_timestamp, or a column of ISO 8601 text.");
+    return error_hint(err, "Use SEQUENCE BY _commit_timestamp, a column of ISO 8601 text, or one "
+                           "that is declared a TIMESTAMP.");
 }
 
 /* The first records of a flow, and the revision that is being made of them. */
@@ -79,13 +80,20 @@ static const struct format *detect_format(const struct evidence *evidence, struc
     return format || !sound ? format : format_default(bind_format_option(source));
 }
 
+static bool names_log_order(const struct format *format, struct slice name)
+{
+    return text_equal_folded(name, SLICE("_commit_timestamp")) ||
+           text_equal_folded(name, SLICE("_position")) ||
+           (format->position_mark.size && text_equal_folded(name, format->position_mark));
+}
+
 /* A column of the row that has the metadata's name wins over it. */
 static bool in_log_order(const struct evidence *evidence, const struct format *format)
 {
     const struct flow *flow = &evidence->table->flows[evidence->flow];
     const struct field *field = &flow->fields[flow->sequence[0]];
     if (!format->enveloped || flow->sequence_is_struct || field->part_count > 1 ||
-        strcasecmp(field->parts[0], "_commit_timestamp") != 0)
+        !names_log_order(format, slice_of(field->parts[0])))
         return false;
     struct binder *binder = open_binder(evidence);
     struct arena arena = {0};
@@ -132,6 +140,22 @@ static bool decide_keys(const struct evidence *evidence, struct binder *binder, 
     return evidence->table->key_count > 0 || take_own_keys(evidence, binder, err);
 }
 
+/* Under its keys alone, a type 2 feed's last record is often a closed version. */
+static bool check_versions(const struct evidence *evidence, struct binder *binder,
+                           struct error *err)
+{
+    const struct route *route = &evidence->draft->route;
+    if (strcmp(evidence->draft->flows[evidence->flow].format, spelling_formats[FORMAT_IUD]) != 0 ||
+        !bind_row_has(binder, "__START_AT") || !bind_row_has(binder, "__END_AT"))
+        return true;
+    for (size_t i = 0; i < route->key_count; i++)
+        if (text_equal_folded(slice_of(route->keys[i]), SLICE("__START_AT")))
+            return true;
+    error_set(err, ERROR_TABLE, "versions_share_key",
+              "the source is a type 2 feed, whose rows the key does not tell apart");
+    return error_hint(err, "Add __START_AT to KEYS, or read a feed with rows = 'current'.");
+}
+
 /* Binds the first record whole. If it is the first with a key, it decides the key's columns. */
 static bool try_first(const struct evidence *evidence, struct error *err)
 {
@@ -146,7 +170,8 @@ static bool try_first(const struct evidence *evidence, struct error *err)
         good = decide_keys(evidence, binder, err);
     if (good && binding.kind == BOUND_CHANGES) {
         struct change *own = &binding.changes[binding.count - 1];
-        good = decide_check_stamp(evidence->table, own, ERROR_TABLE, err) &&
+        good = check_versions(evidence, binder, err) &&
+               decide_check_stamp(evidence->table, own, ERROR_TABLE, err) &&
                (own->kind != CHANGE_UPSERT ||
                 (bind_row(binder, own, &columns, &arena, err) &&
                  typed_check_known(feeds_strictest(evidence->table), &columns, own->row, err)));

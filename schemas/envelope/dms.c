@@ -130,4 +130,5 @@ const struct format format_dms = {
     .enveloped = true,
     .matches = matches,
     .decode = decode,
+    .position_mark = LITERAL(SEQUENCE_COLUMN),
 };

@@ -40,6 +40,7 @@ struct event {
     bool steady;         /* Its log's positions never restart, whatever the times say. */
     bool preimage;       /* A delete that is the old half of an update, so WHERE applies to it. */
     bool row_has_key;    /* A delete's row is to be believed over the Kafka key. */
+    bool key_in_old_row; /* A key column that `row` lacks is as in `old_row`. */
     bool more;           /* The message has another event after this one. */
 };
 
@@ -89,6 +90,8 @@ struct format {
     struct slice old_key_header, new_key_header;
     /* What the Kafka key puts before the name of a key column. */
     struct slice key_prefix;
+    /* The mark that holds a change's position, and that a snapshot row lacks. Empty if none. */
+    struct slice position_mark;
 };
 
 extern const struct format format_plain, format_debezium, format_mongodb, format_flattened,

@@ -67,6 +67,7 @@ static bool read_images(struct reading *reading, struct event *event, struct err
         return envelope_refuse("after", "an object", err);
     event->row = read_image(reading, deletes ? before : after, none);
     event->old_row = before && event->sparse ? read_image(reading, before, none) : NULL;
+    event->key_in_old_row = event->old_row;
     return true;
 }
 

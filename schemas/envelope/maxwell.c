@@ -73,6 +73,31 @@ static bool matches(const struct reading *reading)
             (type && envelope_member(message, "xid")));
 }
 
+/* In its other form the Kafka key is ["database","table",[{"id":4},…]]. */
+static size_t name_listed_keys(struct reading *reading, struct slice key,
+                               const struct slice **names)
+{
+    struct slice name, list = NO_SLICE, pair, value;
+    for (struct json_items parts = json_items_of(key); json_items_next(&parts, &name, &value);)
+        list = value;
+    if (list.size == 0 || json_kind_of(list) != JSON_ARRAY)
+        return 0;
+    size_t count = 0;
+    for (struct json_items pairs = json_items_of(list); json_items_next(&pairs, &name, &pair);)
+        count++;
+    struct slice *found = arena_zeroed(&reading->arena, count, sizeof *found);
+    *names = found;
+    for (struct json_items pairs = json_items_of(list); json_items_next(&pairs, &name, &pair);) {
+        if (json_kind_of(pair) != JSON_OBJECT)
+            return 0;
+        struct json_items members = json_items_of(pair);
+        if (!json_items_next(&members, &name, &value))
+            return 0;
+        *found++ = arena_copy(&reading->arena, json_unescaped(&reading->scratch, name));
+    }
+    return count;
+}
+
 /* The Kafka key is {"database":…,"table":…,"pk.id":4}. A table without a key has "_uuid" there. */
 static size_t name_keys(struct reading *reading, const struct slice **names)
 {
@@ -81,6 +106,8 @@ static size_t name_keys(struct reading *reading, const struct slice **names)
     const struct json_token *key = count ? NULL : reading->key(reading->context);
     if (!key)
         return count;
+    if (key->kind == JSON_ARRAY)
+        return name_listed_keys(reading, key->text, names);
     struct slice *found = arena_alloc(&reading->arena, key->span * sizeof *found);
     for (const struct json_token *at = key + 1; at < key + key->span; at += at->span) {
         struct slice name = json_unescaped(&reading->scratch, at->name);
