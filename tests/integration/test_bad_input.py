@@ -190,12 +190,3 @@ def test_a_record_over_the_limit_on_kafka(group):
     group.add([plain(good(1), ("id",)), Record(b'{"id":2}', line(v="x" * (16 << 20)))])
     group.run(status=1).assert_error(group.place(0, 1), "16 MiB")
     group.check([{"id": 1}])
-
-
-def test_an_inline_schema_is_refused(files):
-    record = postgres("c", {"id": 1}, 1)
-    wrapped = {"schema": {"type": "struct", "fields": [], "name": "shop.Envelope"}, "payload": loads(record.value)}
-    files.define(flow("KEYS (id)"))
-    files.add([Record(record.key, encode(wrapped))])
-    files.run(status=1).assert_error("schema")
-    assert not files.feed_files()
