@@ -146,6 +146,29 @@ static void note_committed(struct worker *worker)
     worker->uncheckpointed = true;
 }
 
+/* A consumer carries on into a recreated topic without a sign, so each batch asks whether it was
+ * read from the topics that the definitions know. If not, it is dropped, and a survey says why. */
+static bool confirm_sources(struct worker *worker, struct error *err)
+{
+    struct topic_info *topics = arena_zeroed(&worker->scratch, worker->seats.count, sizeof *topics);
+    const char **ids = arena_zeroed(&worker->scratch, worker->seats.count, sizeof *ids);
+    size_t count = 0;
+    for (size_t i = 0; i < worker->seats.count; i++) {
+        struct seat *seat = worker->seats.items[i];
+        if (!seat->read_source)
+            continue;
+        seat->read_source = false;
+        topics[count].name = seat_topic(seat);
+        ids[count++] = seat->table->definition->flows[seat->anchor.flow].topic_id;
+    }
+    if (count && !CALL(worker, describe, topics, count, err))
+        return false;
+    for (size_t i = 0; i < count; i++)
+        if (strcmp(topics[i].id, ids[i]) != 0)
+            worker->must_drop = worker->survey_due = true;
+    return true;
+}
+
 static bool seal_and_commit(struct worker *worker, struct error *err)
 {
     struct partition_offset *offsets =
@@ -174,7 +197,8 @@ bool commit_batch(struct worker *worker, struct error *err)
 {
     if (worker->batch_records)
         fault_point("applied");
-    if (worker->must_drop || seal_and_commit(worker, err))
+    if (worker->must_drop ||
+        (confirm_sources(worker, err) && (worker->must_drop || seal_and_commit(worker, err))))
         return true;
     worker->must_drop = worker->must_reset = true;
     return false;

@@ -15,6 +15,8 @@ static void stop(struct seat *seat, struct seat_input *input, const struct error
     input->stopped = true;
     log_error(why);
     shard_set_stop(seat->shard, why);
+    /* The true cause may be the topic's, such as added partitions. */
+    seat->worker->survey_due = true;
 }
 
 static void advance(struct seat *seat, int64_t *offset, int64_t next)
@@ -112,6 +114,7 @@ static bool take_source(struct reader *reader, const struct delivery *deliveries
             intake = propose_from_poll(seat, deliveries, count, err);
         bool taken = follow_intake(seat, &seat->source, intake, err);
         seat->worker->batch_source_records += taken;
+        seat->read_source |= taken;
         advance(seat, offset, record->offset + taken);
     }
     if (seat_source_ended(seat))

@@ -10,10 +10,7 @@
 #define RETRY_WAIT_MS 200
 #define FINISH_CHECK_INTERVAL_MS 20
 
-/* The topics are looked at this often; and while records flow, at most this long before a commit.
- */
 #define SURVEY_INTERVAL_MS 5000
-#define SURVEY_INTERVAL_BUSY_MS 1000
 
 /* Trouble is over after a commit, or after this long without a failure, as in a long restore. */
 #define TROUBLE_GAP_MS (3 * (int64_t)SURVEY_INTERVAL_MS)
@@ -186,11 +183,6 @@ static bool commit_if_due(struct worker *worker, bool idle, struct error *err)
                                batch_room(worker) == 0 || (idle && worker->setup.once));
     if (!checkpoint_due && !commit_due)
         return true;
-    if (worker->batch_source_records &&
-        worker->now_ms - worker->surveyed_ms >= SURVEY_INTERVAL_BUSY_MS && !survey(worker, err)) {
-        worker->must_drop = true;
-        return false;
-    }
     return checkpoint_due ? commit_checkpoint(worker, err) : commit_batch(worker, err);
 }
 
