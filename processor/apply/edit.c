@@ -1,6 +1,9 @@
 /* edit.c: replaces a stretch of a key's timeline, and refolds what follows from it. */
 #include "processor/apply/folding.h"
 
+/* Stands before a key's first entry: it has no row, and the lowest stamp. */
+static const struct entry no_entry;
+
 /* The head holds the last entry, so an in-order change reads nothing. */
 static bool seek_in_head(const struct fold *fold, enum direction direction, struct slice order,
                          bool *found)
@@ -39,11 +42,11 @@ bool fold_seek(struct fold *fold, enum direction direction, struct slice order,
 /* On equal stamps the earlier spelling stays, so that a step has one. */
 static void refold(struct fold *fold, struct entry *entry, const struct entry *previous)
 {
-    bool raised = previous && stamp_compare(previous->effective, entry->stamp) >= 0;
+    bool raised = stamp_compare(previous->effective, entry->stamp) >= 0;
     entry->effective = raised ? previous->effective : entry->stamp;
     fold_inherit(fold, entry, previous);
     if (fold->mark.name && !entry_is_live(entry)) {
-        entry->row = previous ? previous->row : NO_SLICE;
+        entry->row = previous->row;
         made_mark(fold, entry, true);
     }
 }
@@ -55,7 +58,9 @@ static bool same_result(const struct entry *a, const struct entry *b)
 
 static const struct entry *last_added(const struct fold *fold, const struct edit *edit)
 {
-    return fold->added.count ? &fold->added.items[fold->added.count - 1] : edit->previous;
+    if (fold->added.count)
+        return &fold->added.items[fold->added.count - 1];
+    return edit->previous ? edit->previous : &no_entry;
 }
 
 /* Widens the edit by each following entry whose result changes. Returns whether one is left. */
@@ -106,8 +111,11 @@ static void write_entries(struct fold *fold)
 
 void edit_apply(struct fold *fold, const struct edit *edit)
 {
-    for (size_t i = 0; i < fold->added.count; i++)
-        refold(fold, &fold->added.items[i], i ? &fold->added.items[i - 1] : edit->previous);
+    const struct entry *previous = edit->previous ? edit->previous : &no_entry;
+    for (size_t i = 0; i < fold->added.count; i++) {
+        refold(fold, &fold->added.items[i], previous);
+        previous = &fold->added.items[i];
+    }
     struct stamp cause =
         edit->other_cause.sort.size ? edit->other_cause : fold->added.items[edit->cause].effective;
     struct entry next;

@@ -128,7 +128,7 @@ static struct outcome add(struct fold *fold, struct arrival *arrival)
     struct entry *entry = &arrival->entry;
     size_t index = type1_place(fold, arrival);
     const struct entry *previous = index ? &held->items[index - 1] : NULL;
-    if (previous && repeats(fold, previous, arrival))
+    if (index > 0 && repeats(fold, previous, arrival))
         return (struct outcome){0};
 
     struct slice old_row = type1_row(held);

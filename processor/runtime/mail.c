@@ -26,7 +26,8 @@ struct headers headers_of(struct arena *arena, const struct header *items, size_
 static void pack_nullable(struct buffer *out, struct slice bytes)
 {
     pack_varint(out, bytes.data ? bytes.size + 1 : 0);
-    buffer_append(out, bytes);
+    if (bytes.data)
+        buffer_append(out, bytes);
 }
 
 static struct slice unpack_nullable(struct unpacker *in)

@@ -29,13 +29,25 @@ def stored_columns(case, row):
     return {name: row[name] for name in kept} or without(row, *case.columns(r"COLUMNS \* EXCEPT \((.*?)\)"))
 
 
+def upserted(case, row):
+    stored = stored_columns(case, row)
+    if "IGNORE NULL UPDATES" in case.flow:
+        names = case.columns(r"UPDATES ON \((.*?)\)") or without(
+            stored, *case.columns(r"UPDATES ON \* EXCEPT \((.*?)\)")
+        )
+        return stored | {name: model.ignoring_nulls(stored[name]) for name in names}
+    if listing := case.columns(r"COLUMNS TO UPDATE (\w+)"):
+        return model.Patch({name: stored[name] for name in (*case.keys, *row[listing[0]])})
+    return stored
+
+
 def change_of(case, row):
     struct = case.columns(r"SEQUENCE BY STRUCT\((.*?)\)")
     order = [row[name] for name in struct or case.columns(r"SEQUENCE BY (\w+)")]
     stamp = dict(zip(struct, order, strict=True)) if struct else order[0]
     if meets(case, "TRUNCATE", row):
         return model.Change(None, None, order, stamp)
-    image = None if meets(case, "DELETE", row) else stored_columns(case, row)
+    image = None if meets(case, "DELETE", row) else upserted(case, row)
     return model.Change([row[name] for name in case.keys], image, order, stamp)
 
 

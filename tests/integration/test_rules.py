@@ -33,15 +33,9 @@ def random_row(generator):
     }
 
 
-def ignoring_nulls(value):
-    if isinstance(value, dict):
-        return model.Patch({name: ignoring_nulls(member) for name, member in value.items()})
-    return model.UNCHANGED if value is None else value
-
-
 def ignoring_nulls_on(names):
     def meaning(row, _listed):
-        return {name: ignoring_nulls(row.get(name)) if name in names else row.get(name) for name in COLUMNS}
+        return {name: model.ignoring_nulls(row.get(name)) if name in names else row.get(name) for name in COLUMNS}
 
     return meaning
 

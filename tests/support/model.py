@@ -24,6 +24,13 @@ class Patch(dict):
     """A row or an object that leaves unchanged whatever it lacks."""
 
 
+def ignoring_nulls(value: Any) -> Any:
+    """What a value means under IGNORE NULL UPDATES."""
+    if isinstance(value, dict):
+        return Patch({name: ignoring_nulls(member) for name, member in value.items()})
+    return UNCHANGED if value is None else value
+
+
 def table(
     arrivals: Iterable[Change], scd_type: int, tracked: Iterable[str] | None = None, deletes: str = "remove"
 ) -> list[Row]:
