@@ -514,7 +514,7 @@ bool file_source_start_at(struct file_source *source, int64_t time_ms, struct er
 {
     if (source->stream)
         return time_ms == START_AT_END || refuse_start(source->path, "it is a pipe", err);
-    struct record records[64];
+    struct record records[64] = {0};
     size_t count, old;
     do {
         if (!file_source_poll(source, records, ARRAY_COUNT(records), &count, err))
