@@ -4,7 +4,7 @@
 # make simulate 10,000 seeds of the simulation, without sanitizers
 # make lint     formatters, linters and the layer check
 # make fuzz     every parser under libFuzzer (FUZZ_SECONDS=300 each); make fuzz-sql runs one
-# make bench    CPU and memory beside Kafka Streams (BENCH_FLAGS=--help)
+# make bench    cost beside Kafka Streams; BENCH_FLAGS=--help lists the other performance targets
 # make chaos    a group under faults on a real broker (CHAOS_FLAGS=--help)
 
 BUILD ?= build

@@ -1,65 +1,84 @@
-"""Runs one consumer-group program over a filled topic, and reports what it cost.
+"""Follows one consumer-group program over a filled topic, and reports what it cost.
 
-Progress is read from the group's committed offsets, so every program is judged the same way. The warm figures leave
+Progress is read from the group's committed offsets, so every program is judged the same way. The warm figure leaves
 out the first quarter of the events, where a JVM is still compiling.
 """
 
+import contextlib
 import os
 import signal
 import subprocess
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 
-from support.kafka import Kafka
+from bench.inputs import read_command
 from support.product import Process
 from support.usage import cpu_seconds, peak_mib
 from support.waiting import wait_until
 
+IDLE_SHARE = 0.05
+IDLE_SECONDS = 0.6
+
 
 @dataclass(frozen=True)
-class Cost:
-    """CPU is in microseconds for each event. `warm_with_stop_cpu` adds the work that was put off until a clean stop."""
+class Usage:
+    """CPU is that of all threads, to the process's exit."""
 
-    events_per_second: float
-    whole_cpu: float
-    warm_cpu: float
-    warm_with_stop_cpu: float
+    seconds: float
+    cpu_seconds: float
+    warm_cpu_seconds: float
+    warm_events: int
     peak_mib: float
 
 
-def measure(process: Process, kafka: Kafka, group: str, topic: str, events: int, stop_status: int) -> Cost:
-    """`process` has just been started. It ends with SIGTERM, to which it must answer with `stop_status`."""
+def stop(process: Process, status: int) -> tuple[float, float]:
+    """Sends SIGTERM, which must be answered with `status`. Returns the CPU seconds and peak MiB of its whole life."""
+    peak = peak_mib(process.pid)
+
+    def ended() -> bool:
+        nonlocal peak
+        # A process that is ending has no memory to report.
+        with contextlib.suppress(StopIteration):
+            peak = peak_mib(process.pid)
+        return bool(os.waitid(os.P_PID, process.pid, os.WEXITED | os.WNOWAIT | os.WNOHANG))
+
+    process.send(signal.SIGTERM)
+    wait_until(ended, "a clean stop", pause=0.005)
+    cpu = cpu_seconds(process.pid)
+    process.wait(status)
+    return cpu, peak
+
+
+def measure(process: Process, progress: Callable[[], int], events: int, stop_status: int) -> Usage:
+    """`process` has just been started, and is stopped once `progress` counts every event."""
     start = time.monotonic()
-    done, warm_events, warm_start_cpu = 0, 0, 0.0
+    done, cold_events, cold_cpu = 0, 0, 0.0
     while done < events:
         if not process.running or time.monotonic() - start > 120 + events / 2000:
             raise RuntimeError(f"stopped at {done} of {events} events: {process.describe()}")
-        time.sleep(0.1)
-        done = sum(kafka.committed(group, topic).values())
-        if not warm_events and events / 4 <= done < events:
-            warm_events, warm_start_cpu = done, cpu_seconds(process.pid)
-    seconds, cpu, peak = time.monotonic() - start, cpu_seconds(process.pid), peak_mib(process.pid)
+        time.sleep(0.1 if cold_events else 0.03)
+        done = progress()
+        if not cold_events and events / 4 <= done < events:
+            cold_events, cold_cpu = done, cpu_seconds(process.pid)
+    seconds = time.monotonic() - start
+    cpu, peak = stop(process, stop_status)
+    return Usage(seconds, cpu, cpu - cold_cpu, events - cold_events, peak)
 
-    process.send(signal.SIGTERM)
-    wait_until(lambda: os.waitid(os.P_PID, process.pid, os.WEXITED | os.WNOWAIT | os.WNOHANG), "a clean stop")
-    final_cpu = cpu_seconds(process.pid)
-    process.wait(stop_status)
 
-    warm_millions = (events - warm_events) / 1e6
-    return Cost(
-        events_per_second=events / seconds,
-        whole_cpu=final_cpu / events * 1e6,
-        warm_cpu=(cpu - warm_start_cpu) / warm_millions,
-        warm_with_stop_cpu=(final_cpu - warm_start_cpu) / warm_millions,
-        peak_mib=peak,
-    )
+def await_idle(process: Process) -> None:
+    def idle() -> bool:
+        before = cpu_seconds(process.pid)
+        time.sleep(IDLE_SECONDS)
+        return cpu_seconds(process.pid) - before < IDLE_SHARE * IDLE_SECONDS
+
+    wait_until(idle, "the end of the compactions", 900, pause=0)
 
 
 def count_changes(brokers: str, topic: str) -> dict[str, int]:
     """How many committed I, U and D records a feed has."""
     counts = dict.fromkeys("IUD", 0)
-    command = ["kcat", "-b", brokers, "-C", "-t", topic, "-e", "-q", "-X", "isolation.level=read_committed"]
-    with subprocess.Popen([*command, "-X", "queued.min.messages=2000000"], stdout=subprocess.PIPE) as kcat:
+    with subprocess.Popen(read_command(brokers, topic), stdout=subprocess.PIPE) as kcat:
         while lines := kcat.stdout.read(1 << 22) + kcat.stdout.readline():
             for change in counts:
                 counts[change] += lines.count(b'"__change":"%s"' % change.encode())

@@ -1,16 +1,11 @@
-"""The workload's events as Kafka Connect's other converters write them: in Avro, and with inline schemas."""
+"""The workload's schemas, as Kafka Connect's converters write them: inline, and in Avro. message.c follows them."""
 
-import io
 import json
-from collections.abc import Callable
 from typing import Any
-
-import fastavro
 
 from support.registry import Registry
 
 Schema = dict[str, Any]
-Converter = Callable[[bytes], bytes]
 
 _AVRO_TYPES = {"int32": "int", "int64": "long", "string": "string", "boolean": "boolean"}
 
@@ -82,20 +77,10 @@ def avro_schema(schema: Schema, defined: set[str]) -> Any:
     return ["null", avro] if schema["optional"] else avro
 
 
-def inline(schema: Schema) -> Converter:
-    head = b'{"schema":%b,"payload":' % json.dumps(schema, separators=(",", ":")).encode()
-    return lambda text: head + text + b"}"
+def inline(schema: Schema) -> str:
+    return json.dumps(schema, separators=(",", ":"))
 
 
-def avro(schema: Schema, registry: Registry) -> Converter:
-    """It registers the schema at once, so that ids are the same in every run."""
-    written = avro_schema(schema, set())
-    prefix = b"\0" + registry.add(schema["name"], written).to_bytes(4, "big")
-    parsed = fastavro.parse_schema(written)
-
-    def convert(text: bytes) -> bytes:
-        body = io.BytesIO()
-        fastavro.schemaless_writer(body, parsed, json.loads(text))
-        return prefix + body.getvalue()
-
-    return convert
+def register(schema: Schema, registry: Registry) -> str:
+    """The schema's id. Called in the same order, it gives the same ids in every run."""
+    return str(registry.add(schema["name"], avro_schema(schema, set())))
