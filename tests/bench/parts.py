@@ -18,7 +18,8 @@ CPU_METHOD = """\
 CPU is in µs for each event: all threads, from the first quarter of the events to the process's exit. Tideline's
 includes the flush at its clean stop. It is then restarted until RocksDB has no compaction left to do, and all the CPU
 of that second process is added ("Owed"). A peer is charged for neither. Bytes are for each version, or in type 1 each
-row; the changelog's are as the broker holds them when the run ends. Every record of each feed is checked."""
+row. The changelog's are as the broker holds them when the run ends, and the peer's on disk leave out what it has not
+flushed. Every record of each feed is checked."""
 
 
 def _row(*cells: object) -> None:

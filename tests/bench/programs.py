@@ -37,7 +37,8 @@ def start_peer(job: KafkaJob, topic: str, scd_type: int, program: str, classes: 
     feed = job.own_topic("feed")
     job.kafka.create(feed, PARTITIONS)
     job.state.mkdir()
-    java = ["java", "-Xmx2g", "-XX:+UseParallelGC", "-cp", _compile(program, classes), _PEERS[program][0]]
+    options = ["-Xmx2g", "-XX:+UseParallelGC", f"-Djava.io.tmpdir={job.folder}"]
+    java = ["java", *options, "-cp", _compile(program, classes), _PEERS[program][0]]
     arguments = [job.kafka.brokers, topic, feed, *([str(scd_type)] if program == "streams" else []), str(job.state)]
     process = Process([*java, *arguments], job.folder / "peer")
     return Running(process, f"{feed}-app", f"{feed}-app-rows-changelog", _JVM_TERMINATED)

@@ -155,7 +155,7 @@ class Bench:
 
     def _in_transit(self, job: KafkaJob) -> int:
         """The internal topic's unread records. A partition ends with a transaction's marker, which is not one."""
-        topic = job.own_topic("repartition")
+        topic = job.own_topic("inbox")
         read = self.kafka.committed(job.name, topic)
         return sum(max(end - 1 - read.get(at, 0), 0) for at, end in enumerate(self.kafka.ends(topic)))
 
