@@ -241,6 +241,13 @@ static bool run_seat(struct seat *seat, struct error *err)
             .warned = &table->warned,
         },
         err);
+    if (!seat->shard && error_is(err, "definition_lost")) {
+        /* A worker that stalled in its restore has read what its successor wrote. */
+        struct error lost = *err;
+        if (!agree_catch_up(worker, err))
+            return false;
+        return !agree_caught_up(worker) || absorb(seat, &lost);
+    }
     if (!seat->shard)
         return absorb(seat, err);
     if (seat->shard->progress.commit == 0)

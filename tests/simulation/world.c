@@ -36,7 +36,6 @@ struct world *world_new(const struct workload *workload, const struct conditions
     world->workload = workload;
     world->conditions = *conditions;
     world->folder = disk_make_scratch(&world->failure);
-    world->feeds_at_finish = -1;
     world->kafka = fake_kafka_new(seed);
     struct fake_settings *settings = fake_kafka_settings(world->kafka);
     settings->session_timeout_ms = 2000;
@@ -65,6 +64,7 @@ void world_free(struct world *world)
         disk_remove(world->folder);
     free(world->folder);
     free(world->unskipped.items);
+    free(world->feed_ends.items);
     free(world);
 }
 
@@ -140,22 +140,32 @@ void world_go_on(struct world *world, int64_t duration_ms)
         tick(world);
 }
 
-static int64_t sum_feed_ends(const struct world *world)
+void world_note_finish(struct world *world)
 {
-    int64_t sum = 0;
+    if (world->feed_ends.count)
+        return;
     for (size_t i = 0; i < world->workload->table_count; i++) {
         char *feed = memory_format(WORLD_GROUP ".%s.feed", world->workload->tables[i].name);
         for (int32_t j = 0; j < fake_kafka_partition_count(world->kafka, feed); j++)
-            sum += fake_kafka_bound(world->kafka, feed, j, BOUND_NEWEST);
+            LIST_PUSH(
+                world->feed_ends,
+                (struct feed_end){i, j, fake_kafka_bound(world->kafka, feed, j, BOUND_NEWEST)});
         free(feed);
     }
-    return sum;
 }
 
-void world_note_finish(struct world *world)
+/* Only records count: a dead process's transaction can still get its abort marker. */
+static bool feeds_have_grown(const struct world *world)
 {
-    if (world->feeds_at_finish < 0)
-        world->feeds_at_finish = sum_feed_ends(world);
+    bool grown = false;
+    for (size_t i = 0; i < world->feed_ends.count; i++) {
+        struct feed_end end = world->feed_ends.items[i];
+        struct record record;
+        char *feed = memory_format(WORLD_GROUP ".%s.feed", world->workload->tables[end.table].name);
+        grown |= fake_kafka_read(world->kafka, feed, end.partition, &end.offset, &record);
+        free(feed);
+    }
+    return grown;
 }
 
 static void storm(struct world *world)
@@ -196,7 +206,11 @@ static void calm(struct world *world)
             world_fail(world, &err);
         }
     }
-    if (world->conditions.once && world->feeds_at_finish != sum_feed_ends(world)) {
+    if (!world->conditions.once)
+        return;
+    /* Until a dead process's transaction times out, it holds the feeds' readers back. */
+    fake_kafka_advance(world->kafka, 2 * fake_kafka_settings(world->kafka)->transaction_timeout_ms);
+    if (feeds_have_grown(world)) {
         error_set(&err, ERROR_FATAL, "ended_early", "feeds have grown after --once had ended");
         world_fail(world, &err);
     }

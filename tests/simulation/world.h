@@ -52,6 +52,12 @@ struct conditions {
     enum mishap planned_mishap;
 };
 
+struct feed_end {
+    size_t table;
+    int32_t partition;
+    int64_t offset;
+};
+
 struct tally {
     size_t mishaps[MISHAP_KINDS];
     size_t mishaps_in_commits;
@@ -97,8 +103,8 @@ struct world {
     LIST(struct partition_offset) unskipped; /* Bad records that the operator is yet to skip. */
     bool storming;
     int disk_count, identity_count;
-    size_t call_count;       /* Towards the planned one. */
-    int64_t feeds_at_finish; /* Their summed ends when --once first ended in the calm, or -1. */
+    size_t call_count;               /* Towards the planned one. */
+    LIST(struct feed_end) feed_ends; /* When --once first ended in the calm. */
 
     struct tally tally;
     uint64_t trace;       /* A hash of each call so far: who made it, and when. */
