@@ -284,7 +284,7 @@ bool bind_row_has(struct binder *binder, const char *name)
     return members_token(&binder->members, members_named(&binder->members, slice_of(name)));
 }
 
-const char *bind_next_unseen(const struct binder *binder, size_t *cursor)
+const char *bind_next_unseen(struct binder *binder, size_t *cursor)
 {
     const struct flow *flow = binder->flow;
     const struct {
@@ -300,9 +300,11 @@ const char *bind_next_unseen(const struct binder *binder, size_t *cursor)
     size_t first = 0;
     for (size_t i = 0; binder->saw_row && i < ARRAY_COUNT(lists); first += lists[i++].count) {
         while (*cursor < first + lists[i].count) {
-            const struct member *member = lists[i].members[(*cursor)++ - first];
+            struct member *member = lists[i].members[(*cursor)++ - first];
+            bool repeated = member->reported;
+            member->reported = true;
             /* Most metadata starts so, and a flow in log order may never look it up. */
-            if (member->last_row == 0 && !member->is_key && !member->is_metadata &&
+            if (!repeated && member->last_row == 0 && !member->is_key && !member->is_metadata &&
                 member->name.data[0] != '_' && !(binder->log_order && member == sequence))
                 return member->name.data;
         }

@@ -72,4 +72,4 @@ const char *bind_format_option(const struct source *source);
 
 /* Walks the names that the flow's clauses use and no row has had, which are probably misspelled:
  * start with `*cursor` 0, and stop at NULL. There are none before the first row. */
-const char *bind_next_unseen(const struct binder *binder, size_t *cursor);
+const char *bind_next_unseen(struct binder *binder, size_t *cursor);

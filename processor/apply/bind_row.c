@@ -80,6 +80,7 @@ static void add_column(struct binder *binder, struct member *member, struct colu
                                      pick_includes(&binder->table->tracked, member->name));
     if (member->type.kind != TYPE_UNKNOWN)
         columns_set_type(columns, member->column, member->type);
+    member->given_type = member->type;
 }
 
 static void add_made_column(struct columns *columns, const char *name, struct type type)
@@ -130,7 +131,8 @@ static bool read_list(struct binder *binder, struct error *err)
 
 static void want(struct binder *binder, struct member *member)
 {
-    if (member->stored && (member->column == NO_COLUMN || member->type.kind != TYPE_UNKNOWN))
+    if (member->stored &&
+        (member->column == NO_COLUMN || !type_equal(member->type, member->given_type)))
         LIST_PUSH(binder->wanted, member);
 }
 

@@ -17,10 +17,12 @@ struct member {
     /* For the caller to fill in. */
     size_t column; /* NO_COLUMN at first. */
     const struct typed_column *declared;
-    struct type type; /* As declared, or else as the last schema that had it says. */
-    bool expected;    /* The pipeline names it as a key or a declared column. */
+    struct type type;       /* As declared, or else as the last schema that had it says. */
+    struct type given_type; /* The last that its column was given. */
+    bool expected;          /* The pipeline names it as a key or a declared column. */
     bool is_key;
     bool is_metadata;  /* A record has had it, but outside its row. */
+    bool reported;     /* bind_next_unseen has looked at it. */
     uint64_t cast_row; /* The number of the last row in which its token was cast. */
 
     uint64_t last_row; /* The number of the last row that had it; 0 if none has. */

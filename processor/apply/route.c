@@ -1,6 +1,7 @@
 #include "processor/apply/route.h"
 
 #include "base/pack.h"
+#include "base/text.h"
 #include "schemas/types/logical.h"
 #include "schemas/value.h"
 
@@ -127,8 +128,19 @@ bool route_write_value(struct buffer *out, struct slice text, enum key_coding co
 /* A value that the coding cannot hold is written as JSON: any fixed spelling gives it one shard. */
 static void write_piece(struct buffer *out, const struct key_piece *piece, struct slice canonical)
 {
+    size_t start = out->size;
+    value_write(out, canonical, JSON_SPELLING_PLAIN);
+    struct slice json = slice_after(buffer_slice(out), start);
+    uint64_t number;
+    /* The usual Avro key, without the allocation below. */
+    if (piece->coding == KEY_AVRO_LONG && text_to_unsigned(json, &number) && number <= INT64_MAX) {
+        out->size = start;
+        pack_signed(out, (int64_t)number);
+        return;
+    }
     struct buffer text = {0};
-    value_write(&text, canonical, JSON_SPELLING_PLAIN);
+    buffer_append(&text, json);
+    out->size = start;
     if (text.size && !route_write_value(out, buffer_slice(&text), piece->coding, piece->type))
         buffer_append(out, buffer_slice(&text));
     buffer_free(&text);

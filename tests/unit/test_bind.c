@@ -203,7 +203,8 @@ static void test_stamps_order_by_value_and_keep_their_spelling(void **state)
 static void test_names_that_no_row_has_had_are_reported(void **state)
 {
     (void)state;
-    struct bench *bench = bench_new(BY_SEQ "APPLY AS DELETE WHEN opp = 'D' OR _offset < 0", first);
+    struct bench *bench = bench_new(
+        BY_SEQ "APPLY AS DELETE WHEN opp = 'D' OR _offset < 0 IGNORE NULL UPDATES ON (opp)", first);
     size_t cursor = 0;
     assert_null(bind_next_unseen(bench->binder, &cursor));
     bind_value(bench, first.value);
