@@ -1,5 +1,6 @@
 #include "base/text.h"
 
+#include <endian.h>
 #include <locale.h>
 #include <pthread.h>
 #include <wctype.h>
@@ -96,10 +97,30 @@ const char *text_nearest(struct slice typed, const char *const *words, size_t co
     return nearest;
 }
 
+/* Reads eight digits at once: pairs are joined, then pairs of pairs, then the two halves. */
+static bool read_eight_digits(const char *text, uint64_t *number)
+{
+    const uint64_t zeros = 0x3030303030303030U, high_halves = 0xf0f0f0f0f0f0f0f0U;
+    uint64_t word;
+    memcpy(&word, text, sizeof word);
+    word = le64toh(word);
+    if ((word & high_halves) != zeros || ((word + 0x0606060606060606U) & high_halves) != zeros)
+        return false;
+    word -= zeros;
+    word = (word * 10 + (word >> 8)) & 0x00ff00ff00ff00ffU;
+    word = (word * 100 + (word >> 16)) & 0x0000ffff0000ffffU;
+    *number = (word * 10000 + (word >> 32)) & 0xffffffffU;
+    return true;
+}
+
 bool text_to_unsigned(struct slice digits, uint64_t *number)
 {
     uint64_t sum = 0;
-    for (size_t i = 0; i < digits.size; i++) {
+    size_t i = 0;
+    for (uint64_t eight;
+         i + 8 <= MIN(digits.size, 16) && read_eight_digits(digits.data + i, &eight); i += 8)
+        sum = sum * 100000000 + eight;
+    for (; i < digits.size; i++) {
         unsigned digit = (unsigned char)digits.data[i] - (unsigned)'0';
         if (digit > 9 || (i >= 19 && sum > (UINT64_MAX - digit) / 10))
             return false;

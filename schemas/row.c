@@ -125,8 +125,12 @@ void row_write_open(struct buffer *out, const struct columns *columns, struct sl
     size_t start = out->size;
     for (size_t i = 0; i < columns->count && row.size; i++) {
         struct slice text = row_take(&row).text;
-        buffer_append(out, columns->items[i].label);
-        buffer_append(out, text.size ? text : SLICE("null"));
+        struct slice label = columns->items[i].label;
+        if (text.size == 0)
+            text = SLICE("null");
+        char *at = buffer_reserve(out, label.size + text.size);
+        out->size += label.size + text.size;
+        memcpy(mempcpy(at, label.data, label.size), text.data, text.size);
     }
     if (out->size > start)
         out->data[start] = '{';

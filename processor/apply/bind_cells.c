@@ -3,7 +3,8 @@
 
 static bool is_placeholder(const struct binder *binder, struct slice text)
 {
-    return binder->format->is_placeholder && binder->format->is_placeholder(text);
+    return text.size >= PLACEHOLDER_BYTES_MIN && binder->format->is_placeholder &&
+           binder->format->is_placeholder(text);
 }
 
 static void ignore_nulls(struct binder *binder, const struct columns *columns)

@@ -129,7 +129,7 @@ static bool read_list(struct binder *binder, struct error *err)
     return true;
 }
 
-static void want(struct binder *binder, struct member *member)
+static inline void want(struct binder *binder, struct member *member)
 {
     if (member->stored &&
         (member->column == NO_COLUMN || !type_equal(member->type, member->given_type)))
@@ -199,9 +199,10 @@ bool bind_row(struct binder *binder, struct change *upsert, struct columns *colu
         return false;
 
     struct cell absent = {NO_SLICE, binder->event.sparse ? CELL_INHERITED : CELL_OWN};
-    binder->cells.count = 0;
     while (binder->cells.count < columns->count)
         LIST_PUSH(binder->cells, absent);
+    for (size_t i = 0; i < columns->count; i++)
+        binder->cells.items[i] = absent;
     for (size_t i = 0; i < binder->members.row.count; i++) {
         const struct member *member = binder->members.row.items[i].member;
         place(binder, member, (struct cell){member->token->text, CELL_OWN}, member->token->spaced,

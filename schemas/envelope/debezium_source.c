@@ -70,7 +70,8 @@ static bool read_sequence(struct slice text, uint64_t numbers[2], bool present[2
         } else if (text.data[at] == ',') {
             if (element++ > 0)
                 return false;
-        } else if (!strchr("\\\"[] nul", text.data[at])) {
+        } else if (text.data[at] != '"' && text.data[at] != '\\' &&
+                   !strchr("[] nul", text.data[at])) {
             return false;
         }
     }

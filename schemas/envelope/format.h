@@ -13,6 +13,9 @@
  */
 #define FORMAT_DEPTH 2
 
+/* No format's placeholder for an unchanged value is shorter. */
+#define PLACEHOLDER_BYTES_MIN 30
+
 enum event_kind {
     EVENT_UPSERT,
     EVENT_DELETE,

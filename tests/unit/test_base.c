@@ -172,6 +172,16 @@ static void test_unsigned_numbers_stop_at_64_bits(void **state)
     assert_int_equal(number, UINT64_MAX);
     for (size_t i = 0; i < ARRAY_COUNT(refused); i++)
         assert_false(text_to_unsigned(slice_of(refused[i]), &number));
+
+    for (size_t place = 0; place < 19; place++) {
+        for (unsigned byte = 1; byte < 256; byte++) {
+            char digits[] = "1234567890987654321";
+            digits[place] = (char)byte;
+            bool read = text_to_unsigned(slice_of(digits), &number);
+            assert_int_equal(read, byte >= '0' && byte <= '9');
+            assert_true(!read || number == strtoull(digits, NULL, 10));
+        }
+    }
 }
 
 /* Where librdkafka 2.16's "murmur2" and "consistent" partitioners sent these keys on a broker. */
