@@ -22,7 +22,7 @@
 #define PROGRESS_INTERVAL_MS 250
 
 /* The program, its libraries, stacks and small buffers. */
-#define FIXED_BYTES (24 * MIB)
+#define FIXED_BYTES (36 * MIB)
 
 /* How --memory is shared out. The cache and Kafka's shares are for each thread. */
 struct budget {
