@@ -97,6 +97,8 @@ static bool add_tables(struct plan *plan, struct error *err)
         if (plan->broker)
             warn_of_missing_topics(table, topics, count);
     }
+    if (!topics)
+        return true;
     count = topics_keep_sources(pipeline, call_text(plan->call, FLAG_NAME), topics, count);
     for (size_t i = 0; i < count; i++)
         add_match(plan, topics[i]);

@@ -85,7 +85,7 @@ struct seat {
     struct wait sweep_wait;
     bool has_jobs, sealed;
     bool read_source; /* In the open batch. */
-    bool finished; /* It is of a ONCE flow, and has committed its end. */
+    bool finished;    /* It is of a ONCE flow, and has committed its end. */
     int64_t trimmed_offset;
 };
 

@@ -422,7 +422,7 @@ static void test_goldengate(void **state)
 
 #define DMS(operation, data, metadata)                                                             \
     "{'data':{" data "},'metadata':{'record-type':'data','operation':'" operation "'" metadata "}" \
-                                                                                               "}"
+    "}"
 #define CONTROL(operation) "{'metadata':{'record-type':'control','operation':'" operation "'}}"
 
 static void test_dms(void **state)
