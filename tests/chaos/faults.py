@@ -67,6 +67,10 @@ class Member:
         self._start_at = time.monotonic() + down_seconds
         self._next_environment = {"TIDELINE_FAULT": next_fault} if next_fault else {}
 
+    def send(self, number: int) -> None:
+        if process := self._process:
+            process.send(number)
+
     def stall(self, seconds: float) -> None:
         self._process.send(signal.SIGSTOP)
         self._resume_at = time.monotonic() + seconds
@@ -166,9 +170,9 @@ class Nemesis:
     def _restart_broker(self) -> str:
         """Kills the leader of a changelog partition, or shuts down the only broker.
 
-        A Kafka 4.4.0 node that starts while the metadata still names it as leader can complete a pending transaction
-        without writing its markers, and so lose a commit that it has acknowledged. A lone node always starts like
-        that after a kill. One of three does not, if it stays down until the others have replaced it.
+        A lone Kafka 4.4.0 node that ends while it completes a transaction, even by a clean shutdown, can leave out a
+        marker, and so lose a commit that it has acknowledged. So the members are held still for it, with their
+        transactions open. One node of three needs no such care, if it stays down until the others have replaced it.
         """
         topic = self._job.kafka.topics()[self._random.choice(self._changelogs)]
         node = self._random.choice(list(topic.partitions.values())).leader
@@ -176,16 +180,25 @@ class Nemesis:
 
         def restart() -> None:
             self._cluster.stop_node(node, "TERM" if alone else "KILL")
-            if not alone:
+            if alone:
+                self._signal_members(signal.SIGCONT)
+            else:
                 self._await_partitions(lambda each: each.leader != node, "new leaders")
             self._cluster.start_node(node)
             # To lose a second copy before the first is back is more than Kafka promises to survive.
             self._await_partitions(lambda each: each.leader >= 0 and len(each.isrs) == len(each.replicas), "replicas")
             self._brokers_back_at = time.monotonic()
 
+        if alone:
+            self._signal_members(signal.SIGSTOP)
+            time.sleep(1)
         self._brokers_back_at = math.inf
         self._begin(restart)
         return f"restart_broker {node} " + ("after TERM" if alone else "after KILL")
+
+    def _signal_members(self, number: int) -> None:
+        for member in self._members:
+            member.send(number)
 
     def _await_partitions(self, condition: Callable[[PartitionMetadata], bool], what: str) -> None:
         def holds() -> bool:

@@ -259,7 +259,16 @@ class Registry(socketserver.ThreadingTCPServer):
             if not self._tls:
                 super().finish_request(request, client_address)
                 return
-            with self._tls.wrap_socket(request, server_side=True) as secured:
+            # To close a socket with unread bytes resets it, and the client would miss the alert of a failed handshake.
+            with request.dup() as raw:
+                try:
+                    secured = self._tls.wrap_socket(request, server_side=True)
+                except ssl.SSLError:
+                    raw.settimeout(5)
+                    while raw.recv(4096):
+                        pass
+                    return
+            with secured:
                 super().finish_request(secured, client_address)
 
     def server_close(self) -> None:
