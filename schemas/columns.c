@@ -52,6 +52,15 @@ void columns_set_type(struct columns *columns, size_t position, struct type type
     columns->revision++;
 }
 
+void columns_copy(struct columns *to, const struct columns *from)
+{
+    for (size_t i = 0; i < from->count; i++) {
+        columns_add(to, from->items[i].name, from->items[i].tracked);
+        to->items[i].type = from->items[i].type;
+    }
+    to->revision = from->revision;
+}
+
 void columns_free(struct columns *columns)
 {
     free(columns->items);

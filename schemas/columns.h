@@ -40,6 +40,9 @@ size_t columns_add(struct columns *columns, struct slice name, bool tracked);
 /* Widens the column, unless it holds that type already. */
 void columns_set_type(struct columns *columns, size_t position, struct type type);
 
+/* Fills empty columns with the same ones, at the same revision. */
+void columns_copy(struct columns *to, const struct columns *from);
+
 void columns_free(struct columns *columns);
 
 void column_pack(struct buffer *out, const struct column *column);

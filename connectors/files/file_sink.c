@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -15,6 +16,10 @@
 
 #define COMMIT_DIGITS 20
 #define FLUSH_BYTES (256 * KIB)
+#define ASIDE_BYTES_MAX (1 * MIB)
+
+/* The disk starts on each stretch of this size at once, so that the sync has little to wait for. */
+#define WRITEBACK_BYTES (8 * MIB)
 
 struct naming {
     const char *prefix, *suffix;
@@ -25,10 +30,15 @@ static const struct naming published_naming = {"", ".jsonl"};
 
 struct file_sink {
     char *folder, *open_path;
-    int file; /* -1 until lines are flushed. */
     struct buffer lines;
+    size_t flush_bytes;
     bool prepared;
-    uint64_t commit;      /* The last that was prepared, or committed before the start. */
+    uint64_t commit; /* The last that was prepared, or committed before the start. */
+
+    pthread_mutex_t writing; /* For the rest, while lines are aside. */
+    struct buffer aside;
+    int file;             /* -1 until lines are flushed. */
+    size_t waiting_bytes; /* Written since the disk was last started. */
     struct error failure; /* The first. Lines are lost with it, so it stays. */
 };
 
@@ -130,6 +140,8 @@ struct file_sink *file_sink_open(const char *folder, uint64_t committed, struct 
     sink->open_path = memory_format("%s/.open.tmp", folder);
     sink->file = -1;
     sink->commit = committed;
+    sink->flush_bytes = FLUSH_BYTES;
+    pthread_mutex_init(&sink->writing, NULL);
     if (recover(sink, err))
         return sink;
     file_sink_close(sink);
@@ -145,12 +157,14 @@ void file_sink_close(struct file_sink *sink)
         unlink(sink->open_path);
     }
     buffer_free(&sink->lines);
+    buffer_free(&sink->aside);
+    pthread_mutex_destroy(&sink->writing);
     free(sink->open_path);
     free(sink->folder);
     free(sink);
 }
 
-static bool flush(struct file_sink *sink, struct error *err)
+static bool write_lines(struct file_sink *sink, struct slice lines, struct error *err)
 {
     if (sink->file < 0) {
         if (!disk_make_folder(sink->folder, err))
@@ -159,26 +173,57 @@ static bool flush(struct file_sink *sink, struct error *err)
         if (sink->file < 0)
             return error_system(err, errno, "create", sink->open_path);
     }
-    struct slice lines = buffer_slice(&sink->lines);
-    sink->lines.size = 0;
-    return disk_write(sink->file, lines, sink->open_path, err);
+    if (!disk_write(sink->file, lines, sink->open_path, err))
+        return false;
+    sink->waiting_bytes += lines.size;
+    if (sink->waiting_bytes >= WRITEBACK_BYTES) {
+        /* It does not wait, and so leaves any failure for the sync to report. */
+        sync_file_range(sink->file, 0, 0, SYNC_FILE_RANGE_WRITE);
+        sink->waiting_bytes = 0;
+    }
+    return true;
+}
+
+static void flush(struct file_sink *sink, struct buffer *lines)
+{
+    pthread_mutex_lock(&sink->writing);
+    if (lines->size && sink->failure.class == ERROR_NONE)
+        write_lines(sink, buffer_slice(lines), &sink->failure);
+    lines->size = 0;
+    pthread_mutex_unlock(&sink->writing);
+}
+
+void file_sink_write_aside(struct file_sink *sink)
+{
+    flush(sink, &sink->aside);
+}
+
+static void flush_all(struct file_sink *sink)
+{
+    file_sink_write_aside(sink);
+    flush(sink, &sink->lines);
+}
+
+void file_sink_set_aside(struct file_sink *sink)
+{
+    file_sink_write_aside(sink);
+    struct buffer emptied = sink->aside;
+    sink->aside = sink->lines;
+    sink->lines = emptied;
+    sink->flush_bytes = ASIDE_BYTES_MAX;
 }
 
 void file_sink_append(struct file_sink *sink, struct slice line)
 {
-    if (sink->failure.class != ERROR_NONE)
-        return;
     buffer_append(&sink->lines, line);
     buffer_append_byte(&sink->lines, '\n');
-    if (sink->lines.size >= FLUSH_BYTES)
-        flush(sink, &sink->failure);
+    if (sink->lines.size >= sink->flush_bytes)
+        flush_all(sink);
 }
 
 static bool prepare(struct file_sink *sink, uint64_t commit, struct error *err)
 {
     assert(!sink->prepared && commit > sink->commit);
-    if (!flush(sink, err))
-        return false;
     if (fsync(sink->file) != 0)
         return error_system(err, errno, "sync", sink->open_path);
     char *path = path_of(sink, prepared_naming, commit);
@@ -189,13 +234,16 @@ static bool prepare(struct file_sink *sink, uint64_t commit, struct error *err)
     close(sink->file);
     sink->file = -1;
     sink->commit = commit;
+    sink->flush_bytes = FLUSH_BYTES;
     buffer_free(&sink->lines);
+    buffer_free(&sink->aside);
     return true;
 }
 
 bool file_sink_prepare(struct file_sink *sink, uint64_t commit, struct error *err)
 {
-    bool empty = sink->file < 0 && !sink->lines.size;
+    flush_all(sink);
+    bool empty = sink->file < 0;
     if (sink->failure.class == ERROR_NONE && (empty || prepare(sink, commit, &sink->failure)))
         return true;
     *err = sink->failure;

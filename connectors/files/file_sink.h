@@ -24,6 +24,11 @@ void file_sink_close(struct file_sink *sink);
 /* Adds a line, which has no terminator yet. A failure is remembered, and fails the prepare. */
 void file_sink_append(struct file_sink *sink, struct slice line);
 
+/* To leave the writing to another thread: set aside the lines so far, and let that thread write
+ * them while this one appends. */
+void file_sink_set_aside(struct file_sink *sink);
+void file_sink_write_aside(struct file_sink *sink);
+
 /* Neither does anything if no line was appended. */
 bool file_sink_prepare(struct file_sink *sink, uint64_t commit, struct error *err);
 bool file_sink_publish(struct file_sink *sink, struct error *err);

@@ -284,7 +284,7 @@ bool bind_row_has(struct binder *binder, const char *name)
     return members_token(&binder->members, members_named(&binder->members, slice_of(name)));
 }
 
-const char *bind_next_unseen(struct binder *binder, size_t *cursor)
+static struct member *next_unseen(const struct binder *binder, size_t *cursor)
 {
     const struct flow *flow = binder->flow;
     const struct {
@@ -301,13 +301,26 @@ const char *bind_next_unseen(struct binder *binder, size_t *cursor)
     for (size_t i = 0; binder->saw_row && i < ARRAY_COUNT(lists); first += lists[i++].count) {
         while (*cursor < first + lists[i].count) {
             struct member *member = lists[i].members[(*cursor)++ - first];
-            bool repeated = member->reported;
-            member->reported = true;
             /* Most metadata starts so, and a flow in log order may never look it up. */
-            if (!repeated && member->last_row == 0 && !member->is_key && !member->is_metadata &&
-                member->name.data[0] != '_' && !(binder->log_order && member == sequence))
-                return member->name.data;
+            if (!member->reported && member->last_row == 0 && !member->is_key &&
+                !member->is_metadata && member->name.data[0] != '_' &&
+                !(binder->log_order && member == sequence))
+                return member;
         }
     }
     return NULL;
+}
+
+const char *bind_next_unseen(struct binder *binder, size_t *cursor)
+{
+    struct member *member = next_unseen(binder, cursor);
+    if (!member)
+        return NULL;
+    member->reported = true;
+    return member->name.data;
+}
+
+bool bind_saw_all(const struct binder *binder)
+{
+    return binder->saw_row && !next_unseen(binder, &(size_t){0});
 }

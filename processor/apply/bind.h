@@ -73,3 +73,6 @@ const char *bind_format_option(const struct source *source);
 /* Walks the names that the flow's clauses use and no row has had, which are probably misspelled:
  * start with `*cursor` 0, and stop at NULL. There are none before the first row. */
 const char *bind_next_unseen(struct binder *binder, size_t *cursor);
+
+/* Whether there has been a row, and that walk would give nothing. */
+bool bind_saw_all(const struct binder *binder);

@@ -11,7 +11,6 @@
 #include "processor/runtime/file_table.h"
 #include "processor/runtime/requests.h"
 
-#define CHUNK_RECORDS 1024
 #define IDLE_SLEEP_MS 20
 #define REQUESTS_INTERVAL_MS 500
 
@@ -21,6 +20,7 @@
 struct file_run {
     const struct run_options *options;
     struct board *board;
+    struct file_crew crew;
     struct shard_cache *cache;
     struct control *control;
     struct file_table *tables;
@@ -161,7 +161,8 @@ static bool open_tables(struct file_run *run, struct store *store, struct error 
     for (size_t i = 0; i < run->table_count; i++) {
         run->tables[i] = (struct file_table){.table = &run->options->pipeline->tables[i],
                                              .options = run->options,
-                                             .board = run->board};
+                                             .board = run->board,
+                                             .crew = &run->crew};
         if (!file_table_check(&run->tables[i], run->cache, err))
             return false;
     }
@@ -202,9 +203,13 @@ static bool keep_running(struct file_run *run, struct error *err)
 bool file_run(const struct run_options *options, struct store *store, size_t cache_bytes,
               struct board *board, struct error *err)
 {
+    struct file_crew crew = {0};
+    if (!file_crew_open(&crew, options->threads, options->pipeline->table_count, &cache_bytes, err))
+        return false;
     struct file_run run = {
         .options = options,
         .board = board,
+        .crew = crew,
         .cache = shard_cache_new(store, cache_bytes),
         .control = control_new(),
         .tables = memory_zeroed(options->pipeline->table_count, sizeof *run.tables),
@@ -219,5 +224,6 @@ bool file_run(const struct run_options *options, struct store *store, size_t cac
     map_free(&run.taken_requests);
     control_free(run.control);
     shard_cache_free(run.cache);
+    crew_free(crew.crew);
     return ran;
 }

@@ -10,6 +10,9 @@
 #include "processor/runtime/topics.h"
 #include "state/notes.h"
 
+/* A chunk of so many records is taken to have more behind it. */
+#define BACKLOG_RECORDS 16
+
 static struct feed_home home_of(const struct file_table *table)
 {
     return (struct feed_home){.state_folder = table->options->state_folder};
@@ -159,6 +162,7 @@ bool file_table_open(struct file_table *table, struct store *store, const struct
 
 void file_table_close(struct file_table *table)
 {
+    file_ahead_free(table->ahead);
     for (size_t i = 0; table->sources && i < table->table->flow_count; i++) {
         if (table->sources[i])
             file_source_close(table->sources[i]);
@@ -200,22 +204,60 @@ static enum intake follow(struct file_table *table, struct wait *wait, enum inta
     return wait_follow(wait, table->shard, &table->patience, intake, clock_steady_ms(), err);
 }
 
+static void end_reading_ahead(struct file_table *table)
+{
+    file_ahead_free(table->ahead);
+    table->ahead = NULL;
+}
+
+/* Accepts and applies what was taken of a chunk. With a `capacity`, other threads may go on to the
+ * next one meanwhile. `was_ahead` says whether they gave this one. */
+static void apply_chunk(struct file_table *table, uint32_t flow, size_t count, size_t capacity,
+                        bool was_ahead)
+{
+    bool reads_ahead = was_ahead;
+    if (!table->ahead && capacity && count >= MIN(capacity, BACKLOG_RECORDS)) {
+        table->ahead = file_ahead_new(&(struct ahead_setup){table->crew, table->shard, flow,
+                                                            table->sources[flow], table->sinks,
+                                                            table->sink_count});
+        reads_ahead = table->ahead;
+    }
+    if (reads_ahead && capacity) {
+        if (file_ahead_advance(table->ahead, count, capacity, clock_wall_ms()))
+            return;
+    } else {
+        file_source_accept(table->sources[flow], count);
+        shard_apply(table->shard, clock_wall_ms());
+    }
+    if (reads_ahead)
+        end_reading_ahead(table);
+}
+
 /* Reading rests at a truncate until it is swept, so the feed is the same at any batch size. */
 static bool read_flow(struct file_table *table, uint32_t flow, struct record *records,
                       size_t capacity, size_t *count, struct error *err)
 {
-    size_t polled;
-    if (!file_source_poll(table->sources[flow], records, capacity, &polled, err))
+    struct chunk chunk = {.records = records};
+    bool was_ahead = file_ahead_chunk(table->ahead, flow, &chunk);
+    if (chunk.failure) {
+        *err = *chunk.failure;
+        end_reading_ahead(table);
         return stop_or_fail(table, err);
+    }
+    if (!was_ahead && !file_source_poll(table->sources[flow], records, capacity, &chunk.count, err))
+        return stop_or_fail(table, err);
+    size_t polled = MIN(chunk.count, capacity);
     enum intake intake = INTAKE_TAKEN;
     while (*count < polled && intake == INTAKE_TAKEN && !shard_has_queued_truncate(table->shard)) {
-        intake = take(table, flow, NULL, records + *count, polled - *count, err);
+        const struct record *next = chunk.records + *count;
+        struct binding *binding = was_ahead ? file_ahead_binding(table->ahead, *count) : NULL;
+        intake = binding ? shard_read_bound(table->shard, flow, next, binding, err)
+                         : take(table, flow, NULL, next, polled - *count, err);
         *count += intake == INTAKE_TAKEN;
     }
-    if (polled > 0) {
-        file_source_accept(table->sources[flow], *count);
-        shard_apply(table->shard, clock_wall_ms());
-    }
+    bool goes_on = intake == INTAKE_TAKEN && !shard_has_queued_truncate(table->shard);
+    if (polled > 0)
+        apply_chunk(table, flow, *count, goes_on ? capacity : 0, was_ahead);
     if (*count > 0)
         wait_end(&table->source_wait, table->shard, &table->patience);
     if (intake != INTAKE_TAKEN && follow(table, &table->source_wait, intake, err) != INTAKE_WAITING)

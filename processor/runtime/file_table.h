@@ -5,6 +5,7 @@
 #include "connectors/files/file_sink.h"
 #include "connectors/files/file_source.h"
 #include "processor/runtime/board.h"
+#include "processor/runtime/file_ahead.h"
 #include "processor/runtime/file_once.h"
 #include "processor/runtime/run.h"
 #include "processor/runtime/shard.h"
@@ -15,12 +16,14 @@ struct file_table {
     const struct table *table;
     const struct run_options *options;
     struct board *board;
+    struct file_crew *crew; /* Or NULL, for one thread. */
 
     struct definition *definition;
     struct shard_state *state;
     struct shard *shard;
     struct file_source **sources; /* By flow. NULL where the path is missing, or was read ONCE. */
     struct file_once *onces;      /* By flow. */
+    struct file_ahead *ahead;     /* While one flow has a backlog, and there are threads for it. */
     bool must_commit;             /* Before anything is read. */
     struct file_sink **sinks;     /* By feed, and then for dead letters. None in a dry run. */
     size_t sink_count;

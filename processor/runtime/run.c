@@ -299,8 +299,6 @@ bool run_pipeline(const struct run_options *options, struct error *err)
     struct run run = {.options = options};
     run.thread_count = options->kafka && !options->dry_run ? options->threads : 1;
     run.budget = share_memory(options, run.thread_count);
-    if (!options->kafka && options->threads > 1)
-        log_info("on files, this version works in one thread");
 
     char *scratch = options->dry_run ? disk_make_scratch(err) : NULL;
     if (options->dry_run && !scratch)

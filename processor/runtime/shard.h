@@ -105,6 +105,12 @@ enum intake shard_read(struct shard *shard, uint32_t flow, const struct record *
                        struct error *err);
 enum intake shard_receive(struct shard *shard, const struct mail *mail, struct error *err);
 
+/* As shard_read, in a table's only shard, for a record of one row that another binder has bound,
+ * row and all, under the shard's present definition and columns. What the binding borrows must last
+ * until it is applied. */
+enum intake shard_read_bound(struct shard *shard, uint32_t flow, const struct record *record,
+                             struct binding *binding, struct error *err);
+
 /* Decides what the first record left undecided, looking at the others too, and sets `*proposal` to
  * the next revision, for the caller to free; read the record again once a revision is adopted. If
  * the record turns out bad, nothing is decided, and it is taken or stops as in shard_read. `mail`

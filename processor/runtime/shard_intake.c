@@ -10,6 +10,7 @@ struct input {
     uint32_t flow;
     const struct record *record;
     const struct mail *mail; /* NULL if it came from the source. */
+    struct binding *bound;   /* NULL unless it was bound beforehand. */
 };
 
 static bool is_forwarded(const struct input *input)
@@ -210,7 +211,7 @@ static bool take_changes(struct shard *shard, const struct input *input, struct 
     int32_t owner = owners[binding->count - 1];
     if (!truncates && !check_place(shard, input, own, owner, err))
         return false;
-    if (own->kind == CHANGE_UPSERT && owner == index &&
+    if (own->kind == CHANGE_UPSERT && owner == index && !input->bound &&
         !bind_row(shard->binders[input->flow], own, &shard->columns, &shard->arena, err))
         return false;
     for (size_t i = 0; i < binding->count; i++)
@@ -254,19 +255,20 @@ static enum intake take_rows(struct shard *shard, const struct input *input, str
                              struct error *err)
 {
     struct binder *binder = shard->binders[input->flow];
-    struct binding binding;
-    for (bool bound = bind_record(binder, input->record, &shard->arena, &binding, err); bound;
-         bound = bind_next(binder, &shard->arena, &binding, err)) {
-        if (binding.kind == BOUND_UNDECIDED)
+    struct binding own;
+    struct binding *binding = input->bound ? input->bound : &own;
+    for (bool bound = input->bound || bind_record(binder, input->record, &shard->arena, &own, err);
+         bound; bound = bind_next(binder, &shard->arena, &own, err)) {
+        if (binding->kind == BOUND_UNDECIDED)
             return INTAKE_UNDECIDED;
-        if ((binding.kind == BOUND_CHANGES && !take_changes(shard, input, &binding, err)) ||
-            (binding.kind == BOUND_KEYLESS && !take_keyless(shard, input, err)))
+        if ((binding->kind == BOUND_CHANGES && !take_changes(shard, input, binding, err)) ||
+            (binding->kind == BOUND_KEYLESS && !take_keyless(shard, input, err)))
             break;
-        tally->filtered += binding.kind == BOUND_FILTERED;
-        tally->changed += binding.kind == BOUND_CHANGES;
-        if (binding.kind == BOUND_CHANGES)
-            tally->deletes = binding.changes[binding.count - 1].kind == CHANGE_DELETE;
-        if (!binding.more)
+        tally->filtered += binding->kind == BOUND_FILTERED;
+        tally->changed += binding->kind == BOUND_CHANGES;
+        if (binding->kind == BOUND_CHANGES)
+            tally->deletes = binding->changes[binding->count - 1].kind == CHANGE_DELETE;
+        if (!binding->more)
             return INTAKE_TAKEN;
     }
     return INTAKE_STOPPED;
@@ -300,12 +302,18 @@ static enum intake take(struct shard *shard, const struct input *input, struct e
 enum intake shard_read(struct shard *shard, uint32_t flow, const struct record *record,
                        struct error *err)
 {
-    return take(shard, &(struct input){flow, record, NULL}, err);
+    return take(shard, &(struct input){flow, record, NULL, NULL}, err);
+}
+
+enum intake shard_read_bound(struct shard *shard, uint32_t flow, const struct record *record,
+                             struct binding *binding, struct error *err)
+{
+    return take(shard, &(struct input){flow, record, NULL, binding}, err);
 }
 
 enum intake shard_receive(struct shard *shard, const struct mail *mail, struct error *err)
 {
-    struct input input = {mail->flow, &mail->record, mail};
+    struct input input = {mail->flow, &mail->record, mail, NULL};
     const struct definition *definition = shard->setup.definition;
     /* Its sender had a later revision, which is on its way here. */
     if (mail->revision > definition->revision)
@@ -342,5 +350,6 @@ enum intake shard_propose(struct shard *shard, uint32_t flow, const struct mail 
         return INTAKE_UNDECIDED;
     *proposal = decide(shard->setup.table, shard->setup.definition, flow, records, count,
                        shard->setup.registry, err);
-    return *proposal ? INTAKE_UNDECIDED : reject(shard, &(struct input){flow, records, mail}, err);
+    return *proposal ? INTAKE_UNDECIDED
+                     : reject(shard, &(struct input){flow, records, mail, NULL}, err);
 }
