@@ -116,9 +116,28 @@ static void put_entries(struct sorted_run *run, uint32_t space, const struct key
     }
 }
 
+/* A state's unwritten keys. Each is visited for its entries, if any has some, and then its head. */
+struct sorted_keys {
+    uint32_t space;
+    const struct sort_item *slots;
+    size_t count, entry_visits;
+};
+
+static void put_visits(const void *context, struct sorted_run *run, size_t from, size_t to)
+{
+    const struct sorted_keys *keys = context;
+    for (size_t i = from; i < MIN(to, keys->entry_visits); i++)
+        put_entries(run, keys->space, visit_sorted(keys->slots, keys->count, i));
+    for (size_t i = MAX(from, keys->entry_visits); i < to; i++) {
+        const struct key_slot *slot =
+            visit_sorted(keys->slots, keys->count, i - keys->entry_visits);
+        sorted_run_put(run, keyspace_key(&run->key, keys->space, FAMILY_HEAD, key_slot_key(slot)),
+                       key_slot_head(slot));
+    }
+}
+
 static void put_keys(const struct shard_state *state, struct sorted_run *run)
 {
-    uint32_t space = state->claim.space;
     size_t count = state->unwritten_keys.count;
     struct sort_item *slots = memory_resize(NULL, count, sizeof *slots);
     bool any_entries = false;
@@ -129,13 +148,8 @@ static void put_keys(const struct shard_state *state, struct sorted_run *run)
     }
     key_sort(slots, count, key_slot_sort_key);
 
-    for (size_t i = 0; any_entries && i < count; i++)
-        put_entries(run, space, visit_sorted(slots, count, i));
-    for (size_t i = 0; i < count; i++) {
-        const struct key_slot *slot = visit_sorted(slots, count, i);
-        sorted_run_put(run, keyspace_key(&run->key, space, FAMILY_HEAD, key_slot_key(slot)),
-                       key_slot_head(slot));
-    }
+    struct sorted_keys keys = {state->claim.space, slots, count, any_entries ? count : 0};
+    sorted_run_put_all(run, state->cache->crew, keys.entry_visits + count, put_visits, &keys);
     free(slots);
 }
 
@@ -164,6 +178,11 @@ static void put_changes(struct shard_state *state, struct sorted_run *run)
     put_keys(state, run);
     sorted_run_put_copy(run, state->claim.space, &state->copy);
     put_notes(state, run);
+}
+
+void shard_cache_set_crew(struct shard_cache *cache, struct crew *crew)
+{
+    cache->crew = crew;
 }
 
 bool shard_cache_checkpoint(struct shard_cache *cache, bool durable, struct error *err)

@@ -13,6 +13,9 @@
 /* A file's index and filter, about a hundredth of its input, stay in memory until it ends. */
 #define FILE_BYTES_PER_MEMORY_BYTE 16
 
+/* Fewer things are not worth another file. */
+#define PART_THINGS_MIN 8192
+
 void sorted_run_begin(struct sorted_run *run, struct store *store, size_t expected_bytes)
 {
     *run = (struct sorted_run){.store = store};
@@ -76,6 +79,66 @@ void sorted_run_put_copy(struct sorted_run *run, uint32_t space, const struct sh
     sorted_run_put(run, keyspace_key(&run->key, space, FAMILY_COPY, NO_SLICE),
                    buffer_slice(&value));
     buffer_free(&value);
+}
+
+struct division {
+    void (*put)(const void *context, struct sorted_run *part, size_t from, size_t to);
+    const void *context;
+    size_t count, part_count;
+    struct sorted_run *parts;
+    atomic_size_t next_part;
+};
+
+static void put_parts(void *context, unsigned member)
+{
+    (void)member;
+    struct division *division = context;
+    size_t count = division->count, part_count = division->part_count;
+    for (size_t i; (i = atomic_fetch_add(&division->next_part, 1)) < part_count;) {
+        struct sorted_run part = division->parts[i]; /* Off its neighbours' cache lines. */
+        division->put(division->context, &part, count * i / part_count,
+                      count * (i + 1) / part_count);
+        if (i + 1 < part_count)
+            end_file(&part);
+        division->parts[i] = part;
+    }
+}
+
+/* The run, whose files are ended, takes over a part's files and its failure. */
+static void join_part(struct sorted_run *run, struct sorted_run *part)
+{
+    for (size_t i = 0; i < part->paths.count; i++)
+        LIST_PUSH(run->paths, part->paths.items[i]);
+    run->file = part->file;
+    run->file_bytes = part->file_bytes;
+    if (!run->message) {
+        run->message = part->message;
+        part->message = NULL;
+    }
+    part->paths.count = 0;
+    part->file = NULL;
+    sorted_run_end(part);
+}
+
+void sorted_run_put_all(struct sorted_run *run, struct crew *crew, size_t count,
+                        void (*put)(const void *context, struct sorted_run *part, size_t from,
+                                    size_t to),
+                        const void *context)
+{
+    size_t part_count = crew && !run->batch ? MIN(crew_size(crew), count / PART_THINGS_MIN) : 1;
+    if (part_count < 2) {
+        put(context, run, 0, count);
+        return;
+    }
+    struct sorted_run *parts = memory_zeroed(part_count, sizeof *parts);
+    parts[0] = *run;
+    for (size_t i = 1; i < part_count; i++)
+        sorted_run_begin(&parts[i], run->store, SIZE_MAX);
+    crew_run(crew, put_parts, &(struct division){put, context, count, part_count, parts, 0});
+    *run = parts[0];
+    for (size_t i = 1; i < part_count; i++)
+        join_part(run, &parts[i]);
+    free(parts);
 }
 
 void sorted_run_clear_space(struct sorted_run *run, uint32_t space)

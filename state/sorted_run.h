@@ -5,6 +5,7 @@
  * in the order of their commits. */
 #pragma once
 
+#include "base/crew.h"
 #include "state/database.h"
 
 struct sorted_run {
@@ -23,6 +24,13 @@ void sorted_run_begin(struct sorted_run *run, struct store *store, size_t expect
 /* An empty value removes the key. Failures are kept for sorted_run_seal. */
 void sorted_run_put(struct sorted_run *run, struct slice key, struct slice value);
 void sorted_run_put_copy(struct sorted_run *run, uint32_t space, const struct shard_copy *copy);
+
+/* Has `put` put things 0 to `count - 1`, whose keys ascend, by calling it for ranges of them. With
+ * a crew, which may be NULL, a large run gives each thread a range and a `part` of its own. */
+void sorted_run_put_all(struct sorted_run *run, struct crew *crew, size_t count,
+                        void (*put)(const void *context, struct sorted_run *part, size_t from,
+                                    size_t to),
+                        const void *context);
 
 /* Removes all keys of a space. For small runs only. */
 void sorted_run_clear_space(struct sorted_run *run, uint32_t space);

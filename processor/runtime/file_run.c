@@ -216,6 +216,7 @@ bool file_run(const struct run_options *options, struct store *store, size_t cac
         .table_count = options->pipeline->table_count,
         .records = memory_zeroed(CHUNK_RECORDS, sizeof *run.records),
     };
+    shard_cache_set_crew(run.cache, crew.crew);
     bool ran = open_tables(&run, store, err) && keep_running(&run, err);
     for (size_t i = 0; i < run.table_count; i++)
         file_table_close(&run.tables[i]);
