@@ -52,12 +52,9 @@ static void log_unmirrored_entry(void *context, struct slice order, struct slice
         log_entry(context, order, entry);
 }
 
-static void log_mirrored_key(struct logger *logger, struct entry_forest *forest,
-                             struct key_slot *slot)
+static void log_mirrored_key(struct logger *logger, struct key_slot *slot)
 {
     struct mirrored_head head = mirrored_head_unpack(key_slot_head(slot));
-    if (entry_tree_drop_last(forest, &slot->entries, head.order, head.entry))
-        slot->flags |= SLOT_ENTRY_IN_HEAD;
     entry_tree_log(slot->entries, log_unmirrored_entry, logger);
 
     start_record(logger, FAMILY_ENTRY, key_slot_key(slot), CHANGELOG_MIRRORED);
@@ -67,11 +64,11 @@ static void log_mirrored_key(struct logger *logger, struct entry_forest *forest,
     end_record(logger, head.entry, false);
 }
 
-static void log_key(struct logger *logger, struct entry_forest *forest, struct key_slot *slot)
+static void log_key(struct logger *logger, struct key_slot *slot)
 {
     logger->slot = slot;
     if (slot->flags & SLOT_MIRRORED) {
-        log_mirrored_key(logger, forest, slot);
+        log_mirrored_key(logger, slot);
     } else {
         entry_tree_log(slot->entries, log_entry, logger);
         start_record(logger, FAMILY_HEAD, key_slot_key(slot), CHANGELOG_VALUE);
@@ -112,8 +109,7 @@ void shard_state_log(struct shard_state *state, struct slice closing,
     log_notes(&logger, state, closing);
     size_t count = state->unlogged_keys.count;
     for (size_t i = 0; i < count; i++)
-        log_key(&logger, &cache->entries,
-                shard_cache_visit(cache, state->unlogged_keys.items, count, i));
+        log_key(&logger, shard_cache_visit(cache, state->unlogged_keys.items, count, i));
     LIST_FREE(state->unlogged_keys);
     if (emit)
         log_commit(&logger, state, closing);

@@ -1,15 +1,14 @@
 #include "state/entry_tree.h"
 
-#include <stdlib.h>
-
-#include "state/footprint.h"
-
-#define POOL_STEP_BYTES 16
+#include "state/prefetch.h"
 
 struct entry_node {
-    struct entry_node *children[2]; /* Lower, then higher. */
+    /* Lower, then higher. In a chain: the node before it, or the treap; then the node after it,
+     * which means nothing in the last. */
+    struct entry_node *children[2];
     uint32_t priority;
     uint32_t order_size, entry_size;
+    bool chained;
     bool unlogged;
     bool marked;  /* This node or one under it may be unlogged. */
     char bytes[]; /* The order, then the entry. */
@@ -25,45 +24,39 @@ static struct slice entry_of(const struct entry_node *node)
     return (struct slice){node->bytes + node->order_size, node->entry_size};
 }
 
-static size_t pool_of(size_t size)
+/* Rounds `*size` up to that of its class, and returns the list of the class's unused nodes. */
+static struct entry_node **unused_of(struct entry_forest *forest, size_t *size)
 {
-    return (size - 1) / POOL_STEP_BYTES;
+    size_t step_bits = (size_t)(59 - __builtin_clzll((*size - 1) | 256));
+    size_t steps = (*size - 1) >> step_bits;
+    *size = (steps + 1) << step_bits;
+    return &forest->unused[(step_bits - 4) * 16 + steps];
 }
 
 static struct entry_node *allocate_node(struct entry_forest *forest, size_t size)
 {
-    size_t pool = pool_of(size);
-    forest->node_count++;
-    if (pool >= ENTRY_POOL_COUNT) {
-        forest->held_bytes += footprint_of(size);
-        return memory_alloc(size);
-    }
-    struct entry_node *node = forest->unused[pool];
+    struct entry_node **unused = unused_of(forest, &size), *node = *unused;
     if (node) {
-        forest->unused[pool] = node->children[0];
-        __builtin_prefetch(forest->unused[pool]);
+        *unused = node->children[0];
         return node;
     }
-    forest->held_bytes -= forest->arena.held_bytes;
-    node = arena_alloc(&forest->arena, (pool + 1) * POOL_STEP_BYTES);
-    forest->held_bytes += forest->arena.held_bytes;
+    size_t held_bytes = forest->arena.held_bytes;
+    node = arena_alloc(&forest->arena, size);
+    *forest->total_bytes += forest->arena.held_bytes - held_bytes;
     return node;
+}
+
+static size_t size_of(const struct entry_node *node)
+{
+    return sizeof *node + node->order_size + node->entry_size;
 }
 
 static void free_node(struct entry_forest *forest, struct entry_node *node)
 {
-    size_t size = sizeof *node + node->order_size + node->entry_size, pool = pool_of(size);
-    if (pool < ENTRY_POOL_COUNT) {
-        node->children[0] = forest->unused[pool];
-        forest->unused[pool] = node;
-    } else {
-        forest->held_bytes -= footprint_of(size);
-        free(node);
-    }
-    if (--forest->node_count == 0) {
-        arena_free(&forest->arena);
-        *forest = (struct entry_forest){.random = forest->random};
-    }
+    size_t size = size_of(node);
+    struct entry_node **unused = unused_of(forest, &size);
+    node->children[0] = *unused;
+    *unused = node;
 }
 
 static void insert(struct entry_forest *forest, struct entry_node **tree, struct entry_node *node)
@@ -94,6 +87,39 @@ static void insert(struct entry_forest *forest, struct entry_node **tree, struct
     }
 }
 
+/* Moves the chain into the treap. */
+static void settle(struct entry_forest *forest, struct entry_node **tree)
+{
+    struct entry_node *chain = *tree;
+    while (*tree && (*tree)->chained)
+        *tree = (*tree)->children[0];
+    for (const struct entry_node *end = *tree; chain != end;) {
+        struct entry_node *node = chain;
+        chain = node->children[0];
+        node->children[0] = node->children[1] = NULL;
+        node->chained = false;
+        insert(forest, tree, node);
+    }
+}
+
+static bool comes_last(const struct entry_node *tree, struct slice order)
+{
+    while (tree && !tree->chained && tree->children[1])
+        tree = tree->children[1];
+    return !tree || slice_compare(order, order_of(tree)) > 0;
+}
+
+static void chain_on(struct entry_node **tree, struct entry_node *node)
+{
+    struct entry_node *top = *tree;
+    node->chained = true;
+    node->children[0] = top;
+    node->marked |= top && top->marked;
+    if (top && top->chained)
+        top->children[1] = node;
+    *tree = node;
+}
+
 void entry_tree_put(struct entry_forest *forest, struct entry_node **tree, struct slice order,
                     struct slice entry, bool logged)
 {
@@ -110,20 +136,26 @@ void entry_tree_put(struct entry_forest *forest, struct entry_node **tree, struc
         memcpy(node->bytes, order.data, order.size);
     if (entry.size)
         memcpy(node->bytes + order.size, entry.data, entry.size);
-    insert(forest, tree, node);
+    if (comes_last(*tree, order)) {
+        chain_on(tree, node);
+    } else {
+        settle(forest, tree);
+        insert(forest, tree, node);
+    }
 }
 
-bool entry_tree_seek(const struct entry_node *tree, enum seek seek, struct slice order,
-                     struct slice *found_order, struct slice *entry)
+bool entry_tree_seek(struct entry_forest *forest, struct entry_node **tree, enum seek seek,
+                     struct slice order, struct slice *found_order, struct slice *entry)
 {
+    settle(forest, tree);
     const struct entry_node *best = NULL;
-    while (tree) {
-        int comparison = slice_compare(order_of(tree), order);
+    for (const struct entry_node *node = *tree; node;) {
+        int comparison = slice_compare(order_of(node), order);
         if (seek == SEEK_AT      ? comparison == 0
             : seek == SEEK_AFTER ? comparison > 0
                                  : comparison < 0)
-            best = tree;
-        tree = tree->children[comparison < 0 || (comparison == 0 && seek == SEEK_AFTER)];
+            best = node;
+        node = node->children[comparison < 0 || (comparison == 0 && seek == SEEK_AFTER)];
     }
     if (!best)
         return false;
@@ -135,42 +167,67 @@ bool entry_tree_seek(const struct entry_node *tree, enum seek seek, struct slice
 bool entry_tree_drop_last(struct entry_forest *forest, struct entry_node **tree, struct slice order,
                           struct slice entry)
 {
-    if (!*tree)
-        return false;
-    while ((*tree)->children[1])
-        tree = &(*tree)->children[1];
     struct entry_node *last = *tree;
-    if (!slice_equal(order_of(last), order) || !slice_equal(entry_of(last), entry))
+    if (!last || !last->chained || !last->unlogged || !slice_equal(order_of(last), order) ||
+        !slice_equal(entry_of(last), entry))
         return false;
     *tree = last->children[0];
     free_node(forest, last);
     return true;
 }
 
+struct tour {
+    bool logging; /* It then keeps to the marked nodes. */
+    entry_visitor *visit;
+    void *context;
+};
+
+static bool is_on_tour(const struct tour *tour, const struct entry_node *node)
+{
+    return node && (node->marked || !tour->logging);
+}
+
+static void visit_node(const struct tour *tour, struct entry_node *node)
+{
+    if (node->unlogged || !tour->logging)
+        tour->visit(tour->context, order_of(node), entry_of(node));
+    if (tour->logging)
+        node->unlogged = node->marked = false;
+}
+
+static void tour_treap(const struct tour *tour, struct entry_node *tree)
+{
+    for (; is_on_tour(tour, tree); tree = tree->children[1]) {
+        tour_treap(tour, tree->children[0]);
+        visit_node(tour, tree);
+    }
+}
+
+static void tour_tree(const struct tour *tour, struct entry_node *tree)
+{
+    struct entry_node *first = NULL, *below = tree;
+    for (; is_on_tour(tour, below) && below->chained; below = below->children[0]) {
+        first = below;
+        prefetch_bytes((const char *)first, size_of(first));
+    }
+    tour_treap(tour, below);
+    for (struct entry_node *node = first; node; node = node == tree ? NULL : node->children[1])
+        visit_node(tour, node);
+}
+
 void entry_tree_log(struct entry_node *tree, entry_visitor *visit, void *context)
 {
-    for (; tree && tree->marked; tree = tree->children[1]) {
-        entry_tree_log(tree->children[0], visit, context);
-        if (tree->unlogged)
-            visit(context, order_of(tree), entry_of(tree));
-        tree->unlogged = tree->marked = false;
-    }
+    tour_tree(&(struct tour){true, visit, context}, tree);
 }
 
-void entry_tree_walk(const struct entry_node *tree, entry_visitor *visit, void *context)
+void entry_tree_walk(struct entry_node *tree, entry_visitor *visit, void *context)
 {
-    for (; tree; tree = tree->children[1]) {
-        entry_tree_walk(tree->children[0], visit, context);
-        visit(context, order_of(tree), entry_of(tree));
-    }
+    tour_tree(&(struct tour){false, visit, context}, tree);
 }
 
-void entry_tree_free(struct entry_forest *forest, struct entry_node **tree)
+void entry_forest_clear(struct entry_forest *forest)
 {
-    while (*tree) {
-        struct entry_node *top = *tree;
-        entry_tree_free(forest, &top->children[0]);
-        *tree = top->children[1];
-        free_node(forest, top);
-    }
+    *forest->total_bytes -= forest->arena.held_bytes;
+    arena_free(&forest->arena);
+    memset(forest->unused, 0, sizeof forest->unused);
 }

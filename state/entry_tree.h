@@ -1,8 +1,10 @@
 /* entry_tree.h: the entries of one key that the store does not have yet, by order.
  *
- * It is a treap: a search tree that random priorities keep balanced. NULL is the empty tree. An
- * empty entry stands for a removal. Paths to the unlogged entries are marked, so that logging a
- * batch does not cost more for a key that has many logged ones. */
+ * It is a treap: a search tree that random priorities keep balanced. Entries that come in order are
+ * only chained on top of it, which touches no other node than the last, until a seek or an earlier
+ * entry needs them in the tree. NULL is the empty tree. An empty entry stands for a removal. Paths
+ * to the unlogged entries are marked, so that logging a batch does not cost more for a key that has
+ * many logged ones. */
 #pragma once
 
 #include <stdint.h>
@@ -11,17 +13,15 @@
 
 struct entry_node;
 
-/* Nodes of up to this many times 16 bytes are pooled. */
-#define ENTRY_POOL_COUNT 128
+/* Sizes of up to 4 GiB, in 16 steps for each doubling. */
+#define ENTRY_SIZE_CLASS_COUNT 400
 
-/* What the trees of one cache share. Start it zeroed. Most nodes live for one batch and the others
- * until a checkpoint. Taken from malloc they would pit the heap between the long-lived heads, so
- * they come from an arena, which is freed with the last of them. */
+/* The memory of one shard's trees. Nodes live until a checkpoint, so they come
+ * from an arena, and all go at once. */
 struct entry_forest {
     struct arena arena;
-    struct entry_node *unused[ENTRY_POOL_COUNT]; /* A list for each size. */
-    size_t node_count;
-    size_t held_bytes; /* The arena's, and those of the nodes too large for it. */
+    struct entry_node *unused[ENTRY_SIZE_CLASS_COUNT];
+    size_t *total_bytes; /* A sum over several forests, which this one keeps up to date. */
     uint64_t random;
 };
 
@@ -32,10 +32,10 @@ void entry_tree_put(struct entry_forest *forest, struct entry_node **tree, struc
                     struct slice entry, bool logged);
 
 /* Like shard_state_seek_entry, but it finds removals too. The results last until a change. */
-bool entry_tree_seek(const struct entry_node *tree, enum seek seek, struct slice order,
-                     struct slice *found_order, struct slice *entry);
+bool entry_tree_seek(struct entry_forest *forest, struct entry_node **tree, enum seek seek,
+                     struct slice order, struct slice *found_order, struct slice *entry);
 
-/* Forgets the last entry if it is this one, and returns whether it was. */
+/* Takes back this entry if it was just put after all others, and returns whether it was. */
 bool entry_tree_drop_last(struct entry_forest *forest, struct entry_node **tree, struct slice order,
                           struct slice entry);
 
@@ -43,6 +43,7 @@ bool entry_tree_drop_last(struct entry_forest *forest, struct entry_node **tree,
 void entry_tree_log(struct entry_node *tree, entry_visitor *visit, void *context);
 
 /* Visits all entries in order. */
-void entry_tree_walk(const struct entry_node *tree, entry_visitor *visit, void *context);
+void entry_tree_walk(struct entry_node *tree, entry_visitor *visit, void *context);
 
-void entry_tree_free(struct entry_forest *forest, struct entry_node **tree);
+/* Frees all trees. */
+void entry_forest_clear(struct entry_forest *forest);

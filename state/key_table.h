@@ -23,7 +23,7 @@ enum slot_flag {
     SLOT_MIRRORED = 1 << 3,   /* This batch put a mirrored head. */
     SLOT_STORED = 1 << 4,     /* The store may have entries of this key. */
 
-    /* The entry in the head is logged and unwritten, and comes after all of `entries`, which does
+    /* The entry in the head is unwritten, and comes after all of `entries`, which does
      * not hold it. So a key that changes once between checkpoints needs no memory but its head. */
     SLOT_ENTRY_IN_HEAD = 1 << 5,
 };

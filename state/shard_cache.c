@@ -34,7 +34,7 @@ void shard_cache_free(struct shard_cache *cache)
 /* What a checkpoint gives back at once. Heads it only makes evictable. */
 static size_t transient_bytes(const struct shard_cache *cache)
 {
-    return cache->entries.held_bytes + cache->note_bytes;
+    return cache->entry_bytes + cache->note_bytes;
 }
 
 size_t shard_cache_bytes(const struct shard_cache *cache)
@@ -139,13 +139,14 @@ void shard_state_mark_clean(struct shard_state *state)
         if (i + PREFETCH_DISTANCE < state->unwritten_keys.count)
             __builtin_prefetch(
                 key_table_slot(&cache->keys, state->unwritten_keys.items[i + PREFETCH_DISTANCE]));
-        entry_tree_free(&cache->entries, &slot->entries);
+        slot->entries = NULL;
         slot->flags = (slot->flags & SLOT_REFERENCED) | SLOT_STORED;
         cache->unwritten_block_bytes -= key_slot_block_bytes(slot);
     }
     cache->unwritten_key_count -= state->unwritten_keys.count;
     LIST_FREE(state->unwritten_keys);
     LIST_FREE(state->unlogged_keys);
+    entry_forest_clear(&state->entries);
     forget_notes(state);
     buffer_free(&state->found);
 }

@@ -25,12 +25,11 @@ struct shard_cache {
     size_t budget_bytes;
     LIST(struct shard_state *) states; /* By owner number. NULL where one has closed. */
     struct key_table keys;
-    struct entry_forest entries;
     struct entry_walker walker;
 
     size_t unwritten_key_count;
     size_t unwritten_block_bytes; /* Part of the key table's. */
-    size_t note_bytes, restore_bytes;
+    size_t entry_bytes, note_bytes, restore_bytes;
 
     uint32_t hand; /* The slot that eviction looks at next. */
     bool evicting; /* A head was evicted since the last checkpoint. */
@@ -51,6 +50,7 @@ struct shard_state {
 
     /* Slot numbers. */
     LIST(uint32_t) unlogged_keys, unwritten_keys;
+    struct entry_forest entries;
 
     struct map notes; /* From a name to its struct unwritten_note. */
     LIST(struct unwritten_note *) unlogged_notes;

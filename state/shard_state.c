@@ -46,6 +46,7 @@ struct shard_state *shard_state_open(struct shard_cache *cache, const char *tabl
 {
     struct shard_state *state = memory_zeroed(1, sizeof *state);
     state->cache = cache;
+    state->entries.total_bytes = &cache->entry_bytes;
     if (!catalog_claim(cache->store, table, index, ticket, &state->claim, err)) {
         free(state);
         return NULL;
@@ -136,12 +137,13 @@ void shard_state_fetch(struct shard_state *state, const struct slice *keys, size
 }
 
 /* Makes the slot's tree hold all of its unwritten entries again. */
-static void copy_entry_from_head(struct shard_cache *cache, struct key_slot *slot)
+static void copy_entry_from_head(struct shard_state *state, struct key_slot *slot)
 {
     if (!(slot->flags & SLOT_ENTRY_IN_HEAD))
         return;
     struct mirrored_head head = mirrored_head_unpack(key_slot_head(slot));
-    entry_tree_put(&cache->entries, &slot->entries, head.order, head.entry, true);
+    entry_tree_put(&state->entries, &slot->entries, head.order, head.entry,
+                   !(slot->flags & SLOT_UNLOGGED));
     slot->flags &= ~SLOT_ENTRY_IN_HEAD;
 }
 
@@ -149,7 +151,7 @@ static void prepare_put(struct shard_state *state, struct key_slot *slot)
 {
     struct shard_cache *cache = state->cache;
     assert(slot->owner == state->owner && state->restored.count == 0);
-    copy_entry_from_head(cache, slot);
+    copy_entry_from_head(state, slot);
     if (!(slot->flags & SLOT_UNLOGGED))
         LIST_PUSH(state->unlogged_keys, slot->number);
     if (!(slot->flags & SLOT_UNWRITTEN)) {
@@ -169,13 +171,18 @@ void shard_state_put_head(struct shard_state *state, struct key_slot *slot, stru
     key_table_set_head(&cache->keys, slot, head);
     cache->unwritten_block_bytes += key_slot_block_bytes(slot);
     slot->flags = (slot->flags & ~SLOT_MIRRORED) | (mirrored ? SLOT_MIRRORED : 0);
+    if (!mirrored)
+        return;
+    struct mirrored_head parts = mirrored_head_unpack(head);
+    if (entry_tree_drop_last(&state->entries, &slot->entries, parts.order, parts.entry))
+        slot->flags |= SLOT_ENTRY_IN_HEAD;
 }
 
 void shard_state_put_entry(struct shard_state *state, struct key_slot *slot, struct slice order,
                            struct slice entry)
 {
     prepare_put(state, slot);
-    entry_tree_put(&state->cache->entries, &slot->entries, order, entry, false);
+    entry_tree_put(&state->entries, &slot->entries, order, entry, false);
 }
 
 /* An entry that a seek may settle on. An empty one is a removal, or else nothing at all. */
@@ -210,12 +217,13 @@ static struct candidate seek_stored(struct shard_state *state, const struct key_
 }
 
 /* Takes the nearer of the unwritten and the stored entry, and goes on past removals. */
-static struct candidate seek_merged(struct shard_state *state, const struct key_slot *slot,
+static struct candidate seek_merged(struct shard_state *state, struct key_slot *slot,
                                     enum seek seek, struct slice order)
 {
     for (;;) {
         struct candidate unwritten;
-        if (!entry_tree_seek(slot->entries, seek, order, &unwritten.order, &unwritten.entry))
+        if (!entry_tree_seek(&state->entries, &slot->entries, seek, order, &unwritten.order,
+                             &unwritten.entry))
             return seek_stored(state, slot, seek, order);
         if (seek == SEEK_AT)
             return unwritten;
@@ -232,7 +240,7 @@ static struct candidate seek_merged(struct shard_state *state, const struct key_
 bool shard_state_seek_entry(struct shard_state *state, struct key_slot *slot, enum seek seek,
                             struct slice order, struct slice *found_order, struct slice *entry)
 {
-    copy_entry_from_head(state->cache, slot);
+    copy_entry_from_head(state, slot);
     struct candidate found = seek_merged(state, slot, seek, order);
     if (found.entry.size == 0)
         return false;
