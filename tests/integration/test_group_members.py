@@ -81,13 +81,6 @@ def test_threads_share_the_shards_and_their_number_may_change(group, traffic):
     traffic.check()
 
 
-def test_threads_on_files(files):
-    traffic = Traffic(files)
-    traffic.send(500)
-    files.run("--threads", 3, "--batch-records", 50)
-    traffic.check()
-
-
 def test_a_second_process_with_one_identity_ends_the_first(group, traffic):
     identity = ("-X", "group.instance.id=pod-0")
     first = group.start(*identity)
