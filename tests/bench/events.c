@@ -62,7 +62,7 @@ static uint32_t count_of(const char *text)
 
 bool events_draw(struct events *events, int argc, char **argv)
 {
-    static const char *const key_kinds[] = {"integer", "string", "composite", NULL};
+    static const char *const key_kinds[] = {"integer", "string", "composite", "foreign", NULL};
     static const char *const formats[] = {"json", "values", "inline", "avro", "none", NULL};
     *events = (struct events){.columns = 10, .key_schema = "", .value_schema = ""};
     int key_kind = 0, format = 0;

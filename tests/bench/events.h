@@ -11,14 +11,16 @@
 #define EVENTS_EPOCH_MS UINT64_C(1790000000000)
 #define EVENTS_COLUMNS_MAX 1000
 #define EVENTS_USAGE                                                                               \
-    "[-l LATE_PERCENT] [-c COLUMNS] [-k integer|string|composite]\n"                               \
+    "[-l LATE_PERCENT] [-c COLUMNS] [-k integer|string|composite|foreign]\n"                       \
     "    [-f json|values|inline|avro|none] [-K KEY_SCHEMA] [-V VALUE_SCHEMA]\n"                    \
     "    EVENTS KEYS HOT_PERCENT SEED\n"
 
 enum key_kind {
     KEY_INTEGER,
     KEY_STRING,
-    KEY_COMPOSITE
+    KEY_COMPOSITE,
+    KEY_FOREIGN /* An integer, but the Kafka key is another column, so records must change shards.
+                 */
 };
 enum format {
     FORMAT_JSON,

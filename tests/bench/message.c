@@ -215,8 +215,9 @@ char *message_key(char *at, const struct events *events, uint32_t number)
 {
     struct writer out = open_object(at, events->format == FORMAT_AVRO);
     uint32_t key = events->at[number].key;
-    put_id(&out, events, key);
-    if (events->key_kind == KEY_COMPOSITE)
+    if (events->key_kind != KEY_FOREIGN)
+        put_id(&out, events, key);
+    if (events->key_kind == KEY_COMPOSITE || events->key_kind == KEY_FOREIGN)
         put_number(&out, "customer_id", REQUIRED, events_mix(key) % 500000);
     put_brace(&out, '}');
     return out.at;

@@ -141,7 +141,7 @@ def shapes(bench: Bench) -> None:
         "100 columns": Run(replace(plain, columns=100), 1),
         "a string key of 36 bytes": Run(replace(plain, key_kind="string"), 1),
         "a key of two columns": Run(replace(plain, key_kind="composite"), 1),
-        "repartitioned": Run(plain, 1, repartition=True),
+        "repartitioned": Run(replace(plain, key_kind="foreign"), 1),
         "Avro": Run(replace(plain, encoding="avro"), 1),
         "inline schemas": Run(replace(plain, encoding="inline"), 1),
     }

@@ -28,8 +28,8 @@ class Running:
 
 def start_tideline(job: KafkaJob, topic: str, scd_type: int, flags: Sequence[str], repartition: bool) -> Running:
     job.connection = ["-b", job.kafka.brokers, "--name", job.name, *flags]
-    options = f"topic = '{topic}'" + (", repartition = 'true'" if repartition else "")
-    job.pipeline.write_text(f"CREATE SOURCE src WITH ({options});\n" + flow("", scd_type))
+    keys = "KEYS (order_id)" if repartition else ""
+    job.pipeline.write_text(f"CREATE SOURCE src WITH (topic = '{topic}');\n" + flow(keys, scd_type))
     return Running(job.start(), job.name, job.own_topic("changelog"), 0)
 
 

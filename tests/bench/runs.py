@@ -34,8 +34,11 @@ class Run:
     scd_type: int
     program: str = "tideline"
     flags: tuple[str, ...] = ()
-    repartition: bool = False
     time_once: bool = False
+
+    @property
+    def repartition(self) -> bool:
+        return self.workload.key_kind == "foreign"
 
 
 @dataclass(frozen=True)
@@ -161,6 +164,8 @@ class Bench:
 
     def _check(self, job: KafkaJob, run: Run) -> None:
         read = read_command(self.kafka.brokers, job.own_topic("feed"))
+        if run.repartition and (moved := sum(self.kafka.ends(job.own_topic("inbox")))) < run.workload.events / 2:
+            raise RuntimeError(f"only {moved} of {run.workload.events} events changed shards")
         if run.program != "flink":
             self.inputs.check_feed(read, run.workload, run.scd_type)
             return
