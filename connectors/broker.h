@@ -74,6 +74,12 @@ struct group_event {
     size_t count;
 };
 
+struct group_member {
+    const char *name; /* Its group.instance.id, or else its client.id. */
+    const char *host;
+    bool ours; /* It has this client's identity, with any thread number. */
+};
+
 struct delivery {
     enum {
         DELIVERY_RECORD,
@@ -136,6 +142,10 @@ struct broker_calls {
      * ERROR_RETRY, within about a second, while an open transaction holds any of them. */
     bool (*query_committed)(struct broker *broker, struct partition_offset *partitions,
                             size_t count, struct error *err);
+    /* The members, by name, in `arena`. It needs no join, and disturbs nobody. One that closed has
+     * left; one that was killed is listed until its session times out. */
+    bool (*list_members)(struct broker *broker, struct arena *arena, struct group_member **members,
+                         size_t *count, struct error *err);
 
     /* Reading, always read_committed. */
 

@@ -287,6 +287,13 @@ static bool rehearsal_poll_group(struct broker *broker, int timeout_ms, struct g
     return true;
 }
 
+static bool rehearsal_list_members(struct broker *broker, struct arena *arena,
+                                   struct group_member **members, size_t *count, struct error *err)
+{
+    struct broker *real = rehearsal_of(broker)->real;
+    return real->calls->list_members(real, arena, members, count, err);
+}
+
 static bool rehearsal_query_committed(struct broker *broker, struct partition_offset *partitions,
                                       size_t count, struct error *err)
 {
@@ -587,6 +594,7 @@ static const struct broker_calls calls = {
     .join = rehearsal_join,
     .poll_group = rehearsal_poll_group,
     .query_committed = rehearsal_query_committed,
+    .list_members = rehearsal_list_members,
     .watch = rehearsal_watch,
     .unwatch = rehearsal_unwatch,
     .poll = rehearsal_poll,

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "connectors/kafka/members.h"
 
 #define LEAVE_TIMEOUT_MS 2000
 #define CLOSE_TIMEOUT_MS 1000
@@ -138,41 +139,6 @@ static int32_t count_assigned(const rd_kafka_ConsumerGroupDescription_t *descrip
     return count;
 }
 
-/* Returns the broker's reply if it is the group's coordinator, and otherwise NULL. */
-static rd_kafka_event_t *describe_at(struct admin *admin, int32_t broker, int timeout_ms)
-{
-    char reason[128];
-    struct error ignored;
-    size_t count = 0;
-    struct request request =
-        admin_begin(admin, RD_KAFKA_ADMIN_OP_DESCRIBECONSUMERGROUPS, timeout_ms);
-    rd_kafka_AdminOptions_set_broker(request.options, broker, reason, sizeof reason);
-    rd_kafka_DescribeConsumerGroups(admin->client, &admin->cluster->member.group, 1,
-                                    request.options, request.replies);
-    rd_kafka_event_t *reply = admin_finish(admin, &request, "describe the group", &ignored);
-    const rd_kafka_ConsumerGroupDescription_t **groups =
-        reply ? rd_kafka_DescribeConsumerGroups_result_groups(reply, &count) : NULL;
-    if (count && !rd_kafka_ConsumerGroupDescription_error(groups[0]))
-        return reply;
-    rd_kafka_event_destroy(reply);
-    return NULL;
-}
-
-/* Asks each broker in turn. Left to find the coordinator itself, librdkafka aborts the process if
- * it finds it just after the request has timed out. */
-static rd_kafka_event_t *describe_group(struct admin *admin)
-{
-    const struct rd_kafka_metadata *metadata;
-    int64_t deadline_ms = clock_steady_ms() + CALL_TIMEOUT_MS;
-    if (rd_kafka_metadata(admin->client, 0, NULL, &metadata, CALL_TIMEOUT_MS))
-        return NULL;
-    rd_kafka_event_t *reply = NULL;
-    for (int i = 0; i < metadata->broker_cnt && !reply && time_left_ms(deadline_ms); i++)
-        reply = describe_at(admin, metadata->brokers[i].id, time_left_ms(deadline_ms));
-    rd_kafka_metadata_destroy(metadata);
-    return reply;
-}
-
 /* Whether a partition that we subscribe to has no owner. Without an answer, it may be so. */
 static bool may_leave_partitions_out(struct group *group)
 {
@@ -185,7 +151,7 @@ static bool may_leave_partitions_out(struct group *group)
     if (!admin_describe(admin, topics, count, &ignored))
         return true;
 
-    rd_kafka_event_t *reply = describe_group(admin);
+    rd_kafka_event_t *reply = members_describe(admin, &ignored);
     const rd_kafka_ConsumerGroupDescription_t **groups =
         reply ? rd_kafka_DescribeConsumerGroups_result_groups(reply, &found) : NULL;
     bool left_out = found == 0;

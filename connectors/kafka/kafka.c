@@ -5,6 +5,7 @@
 
 #include "connectors/kafka/appender.h"
 #include "connectors/kafka/group.h"
+#include "connectors/kafka/members.h"
 #include "connectors/kafka/reader.h"
 #include "connectors/kafka/topics.h"
 #include "connectors/kafka/writer.h"
@@ -68,6 +69,12 @@ static bool kafka_poll_group(struct broker *broker, int timeout_ms, struct group
                              struct error *err)
 {
     return group_poll(&kafka_of(broker)->group, timeout_ms, event, err);
+}
+
+static bool kafka_list_members(struct broker *broker, struct arena *arena,
+                               struct group_member **members, size_t *count, struct error *err)
+{
+    return members_list(&kafka_of(broker)->admin, arena, members, count, err);
 }
 
 static bool kafka_query_committed(struct broker *broker, struct partition_offset *partitions,
@@ -150,6 +157,7 @@ static const struct broker_calls calls = {
     .join = kafka_join,
     .poll_group = kafka_poll_group,
     .query_committed = kafka_query_committed,
+    .list_members = kafka_list_members,
     .watch = kafka_watch,
     .unwatch = kafka_unwatch,
     .poll = kafka_poll,

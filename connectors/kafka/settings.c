@@ -336,7 +336,7 @@ struct kafka_embedded *settings_embedded(const struct kafka_settings *settings)
 }
 
 /* It starts with the group, so that one prefixed ACL covers every member's transactional.id. */
-static char *member_name(const struct kafka_settings *settings, const struct kafka_member *member)
+char *settings_member_name(const struct kafka_settings *settings, const struct kafka_member *member)
 {
     const char *identity = settings_get(settings, "group.instance.id");
     if (!identity || !identity[0])
@@ -352,7 +352,7 @@ bool settings_suit_member(const struct kafka_settings *settings, const struct ka
         return refuse("group.id", member->group, "The group is what --name says.", err);
 
     const char *id = settings_get(settings, "transactional.id");
-    char *ours = member_name(settings, member);
+    char *ours = settings_member_name(settings, member);
     bool ok =
         !id || strcmp(id, ours) == 0 ||
         refuse("transactional.id", ours,
@@ -397,7 +397,7 @@ static void size_fetches(rd_kafka_conf_t *conf, const struct kafka_settings *set
 static void set_derived(rd_kafka_conf_t *conf, const struct kafka_settings *settings,
                         enum client_kind kind, const struct kafka_member *member)
 {
-    char *name = member_name(settings, member);
+    char *name = settings_member_name(settings, member);
     set(conf, "client.id", name);
     if (FOR(kind) & CONSUMERS)
         set(conf, "group.id", member->group);

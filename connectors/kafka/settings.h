@@ -36,3 +36,7 @@ int settings_transaction_timeout_ms(const struct kafka_settings *settings);
 void settings_set_embedded(struct kafka_settings *settings, struct kafka_embedded *embedded);
 /* NULL with real brokers. */
 struct kafka_embedded *settings_embedded(const struct kafka_settings *settings);
+
+/* The member's group.instance.id, which ends with "-THREAD", for the caller to free. */
+char *settings_member_name(const struct kafka_settings *settings,
+                           const struct kafka_member *member);

@@ -58,6 +58,12 @@ bool remote_query_bounds(struct broker *broker, enum bound bound,
                    err);
 }
 
+bool remote_list_members(struct broker *broker, struct arena *arena, struct group_member **members,
+                         size_t *count, struct error *err)
+{
+    RETURN_RETRIED(broker->calls->list_members(broker, arena, members, count, err), err);
+}
+
 bool remote_watch(struct broker *broker, const char *topic, int32_t partition, int64_t offset,
                   void *tag, struct error *err)
 {

@@ -29,6 +29,8 @@ bool remote_prepare_topics(struct broker *broker, struct topic_spec *specs, size
                            struct error *err);
 bool remote_query_bounds(struct broker *broker, enum bound bound,
                          struct partition_offset *partitions, size_t count, struct error *err);
+bool remote_list_members(struct broker *broker, struct arena *arena, struct group_member **members,
+                         size_t *count, struct error *err);
 bool remote_watch(struct broker *broker, const char *topic, int32_t partition, int64_t offset,
                   void *tag, struct error *err);
 

@@ -493,6 +493,32 @@ static void test_a_refused_message_fails_the_whole_commit(void **state)
     assert_true(slice_equal(got.record.value, slice_of(large)));
 }
 
+static void test_members_are_listed_until_they_close(void **state)
+{
+    (void)state;
+    struct broker *onlooker = open_member("a", false), *twin = open_member("a-1", false);
+    struct group_member *members;
+    size_t count;
+    SCRIPT_CALL(onlooker, list_members, &test.arena, &members, &count);
+    assert_int_equal(count, 0);
+
+    struct outlet *out;
+    struct broker *owner = open_owner("a-1", false, &out);
+    SCRIPT_CALL(onlooker, list_members, &test.arena, &members, &count);
+    assert_int_equal(count, 1);
+    assert_non_null(strstr(members[0].name, topic_name("a-1")));
+    assert_string_equal(members[0].host, "127.0.0.1");
+    assert_false(members[0].ours);
+    SCRIPT_CALL(twin, list_members, &test.arena, &members, &count);
+    assert_int_equal(count, 1);
+    assert_true(members[0].ours);
+    script_commit(owner, test.in, 1);
+
+    close_member(owner);
+    SCRIPT_CALL(onlooker, list_members, &test.arena, &members, &count);
+    assert_int_equal(count, 0);
+}
+
 #define CONTRACT_TEST(function) cmocka_unit_test_setup_teardown(function, set_up, tear_down)
 
 int broker_contract_run(const char *name, const struct broker_factory *factory)
@@ -504,6 +530,7 @@ int broker_contract_run(const char *name, const struct broker_factory *factory)
         CONTRACT_TEST(test_open_and_aborted_records_stay_unseen),
         CONTRACT_TEST(test_a_revoked_member_commits_until_it_polls_and_a_closed_one_leaves),
         CONTRACT_TEST(test_one_partition_topics_spread_after_a_new_subscription),
+        CONTRACT_TEST(test_members_are_listed_until_they_close),
         CONTRACT_TEST(test_an_evicted_member_cannot_commit),
         CONTRACT_TEST(test_a_reused_identity_fences_its_earlier_holder),
         CONTRACT_TEST(test_a_restart_with_more_topics_gets_them),

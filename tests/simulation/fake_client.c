@@ -316,6 +316,22 @@ static bool client_poll_group(struct broker *broker, int timeout_ms, struct grou
     return true;
 }
 
+static bool client_list_members(struct broker *broker, struct arena *arena,
+                                struct group_member **members, size_t *count, struct error *err)
+{
+    struct client *client = client_of(broker);
+    if (!begin_query(client, FAKE_LIST_MEMBERS, err))
+        return false;
+    *count = client->group->members.count;
+    *members = arena_zeroed(arena, *count, sizeof **members);
+    for (size_t i = 0; i < *count; i++) {
+        const char *identity = client->group->members.items[i]->identity;
+        (*members)[i] = (struct group_member){arena_text(arena, slice_of(identity)), "127.0.0.1",
+                                              strcmp(identity, client->identity) == 0};
+    }
+    return true;
+}
+
 static bool client_query_committed(struct broker *broker, struct partition_offset *partitions,
                                    size_t count, struct error *err)
 {
@@ -600,6 +616,7 @@ static const struct broker_calls calls = {
     .join = client_join,
     .poll_group = client_poll_group,
     .query_committed = client_query_committed,
+    .list_members = client_list_members,
     .watch = client_watch,
     .unwatch = client_unwatch,
     .poll = client_poll,

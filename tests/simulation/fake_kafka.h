@@ -21,6 +21,7 @@ enum fake_step {
     FAKE_JOIN,
     FAKE_POLL_GROUP,
     FAKE_QUERY_COMMITTED,
+    FAKE_LIST_MEMBERS,
     FAKE_WATCH,
     FAKE_UNWATCH,
     FAKE_POLL,
