@@ -124,8 +124,12 @@ void edit_apply(struct fold *fold, const struct edit *edit);
 void versions_compare(struct fold *fold, const struct edit *edit, const struct entry *next,
                       struct stamp cause);
 
-/* lives.c: the entry that stands for the first truncate between two entries, if there is one;
- * `next` may be NULL. It looks at truncates that end lives, or at the others. */
+/* lives.c: the first truncate that follows `entry` and not `next`, which may be NULL; or NULL if
+ * there is none. It looks at truncates that end lives, or at the others. */
+const struct truncate *fold_truncate_between(const struct fold *fold, const struct entry *entry,
+                                             const struct entry *next, bool ending_lives);
+
+/* lives.c: the entry that stands for that truncate, if it ends something. */
 bool fold_cut_between(struct fold *fold, const struct entry *entry, const struct entry *next,
                       bool ending_lives, struct entry *cut);
 

@@ -66,10 +66,12 @@ bool lives_seek_renamed(struct fold *fold, struct slice order, struct entry *ent
     return false;
 }
 
-static const struct truncate *first_between(const struct fold *fold, const struct entry *entry,
-                                            const struct entry *next, bool ending_lives)
+const struct truncate *fold_truncate_between(const struct fold *fold, const struct entry *entry,
+                                             const struct entry *next, bool ending_lives)
 {
     const struct truncates *truncates = fold->truncates;
+    if (!truncates_may_follow(truncates, entry))
+        return NULL;
     const struct truncate *first = NULL;
     for (size_t i = 0; i < fold->summary.truncates_seen; i++) {
         const struct truncate *truncate = &truncates->items[i];
@@ -84,16 +86,16 @@ static const struct truncate *first_between(const struct fold *fold, const struc
 
 bool lives_end_after(const struct fold *fold, const struct entry *entry)
 {
-    return truncates_may_follow(fold->truncates, entry) && first_between(fold, entry, NULL, true);
+    return fold_truncate_between(fold, entry, NULL, true);
 }
 
 bool fold_cut_between(struct fold *fold, const struct entry *entry, const struct entry *next,
                       bool ending_lives, struct entry *cut)
 {
     bool ends_something = ending_lives ? !(entry->flags & ENTRY_ENDS_LIFE) : entry_is_live(entry);
-    if (!ends_something || !truncates_may_follow(fold->truncates, entry))
+    if (!ends_something)
         return false;
-    const struct truncate *truncate = first_between(fold, entry, next, ending_lives);
+    const struct truncate *truncate = fold_truncate_between(fold, entry, next, ending_lives);
     if (!truncate)
         return false;
     buffer_set(&fold->scratch, ending_lives ? entry_log(entry) : entry->order);

@@ -13,21 +13,6 @@ static bool ends_life(const struct entry *entry)
     return entry->flags & ENTRY_ENDS_LIFE;
 }
 
-/* Whether one of the truncates follows `entry`, and not `next`, which may be NULL. */
-static bool truncated(const struct fold *fold, const struct entry *entry, const struct entry *next,
-                      bool ending_lives)
-{
-    const struct truncates *truncates = fold->truncates;
-    if (!truncates_may_follow(truncates, entry))
-        return false;
-    for (size_t i = 0; i < fold->summary.truncates_seen; i++)
-        if ((truncates->items[i].by_log && fold->ordering == ORDER_BY_SEQUENCE) == ending_lives &&
-            truncate_follows(truncates, i, entry) &&
-            !(next && truncate_follows(truncates, i, next)))
-            return true;
-    return false;
-}
-
 /* Whether the key's life ends in the log after `entry`, and before `next` if that is given. */
 static bool life_ends(const struct fold *fold, const struct entry *entry, const struct entry *next)
 {
@@ -36,7 +21,7 @@ static bool life_ends(const struct fold *fold, const struct entry *entry, const 
         if (entry_logged_before(entry, ending) && (!next || entry_logged_before(ending, next)))
             return true;
     }
-    return truncated(fold, entry, next, true);
+    return fold_truncate_between(fold, entry, next, true);
 }
 
 /* The live entry that is last in the log: its life is the one in view. False if there is none. */
@@ -52,13 +37,17 @@ static bool find_latest(const struct entries *held, struct entry *latest)
     return found;
 }
 
-static void forget_earlier_lives(struct fold *fold, const struct entry *latest)
+/* Finds the latest entry, and forgets the lives before it. False if there is none. */
+static bool keep_last_life(struct fold *fold, struct entry *latest)
 {
+    if (!find_latest(&fold->held, latest))
+        return false;
     for (size_t i = fold->held.count; i-- > 0;) {
         const struct entry *entry = &fold->held.items[i];
         if (entry_logged_before(entry, latest) && life_ends(fold, entry, latest))
             entries_remove(&fold->held, i);
     }
+    return true;
 }
 
 /* Returns the row in view, as an entry. */
@@ -72,14 +61,16 @@ static struct entry fold_life(struct fold *fold, const struct entry *latest)
             (entry_logged_before(latest, &entry) && life_ends(fold, latest, &entry)))
             continue;
         if (entry_is_live(&entry)) {
-            bool follows = last.row.size && !deleted && !truncated(fold, &last, &entry, false);
+            bool follows =
+                last.row.size && !deleted && !fold_truncate_between(fold, &last, &entry, false);
             fold_inherit(fold, &entry, follows ? &last : NULL);
             last = entry;
         }
         deleted = !entry_is_live(&entry);
     }
     made_mark(fold, &last,
-              deleted || truncated(fold, &last, NULL, false) || life_ends(fold, latest, NULL));
+              deleted || fold_truncate_between(fold, &last, NULL, false) ||
+                  life_ends(fold, latest, NULL));
     return last;
 }
 
@@ -88,9 +79,8 @@ static void settle(struct fold *fold, struct slice old_row, struct stamp cause, 
 {
     struct entries *held = &fold->held;
     struct entry latest;
-    if (!find_latest(held, &latest))
+    if (!keep_last_life(fold, &latest))
         return;
-    forget_earlier_lives(fold, &latest);
     struct slice row = fold_life(fold, &latest).row;
     for (struct entry *entry = held->items; entry < held->items + held->count; entry++) {
         fold_inherit(fold, entry, NULL);
@@ -109,8 +99,8 @@ static bool repeats(struct fold *fold, const struct entry *previous, const struc
         if (entry_logged_before(previous, &fold->held.items[i]) &&
             entry_logged_before(&fold->held.items[i], entry))
             return false;
-    return !truncated(fold, previous, entry, false) && !life_ends(fold, previous, entry) &&
-           fold_repeats(fold, previous, arrival);
+    return !fold_truncate_between(fold, previous, entry, false) &&
+           !life_ends(fold, previous, entry) && fold_repeats(fold, previous, arrival);
 }
 
 static bool is_late(const struct fold *fold, const struct entry *entry, size_t index)
@@ -119,7 +109,7 @@ static bool is_late(const struct fold *fold, const struct entry *entry, size_t i
         if (entry_logged_before(entry, &fold->held.items[i]))
             return true;
     return (!ends_life(entry) && index < fold->held.count) || life_ends(fold, entry, NULL) ||
-           truncated(fold, entry, NULL, false);
+           fold_truncate_between(fold, entry, NULL, false);
 }
 
 static struct outcome add(struct fold *fold, struct arrival *arrival)
@@ -140,10 +130,7 @@ static struct outcome add(struct fold *fold, struct arrival *arrival)
     /* A row of an ended life must cover nothing of the next. */
     bool by_log = fold->ordering == ORDER_BY_SEQUENCE && arrival->change->enveloped;
     struct entry latest;
-    if (find_latest(held, &latest)) {
-        forget_earlier_lives(fold, &latest);
-        by_log |= life_ends(fold, &latest, NULL);
-    }
+    by_log |= keep_last_life(fold, &latest) && life_ends(fold, &latest, NULL);
     cover_prune(fold, index, by_log);
     settle(fold, old_row, entry->effective, late);
     return outcome;
