@@ -97,6 +97,11 @@ const char *text_nearest(struct slice typed, const char *const *words, size_t co
     return nearest;
 }
 
+int text_compare_pointed(const void *a, const void *b)
+{
+    return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
 /* Reads eight digits at once: pairs are joined, then pairs of pairs, then the two halves. */
 static bool read_eight_digits(const char *text, uint64_t *number)
 {

@@ -13,6 +13,9 @@ void text_fold(struct buffer *out, struct slice name);
 
 bool text_equal_folded(struct slice a, struct slice b);
 
+/* Orders an array of terminated texts by their bytes, for qsort and bsearch. */
+int text_compare_pointed(const void *a, const void *b);
+
 /* Returns the word that `typed` most likely misspells, or NULL if none is near. */
 const char *text_nearest(struct slice typed, const char *const *words, size_t count);
 

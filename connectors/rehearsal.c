@@ -13,6 +13,7 @@
 #include "base/buffer.h"
 #include "base/clock.h"
 #include "base/map.h"
+#include "base/text.h"
 
 #define NOT_FROZEN INT64_MAX
 
@@ -139,11 +140,6 @@ static bool rehearsal_describe(struct broker *broker, struct topic_info *topics,
     return true;
 }
 
-static int compare_names(const void *a, const void *b)
-{
-    return strcmp(*(const char *const *)a, *(const char *const *)b);
-}
-
 static bool rehearsal_list_topics(struct broker *broker, struct arena *arena, const char ***names,
                                   size_t *count, struct error *err)
 {
@@ -158,10 +154,10 @@ static bool rehearsal_list_topics(struct broker *broker, struct arena *arena, co
     for (const struct map_item *item; (item = map_next(&rehearsal->topics, &cursor));) {
         const struct outlet *topic = item->value;
         if (topic->pretended_count &&
-            !bsearch(&topic->name, *names, real_count, sizeof **names, compare_names))
+            !bsearch(&topic->name, *names, real_count, sizeof **names, text_compare_pointed))
             (*names)[(*count)++] = arena_text(arena, item->key);
     }
-    qsort(*names, *count, sizeof **names, compare_names);
+    qsort(*names, *count, sizeof **names, text_compare_pointed);
     return true;
 }
 

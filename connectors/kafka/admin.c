@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/map.h"
+#include "base/text.h"
 
 #define TRIM_TIMEOUT_MS 2000
 #define RETRY_PAUSE_MS 20
@@ -162,11 +163,6 @@ size_t admin_find_unwritable(struct admin *admin, const char **names, size_t cou
     return index;
 }
 
-static int compare_names(const void *a, const void *b)
-{
-    return strcmp(*(const char *const *)a, *(const char *const *)b);
-}
-
 bool admin_list_topics(struct admin *admin, struct arena *arena, const char ***names, size_t *count,
                        struct error *err)
 {
@@ -180,7 +176,7 @@ bool admin_list_topics(struct admin *admin, struct arena *arena, const char ***n
     for (size_t i = 0; i < *count; i++)
         (*names)[i] = arena_text(arena, slice_of(metadata->topics[i].topic));
     rd_kafka_metadata_destroy(metadata);
-    qsort(*names, *count, sizeof **names, compare_names);
+    qsort(*names, *count, sizeof **names, text_compare_pointed);
     return true;
 }
 

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/log.h"
+#include "base/text.h"
 #include "processor/cli/display.h"
 #include "processor/cli/stored.h"
 #include "processor/flow/wildcard.h"
@@ -67,18 +68,13 @@ static void add_match(struct plan *plan, const char *topic)
                   (struct planned){.name = table->name, .table = table, .matched = true});
 }
 
-static int compare_names(const void *a, const void *b)
-{
-    return strcmp(*(const char *const *)a, *(const char *const *)b);
-}
-
 static void warn_of_missing_topics(const struct table *table, const char **topics, size_t count)
 {
     for (size_t i = 0; i < table->flow_count; i++) {
         const struct source *source = table->flows[i].source;
         if (source->kind == SOURCE_TOPIC &&
             (count == 0 ||
-             !bsearch(&source->location, topics, count, sizeof *topics, compare_names)))
+             !bsearch(&source->location, topics, count, sizeof *topics, text_compare_pointed)))
             log_warning("table \"%s\" reads topic \"%s\", which the brokers do not list",
                         table->name, source->location);
     }

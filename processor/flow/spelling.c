@@ -146,11 +146,6 @@ void spell_columns(struct buffer *out, const char *const *names, size_t count,
     buffer_append_byte(out, ')');
 }
 
-static int compare_names(const void *a, const void *b)
-{
-    return strcmp(*(const char *const *)a, *(const char *const *)b);
-}
-
 static void spell_sorted(struct buffer *out, const struct pick *pick)
 {
     struct arena arena = {0};
@@ -161,7 +156,7 @@ static void spell_sorted(struct buffer *out, const struct pick *pick)
         text_fold(&folded, slice_of(pick->names[i]));
         names[i] = arena_text(&arena, buffer_slice(&folded));
     }
-    qsort(names, pick->count, sizeof *names, compare_names);
+    qsort(names, pick->count, sizeof *names, text_compare_pointed);
     spell_columns(out, names, pick->count, SPELLING_CANONICAL);
     buffer_free(&folded);
     arena_free(&arena);

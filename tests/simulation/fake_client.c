@@ -1,3 +1,4 @@
+#include "base/text.h"
 #include "tests/simulation/fake_cluster.h"
 
 #include <assert.h>
@@ -134,11 +135,6 @@ static bool client_describe(struct broker *broker, struct topic_info *topics, si
     return true;
 }
 
-static int compare_names(const void *a, const void *b)
-{
-    return strcmp(*(const char *const *)a, *(const char *const *)b);
-}
-
 static bool client_list_topics(struct broker *broker, struct arena *arena, const char ***names,
                                size_t *count, struct error *err)
 {
@@ -151,7 +147,7 @@ static bool client_list_topics(struct broker *broker, struct arena *arena, const
     for (const struct map_item *item; (item = map_next(topics, &cursor));)
         if (item->value)
             (*names)[(*count)++] = arena_text(arena, item->key);
-    qsort(*names, *count, sizeof **names, compare_names);
+    qsort(*names, *count, sizeof **names, text_compare_pointed);
     return true;
 }
 

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "base/text.h"
 #include "processor/query/mirror.h"
 #include "processor/query/scan.h"
 #include "processor/runtime/dead_letter.h"
@@ -18,15 +19,10 @@ struct trial {
     struct error *err;
 };
 
-static int compare_lines(const void *a, const void *b)
-{
-    return strcmp(*(const char *const *)a, *(const char *const *)b);
-}
-
 static void sort(struct lines *lines)
 {
     if (lines->count)
-        qsort(lines->items, lines->count, sizeof *lines->items, compare_lines);
+        qsort(lines->items, lines->count, sizeof *lines->items, text_compare_pointed);
 }
 
 /* Compares two collections of lines, whatever their order. */
