@@ -12,11 +12,23 @@
 #define HOT static inline __attribute__((always_inline))
 #define COLD static __attribute__((cold, noinline))
 
+/* A stream repeats its names, and to confirm one is quicker than to find its end. So each member
+ * has a slot, in the order of the text, with the plain name that was there last. */
+struct json_label {
+    char text[2 * JSON_BLOCK_BYTES]; /* "name": */
+    uint32_t name_size;
+    uint32_t inner_slots; /* The most that its value has taken, so that a null shifts no others. */
+};
+
+#define LABELS_MIN 16
+#define LABELS_MAX 1024
+
 struct parser {
     struct json_document *document;
     const char *start, *end;
     const char *last_space; /* Where the latest white space between parts began. */
     unsigned depth;
+    uint32_t slot; /* The next member's. */
     struct error *err;
 };
 
@@ -51,6 +63,18 @@ COLD void grow_tokens(struct json_document *document)
     document->capacity = document->capacity * 2 + 64;
     document->tokens =
         memory_resize(document->tokens, document->capacity, sizeof *document->tokens);
+}
+
+COLD void grow_labels(struct json_document *document)
+{
+    free(document->labels);
+    document->label_count = MAX(document->label_count * 2, LABELS_MIN);
+    document->labels = memory_zeroed(document->label_count, sizeof *document->labels);
+}
+
+HOT struct json_label *label_at(const struct json_document *document, uint32_t slot)
+{
+    return &document->labels[slot & (document->label_count - 1)];
 }
 
 HOT size_t add_token(struct json_document *document)
@@ -226,22 +250,142 @@ HOT const char *parse_member(struct parser *parser, const char *at, const char *
                   : parse_value(parser, at, end, level, false, &kind);
 }
 
+/* The usual_ functions pass what most members are made of, and give NULL for anything else, valid
+ * or not. They start at or before `last`, which leaves a block and a few bytes of input after it.
+ */
+#define USUAL_MARGIN (JSON_BLOCK_BYTES + 8)
+
+HOT const char *usual_run(const char *at, const char *last, size_t (*count_in)(const char *block))
+{
+    size_t count;
+    while (__builtin_expect((count = count_in(at)) == JSON_BLOCK_BYTES, 0))
+        if ((at += JSON_BLOCK_BYTES) > last)
+            return NULL;
+    return at + count;
+}
+
+HOT const char *usual_string(const char *at, const char *last)
+{
+    for (at++; (at = usual_run(at, last, json_count_plain));) {
+        if (__builtin_expect(*at == '"', 1))
+            return at + 1;
+        if (*at == '\\')
+            at = at[1] == '"' || at[1] == '\\' || at[1] == 'n' ? at + 2 : NULL;
+        else
+            at = (unsigned char)*at >= 0x80 ? json_skip_character(at, at + 4) : NULL;
+        if (!at || at > last)
+            break;
+    }
+    return NULL;
+}
+
+/* It may stop short in a number, and then no comma follows. */
+HOT const char *usual_value(const char *at, const char *last, uint8_t *kind)
+{
+    *kind = JSON_STRING;
+    if (*at == '"')
+        return usual_string(at, last);
+    *kind = JSON_NUMBER;
+    if (json_is_digit(*at)) {
+        at = *at == '0' ? at + 1 : usual_run(at, last, json_count_digits);
+        if (at && *at == '.' && at < last && json_is_digit(at[1]))
+            return usual_run(at + 1, last, json_count_digits);
+        return at;
+    }
+    *kind = JSON_NULL;
+    if (memcmp(at, "null", 4) == 0)
+        return at + 4;
+    *kind = JSON_BOOLEAN;
+    return memcmp(at, "true", 4) == 0 ? at + 4 : memcmp(at, "false", 5) == 0 ? at + 5 : NULL;
+}
+
+/* Gives the start of the value. `at` is a quote, which a label that is still zero lacks. */
+HOT const char *usual_name(const char *at, const char *last, struct json_label *label)
+{
+    size_t size = label->name_size + 3;
+    size_t same = json_count_same(at, label->text);
+    if (__builtin_expect(same >= size, 1))
+        return at + size;
+    if (same == JSON_BLOCK_BYTES && last - at >= JSON_BLOCK_BYTES &&
+        same + json_count_same(at + same, label->text + same) >= size)
+        return at + size;
+    const char *quote = usual_run(at + 1, last, json_count_plain);
+    if (!quote || memcmp(quote, "\":", 2) != 0)
+        return NULL;
+    size = (size_t)(quote + 2 - at);
+    if (last - at >= JSON_BLOCK_BYTES && size <= sizeof label->text) {
+        *label = (struct json_label){.name_size = (uint32_t)size - 3};
+        memcpy(label->text, at, sizeof label->text);
+    }
+    return at + size;
+}
+
+/* Makes tokens of up to `limit` members that have a plain name, a usual value and no white space.
+ * `at` is the brace or comma before the first, and the result is the byte after the last. Apart
+ * from the rest, this loop keeps all in registers. */
+static __attribute__((noinline)) const char *parse_usual_members(struct parser *parser,
+                                                                 const char *at, size_t limit)
+{
+    const struct json_document document = *parser->document;
+    const char *last = parser->end - USUAL_MARGIN;
+    struct json_token *token = document.tokens + document.count;
+    const struct json_token *tokens_end = token + MIN(limit, document.capacity - document.count);
+    uint32_t slot = parser->slot;
+    while (token < tokens_end && at < last && at[1] == '"') {
+        struct json_label *label = label_at(&document, slot);
+        const char *value = usual_name(at + 1, last, label);
+        uint8_t kind;
+        const char *after = value && value <= last ? usual_value(value, last, &kind) : NULL;
+        if (!after || (*after != ',' && *after != '}'))
+            break;
+        *token++ = (struct json_token){{at + 2, (size_t)(value - at - 4)},
+                                       {value, (size_t)(after - value)},
+                                       .span = 1,
+                                       .kind = kind};
+        slot += 1 + label->inner_slots;
+        at = after;
+        if (*at == '}')
+            break;
+    }
+    parser->slot = slot;
+    parser->document->count = (size_t)(token - document.tokens);
+    return at;
+}
+
+HOT const char *parse_other_member(struct parser *parser, const char *at, unsigned level)
+{
+    struct json_label *label = label_at(parser->document, parser->slot++);
+    uint32_t first_inner = parser->slot;
+    at = parse_member(parser, at, parser->end, level, true);
+    label->inner_slots = MAX(label->inner_slots, MIN(parser->slot - first_inner, LABELS_MAX));
+    parser->slot = first_inner + label->inner_slots;
+    return at;
+}
+
 static const char *parse_object(struct parser *parser, const char *at, unsigned level, bool listed)
 {
     const char *end = parser->end;
-    at++;
-    if (peek(parser, &at, end) == '}')
-        return at + 1;
-    for (size_t members = 1;; members++) {
-        at = parse_member(parser, at, end, level, listed);
+    const char *inside = at + 1;
+    if (peek(parser, &inside, end) == '}')
+        return inside + 1;
+    /* `at` is the brace or the comma before a member. */
+    for (size_t members = 0;; members++) {
+        if (listed && end - at > USUAL_MARGIN && at[1] == '"') {
+            size_t count = parser->document->count;
+            at = parse_usual_members(parser, at, COLUMNS_MAX - members);
+            members += parser->document->count - count;
+            if (*at == '}')
+                return at + 1;
+        }
+        if (members == COLUMNS_MAX && listed)
+            return too_wide(parser, at + 1);
+        at = listed ? parse_other_member(parser, at + 1, level)
+                    : parse_member(parser, at + 1, end, level, false);
         if (!at)
             return NULL;
         char next = peek(parser, &at, end);
         if (next != ',')
             return next == '}' ? at + 1 : malformed(parser, at, "expected ',' or '}'");
-        at++;
-        if (members == COLUMNS_MAX && listed)
-            return too_wide(parser, at);
     }
 }
 
@@ -250,19 +394,24 @@ bool json_parse(struct json_document *document, struct slice input, unsigned dep
 {
     const char *start = input.data ? input.data : "";
     const char *end = start + input.size;
-    struct parser parser = {document, start, end, start, depth, err};
+    struct parser parser = {document, start, end, start, depth, 0, err};
     document->count = 0;
+    if (depth && !document->labels)
+        grow_labels(document);
     const char *at = parse_token(&parser, json_skip_space(start, end), end, 0, SLICE(""), false);
     if (at && json_skip_space(at, end) < end)
         at = malformed(&parser, json_skip_space(at, end), "more follows the value");
     if (!at)
         document->count = 0;
+    if (parser.slot > document->label_count && document->label_count < LABELS_MAX)
+        grow_labels(document);
     return at != NULL;
 }
 
 void json_document_free(struct json_document *document)
 {
     free(document->tokens);
+    free(document->labels);
     *document = (struct json_document){0};
 }
 

@@ -36,6 +36,9 @@ struct json_token {
 struct json_document {
     struct json_token *tokens; /* The root is the first. They point into the input. */
     size_t count, capacity;
+    struct json_label
+        *labels; /* Names from earlier inputs. They speed it up, and change no result. */
+    size_t label_count;
 };
 
 /* Fails with an ERROR_RECORD that gives the cause and the byte, but none of the input:

@@ -4,6 +4,7 @@
  * The vector loops leave their last few bytes to the portable ones. */
 #pragma once
 
+#include <endian.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -55,23 +56,6 @@ static inline const char *json_skip_plain_portable(const char *at, const char *e
     return at;
 }
 
-static inline const char *json_skip_plain(const char *at, const char *end)
-{
-#ifdef __SSE2__
-    for (; end - at >= 16; at += 16) {
-        __m128i bytes = _mm_loadu_si128((const __m128i *)at);
-        __m128i marks = _mm_or_si128(_mm_cmpeq_epi8(bytes, _mm_set1_epi8('"')),
-                                     _mm_cmpeq_epi8(bytes, _mm_set1_epi8('\\')));
-        /* The comparison is signed, so it also finds the bytes above ASCII. */
-        int stops =
-            _mm_movemask_epi8(_mm_or_si128(marks, _mm_cmplt_epi8(bytes, _mm_set1_epi8(0x20))));
-        if (stops)
-            return at + (unsigned)__builtin_ctz((unsigned)stops);
-    }
-#endif
-    return json_skip_plain_portable(at, end);
-}
-
 static inline const char *json_skip_digits_portable(const char *at, const char *end)
 {
     while (at < end && json_is_digit(*at))
@@ -79,17 +63,75 @@ static inline const char *json_skip_digits_portable(const char *at, const char *
     return at;
 }
 
-static inline const char *json_skip_digits(const char *at, const char *end)
+/* The compiler makes SSE2 or NEON of a block's operators. A comparison sets each byte that passes
+ * to all ones. */
+#define JSON_BLOCK_BYTES 16
+typedef int8_t json_block __attribute__((vector_size(JSON_BLOCK_BYTES)));
+
+static inline json_block json_block_at(const char *at)
+{
+    json_block block;
+    memcpy(&block, at, sizeof block);
+    return block;
+}
+
+static inline size_t json_count_passed_portable(json_block passes)
+{
+    uint64_t halves[2];
+    memcpy(halves, &passes, sizeof halves);
+    for (size_t i = 0; i < 2; i++)
+        if (~halves[i])
+            return 8 * i + (unsigned)__builtin_ctzll(~le64toh(halves[i])) / 8;
+    return JSON_BLOCK_BYTES;
+}
+
+static inline size_t json_count_passed(json_block passes)
 {
 #ifdef __SSE2__
-    for (; end - at >= 16; at += 16) {
-        __m128i bytes = _mm_loadu_si128((const __m128i *)at);
-        int stops = _mm_movemask_epi8(_mm_or_si128(_mm_cmplt_epi8(bytes, _mm_set1_epi8('0')),
-                                                   _mm_cmpgt_epi8(bytes, _mm_set1_epi8('9'))));
-        if (stops)
-            return at + (unsigned)__builtin_ctz((unsigned)stops);
-    }
+    return (unsigned)__builtin_ctz(~(unsigned)_mm_movemask_epi8((__m128i)passes));
+#else
+    return json_count_passed_portable(passes);
 #endif
+}
+
+/* These count the bytes at the front of a whole block that are plain, digits, or as in another. */
+
+static inline size_t json_count_plain(const char *at)
+{
+    json_block block = json_block_at(at);
+    /* Flipping one bit puts the quote next to the control characters. The comparison is signed, so
+     * it also stops at the bytes above ASCII. */
+    return json_count_passed(((block ^ 2) > ('"' ^ 2)) & (block != '\\'));
+}
+
+static inline size_t json_count_digits(const char *at)
+{
+    json_block block = json_block_at(at);
+    return json_count_passed((block > '0' - 1) & (block < '9' + 1));
+}
+
+static inline size_t json_count_same(const char *at, const char *other)
+{
+    return json_count_passed(json_block_at(at) == json_block_at(other));
+}
+
+static inline const char *json_skip_plain(const char *at, const char *end)
+{
+    for (; end - at >= JSON_BLOCK_BYTES; at += JSON_BLOCK_BYTES) {
+        size_t count = json_count_plain(at);
+        if (count < JSON_BLOCK_BYTES)
+            return at + count;
+    }
+    return json_skip_plain_portable(at, end);
+}
+
+static inline const char *json_skip_digits(const char *at, const char *end)
+{
+    for (; end - at >= JSON_BLOCK_BYTES; at += JSON_BLOCK_BYTES) {
+        size_t count = json_count_digits(at);
+        if (count < JSON_BLOCK_BYTES)
+            return at + count;
+    }
     return json_skip_digits_portable(at, end);
 }
 

@@ -281,6 +281,82 @@ static void test_vector_and_portable_scans_agree_on_every_byte_and_place(void **
     }
 }
 
+static void test_both_counts_of_a_block_agree_on_every_pattern(void **state)
+{
+    (void)state;
+    for (unsigned pattern = 0; pattern < 1U << JSON_BLOCK_BYTES; pattern++) {
+        json_block passes = {0};
+        for (size_t i = 0; i < JSON_BLOCK_BYTES; i++)
+            passes[i] = (int8_t)(pattern >> i & 1 ? -1 : 0);
+        assert_int_equal(json_count_passed(passes), __builtin_ctz(~pattern));
+        assert_int_equal(json_count_passed_portable(passes), __builtin_ctz(~pattern));
+    }
+}
+
+static void check_tokens_alike(const struct json_document *got, const struct json_document *want)
+{
+    assert_int_equal(got->count, want->count);
+    for (size_t i = 0; i < got->count; i++) {
+        const struct json_token *a = &got->tokens[i], *b = &want->tokens[i];
+        check_bytes("name", a->name, b->name);
+        check_bytes("text", a->text, b->text);
+        assert_true(a->span == b->span && a->kind == b->kind &&
+                    a->name_escaped == b->name_escaped && a->spaced == b->spaced);
+    }
+}
+
+/* The walk shares no code with the tokenizer's quick path. */
+static void check_tokens_by_walking(const struct json_token *object)
+{
+    const struct json_token *token = object + 1;
+    struct slice name, value;
+    for (struct json_items items = json_items_of(object->text);
+         json_items_next(&items, &name, &value); token += token->span) {
+        check_bytes("name", token->name, name);
+        check_bytes("text", token->text, value);
+        assert_int_equal(token->kind, json_kind_of(value));
+        if (token->span > 1)
+            check_tokens_by_walking(token);
+    }
+    assert_ptr_equal(token, object + object->span);
+}
+
+/* At depth 0 no member takes the quick path, so that verdict is the measure. */
+static void test_earlier_inputs_change_no_result(void **state)
+{
+    (void)state;
+    static const char usual[] =
+        "{\"a\":{\"id\":0,\"\":10.25,\"a_name_above_one_block\":\"é\\n\\\"\\\\\",\"b\":true,"
+        "\"a_name_that_is_longer_than_two_blocks\":false},\"n\":null,\"ts\":17900000000010000001,"
+        "\"text\":\"a string that is longer than a "
+        "block\",\"z\":{\"y\":1,\"x\":\"😀\"},\"op\":\"c\"}";
+    static const char bytes[] = "\"\\{}[],: 01.-enx\n\x80\xc3";
+    struct json_document used = {0};
+    uint64_t seed = 1;
+    for (int round = 0; round < 30000; round++) {
+        size_t size = round % 8 ? sizeof usual - 1 : 1 + draw(&seed, sizeof usual - 1);
+        char *text = exact_copy((struct slice){usual, size});
+        for (size_t edits = draw(&seed, 3); edits > 0; edits--)
+            text[draw(&seed, size)] = bytes[draw(&seed, sizeof bytes)];
+        struct slice input = {text, size};
+        struct json_document fresh = {0};
+        struct error got, want;
+        bool valid = json_parse(&fresh, input, 0, &want);
+        assert_int_equal(json_parse(&used, input, 2, &got), valid);
+        if (valid) {
+            assert_true(json_parse(&fresh, input, 2, &want));
+            check_tokens_alike(&used, &fresh);
+            if (used.count > 1)
+                check_tokens_by_walking(used.tokens);
+        } else {
+            assert_string_equal(got.message, want.message);
+        }
+        json_document_free(&fresh);
+        free(text);
+    }
+    json_document_free(&used);
+}
+
 static void test_strings_are_written_in_each_spelling(void **state)
 {
     (void)state;
@@ -341,6 +417,8 @@ int main(void)
         cmocka_unit_test(test_a_member_is_the_last_of_its_exact_name),
         cmocka_unit_test(test_validated_text_is_walked_compacted_and_unescaped),
         cmocka_unit_test(test_vector_and_portable_scans_agree_on_every_byte_and_place),
+        cmocka_unit_test(test_both_counts_of_a_block_agree_on_every_pattern),
+        cmocka_unit_test(test_earlier_inputs_change_no_result),
         cmocka_unit_test(test_strings_are_written_in_each_spelling),
         cmocka_unit_test(test_any_bytes_are_written_as_json),
         cmocka_unit_test(test_base64_is_padded),
