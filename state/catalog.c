@@ -1,5 +1,6 @@
 #include "state/catalog.h"
 
+#include <assert.h>
 #include <stdlib.h>
 
 #include "state/keyspace.h"
@@ -148,6 +149,41 @@ void catalog_release(struct store *store, struct claim *claim)
     if (claim->shard->holder == claim)
         claim->shard->holder = NULL;
     pthread_mutex_unlock(&store->lock);
+}
+
+static struct map_item *next_of_table(struct store *store, const char *table, size_t *cursor)
+{
+    for (struct map_item *item; (item = map_next(&store->catalog, cursor));)
+        if (item->value && strcmp(((struct catalog_shard *)item->value)->table, table) == 0)
+            return item;
+    return NULL;
+}
+
+bool catalog_drop(struct store *store, const char *table, uint32_t *first_space,
+                  uint32_t *last_space, struct error *err)
+{
+    struct sorted_run run;
+    struct map_item *item;
+    *first_space = UINT32_MAX;
+    *last_space = 0;
+    pthread_mutex_lock(&store->lock);
+    sorted_run_begin(&run, store, 0);
+    for (size_t cursor = 0; (item = next_of_table(store, table, &cursor));) {
+        const struct catalog_shard *shard = item->value;
+        assert(!shard->holder);
+        sorted_run_put(&run, item->key, NO_SLICE);
+        sorted_run_clear_space(&run, shard->space);
+        *first_space = MIN(*first_space, shard->space);
+        *last_space = MAX(*last_space, shard->space);
+    }
+    bool dropped = sorted_run_commit(&run, true, err);
+    for (size_t cursor = 0; dropped && (item = next_of_table(store, table, &cursor));) {
+        free(item->value);
+        item->value = NULL;
+    }
+    sorted_run_end(&run);
+    pthread_mutex_unlock(&store->lock);
+    return dropped;
 }
 
 bool catalog_check_claim(const struct claim *claim, struct error *err)

@@ -21,6 +21,10 @@ bool catalog_claim(struct store *store, const char *table, int32_t index, uint64
                    struct claim *claim, struct error *err);
 void catalog_release(struct store *store, struct claim *claim);
 
+/* Removes a table's shards, and gives the span of their spaces: empty if there were none. */
+bool catalog_drop(struct store *store, const char *table, uint32_t *first_space,
+                  uint32_t *last_space, struct error *err);
+
 /* Fails with ERROR_RETRY if the claim is lost. */
 bool catalog_check_claim(const struct claim *claim, struct error *err);
 

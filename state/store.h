@@ -40,6 +40,17 @@ const char *store_owner(const struct store *store);
 /* Copies all shards into an empty store. */
 bool store_copy(struct store *from, struct store *to, struct error *err);
 
+/* Once this returns, no file of the store holds a removed or overwritten value of a key with this
+ * prefix. It rewrites the sorted runs, and needs room for that; further calls cost next to nothing
+ * until the next write. Fails with ERROR_RETRY if a cursor, or a cache that has sought an entry
+ * since its last checkpoint, holds an old file for some seconds. */
+bool store_purge(struct store *store, uint32_t space, enum family family, struct slice prefix,
+                 struct error *err);
+
+/* Removes a table's shards, atomically and durably, and frees their disk. None may be open. A table
+ * that is not there is no failure. */
+bool store_drop_table(struct store *store, const char *table, struct error *err);
+
 /* What is local about a shard: never in the changelog. */
 struct shard_copy {
     int64_t changelog_offset; /* The first changelog record that this copy lacks. */
