@@ -83,14 +83,17 @@ $(BUILD)/san/tideline: $(SOURCES:%.c=$(BUILD)/san/%.o)
 $(TESTS): %: %.o $(BUILD)/san/libtest.a
 	@$(CC) $(SANITIZE) $^ $(LIBS) -lcmocka -o $@
 
-test: $(TESTS) $(BUILD)/san/tideline
+$(BUILD)/san/parquet_tool: $(BUILD)/san/tests/support/parquet_tool.o $(BUILD)/san/libtest.a
+	@$(CC) $(SANITIZE) $^ $(LIBS) -o $@
+
+test: $(TESTS) $(BUILD)/san/tideline $(BUILD)/san/parquet_tool
 	@$(MAKE) --no-print-directory test-unit
 	@$(MAKE) --no-print-directory test-integration
 
 test-unit: $(TESTS)
 	@set -e; for test in $^; do $$test; done
 
-test-integration: $(BUILD)/san/tideline | deps-test
+test-integration: $(BUILD)/san/tideline $(BUILD)/san/parquet_tool | deps-test
 	TIDELINE_BINARY=$(abspath $<) $(PYTHON) -m pytest -c tests/pytest.ini tests/integration -n 3 $(PYTEST_FLAGS)
 
 $(BUILD)/simulation: $(patsubst %.c,$(BUILD)/obj/%.o,tests/simulation/test_simulation.c $(TEST_SUPPORT) $(LIBRARY))

@@ -10,6 +10,7 @@
 #define STEP_BYTES (256 * KIB)
 #define GZIP_WRAPPER 16
 #define ZSTD_WINDOW_BITS_MAX 25
+#define ZSTD_LEVEL 1
 
 /* Snappy's densest element is a copy of 64 bytes, written in three. */
 #define SNAPPY_RATIO_MAX 22
@@ -143,6 +144,16 @@ bool decompress(enum compression compression, struct slice input, struct buffer 
     }
     decompressor_free(decompressor);
     return whole;
+}
+
+void compress_zstd(struct buffer *out, struct slice bytes)
+{
+    size_t room = ZSTD_compressBound(bytes.size);
+    size_t size =
+        ZSTD_compress(buffer_reserve(out, room), room, bytes.data, bytes.size, ZSTD_LEVEL);
+    if (ZSTD_isError(size)) /* With that room, only for lack of memory. */
+        abort();
+    out->size += size;
 }
 
 uint32_t compress_crc32(struct slice bytes)

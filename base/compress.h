@@ -1,4 +1,5 @@
-/* compress.h: undoes gzip, deflate, Zstandard and Snappy, in memory that the caller bounds.
+/* compress.h: undoes gzip, deflate, Zstandard and Snappy, in memory that the caller bounds,
+ * and makes Zstandard.
  *
  * A failure gives its cause as a phrase that lives for ever, such as "incorrect data check". */
 #pragma once
@@ -31,6 +32,9 @@ bool decompressor_at_rest(const struct decompressor *decompressor);
  * if that is above `size_max`. */
 bool decompress(enum compression compression, struct slice input, struct buffer *out,
                 size_t size_max, const char **cause);
+
+/* Appends one Zstandard frame. */
+void compress_zstd(struct buffer *out, struct slice bytes);
 
 /* The checksum of gzip. */
 uint32_t compress_crc32(struct slice bytes);

@@ -2,8 +2,9 @@
  * call appends the file's next bytes to `out`, which the caller may write and empty at any time.
  *
  * It holds one row group, of about PARQUET_GROUP_BYTES. Pages are in Zstandard and have CRCs, and
- * each column of a group has its least and greatest value and its count of nulls. The same rows
- * give the same bytes. One thread at a time. */
+ * each column of a group has its least and greatest value (unless it has a NaN or a long value)
+ * and its count of nulls. The footer has a CRC too. The same rows give the same bytes. One thread
+ * at a time. */
 #pragma once
 
 #include "base/buffer.h"
@@ -12,11 +13,12 @@
 
 #define PARQUET_GROUP_BYTES (16 * MIB)
 
-/* What a column takes. Null and empty text are null in any, and a JSON column takes every value. */
+/* What a column takes. Null and empty text are null in any, and a JSON column takes every value,
+ * dropping only the white space between its parts. */
 enum parquet_fit {
     /* What its type holds without rounding, however that is spelled: 7.9 in a DECIMAL(12,2). As in
      * a declared column, a string takes any value as its JSON text, and a time with a zone and one
-     * without meet in UTC. */
+     * without meet in UTC. A float takes the nearest to any number within its range. */
     PARQUET_FIT_VALUE,
     /* Only what reader.h gives back byte for byte. */
     PARQUET_FIT_TEXT,
