@@ -70,6 +70,17 @@ bool disk_write(int file, struct slice bytes, const char *path, struct error *er
     return true;
 }
 
+bool disk_write_file(const char *path, struct slice bytes, struct error *err)
+{
+    int file = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+    if (file < 0)
+        return error_system(err, errno, "make", path);
+    bool written = disk_write(file, bytes, path, err) &&
+                   (fsync(file) == 0 || error_system(err, errno, "sync", path));
+    close(file);
+    return written;
+}
+
 char *disk_make_scratch(struct error *err)
 {
     const char *parent = getenv("TMPDIR");

@@ -16,6 +16,9 @@ bool disk_read_file(const char *path, size_t size_max, struct buffer *out, struc
 /* Writes everything. `path` is for the error. */
 bool disk_write(int file, struct slice bytes, const char *path, struct error *err);
 
+/* Makes or replaces a file, and syncs its content. */
+bool disk_write_file(const char *path, struct slice bytes, struct error *err);
+
 /* Makes a private folder under $TMPDIR, and returns its path for the caller to free. */
 char *disk_make_scratch(struct error *err);
 

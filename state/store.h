@@ -40,6 +40,10 @@ const char *store_owner(const struct store *store);
 /* Copies all shards into an empty store. */
 bool store_copy(struct store *from, struct store *to, struct error *err);
 
+/* Makes, in the folder `to_folder`, a durable copy of the store as it is now, beside a writer or
+ * not. Sorted files are hard-linked where the file system allows. */
+bool store_clone(const char *from_folder, const char *to_folder, struct error *err);
+
 /* Once this returns, no file of the store holds a removed or overwritten value of a key with this
  * prefix. It rewrites the sorted runs, and needs room for that; further calls cost next to nothing
  * until the next write. Fails with ERROR_RETRY if a cursor, or a cache that has sought an entry

@@ -106,24 +106,13 @@ static bool read_label(struct store_folder *folder, struct error *err)
     return read;
 }
 
-static bool write_synced(const char *path, struct slice bytes, struct error *err)
-{
-    int file = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
-    if (file < 0)
-        return error_system(err, errno, "make", path);
-    bool written = disk_write(file, bytes, path, err) &&
-                   (fsync(file) == 0 || error_system(err, errno, "sync", path));
-    close(file);
-    return written;
-}
-
 static bool write_label(struct store_folder *folder, const char *owner, struct error *err)
 {
     char *draft = memory_format("%s/" LABEL_DRAFT_NAME, folder->database_path);
     char *path = memory_format("%s/" LABEL_NAME, folder->database_path);
     char *label = memory_format(LABEL_START "%d\n%s", FORMAT_VERSION, owner);
     bool written = disk_make_folder(folder->database_path, err) &&
-                   write_synced(draft, slice_of(label), err) &&
+                   disk_write_file(draft, slice_of(label), err) &&
                    (rename(draft, path) == 0 || error_system(err, errno, "make", path)) &&
                    disk_sync_folder(folder->database_path, err);
     free(draft);

@@ -82,6 +82,33 @@ const struct command commands[] = {
         .perform = command_status,
     },
     {
+        .name = "checkpoint create",
+        .operands = "NAME",
+        .operands_min = 1,
+        .operands_max = 1,
+        .summary = "keep a named copy of the state, with its offsets",
+        .description = "It goes to STATE/checkpoints/NAME; a NAME with a slash in it is a path.\n"
+                       "It works beside a running writer. With -b and --name it copies the group.",
+        .perform = command_create_checkpoint,
+    },
+    {
+        .name = "checkpoint list",
+        .operands = "[NAME...]",
+        .operands_max = ANY_COUNT,
+        .summary = "show the checkpoints, and check their files",
+        .description = "Without a name or a path it shows all in STATE/checkpoints.",
+        .perform = command_list_checkpoints,
+    },
+    {
+        .name = "checkpoint drop",
+        .operands = "NAME",
+        .operands_min = 1,
+        .operands_max = 1,
+        .summary = "remove a checkpoint",
+        .description = "It refuses a folder that holds anything else.",
+        .perform = command_drop_checkpoint,
+    },
+    {
         .name = "dead-letters list",
         .operands = "",
         .flags = FLAG_BIT(FLAG_TABLE),
@@ -116,8 +143,7 @@ const struct command commands[] = {
 const size_t command_count = ARRAY_COUNT(commands);
 
 static const char *const unavailable[] = {
-    "sql",    "export", "checkpoint", "replay", "rollback",
-    "verify", "resend", "prune",      "drop",   "erase",
+    "sql", "export", "replay", "rollback", "verify", "resend", "prune", "drop", "erase",
 };
 
 bool command_is_in_group(const struct command *command, const char *group)
@@ -167,7 +193,7 @@ static const char *nearest_command(const char *word)
     for (size_t i = 0; i < command_count; i++)
         if (names[i] == nearest)
             return commands[i].name;
-    static const char *const others[] = {"dead-letters", "help"};
+    static const char *const others[] = {"checkpoint", "dead-letters", "help"};
     return text_nearest(slice_of(word), others, ARRAY_COUNT(others));
 }
 

@@ -1,0 +1,32 @@
+/* checkpoint_folder.h: where a checkpoint lies, and how its folder appears and goes at once.
+ *
+ * A folder is made, and removed, under a hidden name beside its own. Its maker holds flock on it,
+ * so one that nobody holds is the leftover of a kill. */
+#pragma once
+
+#include "base/arena.h"
+#include "base/error.h"
+
+/* Returns the path in `arena`, or NULL with an ERROR_USAGE for a name that none may have. */
+const char *checkpoint_path(const char *state_folder, const char *name_or_path, struct arena *arena,
+                            struct error *err);
+
+/* The same, and fails with "checkpoint_missing" if what is there was never a checkpoint. */
+const char *checkpoint_find(const char *state_folder, const char *name_or_path, struct arena *arena,
+                            struct error *err);
+
+/* Fails with "checkpoint_exists" if anything is there. */
+bool checkpoint_check_vacant(const char *path, struct error *err);
+
+/* Zeroed, there is none. */
+struct draft {
+    char *parent, *path;
+    int lock_file;
+};
+
+/* Makes an empty folder beside `path`, and clears the leftovers there. */
+bool draft_begin(struct draft *draft, const char *path, struct error *err);
+bool draft_publish(struct draft *draft, const char *path, struct error *err);
+
+/* Removes the folder unless it was published. Call it even if draft_begin failed. */
+void draft_end(struct draft *draft);
