@@ -15,25 +15,27 @@ void buffer_grow(struct buffer *buffer, size_t more);
 void buffer_free(struct buffer *buffer);
 
 /* Returns room for `more` bytes at the end. The caller adds what it wrote to `size`. */
-static inline char *buffer_reserve(struct buffer *buffer, size_t more)
+HOT char *buffer_reserve(struct buffer *buffer, size_t more)
 {
-    if (!buffer->data || buffer->capacity - buffer->size < more)
+    if (__builtin_expect(!buffer->data || buffer->capacity - buffer->size < more, 0))
         buffer_grow(buffer, more);
     return buffer->data + buffer->size;
 }
 
-static inline void buffer_append(struct buffer *buffer, struct slice bytes)
+HOT void buffer_append(struct buffer *buffer, struct slice bytes)
 {
     if (bytes.size == 0)
         return;
-    memcpy(buffer_reserve(buffer, bytes.size), bytes.data, bytes.size);
+    char *at = buffer_reserve(buffer, bytes.size);
     buffer->size += bytes.size;
+    memcpy(at, bytes.data, bytes.size);
 }
 
-static inline void buffer_append_byte(struct buffer *buffer, unsigned byte)
+HOT void buffer_append_byte(struct buffer *buffer, unsigned byte)
 {
-    *buffer_reserve(buffer, 1) = (char)byte;
+    char *at = buffer_reserve(buffer, 1);
     buffer->size++;
+    *at = (char)byte;
 }
 
 static inline struct slice buffer_slice(const struct buffer *buffer)

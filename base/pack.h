@@ -10,15 +10,26 @@
  * Unpacking never reads past its input: it returns zeros and sets `failed`, so check once, last. */
 #pragma once
 
+#include <endian.h>
+
 #include "base/buffer.h"
 
-static inline void pack_varint(struct buffer *out, uint64_t number)
+#define VARINT_BYTES_MAX 10
+
+/* Returns the place after it. */
+HOT char *put_varint(char *at, uint64_t number)
 {
-    char *at = buffer_reserve(out, 10);
     for (; number >= 0x80; number >>= 7)
         *at++ = (char)(number | 0x80);
     *at++ = (char)number;
-    out->size = (size_t)(at - out->data);
+    return at;
+}
+
+HOT void pack_varint(struct buffer *out, uint64_t number)
+{
+    char *at = buffer_reserve(out, VARINT_BYTES_MAX);
+    size_t size = out->size;
+    out->size = size + (size_t)(put_varint(at, number) - at);
 }
 
 static inline void pack_signed(struct buffer *out, int64_t number)
@@ -29,9 +40,9 @@ static inline void pack_signed(struct buffer *out, int64_t number)
 static inline void pack_big_endian(struct buffer *out, uint64_t number, size_t size)
 {
     char *at = buffer_reserve(out, 8);
-    for (size_t i = size; i-- > 0; number >>= 8)
-        at[i] = (char)number;
+    uint64_t word = size ? htobe64(number << (64 - 8 * size)) : 0;
     out->size += size;
+    memcpy(at, &word, sizeof word);
 }
 
 static inline void pack_fixed(struct buffer *out, uint64_t number)
@@ -48,8 +59,9 @@ static inline void pack_ordered(struct buffer *out, uint64_t number)
 
 static inline void pack_bytes(struct buffer *out, struct slice bytes)
 {
-    pack_varint(out, bytes.size);
-    buffer_append(out, bytes);
+    char *at = buffer_reserve(out, VARINT_BYTES_MAX + bytes.size);
+    at = slice_put(put_varint(at, bytes.size), bytes);
+    out->size = (size_t)(at - out->data);
 }
 
 struct unpacker {
@@ -57,7 +69,7 @@ struct unpacker {
     bool failed;
 };
 
-static inline struct slice unpack_raw(struct unpacker *in, size_t size)
+HOT struct slice unpack_raw(struct unpacker *in, size_t size)
 {
     if (size > in->rest.size) {
         *in = (struct unpacker){.failed = true};
@@ -74,14 +86,21 @@ static inline unsigned unpack_byte(struct unpacker *in)
     return byte.data ? (unsigned char)byte.data[0] : 0;
 }
 
-static inline uint64_t unpack_varint(struct unpacker *in)
+HOT uint64_t unpack_varint(struct unpacker *in)
 {
+    const unsigned char *bytes = (const unsigned char *)in->rest.data;
+    size_t size = in->rest.size;
+    if (__builtin_expect(size && bytes[0] < 0x80, 1)) {
+        in->rest = slice_after(in->rest, 1);
+        return bytes[0];
+    }
     uint64_t number = 0;
-    for (unsigned shift = 0; shift < 64; shift += 7) {
-        uint64_t byte = unpack_byte(in);
-        number |= (byte & 0x7f) << shift;
-        if (byte < 0x80)
+    for (size_t i = 0; i < MIN(size, VARINT_BYTES_MAX); i++) {
+        number |= (uint64_t)(bytes[i] & 0x7f) << 7 * i;
+        if (bytes[i] < 0x80) {
+            in->rest = slice_after(in->rest, i + 1);
             return number;
+        }
     }
     *in = (struct unpacker){.failed = true};
     return 0;
@@ -95,8 +114,13 @@ static inline int64_t unpack_signed(struct unpacker *in)
 
 static inline uint64_t unpack_big_endian(struct unpacker *in, size_t size)
 {
-    struct slice bytes = unpack_raw(in, size);
     uint64_t number = 0;
+    if (size >= 1 && size <= sizeof number && in->rest.size >= sizeof number) {
+        memcpy(&number, in->rest.data, sizeof number);
+        in->rest = slice_after(in->rest, size);
+        return be64toh(number) >> (64 - 8 * size);
+    }
+    struct slice bytes = unpack_raw(in, size);
     for (size_t i = 0; i < bytes.size; i++)
         number = number << 8 | (unsigned char)bytes.data[i];
     return number;
@@ -112,7 +136,7 @@ static inline uint64_t unpack_ordered(struct unpacker *in)
     return unpack_big_endian(in, (size_t)unpack_byte(in) - 1);
 }
 
-static inline struct slice unpack_bytes(struct unpacker *in)
+HOT struct slice unpack_bytes(struct unpacker *in)
 {
     return unpack_raw(in, unpack_varint(in));
 }

@@ -102,6 +102,12 @@ int text_compare_pointed(const void *a, const void *b)
     return strcmp(*(const char *const *)a, *(const char *const *)b);
 }
 
+#define TEN_PAIRS(tens)                                                                            \
+    tens "0" tens "1" tens "2" tens "3" tens "4" tens "5" tens "6" tens "7" tens "8" tens "9"
+
+const char text_digit_pairs[] = TEN_PAIRS("0") TEN_PAIRS("1") TEN_PAIRS("2") TEN_PAIRS("3")
+    TEN_PAIRS("4") TEN_PAIRS("5") TEN_PAIRS("6") TEN_PAIRS("7") TEN_PAIRS("8") TEN_PAIRS("9");
+
 /* Reads eight digits at once: pairs are joined, then pairs of pairs, then the two halves. */
 static bool read_eight_digits(const char *text, uint64_t *number)
 {

@@ -13,6 +13,20 @@ void text_fold(struct buffer *out, struct slice name);
 
 bool text_equal_folded(struct slice a, struct slice b);
 
+/* "00" to "99", end to end. */
+extern const char text_digit_pairs[];
+
+/* Puts exactly `count` digits, which must be enough, and returns the place after them. */
+HOT char *text_put_digits(char *at, uint64_t number, unsigned count)
+{
+#pragma GCC unroll 4
+    for (unsigned left = count; left > 1; left -= 2, number /= 100)
+        memcpy(at + left - 2, text_digit_pairs + 2 * (number % 100), 2);
+    if (count % 2)
+        *at = (char)('0' + number);
+    return at + count;
+}
+
 /* Orders an array of terminated texts by their bytes, for qsort and bsearch. */
 int text_compare_pointed(const void *a, const void *b);
 

@@ -2,6 +2,8 @@
  * cycle before the year 0, which keeps every count positive. */
 #include "schemas/instant.h"
 
+#include "base/text.h"
+
 #define SECONDS_PER_DAY 86400
 #define DAYS_PER_CYCLE 146097
 #define YEARS_PER_CYCLE 400
@@ -24,16 +26,16 @@ static int day_of_date(struct date date)
            days_before_month((date.month + 9) % 12) + date.day - 1;
 }
 
-static struct date date_of_day(int day)
+HOT struct date date_of_day(unsigned day)
 {
     /* In quarter days, a century and a year each have a whole average length. */
-    int centuries = (4 * day + 3) / DAYS_PER_CYCLE;
-    int in_century = (4 * day + 3) % DAYS_PER_CYCLE / 4;
-    int years = (4 * in_century + 3) / 1461;
-    int in_year = (4 * in_century + 3) % 1461 / 4;
-    int months = (5 * in_year + 2) / 153;
-    return (struct date){centuries * 100 + years - YEARS_PER_CYCLE + (months >= 10),
-                         (months + 2) % 12 + 1, in_year - days_before_month(months) + 1};
+    unsigned centuries = (4 * day + 3) / DAYS_PER_CYCLE;
+    unsigned in_century = (4 * day + 3) % DAYS_PER_CYCLE | 3;
+    unsigned in_year = in_century % 1461 / 4;
+    int months = (int)((5 * in_year + 2) / 153);
+    int years = (int)(centuries * 100 + in_century / 1461) - YEARS_PER_CYCLE;
+    return (struct date){years + (months >= 10), months < 10 ? months + 3 : months - 9,
+                         (int)in_year - days_before_month(months) + 1};
 }
 
 struct instant instant_from_nanos(int64_t nanos)
@@ -86,7 +88,7 @@ static bool take_date(struct slice *text, int64_t *seconds)
     int day = day_of_date(date);
     *seconds = (int64_t)(day - DAY_OF_1970) * SECONDS_PER_DAY;
     /* An impossible date spills into another month. */
-    return date_of_day(day).month == date.month;
+    return date_of_day((unsigned)day).month == date.month;
 }
 
 static bool take_fraction(struct slice *text, int32_t *nanos)
@@ -141,20 +143,17 @@ bool instant_parse(struct slice text, struct instant *instant)
     return true;
 }
 
-static inline char *put_field(char *at, char before, unsigned number, unsigned digits)
+HOT char *put_field(char *at, char before, unsigned number, unsigned digits)
 {
     *at = before;
-#pragma GCC unroll 9
-    for (unsigned i = digits; i > 0; i--, number /= 10)
-        at[i] = (char)('0' + number % 10);
-    return at + digits + 1;
+    return text_put_digits(at + 1, number, digits);
 }
 
 void instant_write(struct buffer *out, struct instant instant)
 {
     instant = instant_clamp(instant);
     uint64_t seconds = (uint64_t)(instant.seconds + (int64_t)DAY_OF_1970 * SECONDS_PER_DAY);
-    struct date date = date_of_day((int)(seconds / SECONDS_PER_DAY));
+    struct date date = date_of_day((unsigned)(seconds / SECONDS_PER_DAY));
     unsigned in_day = (unsigned)(seconds % SECONDS_PER_DAY);
     unsigned nanos = (unsigned)instant.nanos;
 

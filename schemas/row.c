@@ -123,14 +123,15 @@ void row_make(struct buffer *out, struct slice row, enum cell_kind tail, size_t 
 void row_write_open(struct buffer *out, const struct columns *columns, struct slice row)
 {
     size_t start = out->size;
-    for (size_t i = 0; i < columns->count && row.size; i++) {
+    const struct column *column = columns->items;
+    for (size_t left = columns->count; left > 0 && row.size; left--, column++) {
         struct slice text = row_take(&row).text;
-        struct slice label = columns->items[i].label;
+        struct slice label = column->label;
         if (text.size == 0)
             text = SLICE("null");
         char *at = buffer_reserve(out, label.size + text.size);
         out->size += label.size + text.size;
-        memcpy(mempcpy(at, label.data, label.size), text.data, text.size);
+        slice_put(slice_put(at, label), text);
     }
     if (out->size > start)
         out->data[start] = '{';

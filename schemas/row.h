@@ -30,17 +30,27 @@ struct cell {
     enum cell_kind kind;
 };
 
-static inline void row_append(struct buffer *row, struct cell cell)
+/* The most that a cell takes beside its text. */
+#define CELL_OVERHEAD_MAX (VARINT_BYTES_MAX + 1)
+
+/* Returns the place after it. */
+HOT char *row_put(char *at, struct cell cell)
 {
     bool patched = cell.kind == CELL_PATCHED;
-    pack_varint(row, (cell.text.size + patched) << 3 | cell.kind);
+    at = put_varint(at, (cell.text.size + patched) << 3 | cell.kind);
     if (patched)
-        buffer_append_byte(row, 0);
-    buffer_append(row, cell.text);
+        *at++ = 0;
+    return slice_put(at, cell.text);
+}
+
+HOT void row_append(struct buffer *row, struct cell cell)
+{
+    char *end = row_put(buffer_reserve(row, CELL_OVERHEAD_MAX + cell.text.size), cell);
+    row->size = (size_t)(end - row->data);
 }
 
 /* Takes the first cell off a row, and gives what the change itself has there as `*own`. */
-static inline struct cell row_take_own(struct slice *row, enum cell_kind tail, struct slice *own)
+HOT struct cell row_take_own(struct slice *row, enum cell_kind tail, struct slice *own)
 {
     *own = NO_SLICE;
     if (row->size == 0)
@@ -59,7 +69,7 @@ static inline struct cell row_take_own(struct slice *row, enum cell_kind tail, s
     return cell;
 }
 
-static inline struct cell row_take(struct slice *row)
+HOT struct cell row_take(struct slice *row)
 {
     struct slice own;
     return row_take_own(row, CELL_OWN, &own);

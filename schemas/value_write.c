@@ -231,6 +231,12 @@ static void write_form(struct buffer *out, struct unpacker *in, enum json_spelli
 
 void value_write(struct buffer *out, struct slice canonical, enum json_spelling spelling)
 {
+    /* Most stamps are one instant, which any bytes make. */
+    if (canonical.size == 1 + INSTANT_SECONDS_SIZE + INSTANT_NANOS_SIZE &&
+        (unsigned char)canonical.data[0] == TAG_INSTANT) {
+        instant_write(out, take_instant(&(struct unpacker){.rest = slice_after(canonical, 1)}));
+        return;
+    }
     /* A damaged form comes out empty, and so as null. */
     struct unpacker in = {.rest = value_take(&canonical)};
     write_form(out, &in, spelling);

@@ -61,7 +61,10 @@ void bind_cells(struct binder *binder, struct change *upsert, const struct colum
     if (binder->event.sparse || binder->has_list || binder->flow->ignore_nulls)
         apply_rules(binder, upsert, columns);
     upsert->by_rule = upsert->partial;
-    for (size_t i = 0; i < binder->cells.count; i++) {
+    size_t count = binder->cells.count;
+    size_t room = count * CELL_OVERHEAD_MAX;
+    for (size_t i = 0; i < count; i++) {
+        room += cells[i].text.size;
         if (!is_placeholder(binder, cells[i].text))
             continue;
         cells[i] = (struct cell){NO_SLICE, CELL_INHERITED};
@@ -73,14 +76,15 @@ void bind_cells(struct binder *binder, struct change *upsert, const struct colum
     else if (upsert->old_key.size == 0 && binder->format->old_key_header.size)
         upsert->old_key = bind_old_key(binder, upsert, arena);
 
-    struct buffer *row = &binder->scratch;
-    row->size = 0;
-    for (size_t i = 0; i < binder->cells.count; i++) {
-        if (cells[i].kind == CELL_MADE)
-            cells[i].kind = CELL_OWN;
-        else if (cells[i].kind == CELL_INHERITED && upsert->old_key.size)
-            cells[i].kind = CELL_AWAITED;
-        row_append(row, cells[i]);
+    char *row = arena_alloc(arena, room);
+    char *at = row;
+    for (size_t i = 0; i < count; i++) {
+        struct cell cell = cells[i];
+        if (cell.kind == CELL_MADE)
+            cell.kind = CELL_OWN;
+        else if (cell.kind == CELL_INHERITED && upsert->old_key.size)
+            cell.kind = CELL_AWAITED;
+        at = row_put(at, cell);
     }
-    upsert->row = arena_copy(arena, buffer_slice(row));
+    upsert->row = (struct slice){row, (size_t)(at - row)};
 }

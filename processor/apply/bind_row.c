@@ -170,8 +170,8 @@ static bool add_columns(struct binder *binder, const struct extra *extras, size_
     return true;
 }
 
-static void place(struct binder *binder, const struct member *member, struct cell cell, bool spaced,
-                  struct arena *arena)
+HOT void place(struct binder *binder, const struct member *member, struct cell cell, bool spaced,
+               struct arena *arena)
 {
     if (!member->stored)
         return;

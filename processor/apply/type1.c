@@ -14,6 +14,8 @@
 /* Returns the row that some entries fold to. */
 static struct slice fold_rows(struct fold *fold, const struct entry *entries, size_t count)
 {
+    if (count == 1 && !(entries->flags & ENTRY_PARTIAL))
+        return entries->row;
     struct entry folded = {0};
     for (size_t i = 0; i < count; i++) {
         struct entry entry = entries[i];

@@ -15,7 +15,6 @@
 #include "schemas/codec/json_write.h"
 #include "schemas/limits.h"
 
-#define HOT static inline __attribute__((always_inline))
 #define APART static __attribute__((noinline))
 
 /* A copy of a constant size is two moves, where any other is a call. */

@@ -7,7 +7,7 @@
 #include <stdbool.h>
 #include <string.h>
 
-#include "base/slice.h"
+#include "base/text.h"
 
 #define POWER_MIN (-292)
 #define POWER_MAX 324
@@ -15,15 +15,9 @@
 
 typedef unsigned __int128 uint128;
 
-#define TEN_PAIRS(tens)                                                                            \
-    tens "0" tens "1" tens "2" tens "3" tens "4" tens "5" tens "6" tens "7" tens "8" tens "9"
-
-static const char digit_pairs[] = TEN_PAIRS("0") TEN_PAIRS("1") TEN_PAIRS("2") TEN_PAIRS("3")
-    TEN_PAIRS("4") TEN_PAIRS("5") TEN_PAIRS("6") TEN_PAIRS("7") TEN_PAIRS("8") TEN_PAIRS("9");
-
 static inline char *put_pair(char *out, size_t number)
 {
-    memcpy(out, digit_pairs + 2 * number, 2);
+    memcpy(out, text_digit_pairs + 2 * number, 2);
     return out + 2;
 }
 
@@ -39,7 +33,7 @@ static inline char *put_eight(char *out, uint32_t number)
 
 static inline char *put_up_to_two(char *out, size_t number)
 {
-    memcpy(out, digit_pairs + 2 * number + (number < 10), 2);
+    memcpy(out, text_digit_pairs + 2 * number + (number < 10), 2);
     return out + 2 - (number < 10);
 }
 

@@ -8,8 +8,6 @@
 #include "schemas/codec/json_scan.h"
 #include "schemas/limits.h"
 
-/* These run for every token, and a call costs as much as their work. */
-#define HOT static inline __attribute__((always_inline))
 #define COLD static __attribute__((cold, noinline))
 
 /* A stream repeats its names, and to confirm one is quicker than to find its end. So each member

@@ -1,5 +1,6 @@
 /* debezium_source.c: the commit time and log position in a `source`, connector by connector. */
 #include "base/text.h"
+#include "schemas/codec/json_scan.h"
 #include "schemas/envelope/debezium.h"
 
 /* The members of `source` that most messages need. Each is NULL if it is absent or null. */
@@ -57,21 +58,18 @@ static bool read_time(const struct source *source, struct event *event, struct e
 static bool read_sequence(struct slice text, uint64_t numbers[2], bool present[2])
 {
     size_t element = 0;
-    for (size_t at = 0; at < text.size; at++) {
-        size_t end = at;
-        while (end < text.size && text.data[end] >= '0' && text.data[end] <= '9')
-            end++;
-        if (end > at) {
-            struct slice digits = {text.data + at, end - at};
+    const char *end = text.data + text.size;
+    for (const char *at = text.data; at < end; at++) {
+        if (json_is_digit(*at)) {
+            struct slice digits = {at, (size_t)(json_skip_digits(at, end) - at)};
             if (present[element] || !text_to_unsigned(digits, &numbers[element]))
                 return false;
             present[element] = true;
-            at = end - 1;
-        } else if (text.data[at] == ',') {
+            at += digits.size - 1;
+        } else if (*at == ',') {
             if (element++ > 0)
                 return false;
-        } else if (text.data[at] != '"' && text.data[at] != '\\' &&
-                   !strchr("[] nul", text.data[at])) {
+        } else if (*at != '"' && *at != '\\' && *at != '[' && *at != ']' && !strchr(" nul", *at)) {
             return false;
         }
     }

@@ -1,6 +1,7 @@
 /* Years here start in March, which puts each leap day last. */
 #include "schemas/types/moment.h"
 
+#include "base/text.h"
 #include "schemas/instant.h"
 
 #define DAYS_PER_CYCLE 146097
@@ -116,18 +117,10 @@ bool moment_to_count(struct moment moment, struct type type, int64_t *count)
     return moment.nanos % unit == 0 && *count == units && !moment_of_count(*count, type).infinity;
 }
 
-static inline char *put_digits(char *at, uint64_t number, unsigned count)
-{
-#pragma GCC unroll 9
-    for (unsigned i = count; i > 0; i--, number /= 10)
-        at[i - 1] = (char)('0' + number % 10);
-    return at + count;
-}
-
-static inline char *put_field(char *at, char before, uint64_t number, unsigned count)
+HOT char *put_field(char *at, char before, uint64_t number, unsigned count)
 {
     *at = before;
-    return put_digits(at + 1, number, count);
+    return text_put_digits(at + 1, number, count);
 }
 
 static char *put_wide(char *at, uint64_t number, unsigned least)
@@ -135,7 +128,7 @@ static char *put_wide(char *at, uint64_t number, unsigned least)
     unsigned count = 0;
     for (uint64_t rest = number; rest; rest /= 10)
         count++;
-    return put_digits(at, number, MAX(count, least));
+    return text_put_digits(at, number, MAX(count, least));
 }
 
 static char *put_date(char *at, struct date date)
@@ -144,7 +137,7 @@ static char *put_date(char *at, struct date date)
         *at++ = date.year < 0 ? '-' : '+';
         at = put_wide(at, (uint64_t)(date.year < 0 ? -date.year : date.year), 4);
     } else {
-        at = put_digits(at, (uint64_t)date.year, 4);
+        at = text_put_digits(at, (uint64_t)date.year, 4);
     }
     return put_field(put_field(at, '-', (uint64_t)date.month, 2), '-', (uint64_t)date.day, 2);
 }
@@ -158,7 +151,7 @@ static char *put_time(char *at, int64_t signed_seconds, uint32_t nanos)
         nanos = nanos ? NANOS_PER_SECOND - nanos : 0;
     }
     uint64_t hours = seconds / 3600;
-    at = hours < 100 ? put_digits(at, hours, 2) : put_wide(at, hours, 2);
+    at = hours < 100 ? text_put_digits(at, hours, 2) : put_wide(at, hours, 2);
     at = put_field(put_field(at, ':', seconds / 60 % 60, 2), ':', seconds % 60, 2);
     return nanos % 1000 ? put_field(at, '.', nanos, 9) : put_field(at, '.', nanos / 1000, 6);
 }
