@@ -29,6 +29,7 @@ void file_feeder_rewind(struct file_feeder *feeder)
 {
     file_content_free(feeder->content);
     feeder->content = file_content_new();
+    file_parquet_clear(&feeder->parquet);
     feeder->bytes = 0;
     feeder->exhausted = false;
 }
@@ -69,9 +70,20 @@ static bool read_file(struct file_feeder *feeder, int file, const char *path, st
     return true;
 }
 
+static bool read_parquet(struct file_feeder *feeder, int file, const char *path, struct buffer *out,
+                         size_t wanted, struct error *err)
+{
+    bool read = file_parquet_read(&feeder->parquet, file, out, wanted, feeder->final, err);
+    feeder->exhausted = feeder->parquet.ended;
+    feeder->bytes = file_parquet_progress(&feeder->parquet, feeder->limit);
+    return read || error_locate(err, "cannot read \"%s\"", path);
+}
+
 bool file_feeder_read(struct file_feeder *feeder, int file, const char *path, struct buffer *out,
                       size_t wanted, struct error *err)
 {
+    if (feeder->is_parquet)
+        return read_parquet(feeder, file, path, out, wanted, err);
     for (;;) {
         if (!file_content_read(feeder->content, out, wanted, feeder->exhausted && feeder->final,
                                err))
@@ -102,7 +114,8 @@ static bool still_has(int file, struct file_sample sample)
 
 bool file_feeder_can_go_on(const struct file_feeder *feeder, int file)
 {
-    return feeder->bytes > 0 && still_has(file, feeder->first) && still_has(file, feeder->last);
+    return !feeder->is_parquet && feeder->bytes > 0 && still_has(file, feeder->first) &&
+           still_has(file, feeder->last);
 }
 
 static bool check_chunk(struct decompressor *decompressor, struct slice chunk,

@@ -1,7 +1,9 @@
-/* file_feeder.h: reads an open file or stream into a file_content, and gives what comes out. */
+/* file_feeder.h: reads an open file or stream into a file_content, and gives what comes out.
+ * Parquet, which cannot be read in the order of its bytes, goes round that. */
 #pragma once
 
 #include "connectors/files/file_content.h"
+#include "connectors/files/file_parquet.h"
 
 /* Some of the bytes that were read, by which a file that has only grown is known again. */
 struct file_sample {
@@ -19,6 +21,8 @@ struct file_feeder {
     bool final;     /* The file's end is the end for good. */
     bool exhausted; /* The limit or the end has been met. */
     struct file_sample first, last;
+    bool is_parquet; /* Then `content` stays empty, and `bytes` is a guess. */
+    struct file_parquet parquet;
 };
 
 /* Starts again at the file's first byte. */

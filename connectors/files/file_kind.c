@@ -2,6 +2,7 @@
 
 #include <strings.h>
 
+#include "connectors/files/file_content.h"
 #include "connectors/files/file_lines.h"
 #include "connectors/files/file_values.h"
 
@@ -20,9 +21,8 @@ static bool refuse_foreign(struct slice start, struct error *err)
         {0, SLICE("PK\x03\x04"), "a zip archive or an Excel workbook",
          AS_CSV ", or unpack the archive with `unzip -p FILE`"},
         {0, SLICE("\xd0\xcf\x11\xe0"), "an Excel 97 workbook", AS_CSV},
-        {0, SLICE("PAR1\x15"), "a Parquet file",
-         "Convert it with `duckdb -c \"COPY (FROM read_parquet('FILE')) TO '/dev/stdout' "
-         "(FORMAT json)\"`"},
+        {0, SLICE("PAR1\x15"), "Parquet within an archive or a pipe",
+         "Unpack or save it as a plain file"},
         {0, SLICE("ARROW1\0"), "an Arrow file", "Export it as CSV or JSON"},
         {0, SLICE("SQLite format 3\0"), "an SQLite database", "Export a table as CSV or JSON"},
         {0, SLICE("%PDF-"), "a PDF document", "Export the data as CSV or JSON"},
@@ -44,7 +44,8 @@ static bool refuse_foreign(struct slice start, struct error *err)
             !slice_starts_with(slice_after(start, kinds[i].at), kinds[i].signature))
             continue;
         error_set(err, ERROR_TABLE, "file_kind_unsupported", "it is %s", kinds[i].name);
-        error_detail(err, "A source reads JSON, CSV and Avro, also within gzip or Zstandard.");
+        error_detail(err, "A source reads Parquet files, and JSON, CSV and Avro, which may be "
+                          "within gzip or Zstandard.");
         return error_hint(err, "%s, and let the source have the result in place of the original.",
                           kinds[i].remedy);
     }
@@ -58,10 +59,12 @@ static bool refuse_mismatch(const char *what, struct error *err)
     return error_hint(err, "Correct the source's encoding, or move the file away.");
 }
 
-bool file_kind_check_avro(struct file_options options, struct error *err)
+bool file_kind_check(enum file_kind kind, struct file_options options, struct error *err)
 {
-    return options.encoding == ENCODING_AUTO || options.encoding == ENCODING_AVRO ||
-           refuse_mismatch("an Avro file", err);
+    bool avro = kind == FILE_AVRO;
+    return options.encoding == ENCODING_AUTO ||
+           options.encoding == (avro ? ENCODING_AVRO : ENCODING_PARQUET) ||
+           refuse_mismatch(avro ? "an Avro file" : "a Parquet file", err);
 }
 
 static bool take_extension(struct slice *name, const char *extension)
@@ -179,6 +182,9 @@ bool file_kind_find(const char *path, struct slice start, enum csv_extent extent
         return !text.size;
 
     enum encoding encoding = options.encoding;
+    if (encoding == ENCODING_PARQUET)
+        return (!final && start.size <= SIGNATURE_BYTES) ||
+               refuse_mismatch("not a Parquet file", err);
     if (encoding == ENCODING_AVRO) {
         /* kcat's lines can carry Avro messages. */
         if (memmem(text.data, text.size, KCAT_SIGN.data, KCAT_SIGN.size))

@@ -8,12 +8,13 @@
 #include "connectors/files/file_source.h"
 #include "schemas/codec/csv_layout.h"
 
-/* `start` is what has been read of content other than Avro's, from before its first line that is
- * not blank. Sets `*kind`, which is FILE_UNDECIDED if only more can tell, and for CSV `*layout`.
- * Fails with an ERROR_TABLE: file_kind_unsupported, file_kind_mismatch or csv_separator_unclear. */
+/* `start` is what has been read of content other than Avro's or Parquet's, from before its first
+ * line that is not blank. Sets `*kind`, which is FILE_UNDECIDED if only more can tell, and for CSV
+ * `*layout`. Fails with an ERROR_TABLE: file_kind_unsupported, file_kind_mismatch or
+ * csv_separator_unclear. */
 bool file_kind_find(const char *path, struct slice start, enum csv_extent extent,
                     struct file_options options, enum file_kind *kind, struct csv_layout *layout,
                     struct error *err);
 
-/* Fails with file_kind_mismatch unless the options allow an Avro container file. */
-bool file_kind_check_avro(struct file_options options, struct error *err);
+/* Fails with file_kind_mismatch unless the options allow this kind: Avro or Parquet. */
+bool file_kind_check(enum file_kind kind, struct file_options options, struct error *err);

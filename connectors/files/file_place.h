@@ -19,6 +19,7 @@ enum file_kind {
     FILE_JSON_VALUES, /* Objects in any layout, on their own or in arrays. */
     FILE_CSV,
     FILE_AVRO,
+    FILE_PARQUET,
     FILE_KIND_COUNT,
 };
 
@@ -40,7 +41,7 @@ struct file_place {
     bool in_array;
 
     enum file_kind kind;
-    int64_t header_start, header_size; /* CSV's header row, or Avro's schema. */
+    int64_t header_start, header_size; /* CSV's header row, Avro's schema or Parquet's types. */
     char separator;
     int64_t width;
 };

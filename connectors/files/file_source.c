@@ -4,7 +4,7 @@
  *
  *   file_scan ──▶ file_window ──▶ file_splitter ──▶ records
  *                 file_feeder     file_kind, then file_lines, file_values or file_rows
- *                 file_content */
+ *                 file_content, or file_parquet */
 #include "connectors/files/file_source.h"
 
 #include <assert.h>
@@ -276,7 +276,8 @@ static void finish_file(struct file_source *source, struct tracked_file *file)
 {
     file->settled = true;
     source->queue.count--;
-    if (!source->window.feeder.content || source->once || source->stream) {
+    const struct file_feeder *feeder = &source->window.feeder;
+    if (!feeder->content || feeder->is_parquet || source->once || source->stream) {
         file_window_close(&source->window);
         return;
     }
@@ -322,6 +323,7 @@ static struct split_input input_of(const struct file_source *source,
                   : window->at_end      ? CSV_ALL_SO_FAR
                                         : CSV_PART,
         .avro = window->feeder.content && file_content_is_avro(window->feeder.content),
+        .parquet = window->feeder.is_parquet,
     };
 }
 

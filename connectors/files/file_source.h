@@ -4,10 +4,11 @@
  * later is read then. Subfolders are read at the place of their names. Names that start with '.' or
  * '_', or end in ".tmp", are passed over.
  *
- *   JSON   A line, an object or an array's element is a record's value, unless it is kcat's -J
- *          output, which gives the key, headers, time and payload.
- *   CSV    A row is a record, as schemas/codec/csv_record.h makes it.
- *   Avro   A datum is a record's value, with the header AVRO_SCHEMA_HEADER.
+ *   JSON     A line, an object or an array's element is a record's value, unless it is kcat's -J
+ *            output, which gives the key, headers, time and payload.
+ *   CSV      A row is a record, as schemas/codec/csv_record.h makes it.
+ *   Avro     A datum is a record's value, with the header AVRO_SCHEMA_HEADER.
+ *   Parquet  A row is a record's value, as a JSON object, with the header ROW_TYPES_HEADER.
  *
  * Blank lines, a byte-order mark, CRLF, UTF-16, gzip and Zstandard make no difference.
  *
@@ -27,8 +28,8 @@ struct file_options {
     enum encoding encoding; /* ENCODING_AUTO tells each file's kind from the file. */
     char separator;         /* Of CSV; 0 to tell it from the file. */
     /* If not NULL: given each file that is found, it returns how much of its size counts. A record
-     * that begins there is read whole, as is UTF-16, or an archive that does not end there. A file
-     * of which nothing counts is not opened. */
+     * that begins there is read whole, as is UTF-16, Parquet, or an archive that does not end
+     * there. A file of which nothing counts is not opened. */
     int64_t (*limit)(void *context, const char *name, int64_t size);
     void *limit_context;
 };

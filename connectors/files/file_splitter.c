@@ -4,6 +4,7 @@
 
 #include "base/pack.h"
 #include "connectors/files/file_lines.h"
+#include "connectors/files/file_parquet.h"
 #include "connectors/files/file_rows.h"
 #include "connectors/files/file_values.h"
 
@@ -49,13 +50,14 @@ static enum split_step begin(struct file_splitter *splitter, struct file_place *
 {
     struct slice *rest = &input->rest;
     splitter->title_count = 0;
-    if (input->avro) {
-        if (!file_kind_check_avro(splitter->options, err))
+    if (input->avro || input->parquet) {
+        enum file_kind kind = input->avro ? FILE_AVRO : FILE_PARQUET;
+        if (!file_kind_check(kind, splitter->options, err))
             return SPLIT_FAILED;
         struct slice schema = unpack_bytes(&(struct unpacker){.rest = *rest});
         if (!schema.data)
             return SPLIT_WAITING;
-        place->kind = FILE_AVRO;
+        place->kind = kind;
         return take_header(splitter, place, rest, schema, err);
     }
     const char *line_end = memchr(rest->data, '\n', rest->size);
@@ -88,6 +90,13 @@ static bool get_schema(const void *handle, size_t index, struct header *header)
     return index == 0;
 }
 
+static bool get_types(const void *handle, size_t index, struct header *header)
+{
+    if (index == 0)
+        *header = (struct header){ROW_TYPES_HEADER, buffer_slice(handle)};
+    return index == 0;
+}
+
 static enum split_step take_datum(struct file_place *place, struct slice *rest, struct slice *datum)
 {
     struct unpacker in = {.rest = *rest};
@@ -115,6 +124,9 @@ enum split_step file_splitter_take(struct file_splitter *splitter, struct file_p
     if (place->kind == FILE_AVRO) {
         step = take_datum(place, &input->rest, &record->value);
         record->headers = (struct headers){get_schema, &splitter->header};
+    } else if (place->kind == FILE_PARQUET) {
+        step = file_parquet_take(place, &input->rest, &splitter->arena, record);
+        record->headers = (struct headers){get_types, &splitter->header};
     } else if (place->kind == FILE_CSV) {
         struct csv_row row;
         step = rows_take(place, &input->rest, final, &row, err);

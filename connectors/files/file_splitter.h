@@ -23,7 +23,8 @@ struct split_input {
     const char *path;
     struct slice rest; /* From the place on. */
     enum csv_extent extent;
-    bool avro; /* It is the schema and the datums of a container file. */
+    bool avro;    /* It is the schema and the datums of a container file. */
+    bool parquet; /* It is as file_parquet.h says. */
 };
 
 /* Takes up a file at a place past its header. Fails with an ERROR_TABLE. */

@@ -140,7 +140,9 @@ static bool begin(struct file_window *window, const struct file_mark *mark, stru
         return true;
     if (!read_at(window, 0, 0, SIGNATURE_BYTES, err))
         return false;
-    if (window->bytes.size && !file_content_is_bare(buffer_slice(&window->bytes), feeder->final))
+    feeder->is_parquet = file_is_parquet(window->file, stamp.size);
+    if (feeder->is_parquet ||
+        (window->bytes.size && !file_content_is_bare(buffer_slice(&window->bytes), feeder->final)))
         rewind_content(window);
     window->bytes.size = 0;
     size_t size = (size_t)mark->place.header_size;
@@ -214,6 +216,7 @@ void file_window_close(struct file_window *window)
     if (window->file >= 0)
         close(window->file);
     file_content_free(window->feeder.content);
+    file_parquet_clear(&window->feeder.parquet);
     buffer_free(&window->header);
     window->bytes.size = 0;
     *window = (struct file_window){.file = -1, .bytes = window->bytes};

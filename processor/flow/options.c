@@ -14,7 +14,7 @@
 
 /* Where the options that suit only topics, or only files, were given. */
 struct source_places {
-    const struct token *csv, *separator;
+    const struct token *file_encoding, *separator;
 };
 
 /* One "name = value" being applied, to a source, a table or a feed. */
@@ -34,7 +34,6 @@ struct option {
     /* NULL if the option is refused. */
     bool (*set)(struct parser *parser, const struct setting *setting);
 
-    const char *const *refused; /* Values that are known, but not supported. */
     const char *way_out;
 };
 
@@ -113,8 +112,8 @@ static bool set_encoding(struct parser *parser, const struct setting *setting)
 {
     (void)parser;
     setting->source->encoding = (enum encoding)setting->choice;
-    if (setting->source->encoding == ENCODING_CSV)
-        setting->places->csv = setting->value.at;
+    if (setting->source->encoding == ENCODING_CSV || setting->source->encoding == ENCODING_PARQUET)
+        setting->places->file_encoding = setting->value.at;
     return true;
 }
 
@@ -268,8 +267,7 @@ static const struct option source_options[] = {
     {"topic_pattern", .set = set_pattern},
     {"path", .set = set_path},
     {"format", spelling_formats, .set = set_format},
-    {"encoding", spelling_encodings, .set = set_encoding, .refused = WORDS("parquet"),
-     .way_out = "Convert the input to JSON, CSV or Avro."},
+    {"encoding", spelling_encodings, .set = set_encoding},
     {"start", .set = set_start},
     {"date_order", spelling_date_orders, .set = set_date_order},
     {"separator", .set = set_separator},
@@ -348,21 +346,12 @@ static bool fail_unknown_name(struct parser *parser, const struct option_set *se
 
 static bool fail_value(struct parser *parser, const struct option *option, struct label value)
 {
-    size_t index;
     const char *shown = parser_shown(parser, value.at);
-    if (find_word(option->refused, value.text, &index))
-        return parser_unsupported(
-            parser, value.at,
-            arena_format(parser->arena, "%s = '%s'", option->name, option->refused[index]),
-            option->way_out);
-
     PARSER_FAIL(parser, value.at, "pipeline_invalid", "unknown value %s for %s", shown,
                 option->name);
     struct known_words known = {0};
     for (size_t i = 0; option->choices[i]; i++)
         add_known(parser, &known, option->choices[i], true);
-    for (size_t i = 0; option->refused && option->refused[i]; i++)
-        add_known(parser, &known, option->refused[i], false);
     return hint_known(parser, &known, value.text);
 }
 
@@ -442,13 +431,14 @@ static bool read_settings(struct parser *parser, const struct option_set *set,
 static bool check_options_agree(struct parser *parser, const struct source *source,
                                 struct source_places places)
 {
-    if (source->kind != SOURCE_PATH && (places.csv || places.separator)) {
-        PARSER_FAIL(parser, places.csv ? places.csv : places.separator, "pipeline_invalid",
-                    "CSV is read only from files");
+    if (source->kind != SOURCE_PATH && (places.file_encoding || places.separator)) {
+        PARSER_FAIL(parser, places.file_encoding ? places.file_encoding : places.separator,
+                    "pipeline_invalid", "%s is read only from files",
+                    source->encoding == ENCODING_PARQUET ? "Parquet" : "CSV");
         return error_hint(parser->err,
                           "A topic holds JSON or Avro. Leave this out, or give the source a path.");
     }
-    if (places.separator && source->encoding != ENCODING_AUTO && !places.csv) {
+    if (places.separator && source->encoding != ENCODING_AUTO && source->encoding != ENCODING_CSV) {
         PARSER_FAIL(parser, places.separator, "pipeline_invalid", "a separator belongs to CSV");
         return error_hint(parser->err, "Leave it out, or write encoding = 'csv'.");
     }

@@ -13,11 +13,9 @@ const char *const spelling_formats[] = {
     [FORMAT_CANAL] = "canal",       [FORMAT_GOLDENGATE] = "goldengate",
     [FORMAT_DMS] = "dms",           [FORMAT_DELTA_CDF] = "delta-cdf",
     [FORMAT_IUD] = "iud",           NULL};
-const char *const spelling_encodings[] = {[ENCODING_AUTO] = "auto",
-                                          [ENCODING_JSON] = "json",
-                                          [ENCODING_AVRO] = "avro",
-                                          [ENCODING_CSV] = "csv",
-                                          NULL};
+const char *const spelling_encodings[] = {
+    [ENCODING_AUTO] = "auto", [ENCODING_JSON] = "json",       [ENCODING_AVRO] = "avro",
+    [ENCODING_CSV] = "csv",   [ENCODING_PARQUET] = "parquet", NULL};
 const char *const spelling_date_orders[] = {[DATE_ORDER_UNKNOWN] = "auto",
                                             [DATE_ORDER_DAY_FIRST] = "dmy",
                                             [DATE_ORDER_MONTH_FIRST] = "mdy",

@@ -94,6 +94,15 @@ static bool read_contained(struct decoder *decoder, const struct request *reques
     return is_usable(schema, request->err) && read_avro(decoder, request, schema, request->bytes);
 }
 
+static bool read_typed(struct decoder *decoder, const struct request *request, struct slice text)
+{
+    const struct known_schema *schema = known_find(&decoder->known, KNOWN_BY_TYPES, text);
+    if (!schema)
+        schema = known_add_types(&decoder->known, text);
+    return is_usable(schema, request->err) && parse(decoder, request, request->bytes) &&
+           give(decoder, request, decoder->document.tokens, schema);
+}
+
 /* JSON needs no schema to be read, if the source vouches for it. */
 static bool read_unregistered(struct decoder *decoder, const struct request *request,
                               const struct frame *frame)
@@ -240,6 +249,9 @@ bool decoder_read(struct decoder *decoder, const struct record *record, unsigned
         struct slice text = record_header(record, AVRO_SCHEMA_HEADER);
         if (text.data)
             return read_contained(decoder, &request, text);
+        text = record_header(record, ROW_TYPES_HEADER);
+        if (text.data)
+            return read_typed(decoder, &request, text);
     }
     if (decoder->registry.find || decoder->encoding == ENCODING_AVRO) {
         struct frame frame;
@@ -258,6 +270,8 @@ const struct row_types *decoder_types(struct decoder *decoder, const struct json
     const struct known_schema *schema = decoder->schema;
     if (!schema || !row)
         return NULL;
+    if (schema->types)
+        return row == decoder->document.tokens ? schema->types : NULL;
     if (schema->avro)
         return avro_reader_types(&decoder->avro, row);
     return connect_types(schema->connect, row == decoder->document.tokens ? NO_SLICE : row->name);

@@ -14,6 +14,9 @@
 /* A record from an Avro container file has this header: the file's schema. Its value is bare. */
 #define AVRO_SCHEMA_HEADER SLICE("avro.schema")
 
+/* A record from a Parquet file has this one, as type_list.h writes it. Its value is JSON. */
+#define ROW_TYPES_HEADER SLICE("__tideline.types")
+
 enum record_part {
     RECORD_KEY,
     RECORD_VALUE,
@@ -34,7 +37,8 @@ enum encoding {
     ENCODING_AUTO,
     ENCODING_JSON,
     ENCODING_AVRO,
-    ENCODING_CSV, /* Files only, whose reader gives each row as a JSON object of strings. */
+    ENCODING_CSV,     /* Files only, whose reader gives each row as a JSON object of strings. */
+    ENCODING_PARQUET, /* Files only. */
 };
 
 struct decoded {

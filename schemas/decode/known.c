@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/hash.h"
+#include "schemas/decode/type_list.h"
 
 static void forget_from(struct known_schema **link)
 {
@@ -12,6 +13,7 @@ static void forget_from(struct known_schema **link)
         avro_schema_free(schema->avro);
         if (schema->connect)
             connect_free(schema->connect);
+        arena_free(&schema->arena);
         free(schema->refusal);
         free(schema);
     }
@@ -128,6 +130,18 @@ const struct known_schema *known_add_text(struct known_schemas *known, struct sl
 {
     struct known_schema *schema = add(known, KNOWN_BY_TEXT, text, NO_SLICE, text.size);
     compile_avro(schema, &(struct registered_schema){.text = text});
+    return schema;
+}
+
+const struct known_schema *known_add_types(struct known_schemas *known, struct slice text)
+{
+    struct known_schema *schema = add(known, KNOWN_BY_TYPES, text, NO_SLICE, text.size);
+    struct error err;
+    schema->types = type_list_read(text, &schema->arena, &err);
+    if (schema->types)
+        schema->id = schema->types->id;
+    else
+        refuse(schema, &err);
     return schema;
 }
 

@@ -4,6 +4,7 @@
  * did not compile is remembered too, with its error. */
 #pragma once
 
+#include "base/arena.h"
 #include "schemas/codec/avro_schema.h"
 #include "schemas/decode/connect.h"
 #include "schemas/decode/registered.h"
@@ -16,19 +17,22 @@
 enum known_by {
     KNOWN_BY_ID,      /* `head` is its id in the registry. */
     KNOWN_BY_TEXT,    /* `head` is a container file's schema. */
+    KNOWN_BY_TYPES,   /* `head` is a list of types. */
     KNOWN_BY_WRAPPER, /* `head` and `tail` are all of a message that lies round its payload. */
 };
 
-/* At most one of the three pointers is set. With none, it is a JSON Schema. */
+/* At most one of the four pointers is set. With none, it is a JSON Schema. */
 struct known_schema {
     struct avro_schema *avro;
     struct connect_schema *connect;
+    const struct row_types *types;
     struct error *refusal;
-    uint64_t id; /* Of an Avro or Connect schema: a hash of its text, and never 0. */
+    uint64_t id; /* Of any but a JSON Schema: a hash, and never 0. */
 
     enum known_by by;
     struct slice head, tail;
     size_t text_bytes;
+    struct arena arena;
     struct known_schema *older;
     char bytes[];
 };
@@ -48,6 +52,7 @@ const struct known_schema *known_find(struct known_schemas *known, enum known_by
 const struct known_schema *known_add_registered(struct known_schemas *known, struct slice id,
                                                 const struct registered_schema *registered);
 const struct known_schema *known_add_text(struct known_schemas *known, struct slice text);
+const struct known_schema *known_add_types(struct known_schemas *known, struct slice text);
 const struct known_schema *known_add_wrapper(struct known_schemas *known, struct slice message,
                                              const struct wrapper *wrapper);
 

@@ -68,7 +68,7 @@ static struct parquet_annotated read_logical(struct thrift_fields choice)
 
 struct parquet_element parquet_element_read(struct unpacker *in)
 {
-    struct parquet_element element = {0};
+    struct parquet_element element = {.name = SLICE("")};
     int64_t converted = -1, scale = 0, precision = 0, width = 0;
     for (struct thrift_fields fields = {.in = in}; thrift_next(&fields);) {
         switch (fields.id) {

@@ -13,7 +13,7 @@
 #include "schemas/parquet/assemble.h"
 #include "schemas/parquet/refuse.h"
 
-#define NAME_ARGS(node) (int)MIN((node)->name.size, 200), (node)->name.data ? (node)->name.data : ""
+#define NAME_ARGS(node) (int)MIN((node)->name.size, 200), (node)->name.data
 
 struct parquet_reader {
     struct arena arena;

@@ -315,3 +315,9 @@ def test_text_that_is_not_utf8_spoils_only_its_row(path):
     done = tool("read", path, status=1)
     assert done.stdout == b'{"name":"a"}\n{"name":"6Q=="}\n{"name":"c"}\n'
     assert b'row 2: column "name" is not UTF-8' in done.stderr
+
+
+def test_pages_that_are_too_large_together_are_refused(path):
+    value = pa.array(["x" * (90 << 20)])
+    pq.write_table(pa.table(dict.fromkeys("abc", value)), path, compression="zstd", write_statistics=False)
+    assert 'column "c": the sum of one page of each column is above the limit of 256 MiB' in refusal(path)

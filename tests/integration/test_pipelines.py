@@ -41,7 +41,7 @@ def test_a_pipeline_is_refused(files, statements, word):
     files.run(status=2).assert_error(word)
 
 
-@pytest.mark.parametrize(("option", "value"), [("encoding", "parquet"), ("load", "image")])
+@pytest.mark.parametrize(("option", "value"), [("load", "image")])
 def test_a_source_option_that_is_not_supported_is_refused(files, option, value):
     files.source(**{option: value})
     files.define(flow(PLAIN))

@@ -40,7 +40,7 @@ static inline bool split_content(struct split_run *run, struct slice content, bo
     if (place->kind && !file_splitter_resume(&splitter, place, header, &run->err))
         step = SPLIT_FAILED;
     struct split_input input = {run->path, slice_after(content, (size_t)place->bytes),
-                                final ? CSV_ALL : CSV_PART, avro};
+                                final ? CSV_ALL : CSV_PART, .avro = avro};
     while (step == SPLIT_TAKEN || step == SPLIT_PASSED) {
         struct record record;
         int64_t last_offset = place->offset;

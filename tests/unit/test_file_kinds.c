@@ -368,7 +368,7 @@ static void test_other_kinds_of_file_are_refused_by_name(void **state)
         const char *name, *remedy;
     } cases[] = {
         {SLICE("PK\3\4\x14\0"), "Excel workbook", "CSV UTF-8"},
-        {SLICE("PAR1\x15"), "Parquet", "duckdb"},
+        {SLICE("PAR1\x15"), "Parquet within", "plain file"},
         {SLICE("BZh91AY&SY"), "bzip2", "bzip2 -dc"},
         {SLICE("\xff\xfe\0\0{\0\0\0"), "UTF-32", "iconv"},
     };
