@@ -14,6 +14,8 @@
 /* A log this short is replayed faster than it is flushed. */
 #define CLOSING_LOG_BYTES_MAX (256 * KIB)
 
+#define READS_PER_FILL 16
+
 #define READER_PATIENCE_MS 20000
 #define BACKLOG_FILES_MAX 24
 #define BACKLOG_PAUSE_MS_MAX 2000
@@ -104,6 +106,8 @@ static bool make_options(struct store *store, struct error *err)
     rocksdb_options_t *defaults = rocksdb_options_create();
     store->options = rocksdb_options_create();
     store->read_options = rocksdb_readoptions_create();
+    store->passing_options = rocksdb_readoptions_create();
+    rocksdb_readoptions_set_fill_cache(store->passing_options, false);
     rocksdb_get_options_from_string(defaults, SETTINGS, store->options, &message);
     rocksdb_options_destroy(defaults);
     rocksdb_options_set_write_buffer_size(store->options,
@@ -183,6 +187,7 @@ void database_close(struct store *store)
     if (store->options) {
         rocksdb_options_destroy(store->options);
         rocksdb_readoptions_destroy(store->read_options);
+        rocksdb_readoptions_destroy(store->passing_options);
     }
 }
 
@@ -219,6 +224,11 @@ void database_await_compactions(struct store *store)
         clock_sleep_ms(5);
 }
 
+bool database_fills_cache(struct store *store)
+{
+    return atomic_fetch_add(&store->read_count, 1) % READS_PER_FILL == 0;
+}
+
 static struct slice pinned_bytes(const rocksdb_pinnableslice_t *pinned)
 {
     size_t size;
@@ -253,8 +263,10 @@ bool database_get_many(struct store *store, const struct slice *keys, size_t cou
         sizes[i] = keys[i].size;
     }
     rocksdb_set_perf_level(rocksdb_disable); /* It is per thread, and counts by default. */
-    rocksdb_batched_multi_get_cf(store->database, store->read_options, store->column_family, count,
-                                 starts, sizes, values, messages, true);
+    const rocksdb_readoptions_t *options =
+        database_fills_cache(store) ? store->read_options : store->passing_options;
+    rocksdb_batched_multi_get_cf(store->database, options, store->column_family, count, starts,
+                                 sizes, values, messages, true);
     bool read = true;
     for (size_t i = 0; i < count; i++) {
         read = database_check(store, messages[i], "read", err) && read;
@@ -266,19 +278,22 @@ bool database_get_many(struct store *store, const struct slice *keys, size_t cou
     return read;
 }
 
+void database_range_move(struct database_range *range, struct slice prefix)
+{
+    buffer_set(&range->prefix, prefix);
+    keyspace_key_after(&range->end, prefix);
+    rocksdb_readoptions_set_iterate_lower_bound(range->options, range->prefix.data,
+                                                range->prefix.size);
+    rocksdb_readoptions_set_iterate_upper_bound(range->options, range->end.data, range->end.size);
+}
+
 void database_range_open(struct database_range *range, struct store *store, struct slice prefix,
                          bool scan)
 {
     *range = (struct database_range){.options = rocksdb_readoptions_create()};
     rocksdb_readoptions_set_fill_cache(range->options, !scan);
-    if (prefix.size) {
-        buffer_set(&range->prefix, prefix);
-        keyspace_key_after(&range->end, prefix);
-        rocksdb_readoptions_set_iterate_lower_bound(range->options, range->prefix.data,
-                                                    range->prefix.size);
-        rocksdb_readoptions_set_iterate_upper_bound(range->options, range->end.data,
-                                                    range->end.size);
-    }
+    if (prefix.size)
+        database_range_move(range, prefix);
     range->iterator = rocksdb_create_iterator(store->database, range->options);
 }
 

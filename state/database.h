@@ -13,10 +13,11 @@ struct store {
     struct store_folder folder;
     size_t memory_bytes;
     rocksdb_options_t *options;
-    rocksdb_readoptions_t *read_options;
+    rocksdb_readoptions_t *read_options, *passing_options; /* The second leave no block cached. */
     rocksdb_t *database;
     rocksdb_column_family_handle_t *column_family;
     atomic_ulong incoming_count; /* Names the next sorted file. */
+    atomic_uint read_count;
 
     /* Held through each write and each change of a claim. It guards all below. */
     pthread_mutex_t lock;
@@ -43,6 +44,10 @@ bool database_flush(struct store *store, struct error *err);
 /* Pauses for a bounded time while compactions are far behind. */
 void database_await_compactions(struct store *store);
 
+/* Whether the next scattered read should leave its blocks in the block cache. Most would only push
+ * the index and filters out. But RocksDB caches the index only along with them, so a few do. */
+bool database_fills_cache(struct store *store);
+
 /* Replaces the content of `value`. It is empty if there is none. */
 bool database_get(struct store *store, struct slice key, struct buffer *value, struct error *err);
 
@@ -64,6 +69,9 @@ struct database_range {
  * leaves the block cache alone. */
 void database_range_open(struct database_range *range, struct store *store, struct slice prefix,
                          bool scan);
+
+/* Gives a range that has a prefix another one. It must then be placed anew. */
+void database_range_move(struct database_range *range, struct slice prefix);
 
 /* Fails if the iterator has. */
 bool database_range_check(const struct database_range *range, const struct store *store,

@@ -1,5 +1,7 @@
 #include "state/entry_walker.h"
 
+#define TAIL_BYTES_MAX (2 * MIB)
+
 /* Positive if `a` lies beyond `b` in the direction, and 0 if they are equal. */
 static int beyond(struct slice a, struct slice b, int direction)
 {
@@ -44,15 +46,67 @@ static void move(struct entry_walker *walker, struct slice target, int direction
     walker->direction = direction;
 }
 
+static void turn_to_key(struct entry_walker *walker, struct store *store, struct slice prefix)
+{
+    if (walker->range.iterator)
+        database_range_move(&walker->range, prefix);
+    else
+        database_range_open(&walker->range, store, prefix, !database_fills_cache(store));
+    arena_reset(&walker->arena);
+    walker->tail_count = 0;
+    walker->tail_is_all = false;
+    walker->direction = 0;
+}
+
+/* Reads backwards until the tail reaches below an order, and returns whether it can answer. */
+static bool extend_tail(struct entry_walker *walker, struct slice order)
+{
+    struct database_range *range = &walker->range;
+    while (!walker->tail_is_all) {
+        size_t count = walker->tail_count;
+        if (count && slice_compare(walker->tail[count - 1].order, order) < 0)
+            break;
+        if (count == TAIL_ENTRIES_MAX || walker->arena.held_bytes > TAIL_BYTES_MAX ||
+            walker->direction)
+            return false;
+        if (count)
+            rocksdb_iter_prev(range->iterator);
+        else
+            rocksdb_iter_seek_to_last(range->iterator);
+        walker->tail_is_all = !database_range_valid(range);
+        if (!walker->tail_is_all)
+            walker->tail[walker->tail_count++] = (struct tail_entry){
+                arena_copy(&walker->arena,
+                           slice_after(database_range_key(range), range->prefix.size)),
+                arena_copy(&walker->arena, database_range_value(range))};
+    }
+    return true;
+}
+
+static struct tail_entry find_in_tail(const struct entry_walker *walker, struct slice order,
+                                      int direction)
+{
+    for (size_t i = 0; i < walker->tail_count; i++) {
+        struct tail_entry item = walker->tail[direction > 0 ? walker->tail_count - 1 - i : i];
+        if (beyond(item.order, order, direction) > 0)
+            return item;
+    }
+    return (struct tail_entry){0};
+}
+
 bool entry_walker_step(struct entry_walker *walker, struct store *store, struct slice target,
                        size_t order_at, int direction, struct slice *order, struct slice *entry,
                        struct error *err)
 {
     struct database_range *range = &walker->range;
     struct slice prefix = {target.data, order_at};
-    if (!slice_equal(prefix, buffer_slice(&range->prefix))) {
-        entry_walker_reset(walker);
-        database_range_open(range, store, prefix, false);
+    if (!slice_equal(prefix, buffer_slice(&range->prefix)))
+        turn_to_key(walker, store, prefix);
+    if (extend_tail(walker, slice_after(target, order_at))) {
+        struct tail_entry found = find_in_tail(walker, slice_after(target, order_at), direction);
+        *order = found.order;
+        *entry = found.entry;
+        return database_range_check(range, store, err);
     }
     move(walker, target, direction);
     *order = *entry = NO_SLICE;
@@ -67,5 +121,6 @@ void entry_walker_reset(struct entry_walker *walker)
 {
     database_range_close(&walker->range);
     buffer_free(&walker->origin);
+    arena_free(&walker->arena);
     walker->direction = 0;
 }

@@ -326,6 +326,44 @@ static void test_a_key_can_have_very_many_entries(void **state)
     one_shard_close(&one);
 }
 
+/* Key n has the even orders from 2 to 2n. Short histories are read whole, and long ones in part. */
+static void test_stored_histories_of_any_length_are_sought_in_any_order(void **state)
+{
+    (void)state;
+    const size_t count = 2 * TAIL_ENTRIES_MAX + 2;
+    struct one_shard one = one_shard_open("state", MIB);
+    shard_state_put_note(one.shard, COMMIT, SLICE("P"));
+    size_t records = 0;
+    char key[16], text[16];
+    for (size_t part = 0; part < 3; part++) {
+        for (size_t n = 0; n < count; n++) {
+            struct key_slot *slot = fetch_one(one.shard, numbered(key, n));
+            for (size_t i = 1 + part; i <= n; i += 3)
+                shard_state_put_entry(one.shard, slot, numbered(text, 2 * i), numbered(key, 2 * i));
+            shard_state_put_head(one.shard, slot, SLICE("H"), false);
+        }
+        shard_state_log(one.shard, COMMIT, count_record, &records);
+        checkpoint(one.cache);
+        assert_true(database_flush(one.store, &(struct error){0}));
+    }
+    for (size_t turn = 0; turn < 20000; turn++) {
+        size_t random = turn * 2654435761U >> 7, n = turn / 6 * 7 % count;
+        size_t from = 1 + random / 2 % (2 * n + 2);
+        bool after = random % 2;
+        size_t wanted = after ? from / 2 * 2 + 2 : (from - 1) / 2 * 2;
+        struct slice order, entry;
+        bool found = shard_state_seek_entry(one.shard, fetch_one(one.shard, numbered(key, n)),
+                                            after ? SEEK_AFTER : SEEK_BEFORE, numbered(text, from),
+                                            &order, &entry);
+        assert_int_equal(found, wanted >= 2 && wanted <= 2 * n);
+        if (found) {
+            check_bytes("order", order, numbered(text, wanted));
+            check_bytes("entry", entry, order);
+        }
+    }
+    one_shard_close(&one);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -339,6 +377,7 @@ int main(void)
         SCRATCH_TEST(test_the_cache_keeps_to_its_budget),
         SCRATCH_TEST(test_idle_shards_hold_no_memory),
         SCRATCH_TEST(test_a_key_can_have_very_many_entries),
+        SCRATCH_TEST(test_stored_histories_of_any_length_are_sought_in_any_order),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
