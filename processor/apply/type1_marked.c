@@ -24,30 +24,29 @@ static bool life_ends(const struct fold *fold, const struct entry *entry, const 
     return fold_truncate_between(fold, entry, next, true);
 }
 
-/* The live entry that is last in the log: its life is the one in view. False if there is none. */
-static bool find_latest(const struct entries *held, struct entry *latest)
+/* The live entry that is last in the log: its life is the one in view. NULL if there is none. */
+static const struct entry *find_latest(const struct entries *held)
 {
-    bool found = false;
-    for (const struct entry *entry = held->items; entry < held->items + held->count; entry++) {
-        if (entry_is_live(entry) && (!found || entry_logged_before(latest, entry))) {
-            *latest = *entry;
-            found = true;
-        }
-    }
-    return found;
+    const struct entry *latest = NULL;
+    for (const struct entry *entry = held->items; entry < held->items + held->count; entry++)
+        if (entry_is_live(entry) && (!latest || entry_logged_before(latest, entry)))
+            latest = entry;
+    return latest;
 }
 
-/* Finds the latest entry, and forgets the lives before it. False if there is none. */
-static bool keep_last_life(struct fold *fold, struct entry *latest)
+/* Forgets the lives before the one in view. Returns whether that one has ended too. */
+static bool keep_last_life(struct fold *fold)
 {
-    if (!find_latest(&fold->held, latest))
+    const struct entry *found = find_latest(&fold->held);
+    if (!found)
         return false;
+    const struct entry latest = *found;
     for (size_t i = fold->held.count; i-- > 0;) {
         const struct entry *entry = &fold->held.items[i];
-        if (entry_logged_before(entry, latest) && life_ends(fold, entry, latest))
+        if (entry_logged_before(entry, &latest) && life_ends(fold, entry, &latest))
             entries_remove(&fold->held, i);
     }
-    return true;
+    return life_ends(fold, &latest, NULL);
 }
 
 /* Returns the row in view, as an entry. */
@@ -74,14 +73,14 @@ static struct entry fold_life(struct fold *fold, const struct entry *latest)
     return last;
 }
 
-/* Refolds the entries, and emits the difference from `old_row`. */
-static void settle(struct fold *fold, struct slice old_row, struct stamp cause, bool late)
+/* Refolds the entries that keep_last_life has left, and emits the difference from `old_row`. */
+static void show(struct fold *fold, struct slice old_row, struct stamp cause, bool late)
 {
     struct entries *held = &fold->held;
-    struct entry latest;
-    if (!keep_last_life(fold, &latest))
+    const struct entry *latest = find_latest(held);
+    if (!latest)
         return;
-    struct slice row = fold_life(fold, &latest).row;
+    struct slice row = fold_life(fold, latest).row;
     for (struct entry *entry = held->items; entry < held->items + held->count; entry++) {
         fold_inherit(fold, entry, NULL);
         if (!entry_is_live(entry))
@@ -89,6 +88,12 @@ static void settle(struct fold *fold, struct slice old_row, struct stamp cause, 
     }
     held->items[held->count - 1].row = row;
     type1_emit(fold, old_row, row, cause, late);
+}
+
+static void settle(struct fold *fold, struct slice old_row, struct stamp cause, bool late)
+{
+    keep_last_life(fold);
+    show(fold, old_row, cause, late);
 }
 
 /* A change that comes again after its row was deleted or revived is no repeat. */
@@ -129,10 +134,9 @@ static struct outcome add(struct fold *fold, struct arrival *arrival)
     entries_insert(held, index, entry);
     /* A row of an ended life must cover nothing of the next. */
     bool by_log = fold->ordering == ORDER_BY_SEQUENCE && arrival->change->enveloped;
-    struct entry latest;
-    by_log |= keep_last_life(fold, &latest) && life_ends(fold, &latest, NULL);
+    by_log |= keep_last_life(fold);
     cover_prune(fold, index, by_log);
-    settle(fold, old_row, entry->effective, late);
+    show(fold, old_row, entry->effective, late);
     return outcome;
 }
 

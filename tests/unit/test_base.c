@@ -4,6 +4,27 @@
 #include "base/text.h"
 #include "tests/unit/checks.h"
 
+static void test_slices_of_every_size_are_copied_and_compared(void **state)
+{
+    (void)state;
+    static const char letters[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMN";
+    for (size_t size = 1; size < sizeof letters; size++) {
+        struct slice original = {exact_copy((struct slice){letters, size}), size};
+        char *copy = memory_zeroed(size, 1);
+        assert_ptr_equal(slice_put(copy, original), copy + size);
+        assert_memory_equal(copy, letters, size);
+        assert_true(slice_equal(original, (struct slice){copy, size}));
+        assert_false(slice_equal(original, (struct slice){copy, size - 1}));
+        for (size_t at = 0; at < size; at++) {
+            copy[at] = '!';
+            assert_false(slice_equal(original, (struct slice){copy, size}));
+            copy[at] = letters[at];
+        }
+        free(copy);
+        free((char *)original.data);
+    }
+}
+
 static void test_packed_bytes_are_frozen(void **state)
 {
     (void)state;
@@ -232,6 +253,7 @@ static void test_the_hash_is_xxh3_whole_or_in_pieces(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(test_slices_of_every_size_are_copied_and_compared),
         cmocka_unit_test(test_packed_bytes_are_frozen),
         cmocka_unit_test(test_packing_round_trips_and_any_truncation_fails),
         cmocka_unit_test(test_ordered_integers_rise_with_their_bytes),
