@@ -5,13 +5,18 @@
 
 /* One partition's messages that librdkafka does not have yet, oldest first. */
 struct lane {
+    struct outlet *outlet;
+    int32_t partition;
     struct staged *first, *last;
+    size_t bytes;
+    size_t in_flight; /* The partition's messages that librdkafka does have. */
+    bool listed;      /* Among the writer's waiting lanes. */
 };
 
 struct outlet {
     char *name;
-    rd_kafka_topic_t *handle; /* In the present transactional producer, or NULL. */
-    LIST(struct lane) lanes;  /* By partition. */
+    rd_kafka_topic_t *handle;  /* In the present transactional producer, or NULL. */
+    LIST(struct lane *) lanes; /* By partition. */
     bool in_transaction;
 };
 

@@ -54,9 +54,9 @@ static const struct {
     {"fetch.error.backoff.ms", "100", FOR(CLIENT_READER)},
     {"receive.message.max.bytes", "268435456", FOR(CLIENT_READER)},
     {"compression.type", "lz4", PRODUCERS},
-    /* Below a topic's default max.message.bytes, even if nothing compresses. */
-    {"batch.size", "900000", PRODUCERS},
-    {"linger.ms", "50", FOR(CLIENT_WRITER)},
+    /* The writer makes the batches. This is long enough to hand one over. */
+    {"linger.ms", "5", FOR(CLIENT_WRITER)},
+    {"batch.num.messages", "100000", FOR(CLIENT_WRITER)},
     /* The writer keeps to its own budget. */
     {"queue.buffering.max.messages", "10000000", FOR(CLIENT_WRITER)},
     {"linger.ms", "0", FOR(CLIENT_APPENDER)},
@@ -403,6 +403,7 @@ static void set_derived(rd_kafka_conf_t *conf, const struct kafka_settings *sett
         set(conf, "group.id", member->group);
     if (FOR(kind) & PRODUCERS) {
         set_number(conf, "message.max.bytes", MESSAGE_BYTES_MAX);
+        set_number(conf, "batch.size", BATCH_BYTES_MAX);
         set_number(conf, "message.timeout.ms", (size_t)settings_transaction_timeout_ms(settings));
     }
     if (kind == CLIENT_MEMBER) {

@@ -10,6 +10,9 @@
  * escaping can double it again. */
 #define MESSAGE_BYTES_MAX (64 * MIB)
 
+/* Below a topic's default max.message.bytes, even if nothing compresses. */
+#define BATCH_BYTES_MAX 900000
+
 enum client_kind {
     CLIENT_ADMIN,
     CLIENT_MEMBER,

@@ -9,8 +9,15 @@
 #define ABORT_TIMEOUT_MS 1000
 #define WAIT_SLICE_MS 50
 
-/* Small enough that the messages are still in the processor's cache when they are handed over. */
+/* How often the lanes are looked at, and how much one must hold to go before it has to. */
 #define HAND_OVER_BYTES (1 * MIB)
+#define LANE_READY_BYTES (BATCH_BYTES_MAX / 2)
+
+/* In a long transaction the smaller lanes go this often, which leaves less for its commit. */
+#define LANE_WAIT_MS 250
+
+/* At least what a message adds to a batch beside its key and value. */
+#define FRAMING_BYTES 32
 
 /* librdkafka's own record of a message, and its share of a compressed batch. */
 #define MESSAGE_OVERHEAD_BYTES 256
@@ -18,6 +25,7 @@
 struct staged {
     struct staged *next;
     struct stage *stage;
+    struct lane *lane;
     int64_t *offset;
     struct slice key, value;
 };
@@ -52,6 +60,7 @@ static void on_delivery(rd_kafka_t *client, const rd_kafka_message_t *message, v
     const struct staged *staged = message->_private;
     struct writer *writer = staged->stage->writer;
     staged->stage->undelivered--;
+    staged->lane->in_flight--;
     if (message->err)
         note_failure(writer, message->err, rd_kafka_topic_opaque(message->rkt));
     else if (staged->offset && message->offset < 0)
@@ -101,6 +110,7 @@ static bool begin(struct writer *writer)
     writer->failure = writer->initialized ? take_code(rd_kafka_begin_transaction(writer->client))
                                           : RD_KAFKA_RESP_ERR__STATE;
     writer->in_transaction = !writer->failure;
+    writer->all_due_ms = clock_steady_ms() + LANE_WAIT_MS;
     return writer->in_transaction;
 }
 
@@ -149,23 +159,39 @@ static bool overcome(struct writer *writer, struct outlet *outlet, rd_kafka_resp
     return false;
 }
 
-static void hand_over_lane(struct writer *writer, struct outlet *outlet, int32_t partition)
+static size_t framed_bytes(const struct staged *staged)
 {
-    struct lane *lane = &outlet->lanes.items[partition];
+    return staged->key.size + staged->value.size + FRAMING_BYTES;
+}
+
+/* Moves the lane's oldest messages, at least one, into the writer's batch. */
+static void take_batch(struct writer *writer, struct lane *lane)
+{
+    size_t bytes = 0;
     writer->batch.count = 0;
-    for (struct staged *staged = lane->first; staged; staged = staged->next)
+    do {
+        struct staged *staged = lane->first;
         LIST_PUSH(writer->batch, (rd_kafka_message_t){.payload = (void *)staged->value.data,
                                                       .len = staged->value.size,
                                                       .key = (void *)staged->key.data,
                                                       .key_len = staged->key.size,
                                                       ._private = staged});
-    *lane = (struct lane){0};
+        bytes += framed_bytes(staged);
+        lane->first = staged->next;
+    } while (lane->first && bytes + framed_bytes(lane->first) <= BATCH_BYTES_MAX);
+    lane->bytes -= bytes;
+    lane->in_flight += writer->batch.count;
+}
 
+static void hand_over_batch(struct writer *writer, struct lane *lane)
+{
+    struct outlet *outlet = lane->outlet;
+    take_batch(writer, lane);
     struct patience patience = {0};
     for (size_t done = 0; done < writer->batch.count && !writer->failure;) {
         rd_kafka_message_t *rest = writer->batch.items + done;
         int count = (int)(writer->batch.count - done);
-        int taken = rd_kafka_produce_batch(outlet->handle, partition, 0, rest, count);
+        int taken = rd_kafka_produce_batch(outlet->handle, lane->partition, 0, rest, count);
         if (taken == count)
             return;
         int leading = 0;
@@ -180,26 +206,42 @@ static void hand_over_lane(struct writer *writer, struct outlet *outlet, int32_t
     }
 }
 
+/* Hands over a batch of each lane that holds at least `bytes_min`, and has none in flight. */
+static void hand_over(struct writer *writer, size_t bytes_min)
+{
+    rd_kafka_poll(writer->client, 0);
+    size_t kept = 0;
+    for (size_t i = 0; i < writer->waiting.count; i++) {
+        struct lane *lane = writer->waiting.items[i];
+        if (lane->first && !lane->in_flight && lane->bytes >= bytes_min)
+            hand_over_batch(writer, lane);
+        lane->listed = lane->first != NULL;
+        if (lane->listed)
+            writer->waiting.items[kept++] = lane;
+    }
+    writer->waiting.count = kept;
+    writer->fresh_bytes = 0;
+}
+
 void writer_hand_over(struct writer *writer)
 {
     if (!writer->in_transaction)
         return;
-    for (size_t i = 0; i < writer->waiting.count; i++)
-        hand_over_lane(writer, writer->waiting.items[i].outlet, writer->waiting.items[i].partition);
-    writer->waiting.count = 0;
-    writer->waiting_bytes = 0;
-    rd_kafka_poll(writer->client, 0);
+    int64_t now_ms = clock_steady_ms();
+    bool all_due = now_ms >= writer->all_due_ms;
+    if (all_due)
+        writer->all_due_ms = now_ms + LANE_WAIT_MS;
+    hand_over(writer, all_due ? 0 : LANE_READY_BYTES);
 }
 
-/* Waits until the stage's messages, which must have been handed over, are delivered. */
-static void empty_stage(struct writer *writer, struct stage *stage)
+/* Waits until the stage's messages are delivered. */
+static void empty_stage(struct writer *writer, struct stage *stage, int64_t deadline_ms)
 {
-    int64_t deadline_ms = clock_steady_ms() + transaction_timeout_ms(writer);
     while (stage->undelivered && !writer->failure) {
-        /* Flushing ends the lingering, but waits for the other stage too, so it is kept short. */
-        rd_kafka_flush(writer->client, 1);
+        hand_over(writer, 0);
+        /* Flushing ends the lingering. */
         if (stage->undelivered)
-            rd_kafka_poll(writer->client, WAIT_SLICE_MS / 10);
+            rd_kafka_flush(writer->client, WAIT_SLICE_MS / 5);
         if (stage->undelivered && time_left_ms(deadline_ms) == 0)
             note_failure(writer, RD_KAFKA_RESP_ERR__TIMED_OUT, NULL);
     }
@@ -217,10 +259,10 @@ static struct staged *stage_message(struct writer *writer, const struct message 
     struct stage *stage = &writer->stages[writer->stage_index];
     size_t stage_bytes_max = MAX(writer->admin->cluster->member.memory_bytes / 4, 256 * KIB);
     if (stage->bytes + bytes > stage_bytes_max) {
-        writer_hand_over(writer);
+        hand_over(writer, 0);
         writer->stage_index ^= 1;
         stage = &writer->stages[writer->stage_index];
-        empty_stage(writer, stage);
+        empty_stage(writer, stage, clock_steady_ms() + transaction_timeout_ms(writer));
         if (writer->failure)
             return NULL;
     }
@@ -241,7 +283,9 @@ static void send_with_headers(struct writer *writer, const struct message *messa
                               struct staged *staged)
 {
     struct outlet *outlet = message->outlet;
-    hand_over_lane(writer, outlet, message->partition);
+    while (staged->lane->first)
+        hand_over_batch(writer, staged->lane);
+    staged->lane->in_flight++;
     struct patience patience = {0};
     while (!writer->failure) {
         rd_kafka_resp_err_t code =
@@ -251,14 +295,33 @@ static void send_with_headers(struct writer *writer, const struct message *messa
     }
 }
 
+static struct lane *open_lane(struct outlet *outlet, int32_t partition)
+{
+    while (outlet->lanes.count <= (size_t)partition) {
+        struct lane *lane = memory_alloc(sizeof *lane);
+        *lane = (struct lane){outlet, (int32_t)outlet->lanes.count, .first = NULL};
+        LIST_PUSH(outlet->lanes, lane);
+    }
+    return outlet->lanes.items[partition];
+}
+
+static void join_lane(struct writer *writer, struct staged *staged)
+{
+    struct lane *lane = staged->lane;
+    *(lane->first ? &lane->last->next : &lane->first) = staged;
+    lane->last = staged;
+    lane->bytes += framed_bytes(staged);
+    if (!lane->listed)
+        LIST_PUSH(writer->waiting, lane);
+    lane->listed = true;
+}
+
 void writer_send(struct writer *writer, const struct message *message)
 {
     struct outlet *outlet = message->outlet;
     assert(message->partition >= 0);
     if (writer->failure || (!outlet->in_transaction && !enter_transaction(writer, outlet)))
         return;
-    while (outlet->lanes.count <= (size_t)message->partition)
-        LIST_PUSH(outlet->lanes, (struct lane){0});
 
     /* librdkafka makes its own copy of a key and of headers. */
     size_t bytes = MESSAGE_OVERHEAD_BYTES + 2 * message->key.size + message->value.size;
@@ -268,29 +331,20 @@ void writer_send(struct writer *writer, const struct message *message)
     if (!staged)
         return;
 
-    struct lane *lane = &outlet->lanes.items[message->partition];
-    if (message->header_count) {
+    staged->lane = open_lane(outlet, message->partition);
+    if (message->header_count)
         send_with_headers(writer, message, staged);
-    } else if (lane->last) {
-        lane->last->next = staged;
-        lane->last = staged;
-    } else {
-        *lane = (struct lane){staged, staged};
-        LIST_PUSH(writer->waiting, (struct lane_place){outlet, message->partition});
-    }
-    writer->waiting_bytes += bytes;
-    if (writer->waiting_bytes >= HAND_OVER_BYTES)
+    else
+        join_lane(writer, staged);
+    writer->fresh_bytes += bytes;
+    if (writer->fresh_bytes >= HAND_OVER_BYTES)
         writer_hand_over(writer);
 }
 
 static void deliver_all(struct writer *writer, int64_t deadline_ms)
 {
-    writer_hand_over(writer);
-    while (!writer->failure && rd_kafka_flush(writer->client, WAIT_SLICE_MS))
-        if (time_left_ms(deadline_ms) == 0)
-            note_failure(writer, RD_KAFKA_RESP_ERR__TIMED_OUT, NULL);
     for (size_t i = 0; i < ARRAY_COUNT(writer->stages); i++)
-        empty_stage(writer, &writer->stages[i]);
+        empty_stage(writer, &writer->stages[i], deadline_ms);
 }
 
 /* Returns whether the call that gave `error` is to be made again. */
@@ -419,17 +473,23 @@ static void drop_producer(struct writer *writer)
         if (outlet->handle)
             rd_kafka_topic_destroy(outlet->handle);
         outlet->handle = NULL;
-        outlet->lanes.count = 0;
     }
     if (writer->client)
         client_destroy_producer(writer->client);
+    /* Only now, since the producer's last reports count down their lanes. */
+    cursor = 0;
+    for (const struct map_item *item; (item = map_next(&writer->outlets, &cursor));) {
+        struct outlet *outlet = item->value;
+        while (outlet->lanes.count)
+            free(outlet->lanes.items[--outlet->lanes.count]);
+    }
     for (size_t i = 0; i < ARRAY_COUNT(writer->stages); i++) {
         arena_free(&writer->stages[i].arena);
         writer->stages[i] = (struct stage){0};
     }
     writer->client = NULL;
     writer->initialized = false;
-    writer->waiting.count = writer->waiting_bytes = 0;
+    writer->waiting.count = writer->fresh_bytes = 0;
 }
 
 bool writer_reset(struct writer *writer, struct error *err)

@@ -1,8 +1,11 @@
 /* writer.h: the transactional producer. broker.h has the contracts.
  *
- * A message is copied once, into a stage, and linked into its partition's lane. Lanes are handed to
- * librdkafka whole, and it reads the values where they lie. There are two stages: when one is full
- * the writer waits until all of the other has been delivered, and reuses it. That bounds memory.
+ * A message is copied once, into a stage, and linked into its partition's lane. librdkafka reads
+ * the values where they lie. There are two stages: when one is full the writer waits until all of
+ * the other has been delivered, and reuses it. That bounds memory.
+ *
+ * A lane hands over one batch at a time, and only when the last has been delivered. librdkafka
+ * would not send it sooner, and its thread spins for as long as a batch is due and cannot go.
  *
  * librdkafka would commit a transaction from which a message is missing, so the first failure is
  * kept, and from then until a reset nothing is sent or committed.
@@ -20,21 +23,17 @@ struct stage {
     size_t undelivered; /* Messages, whether handed over or not. */
 };
 
-struct lane_place {
-    struct outlet *outlet;
-    int32_t partition;
-};
-
 struct writer {
     struct admin *admin;
     rd_kafka_t *client;
     bool initialized; /* It has fenced its predecessors. */
     bool in_transaction;
 
-    struct map outlets;              /* By name. */
-    LIST(struct outlet *) written;   /* In the open transaction. */
-    LIST(struct lane_place) waiting; /* The lanes that may hold messages. */
-    size_t waiting_bytes;
+    struct map outlets;            /* By name. */
+    LIST(struct outlet *) written; /* In the open transaction. */
+    LIST(struct lane *) waiting;   /* The lanes that may hold messages. */
+    size_t fresh_bytes;            /* Staged since the last hand-over. */
+    int64_t all_due_ms;            /* When even the smallest lanes are handed over. */
     LIST(rd_kafka_message_t) batch;
 
     struct stage stages[2];
@@ -51,7 +50,8 @@ bool writer_start(struct writer *writer, struct error *err);
 struct outlet *writer_open_outlet(struct writer *writer, const char *topic);
 void writer_send(struct writer *writer, const struct message *message);
 
-/* Gives librdkafka what was sent so far, so that it travels while the caller works. */
+/* Gives librdkafka the lanes that are worth a request, so that they travel while the caller works.
+ */
 void writer_hand_over(struct writer *writer);
 
 bool writer_commit(struct writer *writer, const rd_kafka_consumer_group_metadata_t *generation,

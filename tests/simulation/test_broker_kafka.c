@@ -208,7 +208,9 @@ static void test_a_transaction_far_above_the_memory_budget_keeps_its_order(void 
         int64_t value[16] = {i};
         struct message message = {.outlet = out,
                                   .partition = (int32_t)(i % 3),
-                                  .value = {(const char *)value, sizeof value}};
+                                  .value = {(const char *)value, sizeof value},
+                                  .headers = &(struct header){SLICE("name"), SLICE("value")},
+                                  .header_count = i % 1000 == 999};
         broker->calls->send(broker, &message);
     }
     script_commit(broker, "bulk", 0);
