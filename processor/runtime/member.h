@@ -128,6 +128,7 @@ struct worker {
 
     /* The open batch. */
     bool batch_open;
+    bool behind; /* The last poll was full. */
     int64_t batch_started_ms;
     size_t batch_records, batch_bytes;
     int64_t batch_source_records, batch_feed_records;

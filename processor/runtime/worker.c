@@ -4,7 +4,11 @@
 #include "base/log.h"
 #include "processor/runtime/member.h"
 
+/* While records wait to be read, a longer batch delays none by much. It saves commits, and a key
+ * that changes often goes to the changelog once. */
 #define COMMIT_INTERVAL_MS 100
+#define COMMIT_INTERVAL_BEHIND_MS 500
+
 #define POLL_WAIT_MS 50
 #define POLL_WAIT_ONCE_MS 5
 #define RETRY_WAIT_MS 200
@@ -140,13 +144,13 @@ static bool read_and_apply(struct worker *worker, bool *idle, struct error *err)
 {
     struct seat *sweeper = find_sweeper(worker, SWEEP_READY);
     int wait_ms = worker->setup.once || worker->batch_open ? POLL_WAIT_ONCE_MS : POLL_WAIT_MS;
-    size_t count = 0;
+    size_t count = 0, room = MAX(batch_room(worker), 1);
     if (!streams_sync(&worker->streams, err) ||
-        !CALL(worker, poll, sweeper ? 0 : wait_ms, worker->deliveries, MAX(batch_room(worker), 1),
-              &count, err) ||
+        !CALL(worker, poll, sweeper ? 0 : wait_ms, worker->deliveries, room, &count, err) ||
         !streams_deliver(worker->deliveries, count, err))
         return false;
     *idle = count == 0 && !sweeper;
+    worker->behind = count == room;
 
     int64_t wall_ms = worker->setup.wall_ms();
     for (size_t i = 0; i < worker->seats_with_jobs.count; i++) {
@@ -177,8 +181,11 @@ static bool commit_if_due(struct worker *worker, bool idle, struct error *err)
         shard_cache_trim(worker->cache) || find_sweeper(worker, SWEEP_NEEDS_CHECKPOINT) ||
         (worker->uncheckpointed &&
          worker->now_ms - worker->first_uncheckpointed_ms >= worker->setup.checkpoint_interval_ms);
+    /* The trouble may be that a long batch cannot be delivered in time. */
+    int64_t interval_ms =
+        worker->behind && !worker->troubled_ms ? COMMIT_INTERVAL_BEHIND_MS : COMMIT_INTERVAL_MS;
     bool commit_due =
-        worker->batch_open && (worker->now_ms - worker->batch_started_ms >= COMMIT_INTERVAL_MS ||
+        worker->batch_open && (worker->now_ms - worker->batch_started_ms >= interval_ms ||
                                worker->batch_bytes >= worker->setup.batch_bytes_max ||
                                batch_room(worker) == 0 || (idle && worker->setup.once));
     if (!checkpoint_due && !commit_due)
