@@ -378,7 +378,7 @@ static void set_number(rd_kafka_conf_t *conf, const char *key, size_t number)
 }
 
 /* The queue is checked only before a fetch, and the fetch's limit counts compressed bytes: so the
- * queue gets half of the budget, and one fetch may expand eightfold into the rest. A broker sends
+ * queue gets half of the budget, and one fetch may expand 24-fold into the rest. A broker sends
  * a batch that is larger than these limits all the same. */
 static void size_fetches(rd_kafka_conf_t *conf, const struct kafka_settings *settings,
                          size_t budget_bytes)
@@ -386,7 +386,7 @@ static void size_fetches(rd_kafka_conf_t *conf, const struct kafka_settings *set
     const size_t message_overhead_bytes = 512;
     size_t queue_bytes = MIN(MAX(budget_bytes / 2, 256 * KIB), 256 * MIB);
     size_t fetch_bytes = (size_t)get_number(settings, "fetch.max.bytes",
-                                            (int)MIN(MAX(budget_bytes / 16, 64 * KIB), 8 * MIB));
+                                            (int)MIN(MAX(budget_bytes / 48, 64 * KIB), 8 * MIB));
     set_number(conf, "queued.max.messages.kbytes", queue_bytes / 2 / KIB);
     set_number(conf, "queued.min.messages", queue_bytes / 2 / message_overhead_bytes);
     set_number(conf, "fetch.max.bytes", fetch_bytes);
