@@ -33,7 +33,8 @@ static bool is_on_disk(uint64_t seed)
 {
     struct buffer bytes = {0};
     size_t size = read_store(&bytes);
-    bool found = memmem(bytes.data, size, noise(seed).data + VALUE_BYTES / 2, SOUGHT_BYTES);
+    bool found =
+        memmem(buffer_text(&bytes), size, noise(seed).data + VALUE_BYTES / 2, SOUGHT_BYTES);
     buffer_free(&bytes);
     return found;
 }
