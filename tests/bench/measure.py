@@ -59,7 +59,8 @@ def measure(process: Process, progress: Callable[[], int], events: int, stop_sta
             raise RuntimeError(f"stopped at {done} of {events} events: {process.describe()}")
         time.sleep(0.1 if cold_events else 0.03)
         done = progress()
-        if not cold_events and events / 4 <= done < events:
+        # After a later mark, the stop's cost would be spread over too few events, so the whole run counts.
+        if not cold_events and events / 4 <= done <= events * 3 / 4:
             cold_events, cold_cpu = done, cpu_seconds(process.pid)
     seconds = time.monotonic() - start
     cpu, peak = stop(process, stop_status)
