@@ -74,7 +74,6 @@ static void log_key(struct logger *logger, struct key_slot *slot)
         start_record(logger, FAMILY_HEAD, key_slot_key(slot), CHANGELOG_VALUE);
         end_record(logger, key_slot_head(slot), false);
     }
-    slot->flags &= ~(SLOT_UNLOGGED | SLOT_MIRRORED);
 }
 
 static void log_notes(struct logger *logger, struct shard_state *state, struct slice closing)
@@ -108,8 +107,12 @@ void shard_state_log(struct shard_state *state, struct slice closing,
     struct logger logger = {emit, context, &cache->key, &cache->value, NULL};
     log_notes(&logger, state, closing);
     size_t count = state->unlogged_keys.count;
-    for (size_t i = 0; i < count; i++)
-        log_key(&logger, shard_cache_visit(cache, state->unlogged_keys.items, count, i));
+    const uint32_t *numbers = state->unlogged_keys.items;
+    for (size_t i = 0; i < count; i++) {
+        if (emit)
+            log_key(&logger, shard_cache_visit(cache, numbers, count, i));
+        key_table_slot(&cache->keys, numbers[i])->flags &= ~(SLOT_UNLOGGED | SLOT_MIRRORED);
+    }
     LIST_FREE(state->unlogged_keys);
     if (emit)
         log_commit(&logger, state, closing);

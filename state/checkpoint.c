@@ -126,8 +126,16 @@ struct sorted_keys {
 static void put_visits(const void *context, struct sorted_run *run, size_t from, size_t to)
 {
     const struct sorted_keys *keys = context;
-    for (size_t i = from; i < MIN(to, keys->entry_visits); i++)
-        put_entries(run, keys->space, visit_sorted(keys->slots, keys->count, i));
+    size_t end = MIN(to, keys->entry_visits);
+    for (size_t at = from; at < end; at += PREFETCH_DISTANCE) {
+        size_t count = MIN(end - at, PREFETCH_DISTANCE);
+        const struct entry_node *trees[PREFETCH_DISTANCE];
+        for (size_t i = 0; i < count; i++)
+            trees[i] = visit_sorted(keys->slots, keys->count, at + i)->entries;
+        entry_trees_prefetch(trees, count);
+        for (size_t i = 0; i < count; i++)
+            put_entries(run, keys->space, keys->slots[at + i].thing);
+    }
     for (size_t i = MAX(from, keys->entry_visits); i < to; i++) {
         const struct key_slot *slot =
             visit_sorted(keys->slots, keys->count, i - keys->entry_visits);

@@ -2,6 +2,9 @@
 
 #include "state/prefetch.h"
 
+/* Of each tree. More would push the first out of the processor's cache again. */
+#define PREFETCHED_NODES_MAX 256
+
 struct entry_node {
     /* Lower, then higher. In a chain: the node before it, or the treap; then the node after it,
      * which means nothing in the last. */
@@ -206,10 +209,8 @@ static void tour_treap(const struct tour *tour, struct entry_node *tree)
 static void tour_tree(const struct tour *tour, struct entry_node *tree)
 {
     struct entry_node *first = NULL, *below = tree;
-    for (; is_on_tour(tour, below) && below->chained; below = below->children[0]) {
+    for (; is_on_tour(tour, below) && below->chained; below = below->children[0])
         first = below;
-        prefetch_bytes((const char *)first, size_of(first));
-    }
     tour_treap(tour, below);
     for (struct entry_node *node = first; node; node = node == tree ? NULL : node->children[1])
         visit_node(tour, node);
@@ -223,6 +224,22 @@ void entry_tree_log(struct entry_node *tree, entry_visitor *visit, void *context
 void entry_tree_walk(struct entry_node *tree, entry_visitor *visit, void *context)
 {
     tour_tree(&(struct tour){false, visit, context}, tree);
+}
+
+void entry_trees_prefetch(const struct entry_node **trees, size_t count)
+{
+    for (size_t round = 0; count && round < PREFETCHED_NODES_MAX; round++) {
+        size_t kept = 0;
+        for (size_t i = 0; i < count; i++) {
+            const struct entry_node *node = trees[i];
+            if (!node || !node->chained)
+                continue;
+            prefetch_bytes((const char *)node, size_of(node));
+            trees[kept++] = node->children[0];
+            __builtin_prefetch(node->children[0]);
+        }
+        count = kept;
+    }
 }
 
 void entry_forest_clear(struct entry_forest *forest)

@@ -16,8 +16,8 @@ struct entry_node;
 /* Sizes of up to 4 GiB, in 16 steps for each doubling. */
 #define ENTRY_SIZE_CLASS_COUNT 400
 
-/* The memory of one shard's trees. Nodes live until a checkpoint, so they come
- * from an arena, and all go at once. */
+/* The memory of one shard's trees. Nodes live until a checkpoint, so they come from an arena, and
+ * all go at once. */
 struct entry_forest {
     struct arena arena;
     struct entry_node *unused[ENTRY_SIZE_CLASS_COUNT];
@@ -44,6 +44,9 @@ void entry_tree_log(struct entry_node *tree, entry_visitor *visit, void *context
 
 /* Visits all entries in order. */
 void entry_tree_walk(struct entry_node *tree, entry_visitor *visit, void *context);
+
+/* Follows several trees' chains abreast, so that their cache misses overlap. Overwrites `trees`. */
+void entry_trees_prefetch(const struct entry_node **trees, size_t count);
 
 /* Frees all trees. */
 void entry_forest_clear(struct entry_forest *forest);

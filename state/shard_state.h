@@ -103,7 +103,8 @@ void shard_state_put_note(struct shard_state *state, struct slice name, struct s
  * and entry once however often it was put, and a key's mirrored head inside the record of its last
  * entry, after the key's other records. Last comes the note `closing`, which must have been put,
  * with `last` set: the batch's commit record. A removal has a NULL value. Without a changelog, pass
- * NULL for `emit`. A record's bytes last until `emit` returns, which must not use the cache. */
+ * NULL for `emit` in every batch. A record's bytes last until `emit` returns, which must not use
+ * the cache. */
 void shard_state_log(struct shard_state *state, struct slice closing,
                      void (*emit)(void *context, struct slice key, struct slice value, bool last),
                      void *context);
