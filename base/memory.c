@@ -1,5 +1,6 @@
 #include "base/memory.h"
 
+#include <malloc.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -29,6 +30,13 @@ void *memory_zeroed(size_t count, size_t size)
 void *memory_resize(void *block, size_t count, size_t size)
 {
     return checked(reallocarray(block, MAX(count, 1), size));
+}
+
+void memory_keep_warm(size_t budget_bytes)
+{
+    int kept_bytes = (int)MIN(budget_bytes / 32, 32 * MIB);
+    mallopt(M_TRIM_THRESHOLD, kept_bytes);
+    mallopt(M_MMAP_THRESHOLD, kept_bytes / 2);
 }
 
 char *memory_copy_text(const char *text)

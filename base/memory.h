@@ -21,6 +21,10 @@ NEVER_NULL void *memory_resize(void *block, size_t count, size_t size);
 NEVER_NULL char *memory_copy_text(const char *text);
 NEVER_NULL char *memory_format(const char *format, ...) PRINTF_LIKE(1, 2);
 
+/* For a process that may take `budget_bytes`: lets the allocator keep a small share of that for
+ * reuse. Left alone, it returns each batch's buffers to the system and faults them in again. */
+void memory_keep_warm(size_t budget_bytes);
+
 /* A growing array. Zeroed, it is empty; free `items` when done. */
 #define LIST(type)                                                                                 \
     struct {                                                                                       \

@@ -22,7 +22,7 @@
 #define PROGRESS_INTERVAL_MS 250
 
 /* The program, its libraries, stacks and small buffers. */
-#define FIXED_BYTES (36 * MIB)
+#define FIXED_BYTES (40 * MIB)
 
 /* How --memory is shared out. The cache and Kafka's shares are for each thread. */
 struct budget {
@@ -299,6 +299,7 @@ bool run_pipeline(const struct run_options *options, struct error *err)
     struct run run = {.options = options};
     run.thread_count = options->kafka && !options->dry_run ? options->threads : 1;
     run.budget = share_memory(options, run.thread_count);
+    memory_keep_warm(options->memory_bytes);
 
     char *scratch = options->dry_run ? disk_make_scratch(err) : NULL;
     if (options->dry_run && !scratch)
