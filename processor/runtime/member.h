@@ -130,6 +130,9 @@ struct worker {
     bool batch_open;
     bool behind; /* The last poll was full. */
     int64_t batch_started_ms;
+    /* When the step before it had applied its poll. Its records may have waited since then, behind
+     * a commit or a checkpoint. */
+    int64_t batch_arrived_ms, applied_ms;
     size_t batch_records, batch_bytes;
     int64_t batch_source_records, batch_feed_records;
 

@@ -170,24 +170,32 @@ static bool read_and_apply(struct worker *worker, bool *idle, struct error *err)
     return shard_sweep(sweeper->shard, key_count, wall_ms, err);
 }
 
+static bool is_batch_old(const struct worker *worker)
+{
+    if (!worker->behind)
+        return worker->now_ms - worker->batch_arrived_ms >= COMMIT_INTERVAL_MS;
+    /* The trouble may be that a long batch cannot be delivered in time. */
+    return worker->now_ms - worker->batch_started_ms >=
+           (worker->troubled_ms ? COMMIT_INTERVAL_MS : COMMIT_INTERVAL_BEHIND_MS);
+}
+
 static bool commit_if_due(struct worker *worker, bool idle, struct error *err)
 {
     worker->now_ms = worker->setup.steady_ms();
     for (size_t i = 0; i < worker->seats.count && !worker->batch_open; i++) {
         worker->batch_open = worker->seats.items[i]->shard && worker->seats.items[i]->shard->dirty;
         worker->batch_started_ms = worker->now_ms;
+        worker->batch_arrived_ms = worker->applied_ms;
     }
+    worker->applied_ms = worker->now_ms;
     bool checkpoint_due =
         shard_cache_trim(worker->cache) || find_sweeper(worker, SWEEP_NEEDS_CHECKPOINT) ||
         (worker->uncheckpointed &&
          worker->now_ms - worker->first_uncheckpointed_ms >= worker->setup.checkpoint_interval_ms);
-    /* The trouble may be that a long batch cannot be delivered in time. */
-    int64_t interval_ms =
-        worker->behind && !worker->troubled_ms ? COMMIT_INTERVAL_BEHIND_MS : COMMIT_INTERVAL_MS;
     bool commit_due =
-        worker->batch_open && (worker->now_ms - worker->batch_started_ms >= interval_ms ||
-                               worker->batch_bytes >= worker->setup.batch_bytes_max ||
-                               batch_room(worker) == 0 || (idle && worker->setup.once));
+        worker->batch_open &&
+        (is_batch_old(worker) || worker->batch_bytes >= worker->setup.batch_bytes_max ||
+         batch_room(worker) == 0 || (idle && worker->setup.once));
     if (!checkpoint_due && !commit_due)
         return true;
     return checkpoint_due ? commit_checkpoint(worker, err) : commit_batch(worker, err);
