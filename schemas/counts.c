@@ -20,4 +20,5 @@ const char *const count_names[COUNT_KINDS] = {
     [COUNT_TRUNCATES] = "truncates",
     [COUNT_FILTERED] = "filtered",
     [COUNT_SURROGATES] = "surrogate_keys",
+    [COUNT_ERASED] = "erased",
 };

@@ -21,8 +21,9 @@ enum count {
     COUNT_FORWARDED,    /* Records sent on to another shard. */
     COUNT_DEAD_LETTERS, /* Also the serial number of the last one. */
     COUNT_TRUNCATES,
-    COUNT_FILTERED,   /* Changes that WHERE or deletes = 'ignore' dropped. */
+    COUNT_FILTERED,   /* Changes that WHERE, deletes = 'ignore' or a repair dropped. */
     COUNT_SURROGATES, /* Keys that were given a surrogate key. */
+    COUNT_ERASED,     /* Erasures of a key. */
     COUNT_KINDS,
 };
 

@@ -73,7 +73,7 @@ bool shard_cache_write(struct shard_cache *cache, const struct shard_write *writ
 static bool copies_equal(const struct shard_copy *a, const struct shard_copy *b)
 {
     return a->changelog_offset == b->changelog_offset && a->synced_ms == b->synced_ms &&
-           a->partial == b->partial && a->stale == b->stale &&
+           a->partial == b->partial && a->stale == b->stale && a->purged_count == b->purged_count &&
            strncmp(a->changelog_id, b->changelog_id, sizeof a->changelog_id) == 0;
 }
 

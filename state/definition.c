@@ -51,6 +51,7 @@ void definition_pack(struct buffer *out, const struct definition *definition)
 {
     pack_text(out, definition->table);
     pack_varint(out, definition->revision);
+    pack_varint(out, definition->generation);
     pack_text(out, definition->meaning);
     pack_varint(out, (uint64_t)definition->scd_type);
     pack_varint(out, definition->flow_count);
@@ -145,6 +146,7 @@ struct definition *definition_unpack(struct slice packed, struct error *err)
     struct unpacker in = {.rest = packed};
     definition->table = unpack_text(&in, arena);
     definition->revision = unpack_varint(&in);
+    definition->generation = unpack_varint(&in);
     definition->meaning = unpack_text(&in, arena);
     definition->scd_type = (int)unpack_below(&in, 3);
     definition->flow_count = unpack_count(&in);

@@ -2,7 +2,7 @@
  *
  * Every shard stores it. With brokers the members agree on it through the control topic, where the
  * first proposal of each revision wins. A later revision only adds: a decision, shards or columns.
- */
+ * A repair alone may replace it, along with the rows. */
 #pragma once
 
 #include "base/arena.h"
@@ -87,6 +87,7 @@ struct route {
 struct definition {
     const char *table;
     uint64_t revision;   /* From 1. */
+    uint64_t generation; /* How often a repair has replaced it. */
     const char *meaning; /* table_meaning() */
     int scd_type;
     struct defined_flow *flows;

@@ -43,6 +43,8 @@ void keyspace_pack_copy(struct buffer *out, const struct shard_copy *copy)
     pack_bytes(out, (struct slice){copy->changelog_id, id_size});
     pack_signed(out, copy->synced_ms);
     buffer_append_byte(out, (copy->partial ? COPY_PARTIAL : 0) | (copy->stale ? COPY_STALE : 0));
+    if (copy->purged_count)
+        pack_varint(out, copy->purged_count);
 }
 
 bool keyspace_unpack_copy(struct slice value, struct shard_copy *copy)
@@ -54,6 +56,7 @@ bool keyspace_unpack_copy(struct slice value, struct shard_copy *copy)
     unsigned flags = unpack_byte(&in);
     copy->partial = flags & COPY_PARTIAL;
     copy->stale = flags & COPY_STALE;
+    copy->purged_count = in.rest.size ? unpack_varint(&in) : 0;
     if (in.failed || id.size >= sizeof copy->changelog_id)
         return false;
     if (id.size)

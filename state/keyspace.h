@@ -5,7 +5,8 @@
  *   space 'e' key order             the entry
  *   space 'h' key                   the head
  *   space 'l'                       signed(changelog_offset) bytes(changelog_id) signed(synced_ms),
- *                                   then a byte: 1 if partial, plus 2 if stale
+ *                                   then a byte: 1 if partial, plus 2 if stale; then
+ *                                   varint(purged_count), unless it is 0
  *   space 'n' name                  the note
  *   00 00 00 00 'p'                 see store_put_problems
  *   00 00 00 00 's' table 00 index  varint(space); the index is 4 bytes, highest first

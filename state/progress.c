@@ -49,6 +49,7 @@ void progress_pack(struct buffer *out, const struct progress *progress)
     pack_varint(out, progress->sweep_goal);
     pack_bytes(out, buffer_slice(&progress->sweep_cursor));
     pack_varint(out, progress->redriven_through);
+    buffer_append_byte(out, progress->repairing);
     stop_pack(out, progress->stop);
     stop_pack(out, progress->wait);
 }
@@ -76,6 +77,7 @@ bool progress_unpack(struct progress *progress, struct slice packed, struct erro
     progress->sweep_goal = unpack_varint(&in);
     buffer_set(&progress->sweep_cursor, unpack_bytes(&in));
     progress->redriven_through = unpack_varint(&in);
+    progress->repairing = unpack_byte(&in);
     progress->stop = stop_unpack(&in);
     progress->wait = stop_unpack(&in);
     return !in.failed || error_damaged(err, "commit record");

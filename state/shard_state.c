@@ -286,3 +286,28 @@ void shard_state_put_note(struct shard_state *state, struct slice name, struct s
         LIST_PUSH(state->unlogged_notes, note);
     note->unlogged = true;
 }
+
+void shard_state_remove_notes(struct shard_state *state, struct slice prefix)
+{
+    struct slice name;
+    struct slice value;
+    struct store_cursor *cursor =
+        store_cursor_new(state->cache->store, state->claim.space, FAMILY_NOTE);
+    store_cursor_seek(cursor, prefix);
+    while (store_cursor_next(cursor, &name, &value) && slice_starts_with(name, prefix))
+        shard_state_put_note(state, name, NO_SLICE);
+    struct error err;
+    if (!store_cursor_close(cursor, &err))
+        remember_failure(state, &err);
+
+    struct arena arena = {0};
+    LIST(struct slice) unwritten = {0};
+    size_t at = 0;
+    for (const struct map_item *item; (item = map_next(&state->notes, &at));)
+        if (slice_starts_with(item->key, prefix))
+            LIST_PUSH(unwritten, arena_copy(&arena, item->key));
+    for (size_t i = 0; i < unwritten.count; i++)
+        shard_state_put_note(state, unwritten.items[i], NO_SLICE);
+    free(unwritten.items);
+    arena_free(&arena);
+}

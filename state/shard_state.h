@@ -96,6 +96,9 @@ void shard_state_get_note(struct shard_state *state, struct slice name, struct b
 /* An empty value removes the note. */
 void shard_state_put_note(struct shard_state *state, struct slice name, struct slice value);
 
+/* Removes every note whose name starts with `prefix`. */
+void shard_state_remove_notes(struct shard_state *state, struct slice prefix);
+
 /* The changelog: compacted, keyed by family and key, each value with a format version and a kind.
  */
 

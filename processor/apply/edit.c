@@ -40,10 +40,11 @@ bool fold_seek(struct fold *fold, enum direction direction, struct slice order,
 }
 
 /* On equal stamps the earlier spelling stays, so that a step has one. */
-static void refold(struct fold *fold, struct entry *entry, const struct entry *previous)
+void edit_refold(struct fold *fold, struct entry *entry, const struct entry *previous)
 {
-    bool raised = stamp_compare(previous->effective, entry->stamp) >= 0;
-    entry->effective = raised ? previous->effective : entry->stamp;
+    previous = previous ? previous : &no_entry;
+    struct stamp lowest = previous == &no_entry ? fold->summary.pruned : previous->effective;
+    entry->effective = stamp_compare(lowest, entry->stamp) >= 0 ? lowest : entry->stamp;
     fold_inherit(fold, entry, previous);
     if (fold->mark.name && !entry_is_live(entry)) {
         entry->row = previous->row;
@@ -71,7 +72,7 @@ static bool refold_following(struct fold *fold, const struct edit *edit, struct 
     struct slice order = edge ? edge->order : NO_SLICE;
     while (fold_seek(fold, AFTER, order, NULL, next)) {
         struct entry refolded = *next;
-        refold(fold, &refolded, last_added(fold, edit));
+        edit_refold(fold, &refolded, last_added(fold, edit));
         if (same_result(&refolded, next))
             return true;
         LIST_PUSH(fold->removed, *next);
@@ -113,7 +114,7 @@ void edit_apply(struct fold *fold, const struct edit *edit)
 {
     const struct entry *previous = edit->previous ? edit->previous : &no_entry;
     for (size_t i = 0; i < fold->added.count; i++) {
-        refold(fold, &fold->added.items[i], previous);
+        edit_refold(fold, &fold->added.items[i], previous);
         previous = &fold->added.items[i];
     }
     struct stamp cause =

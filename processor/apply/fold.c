@@ -10,46 +10,6 @@ static const struct fold_type *type_of(const struct fold *fold)
                                : &fold_type_1;
 }
 
-static bool summary_unpack(struct summary *summary, struct slice packed)
-{
-    *summary = (struct summary){0};
-    if (packed.size == 0)
-        return true;
-    struct unpacker in = {.rest = packed};
-    summary->feed_sequence = unpack_varint(&in);
-    summary->arrivals = unpack_varint(&in);
-    summary->truncates_seen = unpack_varint(&in);
-    summary->start = stamp_unpack(&in);
-    if (unpack_byte(&in)) {
-        summary->closed_start = stamp_unpack(&in);
-        summary->prior = unpack_bytes(&in);
-        summary->awaited.key = unpack_bytes(&in);
-        summary->awaited.place = unpack_bytes(&in);
-        summary->surrogate = unpack_varint(&in);
-    }
-    summary->ranks = in.rest;
-    return !in.failed;
-}
-
-static void summary_pack(struct buffer *out, const struct summary *summary)
-{
-    pack_varint(out, summary->feed_sequence);
-    pack_varint(out, summary->arrivals);
-    pack_varint(out, summary->truncates_seen);
-    stamp_pack(out, summary->start);
-    bool has_rare_parts = summary->closed_start.sort.size || summary->prior.size ||
-                          summary->awaited.key.size || summary->surrogate;
-    buffer_append_byte(out, has_rare_parts);
-    if (has_rare_parts) {
-        stamp_pack(out, summary->closed_start);
-        pack_bytes(out, summary->prior);
-        pack_bytes(out, summary->awaited.key);
-        pack_bytes(out, summary->awaited.place);
-        pack_varint(out, summary->surrogate);
-    }
-    buffer_append(out, summary->ranks);
-}
-
 void fold_load(struct fold *fold, struct slice head)
 {
     arena_reset(&fold->arena);
@@ -68,17 +28,7 @@ void fold_load(struct fold *fold, struct slice head)
 
 struct slice fold_save(struct fold *fold)
 {
-    if (fold->summary.ranks.size == 0)
-        return NO_SLICE;
-    fold->head.size = fold->scratch.size = 0;
-    summary_pack(&fold->scratch, &fold->summary);
-    pack_bytes(&fold->head, buffer_slice(&fold->scratch));
-    for (size_t i = 0; i < fold->held.count; i++) {
-        fold->scratch.size = 0;
-        entry_pack(&fold->scratch, &fold->held.items[i]);
-        pack_bytes(&fold->head, fold->held.items[i].order);
-        pack_bytes(&fold->head, buffer_slice(&fold->scratch));
-    }
+    head_pack(&fold->head, &fold->summary, fold->held.items, fold->held.count, &fold->scratch);
     return buffer_slice(&fold->head);
 }
 
@@ -121,6 +71,11 @@ struct outcome fold_change(struct fold *fold, const struct change *change)
     if (fold->ignores_deletes && change->kind == CHANGE_DELETE) {
         fold->counts[COUNT_FILTERED]++;
         return (struct outcome){.previous_row = type1_row(&fold->held)};
+    }
+    if (fold->summary.erased.size && change->kind == CHANGE_UPSERT &&
+        slice_compare(change->stamp.sort, fold->summary.erased) <= 0) {
+        fold->counts[COUNT_FILTERED]++;
+        return (struct outcome){0};
     }
     /* With one flow, a tombstone for an unknown key precedes whatever may come. */
     if (change->tombstone && fold->summary.ranks.size == 0 && fold->ordering != ORDER_SHARED) {

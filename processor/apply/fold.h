@@ -50,8 +50,16 @@ struct summary {
     struct slice prior;  /* Where the step before the last ends, if that has been looked up. */
     struct move awaited; /* The last key change whose cells had to be asked for. */
     uint64_t surrogate;  /* 0 without one. */
+    struct stamp pruned; /* Where its last pruned version ended: no version starts before. */
+    struct slice erased; /* Upserts with a stamp up to this one were erased. */
     struct slice ranks;  /* rank.h's memory. */
 };
+
+bool summary_unpack(struct summary *summary, struct slice packed);
+
+/* Replaces the content of `head`. It is empty if there is nothing to remember. */
+void head_pack(struct buffer *head, const struct summary *summary, const struct entry *held,
+               size_t count, struct buffer *scratch);
 
 struct entries {
     struct entry *items;
@@ -114,6 +122,9 @@ struct outcome fold_change(struct fold *fold, const struct change *change);
 /* Gives an entry's awaited cells the values of its old key's row. Returns whether it awaits more.
  */
 bool fold_carry(struct fold *fold, struct slice order, struct slice old_row);
+
+/* Numbers and counts a difference. `was_open` is whether its row was current before. */
+void fold_emit(struct fold *fold, struct difference difference, bool was_open);
 
 /* Returns the key's head, valid until the next save. Empty for a key with nothing to remember. */
 struct slice fold_save(struct fold *fold);

@@ -33,14 +33,13 @@ void fold_inherit(struct fold *fold, struct entry *entry, const struct entry *pr
 /* fold.c: gives an entry's awaited cells their values. False if that changes nothing. */
 bool fold_fill(struct fold *fold, struct entry *entry, struct slice old_row);
 
-/* fold.c: numbers and counts a difference. `was_open` is whether its row was current before. */
-void fold_emit(struct fold *fold, struct difference difference, bool was_open);
-
 /* What differs between the two types. */
 struct fold_type {
     struct outcome (*add)(struct fold *fold, struct arrival *arrival);
     void (*truncate)(struct fold *fold, size_t index);
     bool (*carry)(struct fold *fold, struct slice order, struct slice old_row);
+    /* In type 1: refolds the held entries, and emits the difference from `old_row`. */
+    void (*settle)(struct fold *fold, struct slice old_row, struct stamp cause, bool late);
 };
 
 extern const struct fold_type fold_type_1, fold_type_1_marked, fold_type_2;
@@ -115,6 +114,9 @@ struct edit {
 bool fold_seek(struct fold *fold, enum direction direction, struct slice order,
                struct buffer *storage, struct entry *entry);
 
+/* edit.c: folds an entry onto the one before it, which may be NULL. */
+void edit_refold(struct fold *fold, struct entry *entry, const struct entry *previous);
+
 /* edit.c: refolds the added entries and those after them until the results agree with what is
  * stored, emits the differences, and writes the entries. */
 void edit_apply(struct fold *fold, const struct edit *edit);
@@ -147,6 +149,9 @@ bool lives_repeat(struct fold *fold, struct slice life, const struct arrival *ar
 
 /* lives.c: finds an entry by an order that it has had, though its life may have a new name. */
 bool lives_seek_renamed(struct fold *fold, struct slice order, struct entry *entry);
+
+/* lives.c: makes the cuts among a key's entries anew, and sorts them into their lives. */
+void lives_resort(struct fold *fold, struct entries *entries);
 
 /* lives.c: adds an entry (or none), and sorts all of the key's entries into their lives again. */
 struct outcome lives_reflow(struct fold *fold, const struct entry *entry, struct stamp cause);

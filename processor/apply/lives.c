@@ -142,6 +142,21 @@ static void sort_and_cut(struct fold *fold, struct entries *entries, bool ending
     }
 }
 
+void lives_resort(struct fold *fold, struct entries *entries)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < entries->count; i++)
+        if (!(entries->items[i].flags & ENTRY_TRUNCATE))
+            entries->items[count++] = entries->items[i];
+    entries->count = count;
+    if (count == 0)
+        return;
+    if (fold->ordering == ORDER_BY_SEQUENCE)
+        sort_and_cut(fold, entries, true);
+    sort_and_cut(fold, entries, false);
+    qsort(entries->items, entries->count, sizeof *entries->items, compare_orders);
+}
+
 static bool same_entry(const struct entry *a, const struct entry *b)
 {
     return slice_equal(a->order, b->order) && stamp_identical(a->stamp, b->stamp);
@@ -181,9 +196,7 @@ struct outcome lives_reflow(struct fold *fold, const struct entry *entry, struct
         LIST_PUSH(*added, *entry);
     if (added->count == 0)
         return (struct outcome){0};
-    sort_and_cut(fold, added, true);
-    sort_and_cut(fold, added, false);
-    qsort(added->items, added->count, sizeof *added->items, compare_orders);
+    lives_resort(fold, added);
 
     size_t same = 0;
     while (same < removed->count && same < added->count &&

@@ -9,12 +9,13 @@
 
 #define TRUNCATE_BY_LOG 1U
 #define TRUNCATE_PARTIAL_POSITION 2U
+#define TRUNCATE_WITHDRAWN 4U
 
 bool truncates_have(const struct truncates *truncates, const struct change *change)
 {
     for (size_t i = 0; change->position.count && i < truncates->count; i++) {
         const struct truncate *known = &truncates->items[i];
-        if (known->origin.flow == change->origin.flow &&
+        if (!known->withdrawn && known->origin.flow == change->origin.flow &&
             position_compare(&known->position, &change->position) == 0 &&
             stamp_compare(known->stamp, change->stamp) == 0)
             return true;
@@ -32,6 +33,11 @@ void truncate_pack(struct buffer *out, const struct change *change)
     origin_pack(out, change->origin);
 }
 
+void truncate_withdraw(struct buffer *packed)
+{
+    packed->data[0] = (char)((unsigned char)packed->data[0] | TRUNCATE_WITHDRAWN);
+}
+
 bool truncates_add(struct truncates *truncates, struct slice packed)
 {
     struct unpacker in = {.rest = arena_copy(&truncates->arena, packed)};
@@ -43,7 +49,10 @@ bool truncates_add(struct truncates *truncates, struct slice packed)
     truncate.origin = origin_unpack(&in);
     if (in.failed)
         return false;
+    truncate.withdrawn = flags & TRUNCATE_WITHDRAWN;
     LIST_PUSH(*truncates, truncate);
+    if (truncate.withdrawn)
+        return true;
     if (slice_compare(truncate.stamp.sort, truncates->highest_stamp) > 0)
         truncates->highest_stamp = truncate.stamp.sort;
     int64_t reach_ms = truncate.time_ms ? truncate.time_ms + CLOCK_DOUBT_MS : INT64_MAX;
@@ -89,6 +98,8 @@ static int compare_in_log(const struct truncate *truncate, const struct entry *e
 bool truncate_follows(const struct truncates *truncates, size_t index, const struct entry *entry)
 {
     const struct truncate *truncate = &truncates->items[index];
+    if (truncate->withdrawn)
+        return false;
     bool same_flow = truncate->origin.flow == entry->origin.flow;
     int order = truncate->by_log && same_flow ? 0 : stamp_compare(truncate->stamp, entry->stamp);
     if (order == 0)

@@ -7,6 +7,7 @@
 struct truncate {
     struct stamp stamp;
     bool by_log;
+    bool withdrawn; /* By a repair. It keeps its number, and follows nothing. */
     struct position position;
     int64_t time_ms;
     struct origin origin;
@@ -27,6 +28,9 @@ struct truncates {
 bool truncates_have(const struct truncates *truncates, const struct change *change);
 
 void truncate_pack(struct buffer *out, const struct change *change);
+
+/* Marks a packed truncate as withdrawn. */
+void truncate_withdraw(struct buffer *packed);
 
 /* Adds a packed truncate. False if it is damaged. */
 bool truncates_add(struct truncates *truncates, struct slice packed);

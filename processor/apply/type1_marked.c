@@ -152,4 +152,4 @@ static bool carry(struct fold *fold, struct slice order, struct slice old_row)
     return type1_carry(fold, order, old_row, settle);
 }
 
-const struct fold_type fold_type_1_marked = {add, apply_truncate, carry};
+const struct fold_type fold_type_1_marked = {add, apply_truncate, carry, settle};

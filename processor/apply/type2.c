@@ -151,4 +151,4 @@ static bool carry(struct fold *fold, struct slice order, struct slice old_row)
     return row_has_kind(filled.row, CELL_AWAITED);
 }
 
-const struct fold_type fold_type_2 = {add, apply_truncate, carry};
+const struct fold_type fold_type_2 = {add, apply_truncate, carry, NULL};

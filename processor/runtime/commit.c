@@ -234,8 +234,9 @@ bool commit_checkpoint(struct worker *worker, struct error *err)
     fault_point("checkpointed");
     worker->uncheckpointed = false;
     for (size_t i = 0; i < worker->seats.count; i++)
-        if (worker->seats.items[i]->shard)
-            shard_note_checkpoint(worker->seats.items[i]->shard);
+        if (worker->seats.items[i]->shard &&
+            !shard_note_checkpoint(worker->seats.items[i]->shard, err))
+            return false;
     trim_inboxes(worker);
     return true;
 }

@@ -352,11 +352,10 @@ bool file_table_prepare(struct file_table *table, struct error *err)
 
 bool file_table_publish(struct file_table *table, struct error *err)
 {
-    shard_note_checkpoint(table->shard);
     table->board->feed_records += table->unpublished_count;
     table->unpublished_count = 0;
     for (size_t i = 0; table->sealed && i < table->sink_count; i++)
         if (!file_sink_publish(table->sinks[i], err))
             return false;
-    return true;
+    return shard_note_checkpoint(table->shard, err);
 }

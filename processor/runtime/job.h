@@ -6,7 +6,7 @@
 /* One thing to apply. It lives in the shard's arena. */
 struct job {
     struct job *next;
-    const struct mail *mail; /* A want or an answer; or NULL for a change. */
+    const struct mail *mail; /* A want, an answer or an erasure; or NULL for a change. */
     struct change change;
     struct edition *edition; /* What its feed records are written under; NULL for no other. */
 };
@@ -43,6 +43,9 @@ struct job *shard_mail_job(struct shard *shard, const struct mail *mail);
  * the job after `current`. */
 void shard_post(struct shard *shard, struct job *current, struct slice key,
                 const struct mail *mail);
+
+/* shard_erase.c: carries out an erasure. */
+void shard_erase(struct shard *shard, struct slice key);
 
 /* moves.c: folds in a half of a key change, whose key is loaded. */
 void moves_fold_change(struct shard *shard, struct job *job);

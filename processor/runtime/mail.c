@@ -124,7 +124,7 @@ bool mail_unpack(struct mail *mail, struct slice packed, struct arena *arena, st
     unsigned version = unpack_byte(&in);
     *mail = (struct mail){.kind = (enum mail_kind)unpack_byte(&in)};
     mail->revision = unpack_varint(&in);
-    if (version != FORMAT_VERSION || mail->kind < MAIL_RECORD || mail->kind > MAIL_ANSWER) {
+    if (version != FORMAT_VERSION || mail->kind < MAIL_RECORD || mail->kind > MAIL_ERASE) {
         in.failed = true;
     } else if (mail->kind == MAIL_RECORD || mail->kind == MAIL_REDRIVE) {
         mail->flow = (uint32_t)unpack_varint(&in);

@@ -13,6 +13,7 @@ enum mail_kind {
     MAIL_REDRIVE,    /* A dead letter, for the shard that wrote it to read again. */
     MAIL_WANT,       /* Asks for the row that an old key had at a key change. */
     MAIL_ANSWER,     /* That row. */
+    MAIL_ERASE,      /* Forget the values of `asker_key`. */
 };
 
 struct mail {

@@ -36,6 +36,8 @@ bool restore_begin(struct restore *restore, int64_t wall_ms, struct error *err)
     const struct topic_spec *changelog = restore->changelog;
     struct shard_copy *copy = shard_state_copy(restore->state);
     bool recreated = strcmp(copy->changelog_id, changelog->info.id) != 0;
+    if (recreated && restore->repaired && !shard_state_wipe(restore->state, err))
+        return false;
     if (copy->changelog_offset > 0 && (recreated || copy->changelog_offset > restore->end))
         return refuse_ahead(restore, copy, recreated, err);
 

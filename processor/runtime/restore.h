@@ -12,6 +12,7 @@ struct restore {
     const struct topic_spec *changelog;
     int32_t partition;
     int64_t end;
+    bool repaired; /* The table was, so its changelog may rightly be a new topic. */
 
     int64_t offset; /* The next to read. */
     bool done;      /* The store holds a committed state, at or past `end`. */

@@ -48,13 +48,24 @@ static bool check_stored_definition(struct shard *shard, struct error *err)
                            "new --name, with a new --state.");
 }
 
+static bool check_repaired(const struct shard *shard, struct error *err)
+{
+    if (!shard->progress.repairing)
+        return true;
+    error_set(err, ERROR_TABLE, "repair_unfinished", "a repair of table \"%s\" was cut short",
+              shard->setup.table->name);
+    return error_hint(err, "Give its command again, which `tideline status` shows. Nothing is lost, "
+                           "and nothing is published twice.");
+}
+
 static bool load_notes(struct shard *shard, struct error *err)
 {
     struct store *store = shard->setup.store;
     uint32_t space = shard_state_space(shard->setup.state);
     shard_state_get_note(shard->setup.state, NOTE_PROGRESS, &shard->value);
     return progress_unpack(&shard->progress, buffer_slice(&shard->value), err) &&
-           check_stored_definition(shard, err) &&
+           check_repaired(shard, err) && check_stored_definition(shard, err) &&
+           notes_visit(store, space, NOTE_HORIZON, horizons_load, &shard->horizons, err) &&
            notes_load_columns(store, space, &shard->columns, err) &&
            notes_visit(store, space, NOTE_TRUNCATE, load_truncate, &shard->truncates, err) &&
            shard_state_healthy(shard->setup.state, err);
@@ -67,22 +78,17 @@ struct shard *shard_open(const struct shard_setup *setup, struct error *err)
     shard->feeds.encoding = feeds_strictest(setup->table);
     shard->binders = memory_zeroed(setup->table->flow_count, sizeof *shard->binders);
     shard->fold = (struct fold){
-        .scd_type = setup->table->scd_type,
         .columns = &shard->columns,
         .truncates = &shard->truncates,
         .timeline = {seek_entry, put_entry, shard},
         .counts = shard->progress.counts,
-        .ignores_deletes = setup->table->deletes == DELETES_IGNORE,
-        .mark.name = setup->table->deletes == DELETES_MARK ? MARK_COLUMN : NULL,
-        .surrogate.name = setup->table->surrogate_key,
         .first_surrogate = (uint64_t)setup->index + 1,
     };
-    if (!load_notes(shard, err)) {
+    if (!load_notes(shard, err) || !shard_note_checkpoint(shard, err)) {
         shard_close(shard);
         return NULL;
     }
     shard->stored_column_count = shard->columns.count;
-    shard->checkpointed_truncates = shard->truncates.count;
     memcpy(shard->warned_counts, shard->progress.counts, sizeof shard->warned_counts);
     shard_adopt(shard, setup->definition);
     /* Whatever stopped it is read again, and stops it again unless it was mended. */
@@ -102,6 +108,7 @@ void shard_close(struct shard *shard)
     progress_free(&shard->progress);
     columns_free(&shard->columns);
     truncates_free(&shard->truncates);
+    horizons_free(&shard->horizons);
     fold_free(&shard->fold);
     arena_free(&shard->arena);
     free(shard->addressees.items);
@@ -113,6 +120,19 @@ void shard_close(struct shard *shard)
     free(shard);
 }
 
+void shard_set_rules(struct fold *fold, const struct table *table,
+                     const struct definition *definition)
+{
+    fold->scd_type = table->scd_type;
+    fold->ignores_deletes = table->deletes == DELETES_IGNORE;
+    fold->mark.name = table->deletes == DELETES_MARK ? MARK_COLUMN : NULL;
+    fold->surrogate.name = table->surrogate_key;
+    fold->surrogate_step = (uint64_t)definition->key_shard_count;
+    fold->ordering = definition->flow_count > 1       ? ORDER_SHARED
+                     : definition->flows[0].log_order ? ORDER_BY_LOG
+                                                      : ORDER_BY_SEQUENCE;
+}
+
 void shard_adopt(struct shard *shard, const struct definition *definition)
 {
     shard->setup.definition = definition;
@@ -120,10 +140,7 @@ void shard_adopt(struct shard *shard, const struct definition *definition)
         binder_free(shard->binders[i]);
         shard->binders[i] = binder_new(shard->setup.table, definition, i, shard->setup.registry);
     }
-    shard->fold.surrogate_step = (uint64_t)definition->key_shard_count;
-    shard->fold.ordering = definition->flow_count > 1       ? ORDER_SHARED
-                           : definition->flows[0].log_order ? ORDER_BY_LOG
-                                                            : ORDER_BY_SEQUENCE;
+    shard_set_rules(&shard->fold, shard->setup.table, definition);
     shard->key.size = 0;
     definition_pack(&shard->key, definition);
     shard_state_get_note(shard->setup.state, NOTE_DEFINITION, &shard->value);

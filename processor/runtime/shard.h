@@ -8,6 +8,7 @@
 
 #include "processor/apply/bind.h"
 #include "processor/apply/fold.h"
+#include "processor/apply/horizon.h"
 #include "processor/apply/route.h"
 #include "processor/runtime/control.h"
 #include "processor/runtime/dead_letter.h"
@@ -24,7 +25,7 @@ struct feed_record {
     struct slice unfit;      /* If not empty, the content of a header FEED_UNFIT_HEADER. */
 };
 
-/* All slices are valid only during the call. */
+/* All slices are valid only during the call. Without `feed`, no feed record is made. */
 struct shard_output {
     void (*feed)(void *context, const struct feed_record *record);
     void (*mail)(void *context, int32_t shard, struct slice packed);
@@ -70,6 +71,7 @@ struct shard {
     size_t stored_column_count;
     struct truncates truncates;
     size_t checkpointed_truncates;
+    struct horizons horizons;
     struct binder **binders; /* By flow. */
     struct shard_feeds feeds;
     struct fold fold;
@@ -86,8 +88,13 @@ struct shard {
     uint64_t warned_counts[COUNT_KINDS];
 };
 
+/* Fails with the ERROR_TABLE "repair_unfinished" while the table is half repaired. */
 struct shard *shard_open(const struct shard_setup *setup, struct error *err);
 void shard_close(struct shard *shard);
+
+/* Sets the parts of a fold that the table and its definition decide. */
+void shard_set_rules(struct fold *fold, const struct table *table,
+                     const struct definition *definition);
 
 /* Moves on to a later revision of the definition. */
 void shard_adopt(struct shard *shard, const struct definition *definition);
@@ -140,7 +147,9 @@ enum sweep_state {
 };
 
 enum sweep_state shard_sweep_state(const struct shard *shard);
-void shard_note_checkpoint(struct shard *shard);
+
+/* Call it after each checkpoint. It also purges what was erased. */
+bool shard_note_checkpoint(struct shard *shard, struct error *err);
 
 /* Call this before sweeping, with nothing queued. It fails as the schema registry does. */
 bool shard_prepare_sweep(struct shard *shard, struct error *err);

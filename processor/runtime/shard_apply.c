@@ -2,6 +2,7 @@
  */
 #include "base/fault.h"
 #include "processor/runtime/job.h"
+#include "state/erasures.h"
 #include "state/notes.h"
 
 /* A sweep leaves a key that it does not change as it is, unless it is this many truncates behind.
@@ -17,7 +18,7 @@ void shard_load_key(struct shard *shard, struct key_slot *slot)
 void shard_save_key(struct shard *shard, struct slice key)
 {
     struct fold *fold = &shard->fold;
-    if (fold->differences.count)
+    if (fold->differences.count && shard->setup.output.feed)
         shard_feeds_write(shard, key);
     struct slice head = fold_save(fold);
     if (head.size && (fold->wrote_entries || !slice_equal(head, key_slot_head(shard->slot))))
@@ -104,7 +105,9 @@ void shard_apply(struct shard *shard, int64_t now_ms)
     for (struct job *job = shard->first_job; job; job = job->next) {
         if (job->edition)
             shard->feeds.in_use = job->edition;
-        if (job->mail) {
+        if (job->mail && job->mail->kind == MAIL_ERASE) {
+            shard_erase(shard, job->mail->asker_key);
+        } else if (job->mail) {
             moves_receive(shard, job);
         } else if (!has_key(job)) {
             add_truncate(shard, &job->change);
@@ -131,9 +134,11 @@ enum sweep_state shard_sweep_state(const struct shard *shard)
     return shard->checkpointed_truncates > swept ? SWEEP_READY : SWEEP_NEEDS_CHECKPOINT;
 }
 
-void shard_note_checkpoint(struct shard *shard)
+bool shard_note_checkpoint(struct shard *shard, struct error *err)
 {
     shard->checkpointed_truncates = shard->truncates.count;
+    return erasures_purge(shard->setup.store, shard->setup.state,
+                          shard->progress.counts[COUNT_ERASED], err);
 }
 
 /* Lists the next stored keys from the cursor on, and moves it. It ends up empty after the last. */

@@ -143,6 +143,15 @@ static bool check_stamp(struct shard *shard, const struct change *change, bool s
     return decide_check_stamp(shard->setup.table, change, ERROR_RECORD, err);
 }
 
+static bool check_floor(const struct shard *shard, const struct change *change, struct error *err)
+{
+    if (shard->horizons.count == 0 || !horizons_bar(&shard->horizons, HORIZON_FLOOR, change))
+        return true;
+    error_set(err, ERROR_RECORD, "before_prune",
+              "the change is older than the stamp before which the table was pruned");
+    return error_hint(err, "The history that it belongs in is gone.");
+}
+
 static bool reads_directly(const struct shard *shard, const struct input *input)
 {
     const struct definition *definition = shard->setup.definition;
@@ -205,7 +214,7 @@ static bool take_changes(struct shard *shard, const struct input *input, struct 
         owners[i] = truncates ? (index < definition->key_shard_count ? index : 0)
                               : route_shard(definition, change->key, &shard->key);
         /* An echo would be dropped anyway, so its time need not fit the sequence. */
-        if (!check_stamp(shard, change, false, err))
+        if (!check_stamp(shard, change, false, err) || !check_floor(shard, change, err))
             return change->tombstone && is_echo(shard, input);
     }
     int32_t owner = owners[binding->count - 1];
@@ -261,6 +270,9 @@ static enum intake take_rows(struct shard *shard, const struct input *input, str
          bound; bound = bind_next(binder, &shard->arena, &own, err)) {
         if (binding->kind == BOUND_UNDECIDED)
             return INTAKE_UNDECIDED;
+        if (shard->horizons.count && binding->kind == BOUND_CHANGES &&
+            horizons_bar(&shard->horizons, HORIZON_CUTOFF, &binding->changes[binding->count - 1]))
+            binding->kind = BOUND_FILTERED;
         if ((binding->kind == BOUND_CHANGES && !take_changes(shard, input, binding, err)) ||
             (binding->kind == BOUND_KEYLESS && !take_keyless(shard, input, err)))
             break;
@@ -318,13 +330,14 @@ enum intake shard_receive(struct shard *shard, const struct mail *mail, struct e
     /* Its sender had a later revision, which is on its way here. */
     if (mail->revision > definition->revision)
         return INTAKE_UNDECIDED;
-    if (mail->kind == MAIL_ANSWER && !shard_feeds_admit_answer(shard, mail, err)) {
+    if ((mail->kind == MAIL_ANSWER || mail->kind == MAIL_ERASE) &&
+        !shard_feeds_admit_answer(shard, mail, err)) {
         if (err->class == ERROR_RETRY)
             return INTAKE_WAITING;
         error_locate(err, "table \"%s\" stopped", definition->table);
         return INTAKE_STOPPED;
     }
-    if (mail->kind == MAIL_WANT || mail->kind == MAIL_ANSWER) {
+    if (mail->kind != MAIL_RECORD && mail->kind != MAIL_REDRIVE) {
         enqueue(shard, shard_mail_job(shard, mail));
         shard->last_job->edition = shard->feeds.newest;
         return taken(shard, &input);
