@@ -198,7 +198,7 @@ bool definition_is_used(const struct definition *definition)
     for (size_t i = 0; i < definition->flow_count; i++)
         if (definition->flows[i].format[0])
             return true;
-    return false;
+    return definition->route.key_count > 0;
 }
 
 static bool same_route(const struct route *a, const struct route *b)

@@ -154,9 +154,14 @@ bool store_cursor_next(struct store_cursor *cursor, struct slice *key, struct sl
     return true;
 }
 
+bool store_cursor_check(struct store_cursor *cursor, struct error *err)
+{
+    return database_range_check(&cursor->range, cursor->store, err);
+}
+
 bool store_cursor_close(struct store_cursor *cursor, struct error *err)
 {
-    bool read = database_range_check(&cursor->range, cursor->store, err);
+    bool read = store_cursor_check(cursor, err);
     database_range_close(&cursor->range);
     buffer_free(&cursor->target);
     free(cursor);

@@ -94,6 +94,7 @@ struct store_cursor *store_cursor_new(struct store *store, uint32_t space, enum 
 void store_cursor_seek(struct store_cursor *cursor, struct slice key);
 
 /* Gives the next key, without space and family, and its value: valid until the cursor moves.
- * False at the end or on a failure, which store_cursor_close reports. */
+ * False at the end or on a failure, which the other two report. */
 bool store_cursor_next(struct store_cursor *cursor, struct slice *key, struct slice *value);
+bool store_cursor_check(struct store_cursor *cursor, struct error *err);
 bool store_cursor_close(struct store_cursor *cursor, struct error *err);

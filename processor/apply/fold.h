@@ -55,6 +55,15 @@ struct summary {
     struct slice ranks;  /* rank.h's memory. */
 };
 
+/* What is remembered of a key that has no entries left. */
+static inline struct summary summary_of_nothing(const struct summary *summary)
+{
+    return (struct summary){.feed_sequence = summary->feed_sequence,
+                            .surrogate = summary->surrogate,
+                            .pruned = summary->pruned,
+                            .erased = summary->erased};
+}
+
 bool summary_unpack(struct summary *summary, struct slice packed);
 
 /* Replaces the content of `head`. It is empty if there is nothing to remember. */

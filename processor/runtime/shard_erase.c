@@ -103,13 +103,8 @@ void shard_erase(struct shard *shard, struct slice key)
     for (size_t i = 0; fold->scd_type == 2 && i < entries.count; i++)
         shard_state_put_entry(state, slot, entries.items[i].order, NO_SLICE);
 
-    fold->summary = (struct summary){
-        .feed_sequence = fold->summary.feed_sequence,
-        .arrivals = fold->summary.arrivals,
-        .surrogate = fold->summary.surrogate,
-        .pruned = fold->summary.pruned,
-        .erased = highest_stamp(shard, &entries),
-    };
+    fold->summary.erased = highest_stamp(shard, &entries);
+    fold->summary = summary_of_nothing(&fold->summary);
     fold->held.count = 0;
     fold->wrote_entries = true;
     shard_save_key(shard, key);
