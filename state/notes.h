@@ -8,7 +8,7 @@
 
 #define NOTE_PROGRESS SLICE("P")   /* progress.h. It closes each batch in the changelog. */
 #define NOTE_DEFINITION SLICE("D") /* definition.h */
-#define NOTE_INTENT SLICE("I") /* An unfinished repair: processor/query/intent.h */
+#define NOTE_INTENT SLICE("I") /* An unfinished repair: processor/query/zones.h */
 
 enum note_kind {
     NOTE_COLUMN = 'C',   /* ordered(number): a packed column */

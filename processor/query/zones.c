@@ -11,6 +11,7 @@ void intent_pack(struct buffer *out, const struct intent *intent)
     pack_fixed(out, intent->fingerprint);
     buffer_append_byte(out, intent->rebuilds);
     buffer_append_byte(out, intent->adopts);
+    buffer_append_byte(out, intent->silent);
     pack_varint(out, intent->archived_count);
     pack_fixed(out, intent->archived_sum);
     pack_varint(out, intent->zone_count);
@@ -25,6 +26,7 @@ static bool intent_unpack(struct intent *intent, struct slice packed, struct are
     intent->fingerprint = unpack_fixed(&in);
     intent->rebuilds = unpack_byte(&in);
     intent->adopts = unpack_byte(&in);
+    intent->silent = unpack_byte(&in);
     intent->archived_count = unpack_varint(&in);
     intent->archived_sum = unpack_fixed(&in);
     size_t count = unpack_varint(&in);

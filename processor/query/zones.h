@@ -20,6 +20,7 @@ struct intent {
     uint64_t fingerprint;      /* Of the command and the definition that it was given. */
     bool rebuilds;
     bool adopts; /* The table had no state, so it takes the numbers of the rebuilt one. */
+    bool silent; /* And its feed has the rows already. */
     uint64_t archived_count, archived_sum;
     struct slice *bounds; /* By zone, oldest first: its last key, or empty. */
     size_t zone_count;
