@@ -11,6 +11,9 @@
 #define MEANING_COLUMN "\nCOLUMN "
 #define MEANING_OTHERS "\nnew_columns = "
 
+/* The line of a table that marks its deletes. */
+#define MEANING_MARKS "\ndeletes = 'mark'"
+
 enum meaning_change {
     MEANING_KEPT,         /* The stored text stays. */
     MEANING_WIDENED,      /* The rows mean what they did, and the new text replaces the old. */

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "processor/flow/meaning.h"
 #include "processor/runtime/shard.h"
 #include "state/notes.h"
 
@@ -20,7 +21,7 @@ static void choose_columns(struct frame *frame, const struct table *table,
                            const struct definition *definition, const struct zone *stored)
 {
     const struct pick keys = {PICK_ONLY, definition->route.keys, definition->route.key_count};
-    bool was_marked = stored->definition && strstr(stored->definition->meaning, "\ndeletes = 'mark'");
+    bool was_marked = stored->definition && strstr(stored->definition->meaning, MEANING_MARKS);
     for (size_t i = 0; i < stored->columns.count; i++) {
         const struct column *column = &stored->columns.items[i];
         bool made = is_named(column->name, table->surrogate_key) ||

@@ -1,0 +1,233 @@
+#include "processor/repair/archive.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "base/disk.h"
+#include "base/fault.h"
+#include "base/hash.h"
+#include "processor/repair/graft.h"
+#include "processor/repair/meter.h"
+#include "schemas/limits.h"
+#include "schemas/parquet/reader.h"
+#include "schemas/parquet/writer.h"
+
+#define STAMP_COLUMNS 2
+#define WRITE_BYTES MIB
+
+/* A column without a type gets the first of these that gives all its values back as they are. */
+static const struct type guesses[] = {
+    {TYPE_BOOLEAN, 0, 0}, {TYPE_INTEGER, 64, 0}, {TYPE_INSTANT, 6, 0}, {TYPE_INSTANT, 9, 0}, {TYPE_STRING, 0, 0},
+};
+
+struct archive archive_named(struct arena *arena, const char *root, const char *table, int64_t time_ms)
+{
+    char time_text[32];
+    time_t seconds = time_ms / 1000;
+    struct tm parts;
+    strftime(time_text, sizeof time_text, "%Y%m%dT%H%M%S", gmtime_r(&seconds, &parts));
+    const char *folder = arena_format(arena, "%s/%s", root, table);
+    return (struct archive){folder, arena_format(arena, "%s/.prune.tmp", folder),
+                            .path = arena_format(arena, "%s/prune-%s%03dZ.parquet", folder, time_text, (int)(time_ms % 1000))};
+}
+
+static uint64_t add_row(uint64_t sum, const struct slice *cells, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        sum = sum * UINT64_C(0x9e3779b97f4a7c15) + (cells[i].size ? hash_bytes(cells[i]) : 1);
+    return sum;
+}
+
+struct writing {
+    struct archive *archive;
+    struct holding *holding;
+    struct slice floor;
+    struct columns columns;
+    struct slice *cells;
+    size_t count;
+    unsigned *misfits; /* By column: a bit for its own type, and then for each guess. */
+    bool *has_value;
+    struct parquet_writer *writer;
+    int file;
+    struct buffer out, stamps;
+};
+
+static void fill_cells(struct writing *writing, const struct layout *layout, const struct whole_row *version)
+{
+    memset(writing->cells, 0, writing->count * sizeof *writing->cells);
+    struct slice row = version->row;
+    for (size_t i = 0; i < layout->from->count && row.size; i++)
+        writing->cells[layout->places[i]] = row_take(&row).text;
+    writing->stamps.size = 0;
+    stamp_write(&writing->stamps, version->start);
+    size_t size = writing->stamps.size;
+    stamp_write(&writing->stamps, version->end);
+    writing->cells[writing->count - 2] = (struct slice){writing->stamps.data, size};
+    writing->cells[writing->count - 1] = slice_after(buffer_slice(&writing->stamps), size);
+}
+
+static struct type candidate(const struct writing *writing, size_t column, size_t number)
+{
+    return number ? guesses[number - 1] : parquet_stored_type(writing->columns.items[column].type);
+}
+
+static bool try_types(struct writing *writing, struct error *err)
+{
+    (void)err;
+    for (size_t i = 0; i < writing->count; i++) {
+        writing->has_value[i] |= writing->cells[i].size > 0;
+        for (size_t j = 0; writing->cells[i].size && j <= ARRAY_COUNT(guesses); j++)
+            if (!(writing->misfits[i] & 1U << j) && !parquet_fits(candidate(writing, i, j), PARQUET_FIT_TEXT, writing->cells[i]))
+                writing->misfits[i] |= 1U << j;
+    }
+    writing->archive->count++;
+    return true;
+}
+
+static bool flush(struct writing *writing, struct error *err)
+{
+    bool written = disk_write(writing->file, buffer_slice(&writing->out), writing->archive->hidden_path, err);
+    writing->out.size = 0;
+    return written;
+}
+
+static bool write_row(struct writing *writing, struct error *err)
+{
+    writing->archive->sum = add_row(writing->archive->sum, writing->cells, writing->count);
+    return parquet_writer_add(writing->writer, writing->cells, &writing->out, err) &&
+           (writing->out.size < WRITE_BYTES || flush(writing, err));
+}
+
+static bool visit_versions(struct writing *writing, const char *doing, bool (*visit)(struct writing *, struct error *),
+                           struct error *err)
+{
+    const struct image *live = &writing->holding->live;
+    struct meter meter = meter_start(writing->holding->name, doing, "rows", image_count(live, COUNT_VERSIONS));
+    struct image_walk *walk = image_walk_open(live, NO_SLICE);
+    struct layouts layouts = {0};
+    struct whole_rows rows = {0};
+    bool visited = true;
+    uint64_t done = 0;
+    for (const struct whole_key *key; visited && (key = image_walk_next(walk)); done += rows.count) {
+        restate_rows(key->zone->definition->scd_type, &key->zone->columns, &key->entries, &rows);
+        for (size_t i = 0, count = graft_count_pruned(&rows, writing->floor); visited && i < count; i++) {
+            fill_cells(writing, layouts_find(&layouts, &key->zone->columns, &writing->columns), &rows.items[i]);
+            visited = visit(writing, err);
+        }
+        if (visited && (done + rows.count) / 4096 > done / 4096) {
+            meter_show(&meter, done);
+            visited = site_tend(writing->holding->site, err);
+        }
+    }
+    meter_stop();
+    layouts_free(&layouts);
+    free(rows.items);
+    struct error unread;
+    return image_walk_close(walk, visited ? err : &unread) && visited;
+}
+
+static struct parquet_writer *new_writer(const struct writing *writing)
+{
+    struct typed_column *typed = arena_zeroed(&writing->holding->arena, writing->count, sizeof *typed);
+    for (size_t i = 0; i < writing->count; i++) {
+        typed[i].name = writing->columns.items[i].name;
+        for (size_t j = 0; j <= (writing->has_value[i] ? ARRAY_COUNT(guesses) : 0) && typed[i].type.kind == TYPE_UNKNOWN; j++)
+            if (!(writing->misfits[i] & 1U << j))
+                typed[i].type = candidate(writing, i, j);
+    }
+    return parquet_writer_new(typed, writing->count, PARQUET_FIT_TEXT);
+}
+
+static void add_notes(struct writing *writing)
+{
+    struct arena *arena = &writing->holding->arena;
+    const struct archive *archive = writing->archive;
+    parquet_writer_note(writing->writer, SLICE("tideline.format"), slice_of(arena_format(arena, "%d", FORMAT_VERSION)));
+    parquet_writer_note(writing->writer, SLICE("tideline.table"), slice_of(writing->holding->name));
+    parquet_writer_note(writing->writer, SLICE("tideline.checksum"), slice_of(arena_format(arena, "%016" PRIx64, archive->sum)));
+}
+
+static bool write_file(struct writing *writing, struct error *err)
+{
+    const char *path = writing->archive->hidden_path;
+    if (!disk_make_folder(writing->archive->folder, err))
+        return false;
+    writing->file = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0666);
+    if (writing->file < 0)
+        return error_system(err, errno, "create", path);
+    writing->writer = new_writer(writing);
+    bool written = visit_versions(writing, "archiving", write_row, err);
+    if (written) {
+        add_notes(writing);
+        parquet_writer_finish(writing->writer, &writing->out);
+        written = flush(writing, err) && (fsync(writing->file) == 0 || error_system(err, errno, "sync", path));
+    }
+    /* So that it is the disk that is read back. */
+    posix_fadvise(writing->file, 0, 0, POSIX_FADV_DONTNEED);
+    close(writing->file);
+    parquet_writer_free(writing->writer);
+    fault_point("archived");
+    written = written && archive_check(writing->archive, path, err);
+    if (!written)
+        unlink(path);
+    return written;
+}
+
+bool archive_write(struct archive *archive, struct holding *holding, struct slice floor, struct error *err)
+{
+    struct writing writing = {archive, holding, .floor = floor};
+    const struct image *live = &holding->live;
+    for (int32_t i = 0; i < live->shard_count; i++)
+        for (size_t j = 0; live->shards[i].space && j < live->shards[i].zones.items[0].columns.count; j++)
+            layout_add_column(&writing.columns, &live->shards[i].zones.items[0].columns.items[j], false);
+    writing.count = writing.columns.count + STAMP_COLUMNS;
+    columns_add(&writing.columns, SLICE("__START_AT"), false);
+    columns_add(&writing.columns, SLICE("__END_AT"), false);
+    writing.cells = arena_zeroed(&holding->arena, writing.count, sizeof *writing.cells);
+    writing.misfits = arena_zeroed(&holding->arena, writing.count, sizeof *writing.misfits);
+    writing.has_value = arena_zeroed(&holding->arena, writing.count, sizeof *writing.has_value);
+    archive->count = archive->sum = 0;
+    bool written = visit_versions(&writing, "choosing the archive's types", try_types, err) &&
+                   (archive->count == 0 || write_file(&writing, err));
+    columns_free(&writing.columns);
+    buffer_free(&writing.out);
+    buffer_free(&writing.stamps);
+    return written;
+}
+
+bool archive_publish(const struct archive *archive, struct error *err)
+{
+    if (archive->count == 0)
+        return true;
+    if (rename(archive->hidden_path, archive->path) != 0)
+        return error_system(err, errno, "rename", archive->hidden_path);
+    return disk_sync_folder(archive->folder, err);
+}
+
+bool archive_check(const struct archive *archive, const char *path, struct error *err)
+{
+    struct error cause;
+    struct parquet_reader *reader = parquet_reader_open(path, &cause);
+    enum parquet_step step = reader ? PARQUET_ROW : PARQUET_FAILED;
+    uint64_t count = 0;
+    uint64_t sum = 0;
+    for (struct parquet_row row; step == PARQUET_ROW && (step = parquet_reader_next(reader, &row, &cause)) == PARQUET_ROW; count++)
+        sum = add_row(sum, row.cells, parquet_reader_types(reader)->count);
+    if (reader)
+        parquet_reader_free(reader);
+    if (step == PARQUET_END && count == archive->count && sum == archive->sum)
+        return true;
+    error_set(err, ERROR_FATAL, "archive_damaged", "the archive \"%s\" does not hold what was written to it", path);
+    if (step == PARQUET_END)
+        error_detail(err, "It has %" PRIu64 " rows with checksum %016" PRIx64 ", and not %" PRIu64 " with %016" PRIx64 ".",
+                     count, sum, archive->count, archive->sum);
+    else
+        error_detail(err, "%s.", cause.message);
+    return error_hint(err, "Nothing more was pruned. Check the disk, put back a good copy of the file if the prune "
+                           "had begun, and give the command again.");
+}

@@ -1,0 +1,233 @@
+#include "processor/repair/rebuild.h"
+
+#include <stdlib.h>
+
+#include "base/clock.h"
+#include "base/disk.h"
+#include "base/fault.h"
+#include "processor/query/checkpoint.h"
+#include "processor/query/remote.h"
+
+#define SWEEP_KEYS 1024
+
+bool rebuild_refuse_gap(const struct rebuild *rebuild, struct error *err)
+{
+    struct error cause = *err;
+    error_set(err, ERROR_FATAL, "input_gap", "table \"%s\" cannot be rebuilt: %s",
+              rebuild->holding->name, cause.message);
+    error_detail(err, "%s%sWhat is missing would be published as deletes. Nothing was changed.",
+                 cause.detail, cause.detail[0] ? "\n" : "");
+    if (!rebuild->holding->site->broker)
+        return error_hint(err, "Put the files back as they were; or start from a later checkpoint; or, "
+                               "to do without them, use `rollback` and run again.");
+    return error_hint(err, "Start from a later checkpoint, or use `replay --from stored`. To begin again "
+                           "from a new snapshot, set the source's start to when that began, and use "
+                           "`rollback --to empty`.");
+}
+
+static void keep_mail(void *context, int32_t shard, struct slice packed)
+{
+    const struct rebuilt_shard *sender = context;
+    pack_bytes(&sender->rebuild->shards[shard].mail, packed);
+}
+
+static void adopt(struct rebuild *rebuild, struct definition *proposal)
+{
+    proposal->route.direct &= !rebuild->repartitions;
+    for (int32_t i = 0; i < rebuild->shard_count; i++) {
+        shard_apply(rebuild->shards[i].shard, clock_wall_ms());
+        shard_adopt(rebuild->shards[i].shard, proposal);
+    }
+    definition_free(rebuild->definition);
+    rebuild->definition = proposal;
+}
+
+bool rebuild_take(struct rebuild *rebuild, int32_t index, uint32_t flow, const struct mail *mail,
+                  const struct record *records, size_t count, struct error *err)
+{
+    struct shard *shard = rebuild->shards[index].shard;
+    for (int64_t troubled_ms = 0;;) {
+        enum intake intake = mail ? shard_receive(shard, mail, err) : shard_read(shard, flow, records, err);
+        struct definition *proposal = NULL;
+        if (intake == INTAKE_UNDECIDED)
+            intake = shard_propose(shard, flow, mail, records, count, &proposal, err);
+        if (proposal) {
+            adopt(rebuild, proposal);
+            continue;
+        }
+        if (rebuild->failure)
+            *err = *rebuild->failure;
+        if (intake != INTAKE_WAITING)
+            return intake == INTAKE_TAKEN && !rebuild->failure;
+        troubled_ms = troubled_ms ? troubled_ms : clock_steady_ms();
+        if (!remote_should_retry(troubled_ms, err))
+            return false;
+    }
+}
+
+static bool checkpoint(struct rebuild *rebuild, struct error *err)
+{
+    for (int32_t i = 0; i < rebuild->shard_count; i++)
+        if (!shard_seal(rebuild->shards[i].shard, clock_wall_ms(), NULL, NULL, err))
+            return false;
+    if (!shard_cache_checkpoint(rebuild->cache, false, err))
+        return false;
+    for (int32_t i = 0; i < rebuild->shard_count; i++)
+        if (!shard_note_checkpoint(rebuild->shards[i].shard, err))
+            return false;
+    return true;
+}
+
+static bool read_mail(struct rebuild *rebuild, int32_t index, struct error *err)
+{
+    struct buffer packed = rebuild->shards[index].mail;
+    struct arena arena = {0};
+    bool taken = true;
+    rebuild->shards[index].mail = (struct buffer){0};
+    for (struct unpacker in = {.rest = buffer_slice(&packed)}; taken && in.rest.size;) {
+        struct mail mail;
+        taken = mail_unpack(&mail, unpack_bytes(&in), &arena, err);
+        mail.revision = 0;
+        taken = taken && rebuild_take(rebuild, index, mail.flow, &mail, &mail.record, 1, err);
+    }
+    arena_free(&arena);
+    buffer_free(&packed);
+    return taken;
+}
+
+bool rebuild_apply(struct rebuild *rebuild, struct error *err)
+{
+    for (bool pending = true; pending;) {
+        pending = false;
+        for (int32_t i = 0; i < rebuild->shard_count; i++)
+            if (rebuild->shards[i].shard->first_job)
+                shard_apply(rebuild->shards[i].shard, clock_wall_ms());
+        for (int32_t i = 0; i < rebuild->shard_count; i++) {
+            pending |= rebuild->shards[i].mail.size > 0;
+            if (rebuild->shards[i].mail.size && !read_mail(rebuild, i, err))
+                return false;
+        }
+    }
+    fault_point("rebuilding");
+    meter_show(&rebuild->meter, rebuild->read_count);
+    return site_tend(rebuild->holding->site, err) &&
+           (!shard_cache_trim(rebuild->cache) || checkpoint(rebuild, err));
+}
+
+static bool sweep(struct rebuild *rebuild, struct error *err)
+{
+    for (int32_t i = 0; i < rebuild->shard_count; i++) {
+        struct shard *shard = rebuild->shards[i].shard;
+        for (enum sweep_state state; (state = shard_sweep_state(shard)) != SWEEP_DONE;)
+            if (state == SWEEP_READY ? !shard_sweep(shard, SWEEP_KEYS, clock_wall_ms(), err) ||
+                                           !rebuild_apply(rebuild, err)
+                                     : !checkpoint(rebuild, err))
+                return false;
+    }
+    return true;
+}
+
+static bool open_states(struct rebuild *rebuild, struct error *err)
+{
+    struct site *site = rebuild->holding->site;
+    rebuild->folder = site_make_scratch(site, err);
+    if (!rebuild->folder)
+        return false;
+    rebuild->store = store_open(rebuild->folder, "", site->budget.store_bytes, err);
+    if (!rebuild->store)
+        return false;
+    rebuild->cache = shard_cache_new(rebuild->store, site->budget.cache_bytes);
+    for (int32_t i = 0; i < rebuild->shard_count; i++) {
+        rebuild->shards[i].rebuild = rebuild;
+        rebuild->shards[i].state = shard_state_open(rebuild->cache, rebuild->holding->name, i, 1, err);
+        if (!rebuild->shards[i].state)
+            return false;
+    }
+    return true;
+}
+
+static bool keep_saved_mail(void *context, struct slice packed, struct error *err)
+{
+    (void)err;
+    pack_bytes(&((struct rebuilt_shard *)context)->mail, packed);
+    return true;
+}
+
+static bool open_shards(struct rebuild *rebuild, struct error *err)
+{
+    struct site *site = rebuild->holding->site;
+    rebuild->table = *rebuild->holding->table;
+    rebuild->table.dead_letters = true;
+    rebuild->warned = ~0U;
+    for (int32_t i = 0; i < rebuild->shard_count; i++) {
+        struct rebuilt_shard *rebuilt = &rebuild->shards[i];
+        rebuilt->shard = shard_open(
+            &(struct shard_setup){
+                .table = &rebuild->table,
+                .definition = rebuild->definition,
+                .index = i,
+                .store = rebuild->store,
+                .state = rebuilt->state,
+                .control = site->control,
+                .registry = site->options->registry,
+                .output = {.mail = keep_mail, .dead_letter = rebuild_see_letter, .context = rebuilt},
+                .warned = &rebuild->warned,
+            },
+            err);
+        if (!rebuilt->shard || (rebuild->checkpoint && i < rebuild->seed.definition->shard_count &&
+                                !checkpoint_mail(rebuild->checkpoint, rebuild->holding->name, i,
+                                                 keep_saved_mail, rebuilt, err)))
+            return false;
+        rebuilt->shard->progress.source_offset = rebuilt->start;
+    }
+    return true;
+}
+
+static void close_shards(struct rebuild *rebuild)
+{
+    for (int32_t i = 0; i < rebuild->shard_count; i++) {
+        shard_close(rebuild->shards[i].shard);
+        if (rebuild->shards[i].state)
+            shard_state_close(rebuild->shards[i].state);
+        buffer_free(&rebuild->shards[i].mail);
+    }
+    if (rebuild->cache)
+        shard_cache_free(rebuild->cache);
+}
+
+static bool read_sources(struct rebuild *rebuild, struct error *err)
+{
+    const struct holding *holding = rebuild->holding;
+    uint64_t total = image_count(&holding->live, COUNT_RECORDS);
+    total -= MIN(total, image_count(&rebuild->seed, COUNT_RECORDS));
+    rebuild->meter = meter_start(holding->name, "rebuilding", "records", total);
+    if (!rebuild_list_letters(rebuild, err) || !rebuild_apply(rebuild, err))
+        return false;
+    if (!rebuild->reads)
+        return true;
+    return (holding->site->broker ? rebuild_read_topics(rebuild, err) : rebuild_read_files(rebuild, err)) &&
+           rebuild_redrive(rebuild, err);
+}
+
+bool rebuild_run(struct rebuild *rebuild, struct error *err)
+{
+    bool built = rebuild_define(rebuild, err) && open_states(rebuild, err) && rebuild_seed(rebuild, err) &&
+                 open_shards(rebuild, err) && read_sources(rebuild, err) && sweep(rebuild, err) &&
+                 checkpoint(rebuild, err);
+    meter_stop();
+    close_shards(rebuild);
+    return built && image_load(&rebuild->image, rebuild->store, rebuild->holding->name, err);
+}
+
+void rebuild_free(struct rebuild *rebuild)
+{
+    image_free(&rebuild->image);
+    image_free(&rebuild->seed);
+    store_close(rebuild->store);
+    if (rebuild->folder)
+        disk_remove(rebuild->folder);
+    definition_free(rebuild->definition);
+    free(rebuild->new_letters.items);
+    map_free(&rebuild->letters);
+    arena_free(&rebuild->arena);
+}

@@ -1,0 +1,306 @@
+#include "processor/repair/repair.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <strings.h>
+
+#include "base/clock.h"
+#include "base/disk.h"
+#include "base/hash.h"
+#include "base/log.h"
+#include "connectors/files/file_mark.h"
+#include "processor/query/lookup.h"
+#include "processor/repair/archive.h"
+#include "processor/repair/graft.h"
+#include "processor/repair/rebuild.h"
+#include "processor/runtime/conflict.h"
+#include "state/notes.h"
+
+static struct intent intent_of(const struct repair *repair, const struct holding *holding)
+{
+    struct buffer text = {0};
+    table_meaning(holding->table, &text);
+    buffer_append(&text, slice_of(repair->command));
+    struct intent intent = {.done.command = repair->command, .fingerprint = hash_bytes(buffer_slice(&text))};
+    buffer_free(&text);
+    return intent;
+}
+
+static bool run_graft(struct repair *repair, struct graft *graft, struct error *err)
+{
+    graft->witness = repair->witness;
+    bool done = graft_run(graft, err);
+    repair->counts = graft->intent.done.counts;
+    graft_free(graft);
+    return done;
+}
+
+static bool refuse_lost(const struct holding *holding, struct error *err)
+{
+    if (!holding->agreed) {
+        error_set(err, ERROR_FATAL, "state_missing", "nothing is stored for table \"%s\"", holding->name);
+        return error_hint(err, "Check --state, or -b and --name. A table whose state was lost comes back with "
+                               "`rollback --to CHECKPOINT`.");
+    }
+    error_set(err, ERROR_FATAL, "changelog_lost", "the %s topic of table \"%s\" was deleted",
+              holding->lost ? "changelog" : "inbox", holding->name);
+    return error_hint(err, "Bring the table back with `replay --from %s`.", holding->lost ? "CHECKPOINT" : "source");
+}
+
+static bool count_mail(void *count, struct slice packed, struct error *err)
+{
+    (void)packed, (void)err;
+    ++*(size_t *)count;
+    return true;
+}
+
+/* A rebuilt table has had all its mail and truncates, which a live one may still be applying. */
+static bool check_settled(struct holding *holding, struct error *err)
+{
+    size_t pending = 0;
+    for (int32_t i = 0; i < holding->live.shard_count; i++) {
+        const struct image_shard *shard = &holding->live.shards[i];
+        int64_t end;
+        pending += shard->progress.swept_truncates < shard->truncates.count;
+        if (!holding_read_inbox(holding, i, count_mail, &pending, &end, err))
+            return false;
+    }
+    if (pending == 0)
+        return true;
+    error_set(err, ERROR_FATAL, "table_busy", "table \"%s\" has read changes that it has yet to apply", holding->name);
+    return error_hint(err, "It cannot be compared now. Verify it when it is idle, or after `run --once`.");
+}
+
+static bool rebuild_table(struct repair *repair, struct holding *holding, struct error *err)
+{
+    bool absent = !holding->live.definition;
+    if ((holding->lost || !holding->agreed) && (!repair->checkpoint || repair->kind == REPAIR_VERIFY))
+        return refuse_lost(holding, err);
+    if (repair->kind == REPAIR_VERIFY && !check_settled(holding, err))
+        return false;
+    /* What was published after the checkpoint must be known before it can be taken back. */
+    struct rebuild rebuild = {holding, repair->checkpoint, .reads = repair->kind != REPAIR_ROLLBACK || holding->lost};
+    bool done = rebuild_run(&rebuild, err);
+    if (done) {
+        struct graft graft = {
+            .holding = holding,
+            .target = &rebuild.image,
+            .definition = rebuild.definition,
+            .intent = intent_of(repair, holding),
+            .reshape.floor = rebuild.image.horizons.floor,
+            .resequences = rebuild.impact.sequence,
+            .letters = rebuild.new_letters.items,
+            .letter_count = rebuild.new_letters.count,
+        };
+        repair->letter_count = rebuild.new_letters.count;
+        holding->feed_has_records = absent && holding->lost && !holding->site->writes;
+        done = run_graft(repair, &graft, err);
+    }
+    rebuild_free(&rebuild);
+    return done;
+}
+
+struct reach {
+    LIST(struct origin) places;
+};
+
+static bool add_file_end(void *context, struct slice name, struct slice packed, struct error *err)
+{
+    struct reach *reach = context;
+    struct file_mark mark;
+    if (name.size == 0 || !file_mark_decode(packed, &mark))
+        return error_damaged(err, "file mark");
+    if (mark.number != NO_FILE_NUMBER)
+        LIST_PUSH(reach->places, (struct origin){(unsigned char)name.data[0], mark.number, mark.place.offset + 1});
+    return true;
+}
+
+static bool find_reach(struct holding *holding, struct horizon *horizon, struct error *err)
+{
+    const struct image *live = &holding->live;
+    struct reach reach = {0};
+    for (int32_t i = 0; holding->site->broker && i < holding->agreed->shard_count; i++)
+        LIST_PUSH(reach.places, (struct origin){holding->agreed->anchors[i].flow, holding->agreed->anchors[i].partition,
+                                                live->shards[i].progress.source_offset});
+    bool found = notes_visit(live->store, live->shards[0].space, NOTE_FILE, add_file_end, &reach, err);
+    horizon->reach_count = reach.places.count;
+    horizon->reach = arena_zeroed(&holding->arena, reach.places.count, sizeof *horizon->reach);
+    for (size_t i = 0; i < reach.places.count; i++)
+        horizon->reach[i] = reach.places.items[i];
+    qsort(horizon->reach, horizon->reach_count, sizeof *horizon->reach, horizon_compare_places);
+    free(reach.places.items);
+    return found;
+}
+
+static bool read_stamp(const struct repair *repair, struct holding *holding, struct slice *stamp, struct error *err)
+{
+    const struct image *live = &holding->live;
+    struct definition definition = *holding->agreed;
+    struct table_view table = {holding->name, &definition,
+                               .shards = arena_zeroed(&holding->arena, (size_t)live->shard_count, sizeof *table.shards)};
+    for (int32_t i = 0; i < live->shard_count; i++)
+        table.shards[i] = (struct shard_view){true, live->shards[i].space, live->shards[i].progress};
+    struct buffer sort = {0};
+    bool read = lookup_any_stamp(&(struct view){.store = live->store}, &table, repair->stamp, &sort, err);
+    *stamp = arena_copy(&holding->arena, buffer_slice(&sort));
+    buffer_free(&sort);
+    return read;
+}
+
+static bool check_cutoff(const struct holding *holding, struct slice stamp, struct error *err)
+{
+    if (slice_compare(stamp, holding->live.horizons.floor) >= 0)
+        return true;
+    error_set(err, ERROR_USAGE, "repair_refused", "table \"%s\" was pruned beyond that stamp", holding->name);
+    return error_hint(err, "Its versions of that time are gone. Choose a later stamp.");
+}
+
+static bool publish_archive(void *archive, struct error *err)
+{
+    return archive_publish(archive, err);
+}
+
+/* A prune that is taken up again writes its archive anew, unless some of it has been purged. */
+static bool prepare_archive(struct repair *repair, struct graft *graft, struct horizon *horizon, struct archive *archive,
+                            struct error *err)
+{
+    struct holding *holding = graft->holding;
+    const struct intent *earlier = graft_resumes(graft) ? image_intent(&holding->live) : NULL;
+    if (!disk_make_folder(repair->archive, err))
+        return false;
+    char *root = realpath(repair->archive, NULL);
+    if (!root)
+        return error_system(err, errno, "find", repair->archive);
+    horizon->archive = arena_text(&holding->arena, slice_of(root));
+    free(root);
+    graft->intent.done.time_ms = earlier ? earlier->done.time_ms : clock_wall_ms();
+    *archive = archive_named(&holding->arena, horizon->archive, holding->name, graft->intent.done.time_ms);
+    if (earlier && earlier->bounds[earlier->zone_count - 1].size) {
+        archive->count = earlier->archived_count;
+        archive->sum = earlier->archived_sum;
+        if (archive->count && !archive_check(archive, archive->path, err))
+            return false;
+    } else {
+        if (!archive_write(archive, holding, horizon->stamp, err))
+            return false;
+        graft->begun = publish_archive;
+        graft->context = archive;
+    }
+    graft->intent.archived_count = archive->count;
+    graft->intent.archived_sum = archive->sum;
+    repair->archive_path = archive->count ? archive->path : NULL;
+    return true;
+}
+
+/* Only a rebuild can replace keys that are in the middle of another repair. */
+static bool check_free(const struct graft *graft, struct error *err)
+{
+    const struct intent *earlier = image_intent(&graft->holding->live);
+    if (!earlier || graft_resumes(graft))
+        return true;
+    error_set(err, ERROR_FATAL, "repair_unfinished", "a repair of table \"%s\" was cut short", graft->holding->name);
+    return error_hint(err, "First give `%s` again, with the pipeline that it had.", earlier->done.command);
+}
+
+static bool check_in_place(const struct repair *repair, struct holding *holding, struct error *err)
+{
+    const struct table *table = holding->table;
+    const struct image *live = &holding->live;
+    if (!holding->agreed || holding->lost || holding->inbox_lost)
+        return refuse_lost(holding, err);
+    for (int32_t i = 0; i < holding->agreed->shard_count; i++) {
+        if (i < live->shard_count && live->shards[i].progress.commit && live->definition)
+            continue;
+        error_set(err, ERROR_FATAL, "state_partial", "shard %d of table \"%s\" has never run", (int)i, table->name);
+        return error_hint(err, "Use `run --once` first.");
+    }
+    if (live->definition->scd_type != 2 && (repair->kind == REPAIR_REPLAY || repair->kind == REPAIR_ROLLBACK)) {
+        error_set(err, ERROR_USAGE, "no_history", "table \"%s\" is type 1, and does not keep its changes", table->name);
+        return error_hint(err, "Use the source or a checkpoint.");
+    }
+    if (repair->kind != REPAIR_REPLAY)
+        return conflict_check(table, holding->agreed, err);
+    struct impact impact = impact_of(live->definition->meaning, table);
+    const char *reason = impact_needs_source(&impact, table);
+    if (!reason)
+        return true;
+    error_set(err, ERROR_USAGE, "repair_refused", "table \"%s\" cannot be replayed from what it has stored: %s", table->name, reason);
+    return error_hint(err, "Use `replay --from source`.");
+}
+
+static bool find_feed(const struct repair *repair, struct holding *holding, struct error *err)
+{
+    const struct table *table = holding->table;
+    for (size_t i = 0; repair->feed && i < table->feed_count; i++)
+        if (table->feeds[i].name && strcasecmp(table->feeds[i].name, repair->feed) == 0)
+            holding->only_feed = &table->feeds[i];
+    if (!repair->feed || holding->only_feed)
+        return true;
+    error_set(err, ERROR_USAGE, "feed_unknown", "table \"%s\" has no feed \"%s\"", table->name, repair->feed);
+    return error_hint(err, "`tideline plan` lists the feeds.");
+}
+
+static bool set_horizon(struct repair *repair, struct graft *graft, struct horizon *horizon, struct archive *archive,
+                        struct error *err)
+{
+    struct holding *holding = graft->holding;
+    *horizon = (struct horizon){repair->kind == REPAIR_PRUNE ? HORIZON_FLOOR : HORIZON_CUTOFF, .archive = ""};
+    if (!read_stamp(repair, holding, &horizon->stamp, err) || !find_reach(holding, horizon, err))
+        return false;
+    graft->horizon = horizon;
+    if (horizon->kind == HORIZON_CUTOFF) {
+        graft->reshape.cutoff = horizon->stamp;
+        return check_cutoff(holding, horizon->stamp, err);
+    }
+    if (slice_compare(horizon->stamp, graft->reshape.floor) > 0)
+        graft->reshape.floor = horizon->stamp;
+    return !repair->archive || !holding->site->writes || prepare_archive(repair, graft, horizon, archive, err);
+}
+
+static bool reshape_table(struct repair *repair, struct holding *holding, struct error *err)
+{
+    struct graft graft = {
+        .holding = holding,
+        .intent = intent_of(repair, holding),
+        .reshape.refolds = repair->kind == REPAIR_REPLAY,
+        .resends = repair->kind == REPAIR_RESEND,
+    };
+    if (!check_free(&graft, err) || !check_in_place(repair, holding, err) || !find_feed(repair, holding, err))
+        return false;
+    /* The live image is loaded again as the graft begins. */
+    if (!graft.resends)
+        graft.reshape.floor = arena_copy(&holding->arena, holding->live.horizons.floor);
+    struct horizon horizon;
+    struct archive archive;
+    if (repair->stamp && !set_horizon(repair, &graft, &horizon, &archive, err))
+        return false;
+    struct buffer meaning = {0};
+    table_meaning(holding->table, &meaning);
+    graft.definition = definition_copy(holding->agreed);
+    if (repair->kind == REPAIR_REPLAY)
+        graft.definition->meaning = buffer_text(&meaning);
+    bool done = run_graft(repair, &graft, err);
+    definition_free(graft.definition);
+    buffer_free(&meaning);
+    return done;
+}
+
+static bool check_store(struct repair *repair, struct holding *holding, struct error *err)
+{
+    if (!holding->live.definition)
+        return refuse_lost(holding, err);
+    if (!check_free(&(struct graft){.holding = holding, .target = &holding->live}, err))
+        return false;
+    return check_table(holding, repair->report, repair->witness.context, err);
+}
+
+bool repair_table(struct repair *repair, struct holding *holding, struct error *err)
+{
+    repair->counts = (struct repair_counts){0};
+    repair->letter_count = 0;
+    repair->archive_path = NULL;
+    if ((holding->agreed && !feeds_check(site_home(holding->site), holding->table, holding->agreed, err)) ||
+        (repair->kind == REPAIR_VERIFY && !check_store(repair, holding, err)))
+        return false;
+    return repair->base == BASE_STORED ? reshape_table(repair, holding, err) : rebuild_table(repair, holding, err);
+}
