@@ -3,6 +3,8 @@
 #include "base/text.h"
 #include "processor/cli/flags.h"
 
+#define REPAIR_FLAGS (FLAG_BIT(FLAG_TABLE) | FLAG_BIT(FLAG_EXECUTE) | FLAG_BIT(FLAG_MEMORY) | FLAG_BIT(FLAG_BATCH_RECORDS))
+
 const struct command commands[] = {
     {
         .name = "demo",
@@ -138,12 +140,77 @@ const struct command commands[] = {
                        "The record becomes a dead letter only if it is bad.",
         .perform = command_skip,
     },
+    {
+        .name = "replay",
+        .operands = "PIPELINE",
+        .operands_min = 1,
+        .operands_max = 1,
+        .flags = REPAIR_FLAGS | FLAG_BIT(FLAG_FROM),
+        .summary = "rebuild tables, and publish only the difference",
+        .description = "It rebuilds under the present definition, up to the committed offsets.\n"
+"--from stored refolds a type 2 table's own changes, and needs no source.",
+        .perform = command_replay,
+    },
+    {
+        .name = "rollback",
+        .operands = "PIPELINE",
+        .operands_min = 1,
+        .operands_max = 1,
+        .flags = REPAIR_FLAGS | FLAG_BIT(FLAG_TO),
+        .summary = "take tables back, and publish the difference",
+        .description = "--to a checkpoint, or --to empty, moves the offsets back too.\n"
+"--to a stamp drops a type 2 table's later changes for good.",
+        .perform = command_rollback,
+    },
+    {
+        .name = "verify",
+        .operands = "PIPELINE",
+        .operands_min = 1,
+        .operands_max = 1,
+        .flags = FLAG_BIT(FLAG_TABLE) | FLAG_BIT(FLAG_MEMORY) | FLAG_BIT(FLAG_FROM),
+        .summary = "check the store, rebuild, and print the keys that differ",
+        .description = "It changes nothing, and ends with status 3 if it finds a difference.\n"
+"It rebuilds from the source, unless --from says otherwise.",
+        .perform = command_verify,
+    },
+    {
+        .name = "resend",
+        .operands = "PIPELINE",
+        .operands_min = 1,
+        .operands_max = 1,
+        .flags = REPAIR_FLAGS | FLAG_BIT(FLAG_FEED),
+        .summary = "publish every row again, as an insert",
+        .description = "It is for a reader that starts afresh. With a feed of its own and --feed,\n"
+"the other readers see nothing.",
+        .perform = command_resend,
+    },
+    {
+        .name = "prune",
+        .operands = "PIPELINE",
+        .operands_min = 1,
+        .operands_max = 1,
+        .flags = REPAIR_FLAGS | FLAG_BIT(FLAG_BEFORE) | FLAG_BIT(FLAG_ARCHIVE),
+        .summary = "drop old versions, or move them to an archive",
+        .description = "The feed says nothing. From then on, an older change is a bad record.",
+        .perform = command_prune,
+    },
+    {
+        .name = "erase",
+        .operands = "PIPELINE TABLE KEY...",
+        .operands_min = 3,
+        .operands_max = ANY_COUNT,
+        .flags = FLAG_BIT(FLAG_EXECUTE),
+        .summary = "remove a key's values for good",
+        .description = "Give one value for each key column. It works while the pipeline runs,\n"
+"and lists the copies that are out of its reach.",
+        .perform = command_erase,
+    },
 };
 
 const size_t command_count = ARRAY_COUNT(commands);
 
 static const char *const unavailable[] = {
-    "sql", "export", "replay", "rollback", "verify", "resend", "prune", "drop", "erase",
+    "sql", "export", "drop"
 };
 
 bool command_is_in_group(const struct command *command, const char *group)

@@ -45,3 +45,12 @@ bool command_drop_checkpoint(const struct call *call, struct error *err);
 bool command_list_letters(const struct call *call, struct error *err);
 bool command_redrive(const struct call *call, struct error *err);
 bool command_skip(const struct call *call, struct error *err);
+bool command_replay(const struct call *call, struct error *err);
+bool command_rollback(const struct call *call, struct error *err);
+bool command_verify(const struct call *call, struct error *err);
+bool command_resend(const struct call *call, struct error *err);
+bool command_prune(const struct call *call, struct error *err);
+bool command_erase(const struct call *call, struct error *err);
+
+/* The code of the error with which `verify` reports what it has found. */
+#define ERROR_DIFFERENCE_FOUND "difference_found"

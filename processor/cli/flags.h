@@ -20,6 +20,11 @@ enum flag_id {
     FLAG_AS_OF,
     FLAG_TABLE,
     FLAG_AT,
+    FLAG_FROM,
+    FLAG_TO,
+    FLAG_BEFORE,
+    FLAG_ARCHIVE,
+    FLAG_FEED,
     FLAG_EXECUTE,
     FLAG_CATALOG,
 

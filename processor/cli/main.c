@@ -11,6 +11,7 @@ enum exit_status {
     STATUS_DONE,
     STATUS_FAILED,
     STATUS_WRONG_CALL,
+    STATUS_DIFFERENCE,
 };
 
 static atomic_bool interrupted;
@@ -115,5 +116,7 @@ int main(int argc, char **argv)
     if (done)
         return STATUS_DONE;
     log_error(&err);
+    if (error_is(&err, ERROR_DIFFERENCE_FOUND))
+        return STATUS_DIFFERENCE;
     return err.class == ERROR_USAGE ? STATUS_WRONG_CALL : STATUS_FAILED;
 }

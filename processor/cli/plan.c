@@ -188,8 +188,10 @@ static void write_planned(struct buffer *out, struct plan *plan, const struct pl
     struct arena *arena = &plan->arena;
     write_comment(out, arena_format(arena, "Table %s: %s.", planned->name,
                                     impacts[planned->impact].sentence));
-    if (planned->conflict)
+    if (planned->conflict) {
         display_lines(out, "--   ", slice_of(planned->conflict->detail));
+        display_lines(out, "--   ", slice_of(planned->conflict->hint));
+    }
     if (planned->table && planned->matched)
         write_comment(out, arena_format(arena, "Source: topic %s, through a flow INTO *",
                                         planned->table->flows[0].source->location));

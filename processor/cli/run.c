@@ -1,7 +1,7 @@
 #include "processor/runtime/run.h"
 
 #include "base/log.h"
-#include "processor/cli/call.h"
+#include "processor/cli/stored.h"
 
 bool command_run(const struct call *call, struct error *err)
 {
@@ -15,20 +15,9 @@ bool command_run(const struct call *call, struct error *err)
         return false;
     for (size_t i = 0; i < pipeline->notice_count; i++)
         log_info("%s", pipeline->notices[i]);
-    struct run_options options = {
-        .pipeline = pipeline,
-        .state_folder = call_text(call, FLAG_STATE),
-        .kafka = call->kafka,
-        .registry = call->registry,
-        .name = call->kafka ? call_text(call, FLAG_NAME) : "",
-        .once = call_has(call, FLAG_ONCE),
-        .dry_run = dry_run ? call->out : NULL,
-        .threads = (int)call_number(call, FLAG_THREADS),
-        .memory_bytes = call_number(call, FLAG_MEMORY),
-        .batch_records_max = call_number(call, FLAG_BATCH_RECORDS),
-        .checkpoint_interval_ms = (int64_t)call_number(call, FLAG_CHECKPOINT_INTERVAL),
-        .interrupted = call->interrupted,
-    };
+    struct run_options options = stored_run_options(call, pipeline);
+    options.once = call_has(call, FLAG_ONCE);
+    options.dry_run = dry_run ? call->out : NULL;
     bool done = run_pipeline(&options, err);
     pipeline_free(pipeline);
     return done;

@@ -5,9 +5,11 @@
 #include "processor/cli/stored.h"
 #include "processor/query/lag.h"
 #include "processor/query/mirror.h"
+#include "processor/runtime/journal.h"
 #include "schemas/instant.h"
 
 #define FILES_SHOWN_MAX 5
+#define REPAIRS_SHOWN_MAX 5
 
 /* A terminal's summary has the columns before TABLE_COUNTS. */
 enum table_field {
@@ -21,6 +23,7 @@ enum table_field {
     TABLE_COUNTS,
     TABLE_ERROR,
     TABLE_PARTIAL,
+    TABLE_REPAIRS,
     TABLE_SHARDS,
     TABLE_FILES,
     TABLE_FIELD_COUNT,
@@ -28,11 +31,12 @@ enum table_field {
 
 static const char *const table_names[TABLE_FIELD_COUNT] = {
     "table",        "scd_type", "state", "rows",    "versions", "lag",
-    "committed_at", "counts",   "error", "partial", "shards",   "files",
+    "committed_at", "counts",   "error", "partial", "repairs", "shards",   "files",
 };
 static const char *const shard_names[] = {"shard", "source", "partition", "offset",
                                           "end",   "lag",    "state"};
 static const char *const file_names[] = {"name", "bytes", "lines"};
+static const char *const repair_names[] = {"at", "command", "inserts", "updates", "deletes", "pruned"};
 static const char *const error_names[] = {"code", "message", "detail", "hint"};
 
 struct report {
@@ -41,6 +45,7 @@ struct report {
     const struct shard_lag *lags;
     struct source_file *files;
     size_t file_count;
+    struct journal journal;
     bool on_files, partial;
     struct arena *arena;
 };
@@ -183,6 +188,46 @@ static struct slice files_cell(const struct report *report)
     return cell_of_buffer(report->arena, &json);
 }
 
+static void fill_repair(const struct report *report, size_t index, struct slice *cells)
+{
+    const struct journal_entry *entry = &report->journal.items[index];
+    const uint64_t counts[] = {entry->counts.inserts, entry->counts.updates, entry->counts.deletes, entry->counts.pruned};
+    struct buffer at = {0};
+    instant_write(&at, (struct instant){entry->time_ms / 1000, (int32_t)(entry->time_ms % 1000 * 1000000)});
+    cells[0] = cell_of_buffer(report->arena, &at);
+    cells[1] = cell_of_text(report->arena, entry->command);
+    for (size_t i = 0; i < ARRAY_COUNT(counts); i++)
+        cells[2 + i] = cell_of_number(report->arena, (int64_t)counts[i]);
+}
+
+static struct slice repairs_cell(const struct report *report)
+{
+    struct buffer json = {0};
+    buffer_append_byte(&json, '[');
+    for (size_t i = 0; i < report->journal.count; i++) {
+        struct slice cells[ARRAY_COUNT(repair_names)];
+        fill_repair(report, i, cells);
+        buffer_append(&json, i ? SLICE(",") : NO_SLICE);
+        write_object(&json, repair_names, cells, ARRAY_COUNT(cells));
+    }
+    buffer_append_byte(&json, ']');
+    return cell_of_buffer(report->arena, &json);
+}
+
+static void print_repairs(FILE *out, const struct report *report)
+{
+    size_t count = report->journal.count;
+    struct printer *printer = printer_new(out, OUTPUT_TABLE);
+    printer_add_names(printer, repair_names, ARRAY_COUNT(repair_names));
+    for (size_t i = count - MIN(count, REPAIRS_SHOWN_MAX); i < count; i++) {
+        struct slice cells[ARRAY_COUNT(repair_names)];
+        fill_repair(report, i, cells);
+        printer_row(printer, cells);
+    }
+    fputc('\n', out);
+    printer_close(printer);
+}
+
 static void print_tables(FILE *out, enum output_format format, const struct view *view,
                          const struct report *reports)
 {
@@ -197,6 +242,7 @@ static void print_tables(FILE *out, enum output_format format, const struct view
         cells[TABLE_COUNTS] = counts_cell(&reports[i]);
         cells[TABLE_ERROR] = error_cell(&reports[i]);
         cells[TABLE_PARTIAL] = reports[i].partial ? SLICE("true") : SLICE("false");
+        cells[TABLE_REPAIRS] = repairs_cell(&reports[i]);
         cells[TABLE_SHARDS] = shards_cell(&reports[i]);
         cells[TABLE_FILES] = files_cell(&reports[i]);
         printer_row(printer, cells);
@@ -282,6 +328,9 @@ static bool make_reports(struct view *view, struct report *reports, struct error
                         view->state_folder, present, report->shard_count, table->name, view->name);
         if (!view_list_files(view, table, &report->files, &report->file_count, err))
             return false;
+        for (int32_t shard = 0; shard < report->shard_count; shard++)
+            if (table->shards[shard].present && !journal_load(&report->journal, view->store, table->shards[shard].space, err))
+                return false;
     }
     return true;
 }
@@ -298,6 +347,8 @@ static void print_status(const struct call *call, const struct view *view,
             print_files(call->out, &reports[i]);
         else if (reports[i].shard_count && !reports[i].on_files)
             print_shards(call->out, &reports[i]);
+        if (reports[i].journal.count)
+            print_repairs(call->out, &reports[i]);
     }
 }
 
@@ -310,6 +361,8 @@ bool command_status(const struct call *call, struct error *err)
     bool done = make_reports(view, reports, err);
     if (done)
         print_status(call, view, reports);
+    for (size_t i = 0; i < view->tables.count; i++)
+        journal_free(&reports[i].journal);
     stored_close(view);
     return done;
 }

@@ -52,3 +52,19 @@ const struct table *stored_match(const struct pipeline *pipeline, const struct t
         return NULL;
     return table && strcmp(table->name, stored->name) == 0 ? table : NULL;
 }
+
+struct run_options stored_run_options(const struct call *call, const struct pipeline *pipeline)
+{
+    return (struct run_options){
+        .pipeline = pipeline,
+        .state_folder = call_text(call, FLAG_STATE),
+        .kafka = call->kafka,
+        .registry = call->registry,
+        .name = call->kafka ? call_text(call, FLAG_NAME) : "",
+        .threads = (int)call_number(call, FLAG_THREADS),
+        .memory_bytes = call_number(call, FLAG_MEMORY),
+        .batch_records_max = call_number(call, FLAG_BATCH_RECORDS),
+        .checkpoint_interval_ms = (int64_t)call_number(call, FLAG_CHECKPOINT_INTERVAL),
+        .interrupted = call->interrupted,
+    };
+}

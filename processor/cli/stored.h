@@ -4,6 +4,7 @@
 #include "processor/cli/call.h"
 #include "processor/flow/pipeline.h"
 #include "processor/query/view.h"
+#include "processor/runtime/run.h"
 
 /* Connects as a client that never joins the group. */
 struct broker *stored_connect(const struct kafka_settings *settings, const char *name,
@@ -21,3 +22,6 @@ struct table_view *stored_read_table(struct view *view, const char *name, struct
 /* The pipeline's table that a stored one is the state of, or NULL if it has none. */
 const struct table *stored_match(const struct pipeline *pipeline, const struct table_view *stored,
                                  struct arena *arena);
+
+/* What the call says of where and how the pipeline runs. */
+struct run_options stored_run_options(const struct call *call, const struct pipeline *pipeline);

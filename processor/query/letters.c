@@ -16,6 +16,7 @@
 struct collection {
     struct view *view;
     const struct table_view *only;
+    bool all;
     struct map letters;   /* By table, shard and serial, to struct dead_letter. */
     struct arena scratch; /* For one letter. */
     size_t foreign_count;
@@ -40,8 +41,8 @@ static bool accept_message(void *context, const struct record *message, struct e
     if (!dead_letter_from_message(&letter, message, &collection->scratch))
         collection->foreign_count++;
     else if ((!collection->only || strcmp(letter.table, collection->only->name) == 0) &&
-             letter.serial >
-                 control_redriven(collection->view->control, letter.table, letter.shard))
+             (collection->all || letter.serial >
+                 control_redriven(collection->view->control, letter.table, letter.shard)))
         keep(collection, &letter);
     return true;
 }
@@ -139,8 +140,8 @@ static bool collect_from_folder(struct collection *collection, const struct tabl
     int count = scandir(folder, &items, is_published, alphasort);
     if (count < 0)
         return errno == ENOENT || error_system(err, errno, "list the folder", folder);
-    uint64_t through = table->shards[0].progress.redriven_through;
-    bool read = pass_requested(collection, table->name, &through, err);
+    uint64_t through = collection->all ? 0 : table->shards[0].progress.redriven_through;
+    bool read = collection->all || pass_requested(collection, table->name, &through, err);
     for (int i = 0; i < count; i++) {
         const char *path = arena_format(&view->arena, "%s/%s", folder, items[i]->d_name);
         read = read && collect_from_file(collection, path, through, err);
@@ -181,10 +182,9 @@ static int compare_letters(const void *left, const void *right)
     return (a->serial > b->serial) - (a->serial < b->serial);
 }
 
-bool letters_list_pending(struct view *view, const struct table_view *only,
-                          struct dead_letter **letters, size_t *count, struct error *err)
+static bool list(struct collection collection, struct dead_letter **letters, size_t *count, struct error *err)
 {
-    struct collection collection = {.view = view, .only = only};
+    struct view *view = collection.view;
     bool listed = collect(&collection, err);
     *letters = arena_zeroed(&view->arena, collection.letters.count, sizeof **letters);
     *count = 0;
@@ -195,4 +195,16 @@ bool letters_list_pending(struct view *view, const struct table_view *only,
     map_free(&collection.letters);
     arena_free(&collection.scratch);
     return listed;
+}
+
+bool letters_list_pending(struct view *view, const struct table_view *only,
+                          struct dead_letter **letters, size_t *count, struct error *err)
+{
+    return list((struct collection){.view = view, .only = only}, letters, count, err);
+}
+
+bool letters_list_all(struct view *view, const struct table_view *only,
+                      struct dead_letter **letters, size_t *count, struct error *err)
+{
+    return list((struct collection){.view = view, .only = only, .all = true}, letters, count, err);
 }

@@ -12,3 +12,7 @@
  */
 bool letters_list_pending(struct view *view, const struct table_view *only,
                           struct dead_letter **letters, size_t *count, struct error *err);
+
+/* The same with those that were sent. It needs only the names in the view. */
+bool letters_list_all(struct view *view, const struct table_view *only,
+                      struct dead_letter **letters, size_t *count, struct error *err);

@@ -30,9 +30,27 @@ struct key_search {
     const struct table_view *table;
     const char *const *words;
     size_t word_count;
+    bool without_changes; /* Such keys count too. */
     struct buffer prefix;
     LIST(struct found_key) found;
 };
+
+static bool find_prefix(const struct key_search *search, int32_t shard, bool *occurs, struct error *err)
+{
+    struct slice prefix = buffer_slice(&search->prefix);
+    if (!search->without_changes) {
+        struct change_walk walk;
+        change_walk_open(&walk, search->view, search->table, shard, prefix);
+        *occurs = change_walk_next(&walk);
+        return change_walk_close(&walk, err);
+    }
+    struct store_cursor *cursor = store_cursor_new(search->view->store, search->table->shards[shard].space, FAMILY_HEAD);
+    struct slice key;
+    struct slice head;
+    store_cursor_seek(cursor, prefix);
+    *occurs = store_cursor_next(cursor, &key, &head) && slice_starts_with(key, prefix);
+    return store_cursor_close(cursor, err);
+}
 
 /* A reading is followed only while some key starts with it, so the tries do not multiply. */
 static bool search_keys(struct key_search *search, int32_t shard, size_t column, struct error *err)
@@ -50,10 +68,8 @@ static bool search_keys(struct key_search *search, int32_t shard, size_t column,
         search->prefix.size = size;
         if (readings[i].size == 0 || !value_encode(&search->prefix, readings[i]))
             continue;
-        struct change_walk walk;
-        change_walk_open(&walk, search->view, search->table, shard, buffer_slice(&search->prefix));
-        bool occurs = change_walk_next(&walk);
-        if (!change_walk_close(&walk, err) ||
+        bool occurs = false;
+        if (!find_prefix(search, shard, &occurs, err) ||
             (occurs && !search_keys(search, shard, column + 1, err)))
             return false;
     }
@@ -78,17 +94,16 @@ static int compare_found(const void *a, const void *b)
     return slice_compare(((const struct found_key *)a)->key, ((const struct found_key *)b)->key);
 }
 
-bool lookup_keys(struct view *view, const struct table_view *table, const char *const *words,
-                 size_t word_count, struct found_key **keys, size_t *count, struct error *err)
+static bool find_keys(struct key_search search, struct found_key **keys, size_t *count, struct error *err)
 {
+    struct view *view = search.view;
+    const struct table_view *table = search.table;
     if (!view_check_whole(view, table, err))
         return false;
     size_t key_count = table->definition->route.key_count;
-    if (key_count && key_count != word_count)
-        return refuse_key_count(table, word_count, err);
+    if (key_count && key_count != search.word_count)
+        return refuse_key_count(table, search.word_count, err);
 
-    struct key_search search = {
-        .view = view, .table = table, .words = words, .word_count = word_count};
     bool searched = true;
     for (int32_t shard = 0; searched && shard < table->definition->key_shard_count; shard++) {
         search.prefix.size = 0;
@@ -102,6 +117,18 @@ bool lookup_keys(struct view *view, const struct table_view *table, const char *
     free(search.found.items);
     buffer_free(&search.prefix);
     return searched;
+}
+
+bool lookup_keys(struct view *view, const struct table_view *table, const char *const *words,
+                 size_t word_count, struct found_key **keys, size_t *count, struct error *err)
+{
+    return find_keys((struct key_search){view, table, words, .word_count = word_count}, keys, count, err);
+}
+
+bool lookup_known_keys(struct view *view, const struct table_view *table, const char *const *words,
+                       size_t word_count, struct found_key **keys, size_t *count, struct error *err)
+{
+    return find_keys((struct key_search){view, table, words, word_count, .without_changes = true}, keys, count, err);
 }
 
 struct stamp_field {
@@ -262,7 +289,7 @@ static bool refuse_stamp(const struct stamp_shape *shape, const struct table_vie
             buffer_format(&wanted, "%s%s", i ? ", " : "", kind);
     }
     error_set(err, ERROR_USAGE, "stamp_mismatch",
-              "--as-of is not the kind of stamp that table \"%s\" has", table->name);
+              "that is not the kind of stamp that table \"%s\" has", table->name);
     error_hint(err, "Give %s%s.",
                shape->is_struct ? "a JSON object, or a list with commas, of " : "",
                buffer_text(&wanted));
@@ -291,6 +318,12 @@ bool lookup_stamp(const struct view *view, const struct table_view *table, const
                   table->name);
         return error_hint(err, "--as-of needs a table that is STORED AS SCD TYPE 2.");
     }
+    return lookup_any_stamp(view, table, typed, sort, err);
+}
+
+bool lookup_any_stamp(const struct view *view, const struct table_view *table, const char *typed,
+                      struct buffer *sort, struct error *err)
+{
     struct stamp_shape shape = {0};
     bool encoded = learn_shape(&shape, view, table, err) &&
                    encode_stamp(&shape, table, slice_of(typed), sort, err);

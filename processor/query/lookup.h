@@ -14,8 +14,16 @@ struct found_key {
 bool lookup_keys(struct view *view, const struct table_view *table, const char *const *words,
                  size_t word_count, struct found_key **keys, size_t *count, struct error *err);
 
+/* The same, with the keys of which nothing but a memory is left. */
+bool lookup_known_keys(struct view *view, const struct table_view *table, const char *const *words,
+                       size_t word_count, struct found_key **keys, size_t *count, struct error *err);
+
 /* Appends the sort form of a stamp: a number, a timestamp, a date or text, and for a STRUCT a JSON
  * object or a list with commas. Fails with an ERROR_USAGE in type 1, and for a stamp of another
  * kind than the table's. */
 bool lookup_stamp(const struct view *view, const struct table_view *table, const char *typed,
                   struct buffer *sort, struct error *err);
+
+/* The same for a table of either type, which must be whole. */
+bool lookup_any_stamp(const struct view *view, const struct table_view *table, const char *typed,
+                      struct buffer *sort, struct error *err);

@@ -10,11 +10,16 @@
 #include "processor/query/remote.h"
 #include "processor/runtime/restore.h"
 #include "processor/runtime/topics.h"
+#include "state/erasures.h"
+#include "state/notes.h"
 
 #define CACHE_BYTES (128 * MIB)
 #define LOCK_WAIT_MS 10000
 #define LOCK_PAUSE_MS 50
 #define PROGRESS_INTERVAL_MS 250
+
+/* For the brokers to end the transaction of a member that has died. */
+#define TRANSACTION_PATIENCE_MS 90000
 
 struct follower {
     struct restore restore;
@@ -26,30 +31,40 @@ struct follower {
 
 struct mirror {
     struct view *view;
+    bool exact;
     struct shard_cache *cache;
     LIST(struct follower) followers; /* A table's are together, by shard. */
     size_t watched_count;
 };
 
-static bool open_store(struct view *view, struct error *err)
+static struct store *open_store(const char *folder, const char *name, size_t memory_bytes, struct error *err)
 {
-    const char *folder = arena_format(&view->arena, "%s/mirror", view->state_folder);
+    struct store *store;
     int64_t started_ms = clock_steady_ms();
     bool removed = false;
-    while (!(view->store = store_open(folder, view->name, VIEW_STORE_BYTES, err))) {
+    while (!(store = store_open(folder, name, memory_bytes, err))) {
         if (error_is(err, "state_other_owner") && !removed) {
             disk_remove(folder);
             removed = true;
         } else if (!error_is(err, "state_locked")) {
-            return false;
+            return NULL;
         } else if (clock_steady_ms() - started_ms < LOCK_WAIT_MS) {
             clock_sleep_ms(LOCK_PAUSE_MS);
         } else {
             error_set(err, ERROR_FATAL, "state_locked", "another command is using \"%s\"", folder);
-            return error_hint(err, "Wait for it to end, or give this one a --state of its own.");
+            error_hint(err, "Wait for it to end, or give this one a --state of its own.");
+            return NULL;
         }
     }
-    return true;
+    return store;
+}
+
+struct store *mirror_open_store(const char *state_folder, const char *name, size_t memory_bytes, struct error *err)
+{
+    char *folder = memory_format("%s/mirror", state_folder);
+    struct store *store = open_store(folder, name, memory_bytes, err);
+    free(folder);
+    return store;
 }
 
 static void set_unreadable(struct view *view, struct table_view *table, const struct error *why)
@@ -121,7 +136,7 @@ static bool begin(struct mirror *mirror, struct follower *follower, struct error
     if (!restore->state)
         return false;
     if (!restore_begin(restore, clock_wall_ms(), err)) {
-        if (!error_is(err, "state_ahead") || !shard_state_wipe(restore->state, err))
+        if (mirror->exact || !error_is(err, "state_ahead") || !shard_state_wipe(restore->state, err))
             return false;
         if (!restore_begin(restore, clock_wall_ms(), err))
             return false;
@@ -200,9 +215,9 @@ static bool handle_silence(struct mirror *mirror, int64_t waited_ms, struct erro
 {
     for (size_t i = 0; i < mirror->followers.count; i++) {
         struct follower *follower = &mirror->followers.items[i];
-        if (follower->watched && follower->held && !settle(mirror, follower, err))
+        if (follower->watched && follower->held && !mirror->exact && !settle(mirror, follower, err))
             return false;
-        if (follower->watched && waited_ms > REMOTE_PATIENCE_MS)
+        if (follower->watched && waited_ms > (mirror->exact ? TRANSACTION_PATIENCE_MS : REMOTE_PATIENCE_MS))
             return remote_stalled(follower->restore.changelog->info.name, err);
     }
     return true;
@@ -273,23 +288,67 @@ static bool load_tables(struct mirror *mirror, struct error *err)
     return true;
 }
 
+static bool purge_erased(const struct mirror *mirror, struct error *err)
+{
+    struct buffer note = {0};
+    struct progress progress = {0};
+    bool purged = true;
+    for (size_t i = 0; purged && i < mirror->followers.count; i++) {
+        const struct restore *restore = &mirror->followers.items[i].restore;
+        if (!restore->done)
+            continue;
+        shard_state_get_note(restore->state, NOTE_PROGRESS, &note);
+        purged = progress_unpack(&progress, buffer_slice(&note), err) &&
+                 erasures_purge(mirror->view->store, restore->state, progress.counts[COUNT_ERASED], err);
+    }
+    progress_free(&progress);
+    buffer_free(&note);
+    return purged;
+}
+
+static void close_mirror(struct mirror *mirror)
+{
+    for (size_t i = 0; i < mirror->followers.count; i++) {
+        struct follower *follower = &mirror->followers.items[i];
+        unwatch(mirror, follower);
+        if (follower->restore.state)
+            shard_state_close(follower->restore.state);
+    }
+    shard_cache_free(mirror->cache);
+    free(mirror->followers.items);
+}
+
 bool mirror_follow(struct view *view, struct table_view *only, struct error *err)
 {
     if (!view->broker)
         return true;
-    if (!open_store(view, err))
+    view->store = mirror_open_store(view->state_folder, view->name, VIEW_STORE_BYTES, err);
+    if (!view->store)
         return false;
     struct mirror mirror = {.view = view, .cache = shard_cache_new(view->store, CACHE_BYTES)};
     bool followed = find_changelogs(&mirror, only ? only : view->tables.items,
                                     only ? 1 : view->tables.count, err) &&
-                    begin_all(&mirror, err) && drain(&mirror, err) && load_tables(&mirror, err);
-    for (size_t i = 0; i < mirror.followers.count; i++) {
-        struct follower *follower = &mirror.followers.items[i];
-        unwatch(&mirror, follower);
-        if (follower->restore.state)
-            shard_state_close(follower->restore.state);
-    }
-    shard_cache_free(mirror.cache);
-    free(mirror.followers.items);
+                    begin_all(&mirror, err) && drain(&mirror, err) && purge_erased(&mirror, err) &&
+                    load_tables(&mirror, err);
+    close_mirror(&mirror);
     return followed;
+}
+
+bool mirror_restore(const struct mirror_job *job, struct error *err)
+{
+    struct view view = {.store = job->store, .broker = job->broker};
+    struct table_view table = {.name = job->table};
+    struct mirror mirror = {&view, job->exact, .cache = shard_cache_new(job->store, job->cache_bytes)};
+    for (int32_t i = 0; i < job->changelog->info.partition_count; i++)
+        LIST_PUSH(mirror.followers,
+                  (struct follower){.restore = {.changelog = job->changelog, .partition = i, .repaired = job->repaired},
+                                    .table = &table});
+    bool restored = begin_all(&mirror, err) && drain(&mirror, err) && purge_erased(&mirror, err);
+    if (restored && table.unreadable) {
+        *err = *table.unreadable;
+        restored = false;
+    }
+    close_mirror(&mirror);
+    arena_free(&view.arena);
+    return restored;
 }

@@ -133,9 +133,11 @@ static bool read_partition(struct broker *broker, struct reading *reading, struc
 {
     struct partition_offset *next = &reading->next;
     struct partition_offset end = *next;
+    struct partition_offset oldest = *next;
     if (!remote_query_bounds(broker, BOUND_NEWEST, &end, 1, err) ||
-        !remote_query_bounds(broker, BOUND_OLDEST, next, 1, err))
+        !remote_query_bounds(broker, BOUND_OLDEST, &oldest, 1, err))
         return false;
+    next->offset = MAX(next->offset, oldest.offset);
     reading->end = end.offset;
     if (next->offset >= end.offset)
         return true;
@@ -143,6 +145,15 @@ static bool read_partition(struct broker *broker, struct reading *reading, struc
         return false;
     bool read = drain(broker, reading, err);
     broker->calls->unwatch(broker, next->topic, next->partition);
+    return read;
+}
+
+bool remote_read_from(struct broker *broker, struct partition_offset *next, remote_visit *visit,
+                      void *context, struct error *err)
+{
+    struct reading reading = {.next = *next, .visit = visit, .context = context};
+    bool read = read_partition(broker, &reading, err);
+    next->offset = reading.next.offset;
     return read;
 }
 

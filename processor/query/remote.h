@@ -44,6 +44,10 @@ bool remote_poll(struct broker *broker, struct delivery deliveries[REMOTE_POLL_R
 /* A visit that returns false ends the read, and has set `err`. */
 typedef bool remote_visit(void *context, const struct record *record, struct error *err);
 
+/* Visits one partition from `next->offset` to its present end, and moves that offset. */
+bool remote_read_from(struct broker *broker, struct partition_offset *next, remote_visit *visit,
+                      void *context, struct error *err);
+
 /* Visits what a topic holds now, partition by partition. `*exists` is false if there is no such
  * topic, which is no failure. Nothing else may be watched meanwhile. */
 bool remote_read_topic(struct broker *broker, const char *topic, remote_visit *visit, void *context,

@@ -4,13 +4,14 @@
 
 #include "processor/query/change_walk.h"
 #include "processor/query/versions.h"
+#include "processor/query/zones.h"
 #include "schemas/row.h"
-#include "state/notes.h"
 
 struct shard_scan {
     struct change_walk walk;
-    struct columns columns;
-    size_t *places; /* For each of its columns, the table's. */
+    struct zones zones;
+    size_t **places; /* By zone: for each of its columns, the table's. */
+    size_t zone;     /* The key's. */
 
     struct version_fold fold;
     struct buffer folded_key; /* Empty between keys. */
@@ -42,6 +43,7 @@ static bool next_head_row(struct shard_scan *shard)
     while (change_walk_next(walk)) {
         if (change_walk_at_head_end(walk) && walk->entry.row.size) {
             shard->key = walk->key;
+            shard->zone = zones_find(&shard->zones, walk->key);
             shard->version.row = walk->entry.row;
             return true;
         }
@@ -54,8 +56,11 @@ static bool next_version(struct shard_scan *shard)
     struct change_walk *walk = &shard->walk;
     for (;;) {
         shard->entry_waits = shard->entry_waits || change_walk_next(walk);
-        if (shard->entry_waits && shard->folded_key.size == 0)
+        if (shard->entry_waits && shard->folded_key.size == 0) {
             buffer_set(&shard->folded_key, walk->key);
+            shard->zone = zones_find(&shard->zones, walk->key);
+            shard->fold.columns = &shard->zones.items[shard->zone].columns;
+        }
         shard->key = buffer_slice(&shard->folded_key);
 
         if (shard->entry_waits && slice_equal(walk->key, shard->key)) {
@@ -119,8 +124,8 @@ static void fill_cells(struct scan *scan, const struct shard_scan *shard)
 {
     memset(scan->cells, 0, scan->columns.count * sizeof *scan->cells);
     struct slice row = shard->version.row;
-    for (size_t i = 0; i < shard->columns.count && row.size; i++)
-        scan->cells[shard->places[i]] = row_take(&row).text;
+    for (size_t i = 0; i < shard->zones.items[shard->zone].columns.count && row.size; i++)
+        scan->cells[shard->places[shard->zone][i]] = row_take(&row).text;
     if (!scan->versioned)
         return;
     scan->stamps.size = 0;
@@ -155,14 +160,17 @@ static bool add_shard(struct scan *scan, const struct view *view, const struct t
     size_t index = scan->shard_count++;
     struct shard_scan *shard = &scan->shards[index];
     change_walk_open(&shard->walk, view, table, (int32_t)index, scan->filter.key);
-    shard->fold.columns = &shard->columns;
-    if (!notes_load_columns(view->store, table->shards[index].space, &shard->columns, err))
+    if (!zones_load(&shard->zones, view->store, table->shards[index].space, err))
         return false;
-    shard->places = memory_zeroed(shard->columns.count, sizeof *shard->places);
-    for (size_t i = 0; i < shard->columns.count; i++) {
-        struct slice name = shard->columns.items[i].name;
-        size_t place = columns_find(&scan->columns, name);
-        shard->places[i] = place == NO_COLUMN ? columns_add(&scan->columns, name, false) : place;
+    shard->places = arena_zeroed(&shard->zones.arena, shard->zones.count, sizeof *shard->places);
+    for (size_t zone = 0; zone < shard->zones.count; zone++) {
+        const struct columns *columns = &shard->zones.items[zone].columns;
+        shard->places[zone] = arena_zeroed(&shard->zones.arena, columns->count, sizeof **shard->places);
+        for (size_t i = 0; i < columns->count; i++) {
+            struct slice name = columns->items[i].name;
+            size_t place = columns_find(&scan->columns, name);
+            shard->places[zone][i] = place == NO_COLUMN ? columns_add(&scan->columns, name, false) : place;
+        }
     }
     return true;
 }
@@ -209,10 +217,9 @@ bool scan_close(struct scan *scan, struct error *err)
     for (size_t i = 0; i < scan->shard_count; i++) {
         struct shard_scan *shard = &scan->shards[i];
         read = change_walk_close(&shard->walk, err) && read;
-        columns_free(&shard->columns);
+        zones_free(&shard->zones);
         version_fold_free(&shard->fold);
         buffer_free(&shard->folded_key);
-        free(shard->places);
     }
     columns_free(&scan->columns);
     buffer_free(&scan->stamps);

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "connectors/files/file_source.h"
 #include "processor/query/remote.h"
+#include "processor/query/zones.h"
 #include "processor/runtime/topics.h"
 #include "state/notes.h"
 
@@ -81,6 +82,27 @@ static bool load_shard(struct view *view, struct shard_view *shard, uint32_t spa
     return shard->present;
 }
 
+/* Rows of two kinds, or in two sets of shards, cannot be shown as one table. */
+static bool load_repair(struct view *view, struct table_view *table, uint32_t space, struct error *err)
+{
+    struct zones zones;
+    bool loaded = zones_load(&zones, view->store, space, err);
+    if (loaded && zones.intent.done.command) {
+        struct error *why = arena_alloc(&view->arena, sizeof *why);
+        error_set(why, ERROR_TABLE, "repair_unfinished", "a repair is under way, or was cut short");
+        error_hint(why, "Unless it is running, give `%s` again, with --execute.", zones.intent.done.command);
+        table->unfinished = why;
+    }
+    for (size_t i = 0; loaded && table->unfinished && i < zones.count; i++) {
+        const struct definition *other = zones.items[i].definition;
+        if (other && (!zone_has_identity(other, table->definition) ||
+                      other->key_shard_count != table->definition->key_shard_count))
+            table->unreadable = table->unfinished;
+    }
+    zones_free(&zones);
+    return loaded;
+}
+
 bool view_load_shards(struct view *view, struct table_view *table,
                       const struct stored_shard *copies, size_t count, struct error *err)
 {
@@ -94,6 +116,9 @@ bool view_load_shards(struct view *view, struct table_view *table,
         bool usable = (defined[i] || view->broker) && !stored->copy.stale && !stored->copy.partial;
         if (usable && stored->index < table->definition->shard_count &&
             !load_shard(view, &table->shards[stored->index], stored->space, err))
+            return false;
+        if (usable && stored->index < table->definition->shard_count && !table->unfinished &&
+            table->shards[stored->index].progress.repairing && !load_repair(view, table, stored->space, err))
             return false;
     }
     return true;
@@ -296,8 +321,8 @@ size_t table_view_present_count(const struct table_view *table)
 
 const struct error *table_view_stop(const struct table_view *table)
 {
-    if (table->problem)
-        return table->problem;
+    if (table->unfinished || table->problem)
+        return table->unfinished ? table->unfinished : table->problem;
     for (int32_t i = 0; table->definition && i < table->definition->shard_count; i++)
         if (table->shards[i].progress.stop)
             return table->shards[i].progress.stop;

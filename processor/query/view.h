@@ -22,7 +22,8 @@ struct table_view {
     struct definition *definition;  /* NULL if the table never started: `problem` says why. */
     struct shard_view *shards;      /* One for each of the definition's. */
     const struct error *problem;    /* Why the whole table cannot run, or NULL. */
-    const struct error *unreadable; /* Why its changelog cannot be followed, or NULL. */
+    const struct error *unreadable; /* Why its rows cannot be read, or NULL. */
+    const struct error *unfinished; /* The repair that it waits for, or NULL. */
 };
 
 struct view {

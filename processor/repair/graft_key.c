@@ -208,6 +208,10 @@ static void prune(struct graft *graft, struct whole_key *now)
     if (count)
         now->summary.pruned = rows->items[count - 1].end;
     graft->intent.done.counts.pruned += count;
+    if (count && graft->witness.see)
+        graft->witness.see(graft->witness.context, graft->definition, now->key, graft->before.columns,
+                           &(struct difference){DIFFERENCE_DELETE, rows->items->row, rows->items->start,
+                                                .end = rows->items->end});
 }
 
 /* The key as it is to be, but for its __seq. */

@@ -263,7 +263,8 @@ static void put_frame(struct graft *graft, int32_t shard, struct buffer *name)
 bool graft_finish(struct graft *graft, struct error *err)
 {
     struct holding *holding = graft->holding;
-    for (size_t i = 0; graft->resends && i < holding->table->feed_count; i++)
+    bool sent_all = graft->resends || (graft->intent.adopts && !holding->agreed);
+    for (size_t i = 0; sent_all && i < holding->table->feed_count; i++)
         if (!holding->only_feed || holding->only_feed == &holding->table->feeds[i])
             graft->definition->feeds[i].partial = false;
     if ((graft->target && !copy_moves(graft, err)) || !graft_commit(graft, false, err) ||

@@ -119,7 +119,7 @@ bool publisher_compare(struct publisher *publisher, struct slice key, struct sid
         if (!shard_feeds_admit(shard, &(struct change){CHANGE_UPSERT, .stamp = one->cause}, err))
             return false;
         if (publisher->witness.see)
-            publisher->witness.see(publisher->witness.context, shard->setup.definition,
+            publisher->witness.see(publisher->witness.context, shard->setup.definition, key,
                                    &shard->columns, one);
     }
     shard_feeds_catch_up(shard);

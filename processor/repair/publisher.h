@@ -10,7 +10,7 @@
 
 /* Sees each difference, with the columns of its rows. */
 struct witness {
-    void (*see)(void *context, const struct definition *definition, const struct columns *columns,
+    void (*see)(void *context, const struct definition *definition, struct slice key, const struct columns *columns,
                 const struct difference *difference);
     void *context;
 };

@@ -74,12 +74,12 @@ static bool check_settled(struct holding *holding, struct error *err)
 static bool rebuild_table(struct repair *repair, struct holding *holding, struct error *err)
 {
     bool absent = !holding->live.definition;
-    if ((holding->lost || !holding->agreed) && (!repair->checkpoint || repair->kind == REPAIR_VERIFY))
+    if (absent && (!repair->checkpoint || repair->kind == REPAIR_VERIFY))
         return refuse_lost(holding, err);
     if (repair->kind == REPAIR_VERIFY && !check_settled(holding, err))
         return false;
     /* What was published after the checkpoint must be known before it can be taken back. */
-    struct rebuild rebuild = {holding, repair->checkpoint, .reads = repair->kind != REPAIR_ROLLBACK || holding->lost};
+    struct rebuild rebuild = {holding, repair->checkpoint, .reads = repair->kind != REPAIR_ROLLBACK || absent};
     bool done = rebuild_run(&rebuild, err);
     if (done) {
         struct graft graft = {

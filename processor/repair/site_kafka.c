@@ -44,10 +44,8 @@ static bool check_alone(struct site *site, struct error *err)
 {
     struct group_member *members = NULL;
     size_t count = 0;
-    int64_t started_ms = clock_steady_ms();
-    while (!site->broker->calls->list_members(site->broker, &site->arena, &members, &count, err))
-        if (!remote_should_retry(started_ms, err))
-            return false;
+    if (!remote_list_members(site->broker, &site->arena, &members, &count, err))
+        return false;
     for (size_t i = 0; i < count; i++) {
         if (members[i].ours)
             continue;

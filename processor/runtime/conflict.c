@@ -1,6 +1,7 @@
 #include "processor/runtime/conflict.h"
 
 #include "processor/apply/bind.h"
+#include "processor/flow/impact.h"
 #include "processor/flow/meaning.h"
 #include "processor/flow/spelling.h"
 
@@ -62,20 +63,21 @@ static bool is_bearable(const struct definition *stored, const char *meaning)
            !strstr(stored->meaning, MEANING_OTHERS "'ignore'");
 }
 
-static bool refuse(const struct table *table, enum meaning_change change, const char *difference,
+static bool refuse(const struct table *table, const struct definition *stored, enum meaning_change change, const char *difference,
                    struct error *err)
 {
     error_set(err, ERROR_USAGE, "definition_changed",
               "table \"%s\" is stored under another definition", table->name);
     error_detail(err, "%s", difference[0] ? difference : "The order of its flows differs.");
+    struct impact impact = impact_of(stored->meaning, table);
+    bool refolds = change == MEANING_ALTERED && !impact_needs_source(&impact, table);
     return error_hint(
         err,
-        "%s Put the definition back, or replay the source from its start: into a table of another "
-        "name, or with a new --state (and with brokers, a new --name).",
+        "%s Put the definition back, or apply it with\n`tideline replay PIPELINE --table %s --from %s`.",
         change == MEANING_COLUMN_ADDED
             ? "Stored rows may hold a newly declared column in another form, or may have dropped "
               "it. Only a table that has had new_columns = 'stop' from its start can declare more."
-            : "The stored rows would change their meaning.");
+            : "The stored rows would change their meaning.", table->name, refolds ? "stored" : "source");
 }
 
 /* Offsets are kept even where no row is, so the sources must stay. */
@@ -116,7 +118,7 @@ bool conflict_check(const struct table *table, const struct definition *stored, 
         }
     }
     if (!same)
-        refuse(table, change, buffer_text(&difference), err);
+        refuse(table, stored, change, buffer_text(&difference), err);
     buffer_free(&meaning);
     buffer_free(&difference);
     return same;

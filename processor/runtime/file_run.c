@@ -171,7 +171,7 @@ static bool open_tables(struct file_run *run, struct store *store, struct error 
             return false;
     run->board->shards = (int)run->table_count;
     run->committed_records = count_records(run);
-    if (run->board->stops < (int)run->table_count)
+    if (run->board->stops < (int)run->table_count || run->options->holds)
         return true;
     error_set(err, ERROR_FATAL, "nothing_to_read", "no table can read its source");
     return error_hint(err, "See the errors above.");
@@ -185,7 +185,7 @@ static bool keep_running(struct file_run *run, struct error *err)
     if ((must_commit && !commit(run, err)) || !take_requests(run, err))
         return false;
     run->batch_started_ms = clock_steady_ms();
-    while (!run->board->ending) {
+    while (!run->board->ending && !run->options->holds) {
         bool busy = false;
         if (!step(run, &busy, err))
             return false;

@@ -24,11 +24,6 @@
 /* The program, its libraries, stacks and small buffers. */
 #define FIXED_BYTES (40 * MIB)
 
-/* How --memory is shared out. The cache and Kafka's shares are for each thread. */
-struct budget {
-    size_t store_bytes, kafka_bytes, cache_bytes;
-};
-
 struct run {
     const struct run_options *options;
     struct budget budget;
@@ -46,7 +41,7 @@ struct thread {
     struct error error;
 };
 
-static struct budget share_memory(const struct run_options *options, int thread_count)
+struct budget run_share_memory(const struct run_options *options, int thread_count)
 {
     size_t shared = options->memory_bytes - FIXED_BYTES;
     size_t store_bytes = shared / 10;
@@ -57,9 +52,7 @@ static struct budget share_memory(const struct run_options *options, int thread_
                            cache_bytes / (size_t)thread_count};
 }
 
-/* The same after a restart, even one that lost the disk, so that the member gets its shards back at
- * once and its open transaction is ended at once. */
-static char *make_identity(const char *state_folder)
+char *run_make_identity(const char *state_folder)
 {
     char host[HOST_NAME_MAX + 1] = "";
     gethostname(host, sizeof host - 1);
@@ -92,6 +85,7 @@ static bool run_member(struct run *run, int number, struct error *err)
         .steady_ms = clock_steady_ms,
         .wall_ms = clock_wall_ms,
         .once = options->once,
+        .holds = options->holds,
         .dry_run = options->dry_run,
         .quiet = number > 0,
         .cache_bytes = run->budget.cache_bytes,
@@ -254,6 +248,11 @@ static bool check_feeds(const struct run_options *options, struct error *err)
     return feeds_check_apart(home, pipeline, err);
 }
 
+bool run_check_options(const struct run_options *options, struct error *err)
+{
+    return check_sources(options, err) && check_feeds(options, err);
+}
+
 static bool check_folders(const struct run_options *options, struct error *err)
 {
     const struct pipeline *pipeline = options->pipeline;
@@ -294,11 +293,11 @@ static bool report(const struct run *run, int64_t started_ms, struct error *err)
 bool run_pipeline(const struct run_options *options, struct error *err)
 {
     int64_t started_ms = clock_steady_ms();
-    if (!check_sources(options, err) || !check_feeds(options, err))
+    if (!run_check_options(options, err))
         return false;
     struct run run = {.options = options};
     run.thread_count = options->kafka && !options->dry_run ? options->threads : 1;
-    run.budget = share_memory(options, run.thread_count);
+    run.budget = run_share_memory(options, run.thread_count);
     memory_keep_warm(options->memory_bytes);
 
     char *scratch = options->dry_run ? disk_make_scratch(err) : NULL;
@@ -306,7 +305,7 @@ bool run_pipeline(const struct run_options *options, struct error *err)
         return false;
     run.store = store_open(scratch ? scratch : options->state_folder, options->name,
                            run.budget.store_bytes, err);
-    run.identity = make_identity(options->state_folder);
+    run.identity = run_make_identity(options->state_folder);
     bool ran = run.store && check_folders(options, err) && (!scratch || copy_state(&run, err)) &&
                run_threads(&run, err);
     if (run.store)

@@ -18,6 +18,7 @@ struct run_options {
     const char *name;                   /* The group; "" on files. */
     struct schema_registry registry;
     bool once;
+    bool holds; /* With `once`: it reads no source, and only does what has been asked of it. */
     bool quiet;    /* No progress line. */
     FILE *dry_run; /* If not NULL, the feed is printed here and nothing is stored. */
     int threads;
@@ -32,3 +33,19 @@ struct run_options {
  * brokers, files with them) or the stored state fails with an ERROR_USAGE before anything is read.
  */
 bool run_pipeline(const struct run_options *options, struct error *err);
+
+/* What a repair shares with a run. */
+
+/* How --memory is shared out. The cache and Kafka's shares are for each thread. */
+struct budget {
+    size_t store_bytes, kafka_bytes, cache_bytes;
+};
+
+struct budget run_share_memory(const struct run_options *options, int thread_count);
+
+/* Fails with an ERROR_USAGE if the pipeline does not fit the options. */
+bool run_check_options(const struct run_options *options, struct error *err);
+
+/* For the caller to free. It is the same after a restart, even one that lost the disk, so that the
+ * member gets its shards back at once and its open transaction is ended at once. */
+char *run_make_identity(const char *state_folder);

@@ -28,6 +28,7 @@ struct worker_setup {
     int64_t (*steady_ms)(void);
     int64_t (*wall_ms)(void);
     bool once;
+    bool holds;   /* With `once`: only the inboxes are read. */
     bool dry_run; /* The broker is a rehearsal, which prints each feed record's value. */
     bool quiet;   /* Another worker of this process logs what concerns whole tables. */
     size_t cache_bytes;
