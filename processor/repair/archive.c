@@ -22,10 +22,12 @@
 
 /* A column without a type gets the first of these that gives all its values back as they are. */
 static const struct type guesses[] = {
-    {TYPE_BOOLEAN, 0, 0}, {TYPE_INTEGER, 64, 0}, {TYPE_INSTANT, 6, 0}, {TYPE_INSTANT, 9, 0}, {TYPE_STRING, 0, 0},
+    {TYPE_BOOLEAN, 0, 0}, {TYPE_INTEGER, 64, 0}, {TYPE_INSTANT, 6, 0},
+    {TYPE_INSTANT, 9, 0}, {TYPE_STRING, 0, 0},
 };
 
-struct archive archive_named(struct arena *arena, const char *root, const char *table, int64_t time_ms)
+struct archive archive_named(struct arena *arena, const char *root, const char *table,
+                             int64_t time_ms)
 {
     char time_text[32];
     time_t seconds = time_ms / 1000;
@@ -33,7 +35,8 @@ struct archive archive_named(struct arena *arena, const char *root, const char *
     strftime(time_text, sizeof time_text, "%Y%m%dT%H%M%S", gmtime_r(&seconds, &parts));
     const char *folder = arena_format(arena, "%s/%s", root, table);
     return (struct archive){folder, arena_format(arena, "%s/.prune.tmp", folder),
-                            .path = arena_format(arena, "%s/prune-%s%03dZ.parquet", folder, time_text, (int)(time_ms % 1000))};
+                            .path = arena_format(arena, "%s/prune-%s%03dZ.parquet", folder,
+                                                 time_text, (int)(time_ms % 1000))};
 }
 
 static uint64_t add_row(uint64_t sum, const struct slice *cells, size_t count)
@@ -57,7 +60,8 @@ struct writing {
     struct buffer out, stamps;
 };
 
-static void fill_cells(struct writing *writing, const struct layout *layout, const struct whole_row *version)
+static void fill_cells(struct writing *writing, const struct layout *layout,
+                       const struct whole_row *version)
 {
     memset(writing->cells, 0, writing->count * sizeof *writing->cells);
     struct slice row = version->row;
@@ -82,7 +86,8 @@ static bool try_types(struct writing *writing, struct error *err)
     for (size_t i = 0; i < writing->count; i++) {
         writing->has_value[i] |= writing->cells[i].size > 0;
         for (size_t j = 0; writing->cells[i].size && j <= ARRAY_COUNT(guesses); j++)
-            if (!(writing->misfits[i] & 1U << j) && !parquet_fits(candidate(writing, i, j), PARQUET_FIT_TEXT, writing->cells[i]))
+            if (!(writing->misfits[i] & 1U << j) &&
+                !parquet_fits(candidate(writing, i, j), PARQUET_FIT_TEXT, writing->cells[i]))
                 writing->misfits[i] |= 1U << j;
     }
     writing->archive->count++;
@@ -91,7 +96,8 @@ static bool try_types(struct writing *writing, struct error *err)
 
 static bool flush(struct writing *writing, struct error *err)
 {
-    bool written = disk_write(writing->file, buffer_slice(&writing->out), writing->archive->hidden_path, err);
+    bool written =
+        disk_write(writing->file, buffer_slice(&writing->out), writing->archive->hidden_path, err);
     writing->out.size = 0;
     return written;
 }
@@ -103,20 +109,24 @@ static bool write_row(struct writing *writing, struct error *err)
            (writing->out.size < WRITE_BYTES || flush(writing, err));
 }
 
-static bool visit_versions(struct writing *writing, const char *doing, bool (*visit)(struct writing *, struct error *),
-                           struct error *err)
+static bool visit_versions(struct writing *writing, const char *doing,
+                           bool (*visit)(struct writing *, struct error *), struct error *err)
 {
     const struct image *live = &writing->holding->live;
-    struct meter meter = meter_start(writing->holding->name, doing, "rows", image_count(live, COUNT_VERSIONS));
+    struct meter meter =
+        meter_start(writing->holding->name, doing, "rows", image_count(live, COUNT_VERSIONS));
     struct image_walk *walk = image_walk_open(live, NO_SLICE);
     struct layouts layouts = {0};
     struct whole_rows rows = {0};
     bool visited = true;
     uint64_t done = 0;
-    for (const struct whole_key *key; visited && (key = image_walk_next(walk)); done += rows.count) {
+    for (const struct whole_key *key; visited && (key = image_walk_next(walk));
+         done += rows.count) {
         restate_rows(key->zone->definition->scd_type, &key->zone->columns, &key->entries, &rows);
-        for (size_t i = 0, count = graft_count_pruned(&rows, writing->floor); visited && i < count; i++) {
-            fill_cells(writing, layouts_find(&layouts, &key->zone->columns, &writing->columns), &rows.items[i]);
+        for (size_t i = 0, count = graft_count_pruned(&rows, writing->floor); visited && i < count;
+             i++) {
+            fill_cells(writing, layouts_find(&layouts, &key->zone->columns, &writing->columns),
+                       &rows.items[i]);
             visited = visit(writing, err);
         }
         if (visited && (done + rows.count) / 4096 > done / 4096) {
@@ -133,10 +143,13 @@ static bool visit_versions(struct writing *writing, const char *doing, bool (*vi
 
 static struct parquet_writer *new_writer(const struct writing *writing)
 {
-    struct typed_column *typed = arena_zeroed(&writing->holding->arena, writing->count, sizeof *typed);
+    struct typed_column *typed =
+        arena_zeroed(&writing->holding->arena, writing->count, sizeof *typed);
     for (size_t i = 0; i < writing->count; i++) {
         typed[i].name = writing->columns.items[i].name;
-        for (size_t j = 0; j <= (writing->has_value[i] ? ARRAY_COUNT(guesses) : 0) && typed[i].type.kind == TYPE_UNKNOWN; j++)
+        for (size_t j = 0; j <= (writing->has_value[i] ? ARRAY_COUNT(guesses) : 0) &&
+                           typed[i].type.kind == TYPE_UNKNOWN;
+             j++)
             if (!(writing->misfits[i] & 1U << j))
                 typed[i].type = candidate(writing, i, j);
     }
@@ -147,9 +160,11 @@ static void add_notes(struct writing *writing)
 {
     struct arena *arena = &writing->holding->arena;
     const struct archive *archive = writing->archive;
-    parquet_writer_note(writing->writer, SLICE("tideline.format"), slice_of(arena_format(arena, "%d", FORMAT_VERSION)));
+    parquet_writer_note(writing->writer, SLICE("tideline.format"),
+                        slice_of(arena_format(arena, "%d", FORMAT_VERSION)));
     parquet_writer_note(writing->writer, SLICE("tideline.table"), slice_of(writing->holding->name));
-    parquet_writer_note(writing->writer, SLICE("tideline.checksum"), slice_of(arena_format(arena, "%016" PRIx64, archive->sum)));
+    parquet_writer_note(writing->writer, SLICE("tideline.checksum"),
+                        slice_of(arena_format(arena, "%016" PRIx64, archive->sum)));
 }
 
 static bool write_file(struct writing *writing, struct error *err)
@@ -165,7 +180,8 @@ static bool write_file(struct writing *writing, struct error *err)
     if (written) {
         add_notes(writing);
         parquet_writer_finish(writing->writer, &writing->out);
-        written = flush(writing, err) && (fsync(writing->file) == 0 || error_system(err, errno, "sync", path));
+        written = flush(writing, err) &&
+                  (fsync(writing->file) == 0 || error_system(err, errno, "sync", path));
     }
     /* So that it is the disk that is read back. */
     posix_fadvise(writing->file, 0, 0, POSIX_FADV_DONTNEED);
@@ -178,13 +194,16 @@ static bool write_file(struct writing *writing, struct error *err)
     return written;
 }
 
-bool archive_write(struct archive *archive, struct holding *holding, struct slice floor, struct error *err)
+bool archive_write(struct archive *archive, struct holding *holding, struct slice floor,
+                   struct error *err)
 {
     struct writing writing = {archive, holding, .floor = floor};
     const struct image *live = &holding->live;
     for (int32_t i = 0; i < live->shard_count; i++)
-        for (size_t j = 0; live->shards[i].space && j < live->shards[i].zones.items[0].columns.count; j++)
-            layout_add_column(&writing.columns, &live->shards[i].zones.items[0].columns.items[j], false);
+        for (size_t j = 0;
+             live->shards[i].space && j < live->shards[i].zones.items[0].columns.count; j++)
+            layout_add_column(&writing.columns, &live->shards[i].zones.items[0].columns.items[j],
+                              false);
     writing.count = writing.columns.count + STAMP_COLUMNS;
     columns_add(&writing.columns, SLICE("__START_AT"), false);
     columns_add(&writing.columns, SLICE("__END_AT"), false);
@@ -216,18 +235,25 @@ bool archive_check(const struct archive *archive, const char *path, struct error
     enum parquet_step step = reader ? PARQUET_ROW : PARQUET_FAILED;
     uint64_t count = 0;
     uint64_t sum = 0;
-    for (struct parquet_row row; step == PARQUET_ROW && (step = parquet_reader_next(reader, &row, &cause)) == PARQUET_ROW; count++)
+    for (struct parquet_row row;
+         step == PARQUET_ROW && (step = parquet_reader_next(reader, &row, &cause)) == PARQUET_ROW;
+         count++)
         sum = add_row(sum, row.cells, parquet_reader_types(reader)->count);
     if (reader)
         parquet_reader_free(reader);
     if (step == PARQUET_END && count == archive->count && sum == archive->sum)
         return true;
-    error_set(err, ERROR_FATAL, "archive_damaged", "the archive \"%s\" does not hold what was written to it", path);
+    error_set(err, ERROR_FATAL, "archive_damaged",
+              "the archive \"%s\" does not hold what was written to it", path);
     if (step == PARQUET_END)
-        error_detail(err, "It has %" PRIu64 " rows with checksum %016" PRIx64 ", and not %" PRIu64 " with %016" PRIx64 ".",
+        error_detail(err,
+                     "It has %" PRIu64 " rows with checksum %016" PRIx64 ", and not %" PRIu64
+                     " with %016" PRIx64 ".",
                      count, sum, archive->count, archive->sum);
     else
         error_detail(err, "%s.", cause.message);
-    return error_hint(err, "Nothing more was pruned. Check the disk, put back a good copy of the file if the prune "
-                           "had begun, and give the command again.");
+    return error_hint(
+        err,
+        "Nothing more was pruned. Check the disk, put back a good copy of the file if the prune "
+        "had begun, and give the command again.");
 }

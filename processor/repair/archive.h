@@ -13,10 +13,13 @@ struct archive {
 };
 
 /* `time_ms` is when the prune began. */
-struct archive archive_named(struct arena *arena, const char *root, const char *table, int64_t time_ms);
+struct archive archive_named(struct arena *arena, const char *root, const char *table,
+                             int64_t time_ms);
 
-/* Writes the versions that end at or before `floor`, and checks them. With none, there is no file. */
-bool archive_write(struct archive *archive, struct holding *holding, struct slice floor, struct error *err);
+/* Writes the versions that end at or before `floor`, and checks them. With none, there is no file.
+ */
+bool archive_write(struct archive *archive, struct holding *holding, struct slice floor,
+                   struct error *err);
 bool archive_publish(const struct archive *archive, struct error *err);
 
 /* Fails with "archive_damaged" unless the file has the archive's count and checksum. */

@@ -27,8 +27,9 @@ static const char *check_history(struct checking *checking, const struct whole_k
     const struct entries *entries = &key->entries;
     struct head_reader head = head_read(key->head);
     struct entry held;
-    if (head_next_entry(&head, &held) ? !entries->count || !same_result(&held, &entries->items[entries->count - 1])
-                                      : entries->count > 0)
+    if (head_next_entry(&head, &held)
+            ? !entries->count || !same_result(&held, &entries->items[entries->count - 1])
+            : entries->count > 0)
         return "its head does not hold its last change";
     struct fold *fold = &checking->frames[key->shard].fold;
     arena_reset(&fold->arena);
@@ -40,7 +41,9 @@ static const char *check_history(struct checking *checking, const struct whole_k
     for (size_t i = 0; i < entries->count; i++)
         if (!same_result(&entries->items[i], &checking->refolded.items[i]))
             return "a stored change does not follow from the one before it";
-    return stamp_identical(fold->summary.start, key->summary.start) ? NULL : "its head has another start than its open version";
+    return stamp_identical(fold->summary.start, key->summary.start)
+               ? NULL
+               : "its head has another start than its open version";
 }
 
 static const char *check_key(struct checking *checking, const struct whole_key *key)
@@ -51,7 +54,8 @@ static const char *check_key(struct checking *checking, const struct whole_key *
     if (route_shard(definition, key->key, &checking->scratch) != key->shard)
         return "it is in another shard than its own";
     checking->version_counts[key->shard] += rows->count;
-    checking->row_counts[key->shard] += rows->count && rows->items[rows->count - 1].end.sort.size == 0;
+    checking->row_counts[key->shard] +=
+        rows->count && rows->items[rows->count - 1].end.sort.size == 0;
     if (rows->count > key->summary.feed_sequence)
         return "it has more rows than feed records";
     return definition->scd_type == 2 ? check_history(checking, key) : NULL;
@@ -78,9 +82,11 @@ bool check_table(struct holding *holding, check_report *report, void *context, s
     size_t count = (size_t)live->shard_count;
     struct checking checking = {live, arena_zeroed(&holding->arena, count, sizeof *checking.frames),
                                 arena_zeroed(&holding->arena, count, sizeof(uint64_t)),
-                                .version_counts = arena_zeroed(&holding->arena, count, sizeof(uint64_t))};
+                                .version_counts =
+                                    arena_zeroed(&holding->arena, count, sizeof(uint64_t))};
     set_frames(&checking);
-    struct meter meter = meter_start(holding->name, "checking", "rows", image_count(live, COUNT_VERSIONS));
+    struct meter meter =
+        meter_start(holding->name, "checking", "rows", image_count(live, COUNT_VERSIONS));
     struct image_walk *walk = image_walk_open(live, NO_SLICE);
     uint64_t done = 0;
     for (const struct whole_key *key; (key = image_walk_next(walk));) {
@@ -95,10 +101,14 @@ bool check_table(struct holding *holding, check_report *report, void *context, s
     bool read = image_walk_close(walk, err);
     for (size_t i = 0; i < count; i++) {
         const uint64_t *counts = live->shards[i].progress.counts;
-        if (read && (counts[COUNT_ROWS] != checking.row_counts[i] || counts[COUNT_VERSIONS] != checking.version_counts[i]))
+        if (read && (counts[COUNT_ROWS] != checking.row_counts[i] ||
+                     counts[COUNT_VERSIONS] != checking.version_counts[i]))
             report(context, live->definition, NO_SLICE,
-                   arena_format(&holding->arena, "shard %zu counts %" PRIu64 " rows in %" PRIu64 " versions, and has %" PRIu64 " in %" PRIu64,
-                                i, counts[COUNT_ROWS], counts[COUNT_VERSIONS], checking.row_counts[i], checking.version_counts[i]));
+                   arena_format(&holding->arena,
+                                "shard %zu counts %" PRIu64 " rows in %" PRIu64
+                                " versions, and has %" PRIu64 " in %" PRIu64,
+                                i, counts[COUNT_ROWS], counts[COUNT_VERSIONS],
+                                checking.row_counts[i], checking.version_counts[i]));
         fold_free(&checking.frames[i].fold);
     }
     free(checking.refolded.items);

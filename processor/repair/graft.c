@@ -15,10 +15,11 @@ bool graft_resumes(const struct graft *graft)
 static bool make_frames(struct graft *graft, struct error *err)
 {
     const struct image *source = graft->target ? graft->target : &graft->holding->live;
-    graft->frames = arena_zeroed(&graft->arena, (size_t)graft->definition->shard_count, sizeof *graft->frames);
+    graft->frames =
+        arena_zeroed(&graft->arena, (size_t)graft->definition->shard_count, sizeof *graft->frames);
     for (int32_t i = 0; i < graft->definition->shard_count; i++)
         if (!frame_make(&graft->frames[i], graft->holding->table, graft->definition, source, i,
-                        graft->reshape.cutoff, err))
+                        &graft->reshape, err))
             return false;
     return true;
 }
@@ -65,7 +66,8 @@ static bool after_key(struct pass *pass, struct error *err)
         if (!site_tend(holding->site, err))
             return false;
     }
-    return !holding->site->writes || !holding_is_full(holding) || graft_commit(pass->graft, false, err);
+    return !holding->site->writes || !holding_is_full(holding) ||
+           graft_commit(pass->graft, false, err);
 }
 
 /* Rows with other keys or of another SCD type all go before the first new one comes: to a reader,
@@ -98,7 +100,8 @@ static bool clear_other_kinds(struct graft *graft, struct error *err)
     bool cleared = true;
     for (int32_t i = 0; i < live->shard_count; i++) {
         const struct zones *zones = &live->shards[i].zones;
-        for (const struct zone *zone = zones->items; cleared && zone < zones->items + zones->count; zone++) {
+        for (const struct zone *zone = zones->items; cleared && zone < zones->items + zones->count;
+             zone++) {
             bool known = !zone->definition || zone->definition->route.key_count == 0;
             for (size_t j = 0; !known && j < kinds.count; j++)
                 known = zone_has_identity(zone->definition, kinds.items[j]);
@@ -118,9 +121,11 @@ static bool merge(struct pass *pass, struct image_walk *lives, struct image_walk
     struct graft *graft = pass->graft;
     struct whole_key *live = image_walk_next(lives);
     struct whole_key *target = targets ? image_walk_next(targets) : NULL;
-    while ((live || target) && !image_walk_failed(lives) && !(targets && image_walk_failed(targets))) {
+    while ((live || target) && !image_walk_failed(lives) &&
+           !(targets && image_walk_failed(targets))) {
         int order = !live ? 1 : !target ? -1 : slice_compare(live->key, target->key);
-        if (!graft_key(graft, &pass->publisher, order <= 0 ? live : NULL, order >= 0 ? target : NULL, err))
+        if (!graft_key(graft, &pass->publisher, order <= 0 ? live : NULL,
+                       order >= 0 ? target : NULL, err))
             return false;
         buffer_set(&graft->cursor, order <= 0 ? live->key : target->key);
         pass->done += MAX(graft->before.rows.count, graft->after.rows.count);
@@ -139,7 +144,8 @@ static bool graft_keys(struct graft *graft, struct error *err)
     const struct image *live = &graft->holding->live;
     uint64_t total = MAX(image_count(live, COUNT_VERSIONS),
                          graft->target ? image_count(graft->target, COUNT_VERSIONS) : 0);
-    struct pass pass = {graft, .meter = meter_start(graft->holding->name, "comparing", "rows", total)};
+    struct pass pass = {graft,
+                        .meter = meter_start(graft->holding->name, "comparing", "rows", total)};
     open_publisher(graft, &pass.publisher, graft->definition);
     struct image_walk *lives = image_walk_open(live, buffer_slice(&graft->cursor));
     struct image_walk *targets = graft->target ? image_walk_open(graft->target, NO_SLICE) : NULL;

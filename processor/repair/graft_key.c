@@ -79,10 +79,12 @@ static void write_key(struct graft *graft, int32_t shard, const struct whole_key
 {
     struct entries none = {0};
     struct entries *entries = now ? &now->entries : &none;
-    struct writing writing = {graft, graft->holding->states[shard], now ? now->key : old->key, NULL};
+    struct writing writing = {graft, graft->holding->states[shard], now ? now->key : old->key,
+                              NULL};
     bool versioned = graft->definition->scd_type == 2;
-    bool wrote_last = write_entries(&writing, old ? &old->entries : &none,
-                                    old && old->zone->definition->scd_type == 2, entries, versioned);
+    bool wrote_last =
+        write_entries(&writing, old ? &old->entries : &none,
+                      old && old->zone->definition->scd_type == 2, entries, versioned);
     size_t held = versioned ? MIN(entries->count, 1) : entries->count;
     graft->head.size = 0;
     if (now)
@@ -95,7 +97,8 @@ static void write_key(struct graft *graft, int32_t shard, const struct whole_key
     graft->holding->batch_bytes += writing.key.size + (wrote_last ? 0 : head.size);
 }
 
-static void count_rows(struct graft *graft, int32_t shard, const struct whole_rows *rows, uint64_t sign)
+static void count_rows(struct graft *graft, int32_t shard, const struct whole_rows *rows,
+                       uint64_t sign)
 {
     uint64_t *counts = graft->holding->live.shards[shard].progress.counts;
     counts[COUNT_VERSIONS] += sign * rows->count;
@@ -162,7 +165,8 @@ bool graft_clear_key(struct graft *graft, struct publisher *publisher, struct wh
 }
 
 /* What belongs to the key, whatever its changes are. */
-static void pass_on(const struct graft *graft, const struct whole_key *live, struct whole_key *target)
+static void pass_on(const struct graft *graft, const struct whole_key *live,
+                    struct whole_key *target)
 {
     struct summary *summary = &target->summary;
     if (!graft->intent.adopts)
@@ -197,8 +201,9 @@ static void give_surrogate(struct graft *graft, struct whole_key *now)
     struct image *live = &graft->holding->live;
     uint64_t *given = now->shard < live->shard_count ? live->shards[now->shard].progress.counts
                                                      : graft->frames[now->shard].counts;
-    now->summary.surrogate = given[COUNT_SURROGATES]++ * (uint64_t)graft->definition->key_shard_count +
-                             (uint64_t)now->shard + 1;
+    now->summary.surrogate =
+        given[COUNT_SURROGATES]++ * (uint64_t)graft->definition->key_shard_count +
+        (uint64_t)now->shard + 1;
 }
 
 static void prune(struct graft *graft, struct whole_key *now)
@@ -209,9 +214,10 @@ static void prune(struct graft *graft, struct whole_key *now)
         now->summary.pruned = rows->items[count - 1].end;
     graft->intent.done.counts.pruned += count;
     if (count && graft->witness.see)
-        graft->witness.see(graft->witness.context, graft->definition, now->key, graft->before.columns,
-                           &(struct difference){DIFFERENCE_DELETE, rows->items->row, rows->items->start,
-                                                .end = rows->items->end});
+        graft->witness.see(graft->witness.context, graft->definition, now->key,
+                           graft->before.columns,
+                           &(struct difference){DIFFERENCE_DELETE, rows->items->row,
+                                                rows->items->start, .end = rows->items->end});
 }
 
 /* The key as it is to be, but for its __seq. */

@@ -70,7 +70,8 @@ bool graft_begin(struct graft *graft, struct error *err)
         graft->scratch.size = 0;
         if (defined)
             zone_pack(&graft->scratch, graft->definition, &graft->frames[i].columns);
-        shard_state_put_note(holding->states[i], buffer_slice(&name), buffer_slice(&graft->scratch));
+        shard_state_put_note(holding->states[i], buffer_slice(&name),
+                             buffer_slice(&graft->scratch));
     }
     buffer_free(&name);
     if (!graft->intent.done.time_ms)
@@ -169,7 +170,8 @@ static bool copy_moves(struct graft *graft, struct error *err)
     struct map erased = {0};
     bool copied = true;
     for (int32_t i = 0; copied && i < live->shard_count; i++)
-        copied = notes_visit(live->store, live->shards[i].space, NOTE_ERASED, note_erased, &erased, err);
+        copied =
+            notes_visit(live->store, live->shards[i].space, NOTE_ERASED, note_erased, &erased, err);
     copied = copied && copy_notes(graft, NOTE_MOVE, &erased, err);
     map_free(&erased);
     return copied;
@@ -195,8 +197,9 @@ static bool keep_request(void *context, struct slice packed, struct error *err)
 
 static void take_progress(struct progress *progress, const struct progress *target)
 {
-    static const enum count kept[] = {COUNT_ROWS,    COUNT_VERSIONS,     COUNT_INSERTS,    COUNT_UPDATES,
-                                      COUNT_DELETES, COUNT_DEAD_LETTERS, COUNT_SURROGATES, COUNT_ERASED};
+    static const enum count kept[] = {COUNT_ROWS,       COUNT_VERSIONS, COUNT_INSERTS,
+                                      COUNT_UPDATES,    COUNT_DELETES,  COUNT_DEAD_LETTERS,
+                                      COUNT_SURROGATES, COUNT_ERASED};
     uint64_t counts[COUNT_KINDS];
     memcpy(counts, target->counts, sizeof counts);
     for (size_t i = 0; i < ARRAY_COUNT(kept); i++)
@@ -223,7 +226,8 @@ static bool take_target(struct graft *graft, struct error *err)
         struct forwarding forwarding = {holding, i < graft->definition->shard_count ? i : 0};
         take_progress(progress, i < target->shard_count ? &target->shards[i].progress
                                                         : &(struct progress){0});
-        if (!holding_read_inbox(holding, i, keep_request, &forwarding, &progress->inbox_offset, err))
+        if (!holding_read_inbox(holding, i, keep_request, &forwarding, &progress->inbox_offset,
+                                err))
             return false;
     }
     for (size_t i = 0; i < graft->letter_count; i++) {
@@ -232,8 +236,8 @@ static bool take_target(struct graft *graft, struct error *err)
         holding_send_letter(holding, &letter);
     }
     holding->moves_offsets = true;
-    return copy_notes(graft, NOTE_HORIZON, &none, err) && copy_notes(graft, NOTE_FILE, &none, err) &&
-           copy_notes(graft, NOTE_ONCE, &none, err);
+    return copy_notes(graft, NOTE_HORIZON, &none, err) &&
+           copy_notes(graft, NOTE_FILE, &none, err) && copy_notes(graft, NOTE_ONCE, &none, err);
 }
 
 static void put_frame(struct graft *graft, int32_t shard, struct buffer *name)
@@ -251,10 +255,12 @@ static void put_frame(struct graft *graft, int32_t shard, struct buffer *name)
     for (size_t i = 0; i < frame->columns.count; i++) {
         graft->scratch.size = 0;
         column_pack(&graft->scratch, &frame->columns.items[i]);
-        shard_state_put_note(state, note_numbered(name, NOTE_COLUMN, i), buffer_slice(&graft->scratch));
+        shard_state_put_note(state, note_numbered(name, NOTE_COLUMN, i),
+                             buffer_slice(&graft->scratch));
     }
     for (size_t i = 0; i < frame->packed_truncates.count; i++)
-        shard_state_put_note(state, note_numbered(name, NOTE_TRUNCATE, i), frame->packed_truncates.items[i]);
+        shard_state_put_note(state, note_numbered(name, NOTE_TRUNCATE, i),
+                             frame->packed_truncates.items[i]);
     graft->scratch.size = 0;
     definition_pack(&graft->scratch, graft->definition);
     shard_state_put_note(state, NOTE_DEFINITION, buffer_slice(&graft->scratch));
@@ -284,5 +290,6 @@ bool graft_finish(struct graft *graft, struct error *err)
     }
     buffer_free(&name);
     journal_put(holding->states[0], &graft->intent.done, holding->live.shards[0].progress.commit);
-    return holding_commit(holding, graft->definition, true, err) && holding_clear_problem(holding, err);
+    return holding_commit(holding, graft->definition, true, err) &&
+           holding_clear_problem(holding, err);
 }

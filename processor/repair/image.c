@@ -13,11 +13,11 @@ static bool load_truncate(void *truncates, struct slice name, struct slice value
 static bool load_shard(struct image *image, struct image_shard *shard, struct error *err)
 {
     struct buffer note = {0};
-    bool loaded =
-        zones_load(&shard->zones, image->store, shard->space, err) &&
-        store_get(image->store, shard->space, FAMILY_NOTE, NOTE_PROGRESS, &note, err) &&
-        progress_unpack(&shard->progress, buffer_slice(&note), err) &&
-        notes_visit(image->store, shard->space, NOTE_TRUNCATE, load_truncate, &shard->truncates, err);
+    bool loaded = zones_load(&shard->zones, image->store, shard->space, err) &&
+                  store_get(image->store, shard->space, FAMILY_NOTE, NOTE_PROGRESS, &note, err) &&
+                  progress_unpack(&shard->progress, buffer_slice(&note), err) &&
+                  notes_visit(image->store, shard->space, NOTE_TRUNCATE, load_truncate,
+                              &shard->truncates, err);
     buffer_free(&note);
     const struct definition *own = loaded ? shard->zones.items[0].definition : NULL;
     if (own && (!image->definition || own->revision > image->definition->revision))
@@ -43,8 +43,9 @@ bool image_load(struct image *image, struct store *store, const char *table, str
         loaded = load_shard(image, &image->shards[stored[i].index], err);
     }
     arena_free(&arena);
-    return loaded && (!image->shards[0].space || notes_visit(store, image->shards[0].space, NOTE_HORIZON,
-                                                             horizons_load, &image->horizons, err));
+    return loaded &&
+           (!image->shards[0].space || notes_visit(store, image->shards[0].space, NOTE_HORIZON,
+                                                   horizons_load, &image->horizons, err));
 }
 
 void image_free(struct image *image)
@@ -131,7 +132,8 @@ static void read_entries(struct image_walk *walk, struct place *place)
         walk->damaged = "change that has no key";
     for (; !walk->damaged && slice_starts_with(place->key, whole->key); step(place)) {
         struct entry entry;
-        if (entry_unpack(&entry, arena_copy(&whole->arena, slice_after(place->key, whole->key.size)),
+        if (entry_unpack(&entry,
+                         arena_copy(&whole->arena, slice_after(place->key, whole->key.size)),
                          arena_copy(&whole->arena, place->value)))
             LIST_PUSH(whole->entries, entry);
         else

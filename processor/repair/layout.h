@@ -22,7 +22,8 @@ struct layouts {
 const struct layout *layouts_find(struct layouts *layouts, const struct columns *from,
                                   const struct columns *to);
 
-/* Returns the row, or a changed copy in `arena`. A cell that it lacks is null, and of kind `tail`. */
+/* Returns the row, or a changed copy in `arena`. A cell that it lacks is null, and of kind `tail`.
+ */
 struct slice layout_apply(struct layouts *layouts, const struct layout *layout, struct slice row,
                           enum cell_kind tail, struct arena *arena);
 

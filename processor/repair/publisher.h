@@ -10,8 +10,8 @@
 
 /* Sees each difference, with the columns of its rows. */
 struct witness {
-    void (*see)(void *context, const struct definition *definition, struct slice key, const struct columns *columns,
-                const struct difference *difference);
+    void (*see)(void *context, const struct definition *definition, struct slice key,
+                const struct columns *columns, const struct difference *difference);
     void *context;
 };
 

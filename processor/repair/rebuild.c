@@ -18,11 +18,13 @@ bool rebuild_refuse_gap(const struct rebuild *rebuild, struct error *err)
     error_detail(err, "%s%sWhat is missing would be published as deletes. Nothing was changed.",
                  cause.detail, cause.detail[0] ? "\n" : "");
     if (!rebuild->holding->site->broker)
-        return error_hint(err, "Put the files back as they were; or start from a later checkpoint; or, "
-                               "to do without them, use `rollback` and run again.");
-    return error_hint(err, "Start from a later checkpoint, or use `replay --from stored`. To begin again "
-                           "from a new snapshot, set the source's start to when that began, and use "
-                           "`rollback --to empty`.");
+        return error_hint(err,
+                          "Put the files back as they were; or start from a later checkpoint; or, "
+                          "to do without them, use `rollback` and run again.");
+    return error_hint(
+        err, "Start from a later checkpoint, or use `replay --from stored`. To begin again "
+             "from a new snapshot, set the source's start to when that began, and use "
+             "`rollback --to empty`.");
 }
 
 static void keep_mail(void *context, int32_t shard, struct slice packed)
@@ -47,7 +49,8 @@ bool rebuild_take(struct rebuild *rebuild, int32_t index, uint32_t flow, const s
 {
     struct shard *shard = rebuild->shards[index].shard;
     for (int64_t troubled_ms = 0;;) {
-        enum intake intake = mail ? shard_receive(shard, mail, err) : shard_read(shard, flow, records, err);
+        enum intake intake =
+            mail ? shard_receive(shard, mail, err) : shard_read(shard, flow, records, err);
         struct definition *proposal = NULL;
         if (intake == INTAKE_UNDECIDED)
             intake = shard_propose(shard, flow, mail, records, count, &proposal, err);
@@ -139,7 +142,8 @@ static bool open_states(struct rebuild *rebuild, struct error *err)
     rebuild->cache = shard_cache_new(rebuild->store, site->budget.cache_bytes);
     for (int32_t i = 0; i < rebuild->shard_count; i++) {
         rebuild->shards[i].rebuild = rebuild;
-        rebuild->shards[i].state = shard_state_open(rebuild->cache, rebuild->holding->name, i, 1, err);
+        rebuild->shards[i].state =
+            shard_state_open(rebuild->cache, rebuild->holding->name, i, 1, err);
         if (!rebuild->shards[i].state)
             return false;
     }
@@ -170,7 +174,9 @@ static bool open_shards(struct rebuild *rebuild, struct error *err)
                 .state = rebuilt->state,
                 .control = site->control,
                 .registry = site->options->registry,
-                .output = {.mail = keep_mail, .dead_letter = rebuild_see_letter, .context = rebuilt},
+                .output = {.mail = keep_mail,
+                           .dead_letter = rebuild_see_letter,
+                           .context = rebuilt},
                 .warned = &rebuild->warned,
             },
             err);
@@ -205,15 +211,16 @@ static bool read_sources(struct rebuild *rebuild, struct error *err)
         return false;
     if (!rebuild->reads)
         return true;
-    return (holding->site->broker ? rebuild_read_topics(rebuild, err) : rebuild_read_files(rebuild, err)) &&
+    return (holding->site->broker ? rebuild_read_topics(rebuild, err)
+                                  : rebuild_read_files(rebuild, err)) &&
            rebuild_redrive(rebuild, err);
 }
 
 bool rebuild_run(struct rebuild *rebuild, struct error *err)
 {
-    bool built = rebuild_define(rebuild, err) && open_states(rebuild, err) && rebuild_seed(rebuild, err) &&
-                 open_shards(rebuild, err) && read_sources(rebuild, err) && sweep(rebuild, err) &&
-                 checkpoint(rebuild, err);
+    bool built = rebuild_define(rebuild, err) && open_states(rebuild, err) &&
+                 rebuild_seed(rebuild, err) && open_shards(rebuild, err) &&
+                 read_sources(rebuild, err) && sweep(rebuild, err) && checkpoint(rebuild, err);
     meter_stop();
     close_shards(rebuild);
     return built && image_load(&rebuild->image, rebuild->store, rebuild->holding->name, err);

@@ -16,7 +16,7 @@ struct rebuilt_shard {
     struct rebuild *rebuild;
     struct shard_state *state;
     struct shard *shard;
-    struct buffer mail; /* bytes(mail) for each that it has yet to read. */
+    struct buffer mail;  /* bytes(mail) for each that it has yet to read. */
     int64_t start, goal; /* With brokers. */
     int32_t live_index;  /* Of the live shard that reads the same partition, or -1. */
     bool watched;
@@ -35,8 +35,8 @@ struct rebuild {
 
     struct image seed;
     const struct definition *live; /* What the live rows are stored under. */
-    struct impact impact; /* On the live table. */
-    uint32_t *live_flows; /* For each flow: which of the live table's it is, or NO_FLOW. */
+    struct impact impact;          /* On the live table. */
+    uint32_t *live_flows;          /* For each flow: which of the live table's it is, or NO_FLOW. */
     bool repartitions;
     const char *folder;
     struct store *store;
@@ -71,7 +71,8 @@ bool rebuild_refuse_gap(const struct rebuild *rebuild, struct error *err);
 bool rebuild_define(struct rebuild *rebuild, struct error *err);
 bool rebuild_seed(struct rebuild *rebuild, struct error *err);
 
-/* rebuild_letters.c: a record that is bad again is no news, and one that was redriven comes again. */
+/* rebuild_letters.c: a record that is bad again is no news, and one that was redriven comes again.
+ */
 bool rebuild_list_letters(struct rebuild *rebuild, struct error *err);
 void rebuild_see_letter(void *rebuilt_shard, const struct dead_letter *letter);
 bool rebuild_redrive(struct rebuild *rebuild, struct error *err);

@@ -1,5 +1,6 @@
 /* rebuild_files.c: a rebuild's input, on files. They are read in the order in which the live table
- * first met them, each up to its mark, once the marks' hashes have shown that they are unchanged. */
+ * first met them, each up to its mark, once the marks' hashes have shown that they are unchanged.
+ */
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -19,7 +20,7 @@ struct read_file {
 };
 
 /* One flow's. */
-struct reading {
+struct flow_reading {
     struct rebuild *rebuild;
     uint32_t flow;
     enum note_kind kind;
@@ -36,7 +37,7 @@ static bool is_of_flow(struct slice name, uint32_t flow)
 
 static bool take_note(void *context, struct slice name, struct slice value, struct error *err)
 {
-    struct reading *reading = context;
+    struct flow_reading *reading = context;
     struct arena *arena = &reading->rebuild->arena;
     if (!is_of_flow(name, reading->rebuild->live_flows[reading->flow]))
         return true;
@@ -56,7 +57,7 @@ static bool take_note(void *context, struct slice name, struct slice value, stru
 
 static bool take_saved_mark(void *context, struct slice name, struct slice value, struct error *err)
 {
-    struct reading *reading = context;
+    struct flow_reading *reading = context;
     struct file_mark mark;
     if (!is_of_flow(name, reading->flow))
         return true;
@@ -77,10 +78,11 @@ static bool take_saved_mark(void *context, struct slice name, struct slice value
 
 static int compare_numbers(const void *a, const void *b)
 {
-    return (*(struct read_file *const *)a)->mark.number - (*(struct read_file *const *)b)->mark.number;
+    return (*(struct read_file *const *)a)->mark.number -
+           (*(struct read_file *const *)b)->mark.number;
 }
 
-static bool list_files(struct reading *reading, struct error *err)
+static bool list_files(struct flow_reading *reading, struct error *err)
 {
     const struct image *live = &reading->rebuild->holding->live;
     const struct image *seed = &reading->rebuild->seed;
@@ -90,20 +92,22 @@ static bool list_files(struct reading *reading, struct error *err)
         if (!notes_visit(live->store, live->shards[0].space, kinds[i], take_note, reading, err))
             return false;
     }
-    if (seed->shard_count && !notes_visit(seed->store, seed->shards[0].space, NOTE_FILE, take_saved_mark, reading, err))
+    if (seed->shard_count &&
+        !notes_visit(seed->store, seed->shards[0].space, NOTE_FILE, take_saved_mark, reading, err))
         return false;
     size_t cursor = 0;
     for (const struct map_item *item; (item = map_next(&reading->by_name, &cursor));)
         if (((struct read_file *)item->value)->mark.number != NO_FILE_NUMBER)
             LIST_PUSH(reading->files, item->value);
     if (reading->files.count)
-        qsort(reading->files.items, reading->files.count, sizeof *reading->files.items, compare_numbers);
+        qsort(reading->files.items, reading->files.count, sizeof *reading->files.items,
+              compare_numbers);
     return true;
 }
 
 static int64_t admit(void *context, const char *name, int64_t size)
 {
-    struct read_file *file = map_get(&((struct reading *)context)->by_name, slice_of(name));
+    struct read_file *file = map_get(&((struct flow_reading *)context)->by_name, slice_of(name));
     if (!file || !file->admitted)
         return 0;
     file->found = size > 0;
@@ -119,9 +123,10 @@ static bool is_path_of(const char *path, const struct read_file *file)
 }
 
 /* The records are all of one file, which is the current one or a later one. */
-static bool take_records(struct reading *reading, size_t *next, size_t count, struct error *err)
+static bool take_records(struct flow_reading *reading, size_t *next, size_t count, struct error *err)
 {
-    while (*next + 1 < reading->files.count && !is_path_of(reading->records->source, reading->files.items[*next]))
+    while (*next + 1 < reading->files.count &&
+           !is_path_of(reading->records->source, reading->files.items[*next]))
         ++*next;
     const struct file_mark *mark = &reading->files.items[*next]->mark;
     while (count && reading->records[count - 1].offset > mark->place.offset)
@@ -129,21 +134,25 @@ static bool take_records(struct reading *reading, size_t *next, size_t count, st
     for (size_t i = 0; i < count; i++)
         reading->records[i].partition = mark->number;
     for (size_t i = 0; i < count; i++)
-        if (!rebuild_take(reading->rebuild, 0, reading->flow, NULL, reading->records + i, count - i, err))
+        if (!rebuild_take(reading->rebuild, 0, reading->flow, NULL, reading->records + i, count - i,
+                          err))
             return false;
     reading->rebuild->read_count += count;
     return rebuild_apply(reading->rebuild, err);
 }
 
-/* Reads some of the files, whose names must rise. To `check`, it resumes each from its live mark. */
-static bool read_run(struct reading *reading, size_t first, size_t end, bool check, struct error *err)
+/* Reads some of the files, whose names must rise. To `check`, it resumes each from its live mark.
+ */
+static bool read_run(struct flow_reading *reading, size_t first, size_t end, bool check,
+                     struct error *err)
 {
     const struct source *source = reading->rebuild->table.flows[reading->flow].source;
     struct read_file **files = reading->files.items;
     for (size_t i = first; i < end; i++)
         files[i]->admitted = true;
     struct file_source *opened = file_source_open(
-        source->path, (struct file_options){true, source->encoding, source->separator, admit, reading}, err);
+        source->path,
+        (struct file_options){true, source->encoding, source->separator, admit, reading}, err);
     bool read = opened;
     for (size_t i = first; read && i < end; i++) {
         struct slice mark = check ? files[i]->packed : files[i]->saved;
@@ -161,13 +170,14 @@ static bool read_run(struct reading *reading, size_t first, size_t end, bool che
     for (size_t i = first; i < end; i++) {
         files[i]->admitted = false;
         if (read && taken && !files[i]->found)
-            read = error_set(err, ERROR_FATAL, "input_gap", "its file \"%s\" is missing from \"%s\"", files[i]->name,
-                             source->location);
+            read =
+                error_set(err, ERROR_FATAL, "input_gap", "its file \"%s\" is missing from \"%s\"",
+                          files[i]->name, source->location);
     }
     return taken && (read || rebuild_refuse_gap(reading->rebuild, err));
 }
 
-static bool read_flow(struct reading *reading, struct error *err)
+static bool read_flow(struct flow_reading *reading, struct error *err)
 {
     if (!list_files(reading, err))
         return false;
@@ -176,7 +186,8 @@ static bool read_flow(struct reading *reading, struct error *err)
     if (count && !read_run(reading, 0, count, true, err))
         return false;
     for (size_t first = 0, end = 0; first < count; first = end) {
-        for (end++; end < count && file_scan_compare_names(files[end - 1]->name, files[end]->name) < 0;)
+        for (end++;
+             end < count && file_scan_compare_names(files[end - 1]->name, files[end]->name) < 0;)
             end++;
         if (!read_run(reading, first, end, false, err))
             return false;
@@ -190,8 +201,10 @@ static bool check_count(const struct rebuild *rebuild, size_t flow_count, struct
     uint64_t count = rebuild->shards[0].shard->progress.counts[COUNT_RECORDS];
     if (count == expected || flow_count < rebuild->live->flow_count)
         return true;
-    error_set(err, ERROR_FATAL, "input_gap", "it has read %" PRIu64 " records, and its files give %" PRIu64, expected, count);
-    error_detail(err, "Standard input and pipes cannot be read again, and what `start` passed over is not known.");
+    error_set(err, ERROR_FATAL, "input_gap",
+              "it has read %" PRIu64 " records, and its files give %" PRIu64, expected, count);
+    error_detail(err, "Standard input and pipes cannot be read again, and what `start` passed over "
+                      "is not known.");
     return rebuild_refuse_gap(rebuild, err);
 }
 
@@ -203,7 +216,7 @@ bool rebuild_read_files(struct rebuild *rebuild, struct error *err)
     size_t flow_count = 0;
     bool read = true;
     for (uint32_t flow = 0; read && flow < rebuild->table.flow_count; flow++) {
-        struct reading reading = {rebuild, flow, .records = records};
+        struct flow_reading reading = {rebuild, flow, .records = records};
         flow_count += rebuild->live_flows[flow] != NO_FLOW;
         read = read_flow(&reading, err);
         free(reading.files.items);

@@ -20,8 +20,8 @@ struct known_letter {
 static char *place_of(const struct record *record)
 {
     const char *slash = record->from_file ? strrchr(record->source, '/') : NULL;
-    return memory_format("%s:%" PRId32 ":%" PRId64, slash ? slash + 1 : record->source, record->partition,
-                         record->offset);
+    return memory_format("%s:%" PRId32 ":%" PRId64, slash ? slash + 1 : record->source,
+                         record->partition, record->offset);
 }
 
 static uint64_t redriven_through(const struct image *image, int32_t shard)
@@ -42,9 +42,12 @@ static void remember(struct rebuild *rebuild, const struct dead_letter *letter)
     struct dead_letter *copy = arena_alloc(&rebuild->arena, sizeof *copy);
     dead_letter_copy(copy, letter, &rebuild->arena);
     known->letter = copy;
-    known->redriven = letter->serial <= (holding->lost ? control_redriven(holding->site->control, holding->name, letter->shard)
-                                                       : redriven_through(&holding->live, letter->shard));
-    known->due |= letter->shard < seed->shard_count && letter->serial > redriven_through(seed, letter->shard) &&
+    known->redriven =
+        letter->serial <=
+        (holding->lost ? control_redriven(holding->site->control, holding->name, letter->shard)
+                       : redriven_through(&holding->live, letter->shard));
+    known->due |= letter->shard < seed->shard_count &&
+                  letter->serial > redriven_through(seed, letter->shard) &&
                   letter->serial <= seed->shards[letter->shard].progress.counts[COUNT_DEAD_LETTERS];
 }
 
@@ -66,17 +69,19 @@ bool rebuild_list_letters(struct rebuild *rebuild, struct error *err)
     return listed;
 }
 
-static struct error *fail(struct rebuild *rebuild, const struct dead_letter *letter, const char *code,
-                          const char *cause)
+static struct error *fail(struct rebuild *rebuild, const struct dead_letter *letter,
+                          const char *code, const char *cause)
 {
     const struct record *record = &letter->record;
     struct error *err = rebuild->failure = arena_alloc(&rebuild->arena, sizeof *err);
     error_set(err, ERROR_FATAL, code, "%s", cause);
     if (record->from_file)
-        error_locate(err, "table \"%s\" cannot be rebuilt: file \"%s\" line %" PRId64, letter->table,
-                     record->source, record->offset);
+        error_locate(err, "table \"%s\" cannot be rebuilt: file \"%s\" line %" PRId64,
+                     letter->table, record->source, record->offset);
     else
-        error_locate(err, "table \"%s\" cannot be rebuilt: topic \"%s\" partition %" PRId32 " offset %" PRId64,
+        error_locate(err,
+                     "table \"%s\" cannot be rebuilt: topic \"%s\" partition %" PRId32
+                     " offset %" PRId64,
                      letter->table, record->source, record->partition, record->offset);
     return err;
 }
@@ -92,16 +97,19 @@ void rebuild_see_letter(void *context, const struct dead_letter *letter)
     if (known) {
         known->due = true;
     } else if (!holding->table->dead_letters &&
-               !control_skips(holding->site->control, record->source, record->from_file ? 0 : record->partition,
-                              record->offset)) {
-        error_hint(fail(rebuild, letter, letter->code, letter->message),
-                   "The record is bad under this definition. Mend the flow, or set bad records aside with "
-                   "TBLPROPERTIES ('on_error' = 'dead-letter'). Nothing was changed.");
-    } else if (rebuild->new_letters.count == NEW_LETTERS_MAX || rebuild->new_letter_bytes > NEW_LETTER_BYTES_MAX) {
-        error_hint(fail(rebuild, letter, "too_many_dead_letters", letter->message),
-                   "A replay sets aside at most %d records, or %zu MiB, that were good before. Mend the "
-                   "flow, or leave them out with WHERE. Nothing was changed.",
-                   NEW_LETTERS_MAX, NEW_LETTER_BYTES_MAX / MIB);
+               !control_skips(holding->site->control, record->source,
+                              record->from_file ? 0 : record->partition, record->offset)) {
+        error_hint(
+            fail(rebuild, letter, letter->code, letter->message),
+            "The record is bad under this definition. Mend the flow, or set bad records aside with "
+            "TBLPROPERTIES ('on_error' = 'dead-letter'). Nothing was changed.");
+    } else if (rebuild->new_letters.count == NEW_LETTERS_MAX ||
+               rebuild->new_letter_bytes > NEW_LETTER_BYTES_MAX) {
+        error_hint(
+            fail(rebuild, letter, "too_many_dead_letters", letter->message),
+            "A replay sets aside at most %d records, or %zu MiB, that were good before. Mend the "
+            "flow, or leave them out with WHERE. Nothing was changed.",
+            NEW_LETTERS_MAX, NEW_LETTER_BYTES_MAX / MIB);
     } else {
         struct dead_letter copy;
         dead_letter_copy(&copy, letter, &rebuild->arena);
@@ -114,18 +122,21 @@ static int compare_serials(const void *left, const void *right)
 {
     const struct dead_letter *a = *(const struct dead_letter *const *)left;
     const struct dead_letter *b = *(const struct dead_letter *const *)right;
-    return a->shard != b->shard ? a->shard - b->shard : (a->serial > b->serial) - (a->serial < b->serial);
+    return a->shard != b->shard ? a->shard - b->shard
+                                : (a->serial > b->serial) - (a->serial < b->serial);
 }
 
 static bool redrive(struct rebuild *rebuild, const struct dead_letter *letter, struct error *err)
 {
     int32_t index = MIN(letter->shard, rebuild->shard_count - 1);
-    struct mail mail = {MAIL_REDRIVE, .record = letter->record,
-                        .serial = MAX(letter->serial, rebuild->shards[index].shard->progress.redriven_through + 1)};
+    struct mail mail = {
+        MAIL_REDRIVE, .record = letter->record,
+        .serial = MAX(letter->serial, rebuild->shards[index].shard->progress.redriven_through + 1)};
     while (mail.flow < rebuild->table.flow_count && rebuild->live_flows[mail.flow] != letter->flow)
         mail.flow++;
     return mail.flow == rebuild->table.flow_count ||
-           (rebuild_take(rebuild, index, mail.flow, &mail, &mail.record, 1, err) && rebuild_apply(rebuild, err));
+           (rebuild_take(rebuild, index, mail.flow, &mail, &mail.record, 1, err) &&
+            rebuild_apply(rebuild, err));
 }
 
 bool rebuild_redrive(struct rebuild *rebuild, struct error *err)

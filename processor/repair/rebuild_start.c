@@ -33,16 +33,19 @@ static bool check_memory(const struct rebuild *rebuild, struct error *err)
 {
     const struct holding *holding = rebuild->holding;
     const struct impact *impact = &rebuild->impact;
-    bool bounded = rebuild->reads ? holding->live.horizons.count : holding->live.horizons.floor.size;
+    bool bounded =
+        rebuild->reads ? holding->live.horizons.count : holding->live.horizons.floor.size;
     bool erased = image_count(&holding->live, COUNT_ERASED);
-    const char *changed = (bounded || erased) && impact->keys                           ? "KEYS"
-                          : (bounded || (erased && !rebuild->reads)) && impact->sequence ? "SEQUENCE BY"
-                          : bounded && impact->scd_type                                  ? "SCD type"
-                          : bounded && !keeps_flows(holding->table, rebuild->live)     ? "sources"
-                                                                                         : NULL;
+    const char *changed = (bounded || erased) && impact->keys ? "KEYS"
+                          : (bounded || (erased && !rebuild->reads)) && impact->sequence
+                              ? "SEQUENCE BY"
+                          : bounded && impact->scd_type                            ? "SCD type"
+                          : bounded && !keeps_flows(holding->table, rebuild->live) ? "sources"
+                                                                                   : NULL;
     if (!changed)
         return true;
-    error_set(err, ERROR_USAGE, "repair_refused", "table \"%s\" cannot change its %s", holding->name, changed);
+    error_set(err, ERROR_USAGE, "repair_refused", "table \"%s\" cannot change its %s",
+              holding->name, changed);
     error_detail(err, "It has been %s, and what was removed could then come back.",
                  bounded ? "pruned, or rolled back to a stamp" : "asked to erase a key");
     return error_hint(err, "Build the new table under another name.");
@@ -53,14 +56,18 @@ static bool check_seed(const struct rebuild *rebuild, struct error *err)
     const struct table *table = rebuild->holding->table;
     const struct definition *saved = rebuild->seed.definition;
     if (!saved) {
-        error_set(err, ERROR_USAGE, "table_unknown", "the checkpoint has no table \"%s\"", table->name);
-        return error_hint(err, "`tideline checkpoint list` shows its tables. Choose one with --table.");
+        error_set(err, ERROR_USAGE, "table_unknown", "the checkpoint has no table \"%s\"",
+                  table->name);
+        return error_hint(err,
+                          "`tideline checkpoint list` shows its tables. Choose one with --table.");
     }
     struct impact impact = impact_of(saved->meaning, table);
-    if (impact.scd_type || impact.keys || impact.sequence || impact.flows || impact.surrogate_lost ||
-        !keeps_flows(table, saved) || (impact.deletes && table->scd_type != 2)) {
+    if (impact.scd_type || impact.keys || impact.sequence || impact.flows ||
+        impact.surrogate_lost || !keeps_flows(table, saved) ||
+        (impact.deletes && table->scd_type != 2)) {
         error_set(err, ERROR_USAGE, "repair_refused",
-                  "the checkpoint has table \"%s\" under a definition that this one cannot follow", table->name);
+                  "the checkpoint has table \"%s\" under a definition that this one cannot follow",
+                  table->name);
         error_detail(err, "It was:\n%s", saved->meaning);
         return error_hint(err, "Put that definition back, or use `replay --from source`.");
     }
@@ -96,7 +103,8 @@ static bool is_stopped(const struct holding *holding)
     bool stopped = false;
     for (int32_t i = 0; i < holding->live.shard_count; i++) {
         const struct error *stop = holding->live.shards[i].progress.stop;
-        stopped |= stop && (error_is(stop, "key_schema_changed") || error_is(stop, "key_in_wrong_partition"));
+        stopped |= stop && (error_is(stop, "key_schema_changed") ||
+                            error_is(stop, "key_in_wrong_partition"));
     }
     return stopped;
 }
@@ -106,9 +114,11 @@ bool rebuild_define(struct rebuild *rebuild, struct error *err)
     struct holding *holding = rebuild->holding;
     const struct table *table = holding->table;
     /* An unfinished repair may have announced its definition already. */
-    const struct definition *live = holding->live.definition ? holding->live.definition : holding->agreed;
-    if (rebuild->checkpoint && (!image_load(&rebuild->seed, rebuild->checkpoint->store, holding->name, err) ||
-                                !check_seed(rebuild, err)))
+    const struct definition *live =
+        holding->live.definition ? holding->live.definition : holding->agreed;
+    if (rebuild->checkpoint &&
+        (!image_load(&rebuild->seed, rebuild->checkpoint->store, holding->name, err) ||
+         !check_seed(rebuild, err)))
         return false;
     const struct definition *start = rebuild->checkpoint ? rebuild->seed.definition : live;
     live = live ? live : start;
@@ -116,7 +126,8 @@ bool rebuild_define(struct rebuild *rebuild, struct error *err)
     rebuild->impact = impact_of(live->meaning, table);
     if (!check_memory(rebuild, err))
         return false;
-    rebuild->live_flows = arena_zeroed(&rebuild->arena, table->flow_count, sizeof *rebuild->live_flows);
+    rebuild->live_flows =
+        arena_zeroed(&rebuild->arena, table->flow_count, sizeof *rebuild->live_flows);
     for (uint32_t i = 0; i < table->flow_count; i++)
         rebuild->live_flows[i] = find_flow(table, i, live);
 
@@ -126,7 +137,8 @@ bool rebuild_define(struct rebuild *rebuild, struct error *err)
         draft->feeds = holding->agreed->feeds;
         draft->feed_count = holding->agreed->feed_count;
     }
-    rebuild->repartitions = is_stopped(holding) || rebuild->impact.declared || rebuild->impact.sources ||
+    rebuild->repartitions = is_stopped(holding) || rebuild->impact.declared ||
+                            rebuild->impact.sources ||
                             (live->route.key_count && !live->route.direct && !rebuild->impact.keys);
     rebuild->shard_count = 1;
     rebuild->shards = arena_zeroed(&rebuild->arena, 1, sizeof *rebuild->shards);
@@ -155,7 +167,8 @@ static bool settle(struct rebuild *rebuild, struct error *err)
         note.size = 0;
     }
     buffer_free(&note);
-    return site_tend(rebuild->holding->site, err) && shard_cache_checkpoint(rebuild->cache, false, err);
+    return site_tend(rebuild->holding->site, err) &&
+           shard_cache_checkpoint(rebuild->cache, false, err);
 }
 
 static bool copy_note(void *context, struct slice rest, struct slice value, struct error *err)
@@ -168,12 +181,14 @@ static bool copy_note(void *context, struct slice rest, struct slice value, stru
     return !shard_cache_trim(seeding->rebuild->cache) || settle(seeding->rebuild, err);
 }
 
-static void put_numbered(struct seeding *seeding, enum note_kind kind, size_t number, struct slice value)
+static void put_numbered(struct seeding *seeding, enum note_kind kind, size_t number,
+                         struct slice value)
 {
     shard_state_put_note(seeding->state, note_numbered(&seeding->name, kind, number), value);
 }
 
-static bool seed_notes(struct seeding *seeding, const struct frame *frame, uint32_t space, struct error *err)
+static bool seed_notes(struct seeding *seeding, const struct frame *frame, uint32_t space,
+                       struct error *err)
 {
     static const enum note_kind kinds[] = {NOTE_MOVE, NOTE_FILE, NOTE_ONCE};
     for (size_t i = 0; i < frame->columns.count; i++) {
@@ -204,13 +219,14 @@ static void seed_key(struct seeding *seeding, const struct whole_key *key)
         shard_state_put_entry(state, slot, entries->items[i].order, buffer_slice(&seeding->value));
     }
     size_t held = versioned ? MIN(entries->count, 1) : entries->count;
-    head_pack(&seeding->value, &key->summary, held ? &entries->items[entries->count - held] : NULL, held,
-              &seeding->name);
+    head_pack(&seeding->value, &key->summary, held ? &entries->items[entries->count - held] : NULL,
+              held, &seeding->name);
     if (seeding->value.size)
         shard_state_put_head(state, slot, buffer_slice(&seeding->value), versioned && held);
 }
 
-static bool seed_keys(struct seeding *seeding, struct reshape *reshape, struct frame *frames, struct error *err)
+static bool seed_keys(struct seeding *seeding, struct reshape *reshape, struct frame *frames,
+                      struct error *err)
 {
     struct rebuild *rebuild = seeding->rebuild;
     struct meter meter = meter_start(rebuild->holding->name, "reading the checkpoint", "keys", 0);
@@ -242,21 +258,20 @@ static bool has_horizon(const struct horizons *horizons, const struct horizon *w
     return false;
 }
 
-/* A prune is for good. A rollback to a stamp is undone by one to an earlier checkpoint or to nothing.
- * Returns the lowest cutoff that the checkpoint has yet to meet. */
-static struct slice seed_horizons(struct seeding *seeding)
+/* A prune is for good. A rollback to a stamp is undone by one to an earlier checkpoint or to
+ * nothing. */
+static void seed_horizons(struct seeding *seeding)
 {
     const struct rebuild *rebuild = seeding->rebuild;
     const struct horizons *saved = &rebuild->seed.horizons;
     const struct horizons *live = &rebuild->holding->live.horizons;
-    struct slice cutoff = NO_SLICE;
     for (size_t i = 0, number = 0; i < saved->count + live->count; i++) {
-        const struct horizon *horizon = i < saved->count ? &saved->items[i] : &live->items[i - saved->count];
+        const struct horizon *horizon =
+            i < saved->count ? &saved->items[i] : &live->items[i - saved->count];
         bool newer = i >= saved->count;
-        if (newer && (has_horizon(saved, horizon) || (horizon->kind == HORIZON_CUTOFF && !rebuild->reads)))
+        if (newer &&
+            (has_horizon(saved, horizon) || (horizon->kind == HORIZON_CUTOFF && !rebuild->reads)))
             continue;
-        if (newer && horizon->kind == HORIZON_CUTOFF && (!cutoff.size || slice_compare(horizon->stamp, cutoff) < 0))
-            cutoff = horizon->stamp;
         seeding->value.size = 0;
         horizon_pack(&seeding->value, horizon);
         for (int32_t shard = 0; shard < rebuild->shard_count; shard++) {
@@ -265,21 +280,23 @@ static struct slice seed_horizons(struct seeding *seeding)
         }
         number++;
     }
-    return cutoff;
 }
 
 bool rebuild_seed(struct rebuild *rebuild, struct error *err)
 {
     const struct image *seed = &rebuild->seed;
     struct seeding seeding = {.rebuild = rebuild};
-    struct reshape reshape = {.cutoff = seed_horizons(&seeding)};
-    reshape.refolds = seed->definition && strcmp(seed->definition->meaning, rebuild->definition->meaning) != 0;
+    seed_horizons(&seeding);
+    struct reshape reshape = {.cutoffs = rebuild->reads ? &rebuild->holding->live.horizons : NULL};
+    reshape.refolds =
+        seed->definition && strcmp(seed->definition->meaning, rebuild->definition->meaning) != 0;
     struct frame *frames = arena_zeroed(&rebuild->arena, (size_t)seed->shard_count, sizeof *frames);
     int32_t count = MIN(seed->shard_count, rebuild->shard_count);
     bool seeded = true;
     for (int32_t i = 0; seeded && i < count; i++) {
         seeding.state = rebuild->shards[i].state;
-        seeded = frame_make(&frames[i], rebuild->holding->table, rebuild->definition, seed, i, reshape.cutoff, err) &&
+        seeded = frame_make(&frames[i], rebuild->holding->table, rebuild->definition, seed, i,
+                            &reshape, err) &&
                  seed_notes(&seeding, &frames[i], seed->shards[i].space, err);
     }
     seeded = seeded && seed_keys(&seeding, &reshape, frames, err) && settle(rebuild, err);

@@ -13,7 +13,8 @@ struct extent {
     int64_t oldest, end, at_start;
 };
 
-static int32_t find_anchor(const struct anchor *anchors, int32_t count, uint32_t flow, int32_t partition)
+static int32_t find_anchor(const struct anchor *anchors, int32_t count, uint32_t flow,
+                           int32_t partition)
 {
     for (int32_t i = 0; i < count; i++)
         if (anchors[i].flow == flow && anchors[i].partition == partition)
@@ -21,13 +22,16 @@ static int32_t find_anchor(const struct anchor *anchors, int32_t count, uint32_t
     return -1;
 }
 
-static bool check_topic(const struct rebuild *rebuild, uint32_t flow, const struct topic_info *topic,
-                        bool *same, struct error *err)
+static bool check_topic(const struct rebuild *rebuild, uint32_t flow,
+                        const struct topic_info *topic, bool *same, struct error *err)
 {
     uint32_t old = rebuild->live_flows[flow];
     const struct definition *known = rebuild->checkpoint ? rebuild->seed.definition : rebuild->live;
-    const struct defined_flow *stored = rebuild->checkpoint ? &known->flows[flow] : old == NO_FLOW ? NULL : &known->flows[old];
-    *same = stored && (strcmp(stored->topic_id, topic->id) == 0 || (stored->once && topic->partition_count == 0));
+    const struct defined_flow *stored = rebuild->checkpoint ? &known->flows[flow]
+                                        : old == NO_FLOW    ? NULL
+                                                            : &known->flows[old];
+    *same = stored && (strcmp(stored->topic_id, topic->id) == 0 ||
+                       (stored->once && topic->partition_count == 0));
     if (*same || (topic->partition_count && (!stored || (!rebuild->reads && !rebuild->checkpoint))))
         return true;
     error_set(err, ERROR_FATAL, "input_gap", "topic \"%s\" %s", topic->name,
@@ -37,8 +41,10 @@ static bool check_topic(const struct rebuild *rebuild, uint32_t flow, const stru
     return rebuild_refuse_gap(rebuild, err);
 }
 
-/* A checkpoint's shards stay as they are. Otherwise there is one for each partition, and all hold keys. */
-static bool list_anchors(struct rebuild *rebuild, struct definition *draft, bool *same, struct error *err)
+/* A checkpoint's shards stay as they are. Otherwise there is one for each partition, and all hold
+ * keys. */
+static bool list_anchors(struct rebuild *rebuild, struct definition *draft, bool *same,
+                         struct error *err)
 {
     const struct table *table = rebuild->holding->table;
     const struct definition *known = rebuild->checkpoint ? rebuild->seed.definition : rebuild->live;
@@ -57,7 +63,8 @@ static bool list_anchors(struct rebuild *rebuild, struct definition *draft, bool
     draft->shard_count = 0;
     for (int32_t i = 0; i < known->shard_count; i++) {
         for (uint32_t flow = 0; flow < table->flow_count; flow++) {
-            if (!same[flow] || (rebuild->checkpoint ? flow : rebuild->live_flows[flow]) != known->anchors[i].flow)
+            if (!same[flow] ||
+                (rebuild->checkpoint ? flow : rebuild->live_flows[flow]) != known->anchors[i].flow)
                 continue;
             draft->anchors[draft->shard_count] = known->anchors[i];
             draft->anchors[draft->shard_count++].flow = flow;
@@ -80,22 +87,25 @@ static bool list_anchors(struct rebuild *rebuild, struct definition *draft, bool
     return true;
 }
 
-static bool find_extents(struct rebuild *rebuild, const struct definition *draft, struct extent *extents,
-                         struct error *err)
+static bool find_extents(struct rebuild *rebuild, const struct definition *draft,
+                         struct extent *extents, struct error *err)
 {
     static const enum bound bounds[] = {BOUND_OLDEST, BOUND_STABLE, BOUND_TIME};
     size_t count = (size_t)draft->shard_count;
     struct partition_offset *found = arena_zeroed(&rebuild->arena, count, sizeof *found);
     for (size_t b = 0; b < ARRAY_COUNT(bounds); b++) {
         for (size_t i = 0; i < count; i++) {
-            const struct source *source = rebuild->holding->table->flows[draft->anchors[i].flow].source;
+            const struct source *source =
+                rebuild->holding->table->flows[draft->anchors[i].flow].source;
             found[i] = (struct partition_offset){source->location, draft->anchors[i].partition,
                                                  source->start.time_ms, ""};
         }
         if (!remote_query_bounds(rebuild->holding->site->broker, bounds[b], found, count, err))
             return false;
         for (size_t i = 0; i < count; i++)
-            *(b == 0 ? &extents[i].oldest : b == 1 ? &extents[i].end : &extents[i].at_start) = found[i].offset;
+            *(b == 0   ? &extents[i].oldest
+              : b == 1 ? &extents[i].end
+                       : &extents[i].at_start) = found[i].offset;
     }
     return true;
 }
@@ -110,14 +120,16 @@ static bool find_lost_goal(struct rebuild *rebuild, const struct definition *dra
     struct anchor anchor = draft->anchors[index];
     struct partition_offset committed[] = {
         {draft->flows[anchor.flow].source, anchor.partition, 0, ""},
-        {topic_name(&rebuild->arena, site->options->name, draft->table, TOPIC_INBOX), rebuilt->live_index, 0, ""},
+        {topic_name(&rebuild->arena, site->options->name, draft->table, TOPIC_INBOX),
+         rebuilt->live_index, 0, ""},
     };
-    bool noted = rebuilt->live_index >= 0 && !rebuild->holding->inbox_lost && rebuild->holding->agreed;
+    bool noted =
+        rebuilt->live_index >= 0 && !rebuild->holding->inbox_lost && rebuild->holding->agreed;
     int64_t started_ms = clock_steady_ms();
     while (!site->broker->calls->query_committed(site->broker, committed, 1 + noted, err))
         if (!remote_should_retry(started_ms, err))
             return false;
-    int64_t offset = noted && committed[1].note[0] ? strtoll(committed[1].note + 1, NULL, 16)
+    int64_t offset = noted && committed[1].note[0]    ? strtoll(committed[1].note + 1, NULL, 16)
                      : draft->flows[anchor.flow].once ? anchor.end
                                                       : committed[0].offset;
     if (offset == NO_OFFSET && rebuild->holding->agreed && rebuilt->live_index >= 0)
@@ -128,14 +140,16 @@ static bool find_lost_goal(struct rebuild *rebuild, const struct definition *dra
     return true;
 }
 
-static bool refuse_extent(const struct rebuild *rebuild, const struct definition *draft, int32_t index,
-                          struct extent extent, struct error *err)
+static bool refuse_extent(const struct rebuild *rebuild, const struct definition *draft,
+                          int32_t index, struct extent extent, struct error *err)
 {
     struct anchor anchor = draft->anchors[index];
-    error_set(err, ERROR_FATAL, "input_gap", "topic \"%s\" partition %" PRId32 " no longer has all that it needs",
+    error_set(err, ERROR_FATAL, "input_gap",
+              "topic \"%s\" partition %" PRId32 " no longer has all that it needs",
               draft->flows[anchor.flow].source, anchor.partition);
     if (extent.oldest != NO_OFFSET)
-        error_detail(err, "The broker has offsets %" PRId64 " to %" PRId64 ".", extent.oldest, extent.end);
+        error_detail(err, "The broker has offsets %" PRId64 " to %" PRId64 ".", extent.oldest,
+                     extent.end);
     return rebuild_refuse_gap(rebuild, err);
 }
 
@@ -150,7 +164,9 @@ static const struct progress *live_progress(const struct rebuild *rebuild, int32
 {
     const struct image *live = &rebuild->holding->live;
     int32_t old = rebuild->shards[index].live_index;
-    return old >= 0 && old < live->shard_count && live->shards[old].progress.commit ? &live->shards[old].progress : NULL;
+    return old >= 0 && old < live->shard_count && live->shards[old].progress.commit
+               ? &live->shards[old].progress
+               : NULL;
 }
 
 static bool place_shard(struct rebuild *rebuild, struct definition *draft, int32_t index, bool same,
@@ -160,8 +176,10 @@ static bool place_shard(struct rebuild *rebuild, struct definition *draft, int32
     struct anchor *anchor = &draft->anchors[index];
     const struct flow *flow = &rebuild->holding->table->flows[anchor->flow];
     const struct image *seed = &rebuild->seed;
-    bool saved = rebuild->checkpoint && index < seed->definition->shard_count && seed->shards[index].progress.commit;
-    bool restarts = !rebuild->checkpoint && (!same || (!rebuild->reads && flow->source->start.kind != START_EARLIEST));
+    bool saved = rebuild->checkpoint && index < seed->definition->shard_count &&
+                 seed->shards[index].progress.commit;
+    bool restarts = !rebuild->checkpoint &&
+                    (!same || (!rebuild->reads && flow->source->start.kind != START_EARLIEST));
     rebuilt->live_index = same ? find_anchor(rebuild->live->anchors, rebuild->live->shard_count,
                                              rebuild->live_flows[anchor->flow], anchor->partition)
                                : -1;
@@ -169,19 +187,28 @@ static bool place_shard(struct rebuild *rebuild, struct definition *draft, int32
         anchor->start = start_offset(flow->source->start, extent);
     if (flow->once && !draft->flows[anchor->flow].once)
         anchor->end = extent.end;
-    rebuilt->start = saved ? seed->shards[index].progress.source_offset : anchor->start ? anchor->start : extent.oldest;
+    rebuilt->start = saved           ? seed->shards[index].progress.source_offset
+                     : anchor->start ? anchor->start
+                                     : extent.oldest;
     const struct progress *live = live_progress(rebuild, index);
-    rebuilt->goal = !rebuild->reads ? rebuilt->start : live ? live->source_offset : same ? rebuilt->start : extent.end;
-    if (rebuild->reads && !rebuild->holding->live.definition && !find_lost_goal(rebuild, draft, index, err))
+    rebuilt->goal = !rebuild->reads ? rebuilt->start
+                    : live          ? live->source_offset
+                    : same          ? rebuilt->start
+                                    : extent.end;
+    if (rebuild->reads && !rebuild->holding->live.definition &&
+        !find_lost_goal(rebuild, draft, index, err))
         return false;
     if (saved && rebuilt->goal < rebuilt->start) {
-        error_set(err, ERROR_USAGE, "checkpoint_ahead", "the checkpoint is ahead of table \"%s\"", draft->table);
+        error_set(err, ERROR_USAGE, "checkpoint_ahead", "the checkpoint is ahead of table \"%s\"",
+                  draft->table);
         return error_hint(err, "Use `rollback --to` to go to it.");
     }
     bool ended = flow->once && rebuilt->start >= anchor->end;
-    bool expired = live && !saved && !restarts && live->source_offset - rebuilt->start < (int64_t)live->counts[COUNT_RECORDS];
+    bool expired = live && !saved && !restarts &&
+                   live->source_offset - rebuilt->start < (int64_t)live->counts[COUNT_RECORDS];
     return (ended && !expired) ||
-           (extent.oldest != NO_OFFSET && extent.oldest <= rebuilt->start && rebuilt->goal <= extent.end && !expired) ||
+           (extent.oldest != NO_OFFSET && extent.oldest <= rebuilt->start &&
+            rebuilt->goal <= extent.end && !expired) ||
            refuse_extent(rebuild, draft, index, extent, err);
 }
 
@@ -192,8 +219,10 @@ bool rebuild_anchor(struct rebuild *rebuild, struct definition *draft, struct er
     if (!list_anchors(rebuild, draft, same, err))
         return false;
     rebuild->shard_count = draft->shard_count;
-    rebuild->shards = arena_zeroed(&rebuild->arena, (size_t)draft->shard_count, sizeof *rebuild->shards);
-    struct extent *extents = arena_zeroed(&rebuild->arena, (size_t)draft->shard_count, sizeof *extents);
+    rebuild->shards =
+        arena_zeroed(&rebuild->arena, (size_t)draft->shard_count, sizeof *rebuild->shards);
+    struct extent *extents =
+        arena_zeroed(&rebuild->arena, (size_t)draft->shard_count, sizeof *extents);
     if (!find_extents(rebuild, draft, extents, err))
         return false;
     for (int32_t i = 0; i < draft->shard_count; i++)
@@ -209,13 +238,14 @@ static void stop_reading(struct rebuild *rebuild, int32_t index)
     struct broker *broker = rebuild->holding->site->broker;
     struct anchor anchor = rebuild->definition->anchors[index];
     if (rebuild->shards[index].watched)
-        broker->calls->unwatch(broker, rebuild->table.flows[anchor.flow].source->location, anchor.partition);
+        broker->calls->unwatch(broker, rebuild->table.flows[anchor.flow].source->location,
+                               anchor.partition);
     rebuild->shards[index].watched = false;
 }
 
 /* Until the keys are decided, the rest of the poll is evidence. */
-static bool take_record(struct rebuild *rebuild, int32_t index, const struct delivery *deliveries, size_t count,
-                        struct error *err)
+static bool take_record(struct rebuild *rebuild, int32_t index, const struct delivery *deliveries,
+                        size_t count, struct error *err)
 {
     uint32_t flow = rebuild->definition->anchors[index].flow;
     if (rebuild->definition->flows[flow].format[0] && rebuild->definition->route.key_count)
@@ -223,14 +253,16 @@ static bool take_record(struct rebuild *rebuild, int32_t index, const struct del
     struct record *samples = memory_zeroed(count, sizeof *samples);
     size_t sampled = 0;
     for (size_t i = 0; i < count; i++)
-        if (deliveries[i].kind == DELIVERY_RECORD && strcmp(deliveries[i].record.source, deliveries->record.source) == 0)
+        if (deliveries[i].kind == DELIVERY_RECORD &&
+            strcmp(deliveries[i].record.source, deliveries->record.source) == 0)
             samples[sampled++] = deliveries[i].record;
     bool taken = rebuild_take(rebuild, index, flow, NULL, samples, sampled, err);
     free(samples);
     return taken;
 }
 
-static bool take_delivery(struct rebuild *rebuild, const struct delivery *deliveries, size_t count, struct error *err)
+static bool take_delivery(struct rebuild *rebuild, const struct delivery *deliveries, size_t count,
+                          struct error *err)
 {
     struct rebuilt_shard *rebuilt = deliveries->tag;
     int32_t index = (int32_t)(rebuilt - rebuild->shards);
@@ -238,7 +270,8 @@ static bool take_delivery(struct rebuild *rebuild, const struct delivery *delive
     if (!rebuilt->watched)
         return true;
     if (deliveries->kind == DELIVERY_GONE)
-        return refuse_extent(rebuild, rebuild->definition, index, (struct extent){.oldest = NO_OFFSET}, err);
+        return refuse_extent(rebuild, rebuild->definition, index,
+                             (struct extent){.oldest = NO_OFFSET}, err);
     if (deliveries->kind == DELIVERY_RECORD && offset < rebuilt->goal) {
         if (!take_record(rebuild, index, deliveries, count, err))
             return false;
@@ -275,13 +308,17 @@ static bool drain(struct rebuild *rebuild, struct error *err)
             heard_ms = clock_steady_ms();
         else if (read && clock_steady_ms() - heard_ms > REMOTE_PATIENCE_MS)
             read = remote_stalled(
-                rebuild->definition->flows[rebuild->definition->anchors[reader - rebuild->shards].flow].source, err);
+                rebuild->definition
+                    ->flows[rebuild->definition->anchors[reader - rebuild->shards].flow]
+                    .source,
+                err);
     }
     free(deliveries);
     return read;
 }
 
-/* Offsets have gaps of their own, at transactions' markers. Only a count shows what compaction took. */
+/* Offsets have gaps of their own, at transactions' markers. Only a count shows what compaction
+ * took. */
 static bool check_counts(const struct rebuild *rebuild, struct error *err)
 {
     for (int32_t i = 0; i < rebuild->shard_count; i++) {
@@ -290,9 +327,11 @@ static bool check_counts(const struct rebuild *rebuild, struct error *err)
         struct anchor anchor = rebuild->definition->anchors[i];
         if (!live || count >= live->counts[COUNT_RECORDS])
             continue;
-        error_set(err, ERROR_FATAL, "input_gap", "records of topic \"%s\" partition %" PRId32 " have expired or were compacted",
+        error_set(err, ERROR_FATAL, "input_gap",
+                  "records of topic \"%s\" partition %" PRId32 " have expired or were compacted",
                   rebuild->definition->flows[anchor.flow].source, anchor.partition);
-        error_detail(err, "The table has read %" PRIu64 " from it, and %" PRIu64 " of those are gone.",
+        error_detail(err,
+                     "The table has read %" PRIu64 " from it, and %" PRIu64 " of those are gone.",
                      live->counts[COUNT_RECORDS], live->counts[COUNT_RECORDS] - count);
         return rebuild_refuse_gap(rebuild, err);
     }
@@ -306,9 +345,9 @@ bool rebuild_read_topics(struct rebuild *rebuild, struct error *err)
         struct rebuilt_shard *rebuilt = &rebuild->shards[i];
         struct anchor anchor = rebuild->definition->anchors[i];
         if (rebuilt->start < rebuilt->goal)
-            read = rebuilt->watched =
-                remote_watch(rebuild->holding->site->broker, rebuild->table.flows[anchor.flow].source->location,
-                             anchor.partition, rebuilt->start, rebuilt, err);
+            read = rebuilt->watched = remote_watch(
+                rebuild->holding->site->broker, rebuild->table.flows[anchor.flow].source->location,
+                anchor.partition, rebuilt->start, rebuilt, err);
     }
     read = read && drain(rebuild, err);
     for (int32_t i = 0; i < rebuild->shard_count; i++)

@@ -21,7 +21,8 @@ static struct intent intent_of(const struct repair *repair, const struct holding
     struct buffer text = {0};
     table_meaning(holding->table, &text);
     buffer_append(&text, slice_of(repair->command));
-    struct intent intent = {.done.command = repair->command, .fingerprint = hash_bytes(buffer_slice(&text))};
+    struct intent intent = {.done.command = repair->command,
+                            .fingerprint = hash_bytes(buffer_slice(&text))};
     buffer_free(&text);
     return intent;
 }
@@ -38,13 +39,16 @@ static bool run_graft(struct repair *repair, struct graft *graft, struct error *
 static bool refuse_lost(const struct holding *holding, struct error *err)
 {
     if (!holding->agreed) {
-        error_set(err, ERROR_FATAL, "state_missing", "nothing is stored for table \"%s\"", holding->name);
-        return error_hint(err, "Check --state, or -b and --name. A table whose state was lost comes back with "
-                               "`rollback --to CHECKPOINT`.");
+        error_set(err, ERROR_FATAL, "state_missing", "nothing is stored for table \"%s\"",
+                  holding->name);
+        return error_hint(
+            err, "Check --state, or -b and --name. A table whose state was lost comes back with "
+                 "`rollback --to CHECKPOINT`.");
     }
     error_set(err, ERROR_FATAL, "changelog_lost", "the %s topic of table \"%s\" was deleted",
               holding->lost ? "changelog" : "inbox", holding->name);
-    return error_hint(err, "Bring the table back with `replay --from %s`.", holding->lost ? "CHECKPOINT" : "source");
+    return error_hint(err, "Bring the table back with `replay --from %s`.",
+                      holding->lost ? "CHECKPOINT" : "source");
 }
 
 static bool count_mail(void *count, struct slice packed, struct error *err)
@@ -67,8 +71,10 @@ static bool check_settled(struct holding *holding, struct error *err)
     }
     if (pending == 0)
         return true;
-    error_set(err, ERROR_FATAL, "table_busy", "table \"%s\" has read changes that it has yet to apply", holding->name);
-    return error_hint(err, "It cannot be compared now. Verify it when it is idle, or after `run --once`.");
+    error_set(err, ERROR_FATAL, "table_busy",
+              "table \"%s\" has read changes that it has yet to apply", holding->name);
+    return error_hint(
+        err, "It cannot be compared now. Verify it when it is idle, or after `run --once`.");
 }
 
 static bool rebuild_table(struct repair *repair, struct holding *holding, struct error *err)
@@ -79,7 +85,8 @@ static bool rebuild_table(struct repair *repair, struct holding *holding, struct
     if (repair->kind == REPAIR_VERIFY && !check_settled(holding, err))
         return false;
     /* What was published after the checkpoint must be known before it can be taken back. */
-    struct rebuild rebuild = {holding, repair->checkpoint, .reads = repair->kind != REPAIR_ROLLBACK || absent};
+    struct rebuild rebuild = {holding, repair->checkpoint,
+                              .reads = repair->kind != REPAIR_ROLLBACK || absent};
     bool done = rebuild_run(&rebuild, err);
     if (done) {
         struct graft graft = {
@@ -111,7 +118,8 @@ static bool add_file_end(void *context, struct slice name, struct slice packed, 
     if (name.size == 0 || !file_mark_decode(packed, &mark))
         return error_damaged(err, "file mark");
     if (mark.number != NO_FILE_NUMBER)
-        LIST_PUSH(reach->places, (struct origin){(unsigned char)name.data[0], mark.number, mark.place.offset + 1});
+        LIST_PUSH(reach->places,
+                  (struct origin){(unsigned char)name.data[0], mark.number, mark.place.offset + 1});
     return true;
 }
 
@@ -120,9 +128,11 @@ static bool find_reach(struct holding *holding, struct horizon *horizon, struct 
     const struct image *live = &holding->live;
     struct reach reach = {0};
     for (int32_t i = 0; holding->site->broker && i < holding->agreed->shard_count; i++)
-        LIST_PUSH(reach.places, (struct origin){holding->agreed->anchors[i].flow, holding->agreed->anchors[i].partition,
+        LIST_PUSH(reach.places, (struct origin){holding->agreed->anchors[i].flow,
+                                                holding->agreed->anchors[i].partition,
                                                 live->shards[i].progress.source_offset});
-    bool found = notes_visit(live->store, live->shards[0].space, NOTE_FILE, add_file_end, &reach, err);
+    bool found =
+        notes_visit(live->store, live->shards[0].space, NOTE_FILE, add_file_end, &reach, err);
     horizon->reach_count = reach.places.count;
     horizon->reach = arena_zeroed(&holding->arena, reach.places.count, sizeof *horizon->reach);
     for (size_t i = 0; i < reach.places.count; i++)
@@ -132,16 +142,20 @@ static bool find_reach(struct holding *holding, struct horizon *horizon, struct 
     return found;
 }
 
-static bool read_stamp(const struct repair *repair, struct holding *holding, struct slice *stamp, struct error *err)
+static bool read_stamp(const struct repair *repair, struct holding *holding, struct slice *stamp,
+                       struct error *err)
 {
     const struct image *live = &holding->live;
     struct definition definition = *holding->agreed;
-    struct table_view table = {holding->name, &definition,
-                               .shards = arena_zeroed(&holding->arena, (size_t)live->shard_count, sizeof *table.shards)};
+    struct table_view table = {
+        holding->name, &definition,
+        .shards = arena_zeroed(&holding->arena, (size_t)live->shard_count, sizeof *table.shards)};
     for (int32_t i = 0; i < live->shard_count; i++)
-        table.shards[i] = (struct shard_view){true, live->shards[i].space, live->shards[i].progress};
+        table.shards[i] =
+            (struct shard_view){true, live->shards[i].space, live->shards[i].progress};
     struct buffer sort = {0};
-    bool read = lookup_any_stamp(&(struct view){.store = live->store}, &table, repair->stamp, &sort, err);
+    bool read =
+        lookup_any_stamp(&(struct view){.store = live->store}, &table, repair->stamp, &sort, err);
     *stamp = arena_copy(&holding->arena, buffer_slice(&sort));
     buffer_free(&sort);
     return read;
@@ -151,7 +165,8 @@ static bool check_cutoff(const struct holding *holding, struct slice stamp, stru
 {
     if (slice_compare(stamp, holding->live.horizons.floor) >= 0)
         return true;
-    error_set(err, ERROR_USAGE, "repair_refused", "table \"%s\" was pruned beyond that stamp", holding->name);
+    error_set(err, ERROR_USAGE, "repair_refused", "table \"%s\" was pruned beyond that stamp",
+              holding->name);
     return error_hint(err, "Its versions of that time are gone. Choose a later stamp.");
 }
 
@@ -161,8 +176,8 @@ static bool publish_archive(void *archive, struct error *err)
 }
 
 /* A prune that is taken up again writes its archive anew, unless some of it has been purged. */
-static bool prepare_archive(struct repair *repair, struct graft *graft, struct horizon *horizon, struct archive *archive,
-                            struct error *err)
+static bool prepare_archive(struct repair *repair, struct graft *graft, struct horizon *horizon,
+                            struct archive *archive, struct error *err)
 {
     struct holding *holding = graft->holding;
     const struct intent *earlier = graft_resumes(graft) ? image_intent(&holding->live) : NULL;
@@ -174,7 +189,8 @@ static bool prepare_archive(struct repair *repair, struct graft *graft, struct h
     horizon->archive = arena_text(&holding->arena, slice_of(root));
     free(root);
     graft->intent.done.time_ms = earlier ? earlier->done.time_ms : clock_wall_ms();
-    *archive = archive_named(&holding->arena, horizon->archive, holding->name, graft->intent.done.time_ms);
+    *archive =
+        archive_named(&holding->arena, horizon->archive, holding->name, graft->intent.done.time_ms);
     if (earlier && earlier->bounds[earlier->zone_count - 1].size) {
         archive->count = earlier->archived_count;
         archive->sum = earlier->archived_sum;
@@ -198,8 +214,10 @@ static bool check_free(const struct graft *graft, struct error *err)
     const struct intent *earlier = image_intent(&graft->holding->live);
     if (!earlier || graft_resumes(graft))
         return true;
-    error_set(err, ERROR_FATAL, "repair_unfinished", "a repair of table \"%s\" was cut short", graft->holding->name);
-    return error_hint(err, "First give `%s` again, with the pipeline that it had.", earlier->done.command);
+    error_set(err, ERROR_FATAL, "repair_unfinished", "a repair of table \"%s\" was cut short",
+              graft->holding->name);
+    return error_hint(err, "First give `%s` again, with the pipeline that it had.",
+                      earlier->done.command);
 }
 
 static bool check_in_place(const struct repair *repair, struct holding *holding, struct error *err)
@@ -211,11 +229,14 @@ static bool check_in_place(const struct repair *repair, struct holding *holding,
     for (int32_t i = 0; i < holding->agreed->shard_count; i++) {
         if (i < live->shard_count && live->shards[i].progress.commit && live->definition)
             continue;
-        error_set(err, ERROR_FATAL, "state_partial", "shard %d of table \"%s\" has never run", (int)i, table->name);
+        error_set(err, ERROR_FATAL, "state_partial", "shard %d of table \"%s\" has never run",
+                  (int)i, table->name);
         return error_hint(err, "Use `run --once` first.");
     }
-    if (live->definition->scd_type != 2 && (repair->kind == REPAIR_REPLAY || repair->kind == REPAIR_ROLLBACK)) {
-        error_set(err, ERROR_USAGE, "no_history", "table \"%s\" is type 1, and does not keep its changes", table->name);
+    if (live->definition->scd_type != 2 &&
+        (repair->kind == REPAIR_REPLAY || repair->kind == REPAIR_ROLLBACK)) {
+        error_set(err, ERROR_USAGE, "no_history",
+                  "table \"%s\" is type 1, and does not keep its changes", table->name);
         return error_hint(err, "Use the source or a checkpoint.");
     }
     if (repair->kind != REPAIR_REPLAY)
@@ -224,7 +245,8 @@ static bool check_in_place(const struct repair *repair, struct holding *holding,
     const char *reason = impact_needs_source(&impact, table);
     if (!reason)
         return true;
-    error_set(err, ERROR_USAGE, "repair_refused", "table \"%s\" cannot be replayed from what it has stored: %s", table->name, reason);
+    error_set(err, ERROR_USAGE, "repair_refused",
+              "table \"%s\" cannot be replayed from what it has stored: %s", table->name, reason);
     return error_hint(err, "Use `replay --from source`.");
 }
 
@@ -236,15 +258,17 @@ static bool find_feed(const struct repair *repair, struct holding *holding, stru
             holding->only_feed = &table->feeds[i];
     if (!repair->feed || holding->only_feed)
         return true;
-    error_set(err, ERROR_USAGE, "feed_unknown", "table \"%s\" has no feed \"%s\"", table->name, repair->feed);
+    error_set(err, ERROR_USAGE, "feed_unknown", "table \"%s\" has no feed \"%s\"", table->name,
+              repair->feed);
     return error_hint(err, "`tideline plan` lists the feeds.");
 }
 
-static bool set_horizon(struct repair *repair, struct graft *graft, struct horizon *horizon, struct archive *archive,
-                        struct error *err)
+static bool set_horizon(struct repair *repair, struct graft *graft, struct horizon *horizon,
+                        struct archive *archive, struct error *err)
 {
     struct holding *holding = graft->holding;
-    *horizon = (struct horizon){repair->kind == REPAIR_PRUNE ? HORIZON_FLOOR : HORIZON_CUTOFF, .archive = ""};
+    *horizon = (struct horizon){repair->kind == REPAIR_PRUNE ? HORIZON_FLOOR : HORIZON_CUTOFF,
+                                .archive = ""};
     if (!read_stamp(repair, holding, &horizon->stamp, err) || !find_reach(holding, horizon, err))
         return false;
     graft->horizon = horizon;
@@ -254,7 +278,8 @@ static bool set_horizon(struct repair *repair, struct graft *graft, struct horiz
     }
     if (slice_compare(horizon->stamp, graft->reshape.floor) > 0)
         graft->reshape.floor = horizon->stamp;
-    return !repair->archive || !holding->site->writes || prepare_archive(repair, graft, horizon, archive, err);
+    return !repair->archive || !holding->site->writes ||
+           prepare_archive(repair, graft, horizon, archive, err);
 }
 
 static bool reshape_table(struct repair *repair, struct holding *holding, struct error *err)
@@ -265,7 +290,8 @@ static bool reshape_table(struct repair *repair, struct holding *holding, struct
         .reshape.refolds = repair->kind == REPAIR_REPLAY,
         .resends = repair->kind == REPAIR_RESEND,
     };
-    if (!check_free(&graft, err) || !check_in_place(repair, holding, err) || !find_feed(repair, holding, err))
+    if (!check_free(&graft, err) || !check_in_place(repair, holding, err) ||
+        !find_feed(repair, holding, err))
         return false;
     /* The live image is loaded again as the graft begins. */
     if (!graft.resends)
@@ -299,8 +325,10 @@ bool repair_table(struct repair *repair, struct holding *holding, struct error *
     repair->counts = (struct repair_counts){0};
     repair->letter_count = 0;
     repair->archive_path = NULL;
-    if ((holding->agreed && !feeds_check(site_home(holding->site), holding->table, holding->agreed, err)) ||
+    if ((holding->agreed &&
+         !feeds_check(site_home(holding->site), holding->table, holding->agreed, err)) ||
         (repair->kind == REPAIR_VERIFY && !check_store(repair, holding, err)))
         return false;
-    return repair->base == BASE_STORED ? reshape_table(repair, holding, err) : rebuild_table(repair, holding, err);
+    return repair->base == BASE_STORED ? reshape_table(repair, holding, err)
+                                       : rebuild_table(repair, holding, err);
 }

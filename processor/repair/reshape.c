@@ -45,11 +45,18 @@ static bool keep_truncate(void *context, struct slice name, struct slice value, 
     return true;
 }
 
-bool frame_make(struct frame *frame, const struct table *table, const struct definition *definition,
-                const struct image *image, int32_t shard, struct slice cutoff, struct error *err)
+static bool is_cut_off(const struct reshape *reshape, struct stamp stamp, struct origin origin)
 {
-    *frame = (struct frame){
-        .fold = {.columns = &frame->columns, .truncates = &frame->truncates, .counts = frame->counts}};
+    return (reshape->cutoff.size && slice_compare(stamp.sort, reshape->cutoff) > 0) ||
+           (reshape->cutoffs && horizons_bar(reshape->cutoffs, HORIZON_CUTOFF, &(struct change){.stamp = stamp, .origin = origin}));
+}
+
+bool frame_make(struct frame *frame, const struct table *table, const struct definition *definition,
+                const struct image *image, int32_t shard, const struct reshape *reshape, struct error *err)
+{
+    *frame = (struct frame){.fold = {.columns = &frame->columns,
+                                     .truncates = &frame->truncates,
+                                     .counts = frame->counts}};
     shard_set_rules(&frame->fold, table, definition);
     const struct image_shard *stored = shard < image->shard_count ? &image->shards[shard] : NULL;
     if (!stored || !stored->space)
@@ -61,9 +68,10 @@ bool frame_make(struct frame *frame, const struct table *table, const struct def
     for (size_t i = 0; i < frame->packed_truncates.count; i++) {
         buffer_set(&packed, frame->packed_truncates.items[i]);
         if (frame->fold.ignores_deletes ||
-            (cutoff.size && slice_compare(stored->truncates.items[i].stamp.sort, cutoff) > 0))
+            is_cut_off(reshape, stored->truncates.items[i].stamp, stored->truncates.items[i].origin))
             truncate_withdraw(&packed);
-        frame->packed_truncates.items[i] = arena_copy(&frame->truncates.arena, buffer_slice(&packed));
+        frame->packed_truncates.items[i] =
+            arena_copy(&frame->truncates.arena, buffer_slice(&packed));
         truncates_add(&frame->truncates, buffer_slice(&packed));
     }
     buffer_free(&packed);
@@ -82,7 +90,7 @@ static bool is_dropped(const struct reshape *reshape, const struct fold *fold,
                        const struct whole_key *whole, const struct entry *entry)
 {
     struct slice erased = whole->summary.erased;
-    if (reshape->cutoff.size && slice_compare(entry->stamp.sort, reshape->cutoff) > 0)
+    if (is_cut_off(reshape, entry->stamp, entry->origin))
         return true;
     if (!entry_is_live(entry))
         return fold->ignores_deletes;
@@ -102,8 +110,7 @@ static bool drop_entries(const struct reshape *reshape, const struct fold *fold,
     return entries->count < count;
 }
 
-static void give_surrogate(struct reshape *reshape, struct frame *frame,
-                           struct whole_key *whole)
+static void give_surrogate(struct reshape *reshape, struct frame *frame, struct whole_key *whole)
 {
     struct made_column *made = &frame->fold.surrogate;
     if (!made->found)
@@ -134,7 +141,8 @@ static void detach(struct reshape *reshape, struct whole_key *whole, struct entr
     reshape->row.size = 0;
     for (struct slice rest = entry->row; rest.size;) {
         struct cell cell = row_take(&rest);
-        row_append(&reshape->row, (struct cell){cell.text, cell.kind == CELL_MADE ? CELL_MADE : CELL_OWN});
+        row_append(&reshape->row,
+                   (struct cell){cell.text, cell.kind == CELL_MADE ? CELL_MADE : CELL_OWN});
     }
     entry->row = arena_copy(&whole->arena, buffer_slice(&reshape->row));
     entry->flags &= ~(unsigned)(ENTRY_PARTIAL | ENTRY_OPEN | ENTRY_MOVED | ENTRY_BY_RULE);
@@ -166,7 +174,8 @@ static void mark_needed(const struct whole_rows *rows, const struct entries *ent
 }
 
 /* Returns whether it changed anything. */
-static bool trim_history(struct reshape *reshape, const struct frame *frame, struct whole_key *whole)
+static bool trim_history(struct reshape *reshape, const struct frame *frame,
+                         struct whole_key *whole)
 {
     struct entries *entries = &whole->entries;
     size_t below_count = 0;

@@ -65,10 +65,12 @@ bool site_open(struct site *site, const struct run_options *options, bool writes
     if (!run_check_options(options, err))
         return false;
     if (writes) {
-        site->store = store_open(options->state_folder, options->name, site->budget.store_bytes, err);
+        site->store =
+            store_open(options->state_folder, options->name, site->budget.store_bytes, err);
         if (!site->store && error_is(err, "state_locked"))
-            error_hint(err, "This command needs the pipeline stopped, and has changed nothing. Stop "
-                            "it, and give the command again.");
+            error_hint(err,
+                       "This command needs the pipeline stopped, and has changed nothing. Stop "
+                       "it, and give the command again.");
         if (!site->store)
             return false;
     }
@@ -155,7 +157,8 @@ static bool open_sinks(struct holding *holding, struct error *err)
                 ? feed_target(&holding->arena, site_home(site), table, &table->feeds[i])
                 : folder_name(&holding->arena, site->options->state_folder, table->name,
                               TOPIC_DEAD_LETTERS);
-        holding->feeds[i].sink = file_sink_open(folder, holding->live.shards[0].progress.commit, err);
+        holding->feeds[i].sink =
+            file_sink_open(folder, holding->live.shards[0].progress.commit, err);
         if (!holding->feeds[i].sink)
             return false;
     }
@@ -208,10 +211,10 @@ void holding_send_feed(void *context, const struct feed_record *record)
     }
     struct header unfit = {SLICE(FEED_UNFIT_HEADER), record->unfit};
     send_message(holding,
-                 &(struct message){feed->outlet,
-                                   hash_partition(PARTITIONER_MURMUR2, record->keys, feed->used_count),
-                                   record->key, record->value, &unfit,
-                                   .header_count = record->unfit.size > 0});
+                 &(struct message){
+                     feed->outlet,
+                     hash_partition(PARTITIONER_MURMUR2, record->keys, feed->used_count),
+                     record->key, record->value, &unfit, .header_count = record->unfit.size > 0});
 }
 
 void holding_send_letter(struct holding *holding, const struct dead_letter *letter)
@@ -223,7 +226,8 @@ void holding_send_letter(struct holding *holding, const struct dead_letter *lett
         file_sink_append(letters->sink, buffer_slice(&holding->packed));
         return;
     }
-    struct message message = {letters->outlet, 0, letter->record.key, .value = letter->record.value};
+    struct message message = {letters->outlet, 0, letter->record.key,
+                              .value = letter->record.value};
     struct header *headers;
     dead_letter_headers(letter, holding->site->options->name, &holding->arena, &headers,
                         &message.header_count);
@@ -252,7 +256,8 @@ static bool commit_files(struct holding *holding, struct error *err)
 {
     shard_state_log(holding->states[0], NOTE_PROGRESS, NULL, NULL);
     for (size_t i = 0; i <= holding->table->feed_count; i++)
-        if (!file_sink_prepare(holding->feeds[i].sink, holding->live.shards[0].progress.commit, err))
+        if (!file_sink_prepare(holding->feeds[i].sink, holding->live.shards[0].progress.commit,
+                               err))
             return false;
     fault_point("prepared");
     if (!shard_cache_checkpoint(holding->cache, true, err))
@@ -271,7 +276,8 @@ bool holding_commit(struct holding *holding, const struct definition *definition
     for (int32_t i = 0; i < holding->state_count; i++) {
         struct progress *progress = &holding->live.shards[i].progress;
         /* A shard beyond the definition's is as if new, should it be needed again. */
-        progress->commit = i < definition->shard_count || progress->repairing ? progress->commit + 1 : 0;
+        progress->commit =
+            i < definition->shard_count || progress->repairing ? progress->commit + 1 : 0;
         progress->committed_ms = clock_wall_ms();
         holding->packed.size = 0;
         progress_pack(&holding->packed, progress);

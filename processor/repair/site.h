@@ -25,7 +25,8 @@ struct site {
 
 /* Close it even if this fails. With `writes`, it fails with "state_locked" or "group_running", and
  * has then changed nothing. */
-bool site_open(struct site *site, const struct run_options *options, bool writes, struct error *err);
+bool site_open(struct site *site, const struct run_options *options, bool writes,
+               struct error *err);
 void site_close(struct site *site);
 
 /* Call it every second or so in long work. It fails if the group is no longer ours alone. */
@@ -33,7 +34,8 @@ bool site_tend(struct site *site, struct error *err);
 
 static inline struct feed_home site_home(const struct site *site)
 {
-    return (struct feed_home){site->broker ? site->options->name : NULL, site->options->state_folder};
+    return (struct feed_home){site->broker ? site->options->name : NULL,
+                              site->options->state_folder};
 }
 
 /* A new folder for a store that does not outlive the command. */
@@ -56,7 +58,7 @@ struct holding {
     const struct definition *agreed; /* NULL if it has never run here. */
     struct definition *own;          /* On files, the same. */
     struct image live;
-    bool lost;       /* Its changelog is gone, so `live` says nothing of what was published. */
+    bool lost; /* Its changelog is gone, so `live` says nothing of what was published. */
     bool inbox_lost;
 
     /* From holding_prepare. */
@@ -66,7 +68,7 @@ struct holding {
     struct held_feed *feeds; /* By feed, and then for dead letters. */
     const char **feed_topics;
     const struct feed *only_feed; /* The caller may set it: no other is written. */
-    bool feed_has_records; /* Looked up only where the table is lost. */
+    bool feed_has_records;        /* Looked up only where the table is lost. */
     struct outlet *changelog_outlet, *inbox_outlet;
     int64_t *commit_offsets;
     size_t batch_bytes, batch_keys;
@@ -81,8 +83,8 @@ struct holding {
 bool holding_open(struct holding *holding, struct site *site, const char *name, struct error *err);
 void holding_close(struct holding *holding);
 
-/* Makes ready to write the table under a definition, which it gives the pipeline's feeds and the ids
- * of the topics. It makes what topics and shards that needs, and loads `live` again. */
+/* Makes ready to write the table under a definition, which it gives the pipeline's feeds and the
+ * ids of the topics. It makes what topics and shards that needs, and loads `live` again. */
 bool holding_prepare(struct holding *holding, struct definition *definition, struct error *err);
 
 void holding_send_feed(void *holding, const struct feed_record *record);

@@ -49,11 +49,13 @@ static bool check_alone(struct site *site, struct error *err)
     for (size_t i = 0; i < count; i++) {
         if (members[i].ours)
             continue;
-        error_set(err, ERROR_FATAL, "group_running", "group \"%s\" is running", site->options->name);
+        error_set(err, ERROR_FATAL, "group_running", "group \"%s\" is running",
+                  site->options->name);
         error_detail(err, "Its member \"%s\" is on host %s.", members[i].name, members[i].host);
-        return error_hint(err, "This command needs the group stopped, and has changed nothing. Stop "
-                               "every member, and give it again. A member that was killed counts "
-                               "until its session times out.");
+        return error_hint(err,
+                          "This command needs the group stopped, and has changed nothing. Stop "
+                          "every member, and give it again. A member that was killed counts "
+                          "until its session times out.");
     }
     return true;
 }
@@ -73,8 +75,8 @@ static bool join(struct site *site, struct error *err)
 {
     struct broker *broker = site->broker;
     struct topic_spec specs[] = {
-        {{topic_of(site, NULL, TOPIC_CONTROL), 1}, TOPIC_CONTROL, .may_create = true},
-        {{topic_of(site, NULL, TOPIC_DEAD_LETTERS), 1}, TOPIC_DEAD_LETTERS, .may_create = true},
+        {{topic_of(site, NULL, TOPIC_CONTROL), .partition_count = 1}, TOPIC_CONTROL, .may_create = true},
+        {{topic_of(site, NULL, TOPIC_DEAD_LETTERS), .partition_count = 1}, TOPIC_DEAD_LETTERS, .may_create = true},
     };
     if (!check_alone(site, err) || !remote_prepare_topics(broker, specs, ARRAY_COUNT(specs), err) ||
         !check_specs(specs, ARRAY_COUNT(specs), err))
@@ -84,7 +86,8 @@ static bool join(struct site *site, struct error *err)
         if (!remote_should_retry(started_ms, err))
             return false;
     for (struct group_event event = {GROUP_QUIET, NULL, 0}; event.kind != GROUP_ASSIGNED;) {
-        if (!broker->calls->poll_group(broker, JOIN_POLL_MS, &event, err) && err->class != ERROR_RETRY)
+        if (!broker->calls->poll_group(broker, JOIN_POLL_MS, &event, err) &&
+            err->class != ERROR_RETRY)
             return false;
         if (clock_steady_ms() - started_ms > JOIN_PATIENCE_MS)
             return remote_stalled(specs[0].info.name, err);
@@ -113,8 +116,8 @@ bool site_connect(struct site *site, struct error *err)
     if (site->table_names.count)
         qsort(site->table_names.items, site->table_names.count, sizeof(char *), compare_names);
     if (!site->writes && site->table_names.count)
-        site->store = mirror_open_store(options->state_folder, options->name,
-                                        site->budget.store_bytes, err);
+        site->store =
+            mirror_open_store(options->state_folder, options->name, site->budget.store_bytes, err);
     return site->store || site->table_names.count == 0;
 }
 
@@ -138,9 +141,11 @@ bool site_tend(struct site *site, struct error *err)
 static bool wait_for_owners(struct holding *holding, int32_t count, struct error *err)
 {
     struct site *site = holding->site;
-    struct partition_offset *inboxes = arena_zeroed(&holding->arena, (size_t)count, sizeof *inboxes);
+    struct partition_offset *inboxes =
+        arena_zeroed(&holding->arena, (size_t)count, sizeof *inboxes);
     for (int32_t i = 0; i < count; i++)
-        inboxes[i] = (struct partition_offset){topic_of(site, holding->name, TOPIC_INBOX), i, 0, ""};
+        inboxes[i] =
+            (struct partition_offset){topic_of(site, holding->name, TOPIC_INBOX), i, 0, ""};
     int64_t started_ms = clock_steady_ms();
     while (!site->broker->calls->query_committed(site->broker, inboxes, (size_t)count, err))
         if (!remote_should_retry(started_ms, err))
@@ -175,10 +180,11 @@ static bool is_other(const struct topic_info *topic, const char *id)
 bool holding_follow(struct holding *holding, struct error *err)
 {
     struct site *site = holding->site;
-    const struct definition *agreed = holding->agreed = control_definition(site->control, holding->name);
+    const struct definition *agreed = holding->agreed =
+        control_definition(site->control, holding->name);
     struct topic_spec specs[] = {
-        {{topic_of(site, holding->name, TOPIC_CHANGELOG), 1}, .role = TOPIC_CHANGELOG},
-        {{topic_of(site, holding->name, TOPIC_INBOX), 1}, .role = TOPIC_INBOX},
+        {{topic_of(site, holding->name, TOPIC_CHANGELOG), .partition_count = 1}, .role = TOPIC_CHANGELOG},
+        {{topic_of(site, holding->name, TOPIC_INBOX), .partition_count = 1}, .role = TOPIC_INBOX},
     };
     if (!agreed)
         return true;
@@ -216,7 +222,8 @@ static bool take_feeds(struct holding *holding, struct definition *definition,
         counts[i] = specs[i].info.partition_count;
     feeds_revise(site_home(site), table, counts, definition);
     for (size_t i = 0; i < table->feed_count; i++) {
-        holding->feeds[i].outlet = broker->calls->open_outlet(broker, specs[i].info.name, specs[i].role);
+        holding->feeds[i].outlet =
+            broker->calls->open_outlet(broker, specs[i].info.name, specs[i].role);
         holding->feeds[i].used_count = MIN(counts[i], definition->feeds[i].partition_count);
         if ((holding->lost || !holding->agreed) && !find_feed_records(holding, &specs[i], err))
             return false;
@@ -243,7 +250,8 @@ bool holding_prepare_topics(struct holding *holding, struct definition *definiti
                                                             : TOPIC_FEED;
         specs[i].info.name = feed ? feed_target(&holding->arena, site_home(site), table, feed)
                                   : topic_of(site, table->name, specs[i].role);
-        const struct defined_feed *known = feed ? feed_find(site_home(site), table, feed, definition) : NULL;
+        const struct defined_feed *known =
+            feed ? feed_find(site_home(site), table, feed, definition) : NULL;
         specs[i].info.partition_count = known ? known->partition_count : shard_count;
         specs[i].may_create = true;
         specs[i].may_grow = !feed;
@@ -254,7 +262,8 @@ bool holding_prepare_topics(struct holding *holding, struct definition *definiti
         return false;
     definition->changelog_id = specs[0].info.id;
     definition->inbox_id = specs[1].info.id;
-    holding->changelog_outlet = broker->calls->open_outlet(broker, specs[0].info.name, TOPIC_CHANGELOG);
+    holding->changelog_outlet =
+        broker->calls->open_outlet(broker, specs[0].info.name, TOPIC_CHANGELOG);
     holding->inbox_outlet = broker->calls->open_outlet(broker, specs[1].info.name, TOPIC_INBOX);
     if (!take_feeds(holding, definition, specs + 2, err) || !restore(holding, &specs[0], err))
         return false;
@@ -273,21 +282,24 @@ static void send_changelog(void *context, struct slice key, struct slice value, 
     const struct logging *logging = context;
     struct holding *holding = logging->holding;
     struct broker *broker = holding->site->broker;
-    broker->calls->send(broker,
-                        &(struct message){holding->changelog_outlet, logging->shard, key, value,
-                                          .offset = last ? &holding->commit_offsets[logging->shard] : NULL});
+    broker->calls->send(
+        broker,
+        &(struct message){holding->changelog_outlet, logging->shard, key, value,
+                          .offset = last ? &holding->commit_offsets[logging->shard] : NULL});
 }
 
 bool holding_transact(struct holding *holding, const struct definition *definition,
                       struct error *err)
 {
     struct site *site = holding->site;
-    struct partition_offset *offsets = memory_zeroed(2 * (size_t)holding->state_count, sizeof *offsets);
+    struct partition_offset *offsets =
+        memory_zeroed(2 * (size_t)holding->state_count, sizeof *offsets);
     const char *inbox = topic_of(site, holding->name, TOPIC_INBOX);
     size_t count = 0;
     for (int32_t i = 0; i < holding->state_count; i++) {
         const struct progress *progress = &holding->live.shards[i].progress;
-        shard_state_log(holding->states[i], NOTE_PROGRESS, send_changelog, &(struct logging){holding, i});
+        shard_state_log(holding->states[i], NOTE_PROGRESS, send_changelog,
+                        &(struct logging){holding, i});
         offsets[count] = (struct partition_offset){inbox, i, progress->inbox_offset, ""};
         snprintf(offsets[count++].note, sizeof offsets->note, "%c%" PRIx64, STANDING_RUNNING,
                  (uint64_t)progress->source_offset);
@@ -295,8 +307,9 @@ bool holding_transact(struct holding *holding, const struct definition *definiti
             continue;
         struct anchor anchor = definition->anchors[i];
         if (!definition->flows[anchor.flow].once)
-            offsets[count++] = (struct partition_offset){definition->flows[anchor.flow].source,
-                                                         anchor.partition, progress->source_offset, ""};
+            offsets[count++] =
+                (struct partition_offset){definition->flows[anchor.flow].source, anchor.partition,
+                                          progress->source_offset, ""};
     }
     fault_point("prepared");
     struct outlet *refused = NULL;
@@ -305,7 +318,9 @@ bool holding_transact(struct holding *holding, const struct definition *definiti
     free(offsets);
     if (!committed) {
         if (!err->hint[0])
-            error_hint(err, "Give the command again, with the group stopped: it goes on from its last commit.");
+            error_hint(
+                err,
+                "Give the command again, with the group stopped: it goes on from its last commit.");
         return false;
     }
     fault_point("committed");
@@ -322,7 +337,8 @@ static bool append_control(struct site *site, struct buffer *message, struct err
     struct broker *broker = site->broker;
     struct outlet *outlet =
         broker->calls->open_outlet(broker, topic_of(site, NULL, TOPIC_CONTROL), TOPIC_CONTROL);
-    bool appended = remote_append(broker, &(struct message){outlet, .value = buffer_slice(message)}, err);
+    bool appended =
+        remote_append(broker, &(struct message){outlet, .value = buffer_slice(message)}, err);
     buffer_free(message);
     return appended;
 }
@@ -372,8 +388,8 @@ bool holding_read_inbox(struct holding *holding, int32_t shard,
     struct partition_offset next = {topic_of(site, holding->name, TOPIC_INBOX), shard, 0, ""};
     if (shard < holding->live.shard_count && !holding->inbox_lost)
         next.offset = holding->live.shards[shard].progress.inbox_offset;
-    bool read = !site->broker ||
-                remote_read_from(site->broker, &next, visit_mail, &(struct inbox_reading){visit, context}, err);
+    bool read = !site->broker || remote_read_from(site->broker, &next, visit_mail,
+                                                  &(struct inbox_reading){visit, context}, err);
     *end = next.offset;
     return read;
 }
