@@ -27,9 +27,9 @@ bool erasures_purge(struct store *store, struct shard_state *state, uint64_t cou
     bool purged = true;
     for (uint64_t i = copy->purged_count; purged && i < count; i++) {
         shard_state_get_note(state, note_numbered(&name, NOTE_ERASED, i), &key);
-        purged = shard_state_healthy(state, err) &&
-                 (key.size == 0 ||
-                  purge_key(store, shard_state_space(state), buffer_slice(&key), err));
+        purged =
+            shard_state_healthy(state, err) &&
+            (key.size == 0 || purge_key(store, shard_state_space(state), buffer_slice(&key), err));
     }
     buffer_free(&name);
     buffer_free(&key);

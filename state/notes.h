@@ -8,18 +8,18 @@
 
 #define NOTE_PROGRESS SLICE("P")   /* progress.h. It closes each batch in the changelog. */
 #define NOTE_DEFINITION SLICE("D") /* definition.h */
-#define NOTE_INTENT SLICE("I") /* An unfinished repair: processor/query/zones.h */
+#define NOTE_INTENT SLICE("I")     /* An unfinished repair: processor/query/zones.h */
 
 enum note_kind {
     NOTE_COLUMN = 'C',   /* ordered(number): a packed column */
     NOTE_TRUNCATE = 'T', /* ordered(number): a truncate */
     NOTE_FILE = 'F',     /* a byte for the flow, then a file's name: its mark */
     NOTE_ONCE = 'O',     /* a byte for the flow: its phase; with a file's name: where that ends */
-    NOTE_HORIZON = 'B', /* ordered(number): the stamp of a prune or of a rollback */
-    NOTE_ERASED = 'X', /* ordered(number): a key that was erased */
-    NOTE_JOURNAL = 'H', /* ordered(time) ordered(serial): a repair that was executed */
+    NOTE_HORIZON = 'B',  /* ordered(number): the stamp of a prune or of a rollback */
+    NOTE_ERASED = 'X',   /* ordered(number): a key that was erased */
+    NOTE_JOURNAL = 'H',  /* ordered(time) ordered(serial): a repair that was executed */
     NOTE_ZONE = 'Z', /* ordered(number): how to read the keys that an unfinished repair has done */
-    NOTE_MOVE = 'M',     /* a key, then a place in the log: the row that it had at a key change */
+    NOTE_MOVE = 'M', /* a key, then a place in the log: the row that it had at a key change */
 };
 
 /* Replaces the content of `name`, and returns it. */

@@ -20,7 +20,7 @@ struct progress {
     uint64_t sweep_goal;             /* Those below `sweep_cursor` have had this many. */
     struct buffer sweep_cursor;
     uint64_t redriven_through; /* The serial number of the last dead letter that was redriven. */
-    bool repairing; /* A repair is unfinished, so the shard must read nothing. */
+    bool repairing;            /* A repair is unfinished, so the shard must read nothing. */
     struct error *stop;        /* Why the shard reads no further, or NULL. */
     struct error *wait;        /* What it is waiting out, or NULL. */
 };

@@ -60,7 +60,7 @@ struct shard_copy {
     int64_t changelog_offset; /* The first changelog record that this copy lacks. */
     char changelog_id[40];    /* That topic's id. */
     int64_t synced_ms;        /* When it was last known to lack nothing, by the wall clock. */
-    uint64_t purged_count; /* Of its erased keys, those that have left the files. */
+    uint64_t purged_count;    /* Of its erased keys, those that have left the files. */
     bool partial;             /* A restore is under way, so this is no committed state. */
     bool stale;               /* The shard has gone to another member. */
 };

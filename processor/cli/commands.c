@@ -3,7 +3,9 @@
 #include "base/text.h"
 #include "processor/cli/flags.h"
 
-#define REPAIR_FLAGS (FLAG_BIT(FLAG_TABLE) | FLAG_BIT(FLAG_EXECUTE) | FLAG_BIT(FLAG_MEMORY) | FLAG_BIT(FLAG_BATCH_RECORDS))
+#define REPAIR_FLAGS                                                                               \
+    (FLAG_BIT(FLAG_TABLE) | FLAG_BIT(FLAG_EXECUTE) | FLAG_BIT(FLAG_MEMORY) |                       \
+     FLAG_BIT(FLAG_BATCH_RECORDS))
 
 const struct command commands[] = {
     {
@@ -148,7 +150,7 @@ const struct command commands[] = {
         .flags = REPAIR_FLAGS | FLAG_BIT(FLAG_FROM),
         .summary = "rebuild tables, and publish only the difference",
         .description = "It rebuilds under the present definition, up to the committed offsets.\n"
-"--from stored refolds a type 2 table's own changes, and needs no source.",
+                       "--from stored refolds a type 2 table's own changes, and needs no source.",
         .perform = command_replay,
     },
     {
@@ -159,7 +161,7 @@ const struct command commands[] = {
         .flags = REPAIR_FLAGS | FLAG_BIT(FLAG_TO),
         .summary = "take tables back, and publish the difference",
         .description = "--to a checkpoint, or --to empty, moves the offsets back too.\n"
-"--to a stamp drops a type 2 table's later changes for good.",
+                       "--to a stamp drops a type 2 table's later changes for good.",
         .perform = command_rollback,
     },
     {
@@ -170,7 +172,7 @@ const struct command commands[] = {
         .flags = FLAG_BIT(FLAG_TABLE) | FLAG_BIT(FLAG_MEMORY) | FLAG_BIT(FLAG_FROM),
         .summary = "check the store, rebuild, and print the keys that differ",
         .description = "It changes nothing, and ends with status 3 if it finds a difference.\n"
-"It rebuilds from the source, unless --from says otherwise.",
+                       "It rebuilds from the source, unless --from says otherwise.",
         .perform = command_verify,
     },
     {
@@ -181,7 +183,7 @@ const struct command commands[] = {
         .flags = REPAIR_FLAGS | FLAG_BIT(FLAG_FEED),
         .summary = "publish every row again, as an insert",
         .description = "It is for a reader that starts afresh. With a feed of its own and --feed,\n"
-"the other readers see nothing.",
+                       "the other readers see nothing.",
         .perform = command_resend,
     },
     {
@@ -202,16 +204,14 @@ const struct command commands[] = {
         .flags = FLAG_BIT(FLAG_EXECUTE),
         .summary = "remove a key's values for good",
         .description = "Give one value for each key column. It works while the pipeline runs,\n"
-"and lists the copies that are out of its reach.",
+                       "and lists the copies that are out of its reach.",
         .perform = command_erase,
     },
 };
 
 const size_t command_count = ARRAY_COUNT(commands);
 
-static const char *const unavailable[] = {
-    "sql", "export", "drop"
-};
+static const char *const unavailable[] = {"sql", "export", "drop"};
 
 bool command_is_in_group(const struct command *command, const char *group)
 {

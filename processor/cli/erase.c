@@ -1,5 +1,5 @@
-/* erase.c: asks a key's shard to forget it. A running pipeline does that by itself; for a stopped one,
- * the command runs it without reading its sources. */
+/* erase.c: asks a key's shard to forget it. A running pipeline does that by itself; for a stopped
+ * one, the command runs it without reading its sources. */
 #include <dirent.h>
 #include <stdlib.h>
 
@@ -31,19 +31,23 @@ struct erasure {
     struct arena arena;
 };
 
-static bool count_rows(struct erasure *erasure, struct view *view, const struct table_view *stored, struct error *err)
+static bool count_rows(struct erasure *erasure, struct view *view, const struct table_view *stored,
+                       struct error *err)
 {
-    struct scan *scan = scan_open(view, stored, &(struct scan_filter){.key = erasure->key.key}, err);
+    struct scan *scan =
+        scan_open(view, stored, &(struct scan_filter){.key = erasure->key.key}, err);
     for (struct scan_row row; scan && scan_next(scan, &row);)
         erasure->row_count++;
     return scan && scan_close(scan, err);
 }
 
-#define ADD_COPY(erasure, ...) LIST_PUSH((erasure)->copies, arena_format(&(erasure)->arena, __VA_ARGS__))
+#define ADD_COPY(erasure, ...)                                                                     \
+    LIST_PUSH((erasure)->copies, arena_format(&(erasure)->arena, __VA_ARGS__))
 
 static void list_checkpoints(struct erasure *erasure)
 {
-    const char *folder = arena_format(&erasure->arena, "%s/checkpoints", call_text(erasure->call, FLAG_STATE));
+    const char *folder =
+        arena_format(&erasure->arena, "%s/checkpoints", call_text(erasure->call, FLAG_STATE));
     struct dirent **items = NULL;
     int count = scandir(folder, &items, NULL, alphasort);
     for (int i = 0; i < count; i++) {
@@ -54,7 +58,8 @@ static void list_checkpoints(struct erasure *erasure)
     free(items);
 }
 
-static bool list_copies(struct erasure *erasure, struct view *view, const struct table_view *stored, struct error *err)
+static bool list_copies(struct erasure *erasure, struct view *view, const struct table_view *stored,
+                        struct error *err)
 {
     const struct table *table = erasure->table;
     struct feed_home home = {view->broker ? view->name : NULL, view->state_folder};
@@ -66,11 +71,14 @@ static bool list_copies(struct erasure *erasure, struct view *view, const struct
     if (table_view_count(stored, COUNT_DEAD_LETTERS))
         ADD_COPY(erasure, "dead letters in %s",
                  view->broker ? topic_name(&erasure->arena, view->name, NULL, TOPIC_DEAD_LETTERS)
-                              : folder_name(&erasure->arena, view->state_folder, table->name, TOPIC_DEAD_LETTERS));
+                              : folder_name(&erasure->arena, view->state_folder, table->name,
+                                            TOPIC_DEAD_LETTERS));
     struct horizons horizons = {0};
-    bool listed = notes_visit(view->store, stored->shards[0].space, NOTE_HORIZON, horizons_load, &horizons, err);
+    bool listed = notes_visit(view->store, stored->shards[0].space, NOTE_HORIZON, horizons_load,
+                              &horizons, err);
     for (size_t i = 0; i < horizons.count; i++)
-        if (horizons.items[i].archive[0] && (i == 0 || strcmp(horizons.items[i].archive, horizons.items[i - 1].archive) != 0))
+        if (horizons.items[i].archive[0] &&
+            (i == 0 || strcmp(horizons.items[i].archive, horizons.items[i - 1].archive) != 0))
             ADD_COPY(erasure, "archives in %s/%s", horizons.items[i].archive, table->name);
     horizons_free(&horizons);
     list_checkpoints(erasure);
@@ -78,24 +86,31 @@ static bool list_copies(struct erasure *erasure, struct view *view, const struct
     if (view->broker) {
         ADD_COPY(erasure, "topic %s, until Kafka has compacted it",
                  topic_name(&erasure->arena, view->name, table->name, TOPIC_CHANGELOG));
-        ADD_COPY(erasure, "other state folders that have held shard %d, until they follow it again", (int)erasure->key.shard);
+        ADD_COPY(erasure, "other state folders that have held shard %d, until they follow it again",
+                 (int)erasure->key.shard);
     }
     return listed;
 }
 
-static bool find_key(struct erasure *erasure, struct view *view, struct table_view *stored, struct error *err)
+static bool find_key(struct erasure *erasure, struct view *view, struct table_view *stored,
+                     struct error *err)
 {
     const struct call *call = erasure->call;
     struct found_key *keys = NULL;
     size_t count = 0;
-    if (!lookup_known_keys(view, stored, call->operands + 2, call->operand_count - 2, &keys, &count, err))
+    if (!lookup_known_keys(view, stored, call->operands + 2, call->operand_count - 2, &keys, &count,
+                           err))
         return false;
     if (count == 0) {
-        error_set(err, ERROR_FATAL, "key_unknown", "table \"%s\" has never had that key", stored->name);
-        return error_hint(err, "Check its spelling with `tideline dump`. A key that has yet to be read cannot be erased.");
+        error_set(err, ERROR_FATAL, "key_unknown", "table \"%s\" has never had that key",
+                  stored->name);
+        return error_hint(err, "Check its spelling with `tideline dump`. A key that has yet to be "
+                               "read cannot be erased.");
     }
     if (count > 1)
-        log_warning("%zu keys are spelled so, and the one with numbers is meant. Give a string in double quotes.", count);
+        log_warning("%zu keys are spelled so, and the one with numbers is meant. Give a string in "
+                    "double quotes.",
+                    count);
     erasure->key = (struct found_key){arena_copy(&erasure->arena, keys->key), keys->shard};
     erasure->erased_before = stored->shards[keys->shard].progress.counts[COUNT_ERASED];
     return true;
@@ -108,14 +123,17 @@ static bool send_request(struct erasure *erasure, struct view *view, struct erro
     mail_pack(&packed, &(struct mail){MAIL_ERASE, .asker_key = erasure->key.key});
     struct slice mail = cell_of_buffer(&erasure->arena, &packed);
     if (!broker)
-        return requests_add(view->state_folder, &(struct request){erasure->table->name, mail}, 1, err);
+        return requests_add(view->state_folder, &(struct request){erasure->table->name, mail}, 1,
+                            err);
     struct group_member *members = NULL;
     size_t count = 0;
     if (!remote_list_members(broker, &view->arena, &members, &count, err))
         return false;
     erasure->group_runs = count > 0;
     const char *inbox = topic_name(&view->arena, view->name, erasure->table->name, TOPIC_INBOX);
-    return remote_append(broker, &(struct message){broker->calls->open_outlet(broker, inbox, TOPIC_INBOX), erasure->key.shard, .value = mail},
+    return remote_append(broker,
+                         &(struct message){broker->calls->open_outlet(broker, inbox, TOPIC_INBOX),
+                                           erasure->key.shard, .value = mail},
                          err);
 }
 
@@ -126,28 +144,33 @@ static bool prepare(struct erasure *erasure, struct view *view, struct error *er
         return false;
     erasure->table = stored_match(erasure->pipeline, stored, &erasure->arena);
     if (!erasure->table) {
-        error_set(err, ERROR_USAGE, "table_unknown", "the pipeline has no table \"%s\"", stored->name);
-        return error_hint(err, "Give the pipeline that writes it, or remove all of it with `tideline drop`.");
+        error_set(err, ERROR_USAGE, "table_unknown", "the pipeline has no table \"%s\"",
+                  stored->name);
+        return error_hint(
+            err, "Give the pipeline that writes it, or remove all of it with `tideline drop`.");
     }
     if (!view->broker && !view_is_of_files(view)) {
         error_set(err, ERROR_USAGE, "brokers_needed", "the table's changelog is in Kafka");
         return error_hint(err, "Add -b BROKERS --name %s.", view->name);
     }
-    return conflict_check(erasure->table, stored->definition, err) && count_rows(erasure, view, stored, err) &&
-           list_copies(erasure, view, stored, err) &&
+    return conflict_check(erasure->table, stored->definition, err) &&
+           count_rows(erasure, view, stored, err) && list_copies(erasure, view, stored, err) &&
            (!call_has(erasure->call, FLAG_EXECUTE) || send_request(erasure, view, err));
 }
 
 static bool look_if_done(const struct erasure *erasure, bool *done, struct error *err)
 {
     struct view *view = stored_open(erasure->call, err);
-    const struct table_view *stored = view ? stored_read_table(view, erasure->table->name, err) : NULL;
+    const struct table_view *stored =
+        view ? stored_read_table(view, erasure->table->name, err) : NULL;
     const char **requests = NULL;
     size_t request_count = 0;
     /* On files, the request goes once the store is purged. */
-    bool looked = stored && (view->broker || requests_list(view->state_folder, &view->arena, &requests, &request_count, err));
-    *done = looked && stored->definition && erasure->key.shard < stored->definition->shard_count &&
-            stored->shards[erasure->key.shard].progress.counts[COUNT_ERASED] > erasure->erased_before;
+    bool looked = stored && (view->broker || requests_list(view->state_folder, &view->arena,
+                                                           &requests, &request_count, err));
+    *done =
+        looked && stored->definition && erasure->key.shard < stored->definition->shard_count &&
+        stored->shards[erasure->key.shard].progress.counts[COUNT_ERASED] > erasure->erased_before;
     for (size_t i = 0; *done && i < request_count; i++) {
         struct request *held = NULL;
         size_t count = 0;
@@ -163,23 +186,28 @@ static bool carry_out(const struct erasure *erasure, struct error *err)
     struct run_options options = stored_run_options(erasure->call, erasure->pipeline);
     options.once = options.quiet = options.holds = true;
     site_clear_scratch(options.state_folder);
-    if (!erasure->group_runs && !run_pipeline(&options, err) && !error_is(err, "state_locked") && !error_is(err, "table_stopped"))
+    if (!erasure->group_runs && !run_pipeline(&options, err) && !error_is(err, "state_locked") &&
+        !error_is(err, "table_stopped"))
         return false;
     bool done = false;
-    for (int64_t started_ms = clock_steady_ms(); clock_steady_ms() - started_ms < PATIENCE_MS; clock_sleep_ms(PAUSE_MS)) {
+    for (int64_t started_ms = clock_steady_ms(); clock_steady_ms() - started_ms < PATIENCE_MS;
+         clock_sleep_ms(PAUSE_MS)) {
         if (!look_if_done(erasure, &done, err))
             return false;
         if (done)
             return true;
     }
-    error_set(err, ERROR_FATAL, "erasure_pending", "the erasure is requested, but table \"%s\" has not carried it out",
+    error_set(err, ERROR_FATAL, "erasure_pending",
+              "the erasure is requested, but table \"%s\" has not carried it out",
               erasure->table->name);
-    return error_hint(err, "It will as soon as it runs. `tideline status` says why it does not, and lists the erasure once it is done.");
+    return error_hint(err, "It will as soon as it runs. `tideline status` says why it does not, "
+                           "and lists the erasure once it is done.");
 }
 
 static void print_outcome(struct erasure *erasure)
 {
-    static const char *const names[] = {"table", "executed", "inserts", "updates", "deletes", "out_of_reach"};
+    static const char *const names[] = {"table",   "executed", "inserts",
+                                        "updates", "deletes",  "out_of_reach"};
     const struct call *call = erasure->call;
     bool for_eyes = call_output(call) == OUTPUT_TABLE;
     struct buffer copies = {0};

@@ -36,7 +36,8 @@ static void list_tables(struct job *job)
     const struct view *checkpoint = job->repair.checkpoint;
     for (size_t i = 0; i < job->site.table_names.count; i++) {
         const char *name = job->site.table_names.items[i];
-        struct table_view stored = {name, .definition = (struct definition *)control_definition(job->site.control, name)};
+        struct table_view stored = {
+            name, .definition = (struct definition *)control_definition(job->site.control, name)};
         add_table(job, stored_match(job->pipeline, &stored, &job->arena));
     }
     for (size_t i = 0; checkpoint && i < checkpoint->tables.count; i++)
@@ -49,8 +50,9 @@ static bool choose_tables(struct job *job, struct error *err)
     list_tables(job);
     if (job->tables.count == 0) {
         error_set(err, ERROR_FATAL, "state_missing", "nothing is stored for the pipeline's tables");
-        return error_hint(err, "Check --state, or -b and --name. State that was lost comes back with "
-                               "`rollback --to CHECKPOINT`.");
+        return error_hint(err,
+                          "Check --state, or -b and --name. State that was lost comes back with "
+                          "`rollback --to CHECKPOINT`.");
     }
     const char **names = arena_zeroed(&job->arena, job->tables.count, sizeof *names);
     for (size_t i = 0; only && i < job->tables.count; i++) {
@@ -65,19 +67,23 @@ static bool choose_tables(struct job *job, struct error *err)
         return true;
     const char *nearest = text_nearest(slice_of(only), names, job->tables.count);
     error_set(err, ERROR_USAGE, "table_unknown", "the pipeline has no stored table \"%s\"", only);
-    return nearest ? error_hint(err, "Did you mean \"%s\"?", nearest) : error_hint(err, "`tideline status` lists the tables.");
+    return nearest ? error_hint(err, "Did you mean \"%s\"?", nearest)
+                   : error_hint(err, "`tideline status` lists the tables.");
 }
 
 /* `*recovered` is whether the table had first to be brought back. */
-static bool repair_once(struct job *job, const struct table *table, bool *recovered, struct error *err)
+static bool repair_once(struct job *job, const struct table *table, bool *recovered,
+                        struct error *err)
 {
     struct holding holding;
     bool done = holding_open(&holding, &job->site, table->name, err);
     holding.table = table;
     *recovered = job->site.broker && !holding.live.definition;
     if (done && holding.lost && job->repair.checkpoint)
-        log_info("table \"%s\": its changelog is lost. It is rebuilt from the checkpoint up to the group's offsets, "
-                 "which the feed has already", table->name);
+        log_info("table \"%s\": its changelog is lost. It is rebuilt from the checkpoint up to the "
+                 "group's offsets, "
+                 "which the feed has already",
+                 table->name);
     repair_report_begin(&job->report, table->name);
     done = done && repair_table(&job->repair, &holding, err);
     if (done)
@@ -92,7 +98,8 @@ static bool repair_one(struct job *job, const struct table *table, struct error 
     if (repair_once(job, table, &recovered, err))
         return !recovered || job->repair.kind != REPAIR_ROLLBACK || !job->site.writes ||
                repair_once(job, table, &recovered, err);
-    if (job->tables.count == 1 || !(error_is(err, "no_history") || error_is(err, "table_unknown") || error_is(err, "feed_unknown")))
+    if (job->tables.count == 1 || !(error_is(err, "no_history") || error_is(err, "table_unknown") ||
+                                    error_is(err, "feed_unknown")))
         return false;
     log_warning("%s, so it is left as it is", err->message);
     return true;
@@ -111,9 +118,10 @@ static bool conclude(struct job *job, struct error *err)
         log_info("the store is sound, and equals its rebuilt copy");
         return true;
     }
-    error_set(err, ERROR_FATAL, ERROR_DIFFERENCE_FOUND, "found %" PRIu64 " difference%s", job->report.finding_count,
-              job->report.finding_count == 1 ? "" : "s");
-    return error_hint(err, "`tideline replay` with the same --from makes the table equal to the rebuilt one.");
+    error_set(err, ERROR_FATAL, ERROR_DIFFERENCE_FOUND, "found %" PRIu64 " difference%s",
+              job->report.finding_count, job->report.finding_count == 1 ? "" : "s");
+    return error_hint(
+        err, "`tideline replay` with the same --from makes the table equal to the rebuilt one.");
 }
 
 static bool perform(struct job *job, const char *checkpoint, struct error *err)
@@ -122,10 +130,12 @@ static bool perform(struct job *job, const char *checkpoint, struct error *err)
     job->pipeline = pipeline_load(call->operands[0], err);
     if (!job->pipeline)
         return false;
-    if (checkpoint && !(job->repair.checkpoint = checkpoint_open(call_text(call, FLAG_STATE), checkpoint, err)))
+    if (checkpoint &&
+        !(job->repair.checkpoint = checkpoint_open(call_text(call, FLAG_STATE), checkpoint, err)))
         return false;
     if (checkpoint && view_is_of_files(job->repair.checkpoint) != job->pipeline->reads_files) {
-        error_set(err, ERROR_USAGE, "repair_refused", "the checkpoint is of a pipeline that reads %s",
+        error_set(err, ERROR_USAGE, "repair_refused",
+                  "the checkpoint is of a pipeline that reads %s",
                   job->pipeline->reads_files ? "topics" : "files");
         return error_hint(err, "Its offsets mean nothing here.");
     }
@@ -141,7 +151,8 @@ static bool perform(struct job *job, const char *checkpoint, struct error *err)
     return done;
 }
 
-static bool run_job(const struct call *call, struct repair repair, const char *checkpoint, struct error *err)
+static bool run_job(const struct call *call, struct repair repair, const char *checkpoint,
+                    struct error *err)
 {
     static const enum flag_id shown[] = {FLAG_FROM, FLAG_TO, FLAG_BEFORE, FLAG_ARCHIVE, FLAG_FEED};
     struct buffer command = {0};
@@ -161,24 +172,31 @@ static bool run_job(const struct call *call, struct repair repair, const char *c
     return done;
 }
 
-static const char *required(const struct call *call, enum flag_id id, const char *choices, struct error *err)
+static const char *required(const struct call *call, enum flag_id id, const char *choices,
+                            struct error *err)
 {
     if (call_text(call, id))
         return call_text(call, id);
-    error_set(err, ERROR_USAGE, "flag_missing", "%s needs %s", call->command->name, flag_table[id].name);
+    error_set(err, ERROR_USAGE, "flag_missing", "%s needs %s", call->command->name,
+              flag_table[id].name);
     error_hint(err, "Give %s %s.", flag_table[id].name, choices);
     return NULL;
 }
 
-static bool run_from(const struct call *call, enum repair_kind kind, const char *from, struct error *err)
+static bool run_from(const struct call *call, enum repair_kind kind, const char *from,
+                     struct error *err)
 {
-    enum repair_base base = strcmp(from, "stored") == 0 ? BASE_STORED : strcmp(from, "source") == 0 ? BASE_SOURCE : BASE_CHECKPOINT;
-    return run_job(call, (struct repair){.kind = kind, .base = base}, base == BASE_CHECKPOINT ? from : NULL, err);
+    enum repair_base base = strcmp(from, "stored") == 0   ? BASE_STORED
+                            : strcmp(from, "source") == 0 ? BASE_SOURCE
+                                                          : BASE_CHECKPOINT;
+    return run_job(call, (struct repair){.kind = kind, .base = base},
+                   base == BASE_CHECKPOINT ? from : NULL, err);
 }
 
 bool command_replay(const struct call *call, struct error *err)
 {
-    const char *from = required(call, FLAG_FROM, "stored, source, or a checkpoint's name or path", err);
+    const char *from =
+        required(call, FLAG_FROM, "stored, source, or a checkpoint's name or path", err);
     return from && run_from(call, REPAIR_REPLAY, from, err);
 }
 
@@ -205,13 +223,15 @@ bool command_rollback(const struct call *call, struct error *err)
 
 bool command_resend(const struct call *call, struct error *err)
 {
-    return run_job(call, (struct repair){.kind = REPAIR_RESEND, .feed = call_text(call, FLAG_FEED)}, NULL, err);
+    return run_job(call, (struct repair){.kind = REPAIR_RESEND, .feed = call_text(call, FLAG_FEED)},
+                   NULL, err);
 }
 
 bool command_prune(const struct call *call, struct error *err)
 {
-    struct repair repair = {.kind = REPAIR_PRUNE,
-                            .stamp = required(call, FLAG_BEFORE, "the stamp before which history is to go", err),
-                            .archive = call_text(call, FLAG_ARCHIVE)};
+    struct repair repair = {
+        .kind = REPAIR_PRUNE,
+        .stamp = required(call, FLAG_BEFORE, "the stamp before which history is to go", err),
+        .archive = call_text(call, FLAG_ARCHIVE)};
     return repair.stamp && run_job(call, repair, NULL, err);
 }

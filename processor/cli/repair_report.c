@@ -5,8 +5,9 @@
 
 #define SAMPLES_OF_A_KIND 3
 
-static const char *const summary_names[] = {"table",  "executed",     "inserts", "updates", "deletes",
-                                            "pruned", "dead_letters", "archive", "samples"};
+static const char *const summary_names[] = {"table",        "executed", "inserts",
+                                            "updates",      "deletes",  "pruned",
+                                            "dead_letters", "archive",  "samples"};
 static const char *const finding_names[] = {"table", "key", "finding"};
 
 static bool is_for_eyes(const struct repair_report *report)
@@ -19,7 +20,9 @@ static void keep_sample(void *context, const struct definition *definition, stru
 {
     (void)definition, (void)key;
     struct repair_report *report = context;
-    size_t kind = difference->kind == DIFFERENCE_INSERT ? 0 : difference->kind == DIFFERENCE_UPDATE ? 1 : 2;
+    size_t kind = difference->kind == DIFFERENCE_INSERT   ? 0
+                  : difference->kind == DIFFERENCE_UPDATE ? 1
+                                                          : 2;
     if (report->sample_counts[kind]++ >= SAMPLES_OF_A_KIND)
         return;
     buffer_append_byte(&report->samples, report->samples.size ? ',' : '[');
@@ -31,7 +34,8 @@ static void keep_sample(void *context, const struct definition *definition, stru
     buffer_append_byte(&report->shown, '\n');
 }
 
-static void print_finding(void *context, const struct definition *definition, struct slice key, const char *finding)
+static void print_finding(void *context, const struct definition *definition, struct slice key,
+                          const char *finding)
 {
     struct repair_report *report = context;
     report->key.size = 0;
@@ -57,22 +61,26 @@ static void print_difference(void *context, const struct definition *definition,
     if (slice_equal(key, buffer_slice(&report->last_key)))
         return;
     buffer_set(&report->last_key, key);
-    print_finding(report, definition, key,
-                  difference->kind == DIFFERENCE_INSERT   ? "the table lacks a row that the rebuilt one has"
-                  : difference->kind == DIFFERENCE_DELETE ? "the table has a row that the rebuilt one lacks"
-                                                          : "a row differs from the rebuilt one");
+    print_finding(
+        report, definition, key,
+        difference->kind == DIFFERENCE_INSERT   ? "the table lacks a row that the rebuilt one has"
+        : difference->kind == DIFFERENCE_DELETE ? "the table has a row that the rebuilt one lacks"
+                                                : "a row differs from the rebuilt one");
 }
 
-void repair_report_open(struct repair_report *report, const struct call *call, struct repair *repair, bool executes)
+void repair_report_open(struct repair_report *report, const struct call *call,
+                        struct repair *repair, bool executes)
 {
     bool verifies = repair->kind == REPAIR_VERIFY;
-    *report = (struct repair_report){call, printer_new(call->out, call_output(call)), .executes = executes};
+    *report = (struct repair_report){call, printer_new(call->out, call_output(call)),
+                                     .executes = executes};
     repair->witness = (struct witness){verifies ? print_difference : keep_sample, report};
     repair->report = print_finding;
     if (verifies)
         printer_add_names(report->printer, finding_names, ARRAY_COUNT(finding_names));
     else
-        printer_add_names(report->printer, summary_names, ARRAY_COUNT(summary_names) - is_for_eyes(report));
+        printer_add_names(report->printer, summary_names,
+                          ARRAY_COUNT(summary_names) - is_for_eyes(report));
 }
 
 void repair_report_begin(struct repair_report *report, const char *table)

@@ -18,7 +18,8 @@ struct repair_report {
 };
 
 /* Makes the report the repair's witness. */
-void repair_report_open(struct repair_report *report, const struct call *call, struct repair *repair, bool executes);
+void repair_report_open(struct repair_report *report, const struct call *call,
+                        struct repair *repair, bool executes);
 void repair_report_begin(struct repair_report *report, const char *table);
 void repair_report_end(struct repair_report *report, const struct repair *repair);
 void repair_report_close(struct repair_report *report);

@@ -30,13 +30,14 @@ enum table_field {
 };
 
 static const char *const table_names[TABLE_FIELD_COUNT] = {
-    "table",        "scd_type", "state", "rows",    "versions", "lag",
-    "committed_at", "counts",   "error", "partial", "repairs", "shards",   "files",
+    "table",  "scd_type", "state",   "rows",    "versions", "lag",   "committed_at",
+    "counts", "error",    "partial", "repairs", "shards",   "files",
 };
 static const char *const shard_names[] = {"shard", "source", "partition", "offset",
                                           "end",   "lag",    "state"};
 static const char *const file_names[] = {"name", "bytes", "lines"};
-static const char *const repair_names[] = {"at", "command", "inserts", "updates", "deletes", "pruned"};
+static const char *const repair_names[] = {"at",      "command", "inserts",
+                                           "updates", "deletes", "pruned"};
 static const char *const error_names[] = {"code", "message", "detail", "hint"};
 
 struct report {
@@ -191,9 +192,11 @@ static struct slice files_cell(const struct report *report)
 static void fill_repair(const struct report *report, size_t index, struct slice *cells)
 {
     const struct journal_entry *entry = &report->journal.items[index];
-    const uint64_t counts[] = {entry->counts.inserts, entry->counts.updates, entry->counts.deletes, entry->counts.pruned};
+    const uint64_t counts[] = {entry->counts.inserts, entry->counts.updates, entry->counts.deletes,
+                               entry->counts.pruned};
     struct buffer at = {0};
-    instant_write(&at, (struct instant){entry->time_ms / 1000, (int32_t)(entry->time_ms % 1000 * 1000000)});
+    instant_write(
+        &at, (struct instant){entry->time_ms / 1000, (int32_t)(entry->time_ms % 1000 * 1000000)});
     cells[0] = cell_of_buffer(report->arena, &at);
     cells[1] = cell_of_text(report->arena, entry->command);
     for (size_t i = 0; i < ARRAY_COUNT(counts); i++)
@@ -329,7 +332,8 @@ static bool make_reports(struct view *view, struct report *reports, struct error
         if (!view_list_files(view, table, &report->files, &report->file_count, err))
             return false;
         for (int32_t shard = 0; shard < report->shard_count; shard++)
-            if (table->shards[shard].present && !journal_load(&report->journal, view->store, table->shards[shard].space, err))
+            if (table->shards[shard].present &&
+                !journal_load(&report->journal, view->store, table->shards[shard].space, err))
                 return false;
     }
     return true;

@@ -33,12 +33,12 @@ static enum part part_of(struct slice line)
         const char *lead;
         enum part part;
     } leads[] = {
-        {"STORED AS ", PART_TYPE},       {"KEYS ", PART_KEYS},
-        {"-- KEYS", PART_KEYS},          {"TRACK HISTORY ", PART_TRACKING},
-        {"deletes = ", PART_DELETES},    {"surrogate_key = ", PART_SURROGATE},
-        {"FROM ", PART_SOURCES},         {"SEQUENCE BY ", PART_SEQUENCE},
-        {"COLUMNS TO ", PART_RULES},     {PICK_LEAD, PART_PICKS},
-        {"COLUMN ", PART_DECLARED},      {"new_columns = ", PART_DECLARED},
+        {"STORED AS ", PART_TYPE},    {"KEYS ", PART_KEYS},
+        {"-- KEYS", PART_KEYS},       {"TRACK HISTORY ", PART_TRACKING},
+        {"deletes = ", PART_DELETES}, {"surrogate_key = ", PART_SURROGATE},
+        {"FROM ", PART_SOURCES},      {"SEQUENCE BY ", PART_SEQUENCE},
+        {"COLUMNS TO ", PART_RULES},  {PICK_LEAD, PART_PICKS},
+        {"COLUMN ", PART_DECLARED},   {"new_columns = ", PART_DECLARED},
     };
     for (size_t i = 0; i < ARRAY_COUNT(leads); i++)
         if (slice_starts_with(line, slice_of(leads[i].lead)))
@@ -70,7 +70,8 @@ static struct pick read_pick(struct slice text, struct arena *arena)
     bool quoted = false;
     for (size_t i = 0; i < text.size; i++) {
         struct slice rest = slice_after(text, i);
-        if (quoted && (slice_starts_with(rest, SLICE("``")) || slice_starts_with(rest, SLICE("$${")))) {
+        if (quoted &&
+            (slice_starts_with(rest, SLICE("``")) || slice_starts_with(rest, SLICE("$${")))) {
             buffer_append_byte(&name, (unsigned char)text.data[i++]);
         } else if (text.data[i] == '`') {
             if (quoted)
@@ -88,8 +89,9 @@ static struct pick read_pick(struct slice text, struct arena *arena)
 /* A star leaves these out, unless the row itself has them. */
 static bool may_be_metadata(struct slice name)
 {
-    static const char *const names[] = {"_op",    "_commit_timestamp", "_position", "_commit_version",
-                                        "_topic", "_partition",        "_offset",   "_timestamp"};
+    static const char *const names[] = {
+        "_op",    "_commit_timestamp", "_position", "_commit_version",
+        "_topic", "_partition",        "_offset",   "_timestamp"};
     for (size_t i = 0; i < ARRAY_COUNT(names); i++)
         if (text_equal_folded(name, slice_of(names[i])))
             return true;
@@ -158,13 +160,14 @@ struct impact impact_of(const char *stored, const struct table *table)
         .sources = !slice_starts_with(is[PART_SOURCES], was[PART_SOURCES]),
         .flows = before.flow_count != now.flow_count,
         .rules = differs[PART_RULES],
-        .declared = differs[PART_DECLARED] && meaning_compare(stored, meaning.data) > MEANING_WIDENED,
+        .declared =
+            differs[PART_DECLARED] && meaning_compare(stored, meaning.data) > MEANING_WIDENED,
         .widened = differs[PART_PICKS] && !narrowed,
         .narrowed = narrowed,
         .tracking = differs[PART_TRACKING],
         .deletes = differs[PART_DELETES],
-        .deletes_lost =
-            differs[PART_DELETES] && slice_starts_with(was[PART_DELETES], SLICE("deletes = 'ignore'")),
+        .deletes_lost = differs[PART_DELETES] &&
+                        slice_starts_with(was[PART_DELETES], SLICE("deletes = 'ignore'")),
         .surrogate_lost = differs[PART_SURROGATE] && was[PART_SURROGATE].size,
     };
     for (size_t i = 0; i < PART_COUNT; i++) {
@@ -182,10 +185,10 @@ const char *impact_needs_source(const struct impact *impact, const struct table 
            : impact->sources || impact->flows ? "its sources have changed"
            : impact->keys                     ? "its KEYS have changed"
            : impact->sequence                 ? "its SEQUENCE BY has changed"
-           : impact->rules          ? "a rule that reads the source's records has changed"
-           : impact->widened        ? "COLUMNS picks what was not stored"
-           : impact->declared       ? "its declared columns have changed"
-           : impact->deletes_lost   ? "its deletes were ignored, and so not stored"
-           : impact->surrogate_lost ? "its surrogate key has changed"
-                                    : NULL;
+           : impact->rules                    ? "a rule that reads the source's records has changed"
+           : impact->widened                  ? "COLUMNS picks what was not stored"
+           : impact->declared                 ? "its declared columns have changed"
+           : impact->deletes_lost             ? "its deletes were ignored, and so not stored"
+           : impact->surrogate_lost           ? "its surrogate key has changed"
+                                              : NULL;
 }

@@ -41,8 +41,8 @@ static bool accept_message(void *context, const struct record *message, struct e
     if (!dead_letter_from_message(&letter, message, &collection->scratch))
         collection->foreign_count++;
     else if ((!collection->only || strcmp(letter.table, collection->only->name) == 0) &&
-             (collection->all || letter.serial >
-                 control_redriven(collection->view->control, letter.table, letter.shard)))
+             (collection->all || letter.serial > control_redriven(collection->view->control,
+                                                                  letter.table, letter.shard)))
         keep(collection, &letter);
     return true;
 }
@@ -182,7 +182,8 @@ static int compare_letters(const void *left, const void *right)
     return (a->serial > b->serial) - (a->serial < b->serial);
 }
 
-static bool list(struct collection collection, struct dead_letter **letters, size_t *count, struct error *err)
+static bool list(struct collection collection, struct dead_letter **letters, size_t *count,
+                 struct error *err)
 {
     struct view *view = collection.view;
     bool listed = collect(&collection, err);

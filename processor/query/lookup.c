@@ -35,7 +35,8 @@ struct key_search {
     LIST(struct found_key) found;
 };
 
-static bool find_prefix(const struct key_search *search, int32_t shard, bool *occurs, struct error *err)
+static bool find_prefix(const struct key_search *search, int32_t shard, bool *occurs,
+                        struct error *err)
 {
     struct slice prefix = buffer_slice(&search->prefix);
     if (!search->without_changes) {
@@ -44,7 +45,8 @@ static bool find_prefix(const struct key_search *search, int32_t shard, bool *oc
         *occurs = change_walk_next(&walk);
         return change_walk_close(&walk, err);
     }
-    struct store_cursor *cursor = store_cursor_new(search->view->store, search->table->shards[shard].space, FAMILY_HEAD);
+    struct store_cursor *cursor =
+        store_cursor_new(search->view->store, search->table->shards[shard].space, FAMILY_HEAD);
     struct slice key;
     struct slice head;
     store_cursor_seek(cursor, prefix);
@@ -94,7 +96,8 @@ static int compare_found(const void *a, const void *b)
     return slice_compare(((const struct found_key *)a)->key, ((const struct found_key *)b)->key);
 }
 
-static bool find_keys(struct key_search search, struct found_key **keys, size_t *count, struct error *err)
+static bool find_keys(struct key_search search, struct found_key **keys, size_t *count,
+                      struct error *err)
 {
     struct view *view = search.view;
     const struct table_view *table = search.table;
@@ -122,13 +125,15 @@ static bool find_keys(struct key_search search, struct found_key **keys, size_t 
 bool lookup_keys(struct view *view, const struct table_view *table, const char *const *words,
                  size_t word_count, struct found_key **keys, size_t *count, struct error *err)
 {
-    return find_keys((struct key_search){view, table, words, .word_count = word_count}, keys, count, err);
+    return find_keys((struct key_search){view, table, words, .word_count = word_count}, keys, count,
+                     err);
 }
 
 bool lookup_known_keys(struct view *view, const struct table_view *table, const char *const *words,
                        size_t word_count, struct found_key **keys, size_t *count, struct error *err)
 {
-    return find_keys((struct key_search){view, table, words, word_count, .without_changes = true}, keys, count, err);
+    return find_keys((struct key_search){view, table, words, word_count, .without_changes = true},
+                     keys, count, err);
 }
 
 struct stamp_field {

@@ -16,7 +16,8 @@ bool lookup_keys(struct view *view, const struct table_view *table, const char *
 
 /* The same, with the keys of which nothing but a memory is left. */
 bool lookup_known_keys(struct view *view, const struct table_view *table, const char *const *words,
-                       size_t word_count, struct found_key **keys, size_t *count, struct error *err);
+                       size_t word_count, struct found_key **keys, size_t *count,
+                       struct error *err);
 
 /* Appends the sort form of a stamp: a number, a timestamp, a date or text, and for a STRUCT a JSON
  * object or a list with commas. Fails with an ERROR_USAGE in type 1, and for a stamp of another

@@ -37,7 +37,8 @@ struct mirror {
     size_t watched_count;
 };
 
-static struct store *open_store(const char *folder, const char *name, size_t memory_bytes, struct error *err)
+static struct store *open_store(const char *folder, const char *name, size_t memory_bytes,
+                                struct error *err)
 {
     struct store *store;
     int64_t started_ms = clock_steady_ms();
@@ -59,7 +60,8 @@ static struct store *open_store(const char *folder, const char *name, size_t mem
     return store;
 }
 
-struct store *mirror_open_store(const char *state_folder, const char *name, size_t memory_bytes, struct error *err)
+struct store *mirror_open_store(const char *state_folder, const char *name, size_t memory_bytes,
+                                struct error *err)
 {
     char *folder = memory_format("%s/mirror", state_folder);
     struct store *store = open_store(folder, name, memory_bytes, err);
@@ -136,7 +138,8 @@ static bool begin(struct mirror *mirror, struct follower *follower, struct error
     if (!restore->state)
         return false;
     if (!restore_begin(restore, clock_wall_ms(), err)) {
-        if (mirror->exact || !error_is(err, "state_ahead") || !shard_state_wipe(restore->state, err))
+        if (mirror->exact || !error_is(err, "state_ahead") ||
+            !shard_state_wipe(restore->state, err))
             return false;
         if (!restore_begin(restore, clock_wall_ms(), err))
             return false;
@@ -217,7 +220,8 @@ static bool handle_silence(struct mirror *mirror, int64_t waited_ms, struct erro
         struct follower *follower = &mirror->followers.items[i];
         if (follower->watched && follower->held && !mirror->exact && !settle(mirror, follower, err))
             return false;
-        if (follower->watched && waited_ms > (mirror->exact ? TRANSACTION_PATIENCE_MS : REMOTE_PATIENCE_MS))
+        if (follower->watched &&
+            waited_ms > (mirror->exact ? TRANSACTION_PATIENCE_MS : REMOTE_PATIENCE_MS))
             return remote_stalled(follower->restore.changelog->info.name, err);
     }
     return true;
@@ -298,8 +302,9 @@ static bool purge_erased(const struct mirror *mirror, struct error *err)
         if (!restore->done)
             continue;
         shard_state_get_note(restore->state, NOTE_PROGRESS, &note);
-        purged = progress_unpack(&progress, buffer_slice(&note), err) &&
-                 erasures_purge(mirror->view->store, restore->state, progress.counts[COUNT_ERASED], err);
+        purged =
+            progress_unpack(&progress, buffer_slice(&note), err) &&
+            erasures_purge(mirror->view->store, restore->state, progress.counts[COUNT_ERASED], err);
     }
     progress_free(&progress);
     buffer_free(&note);
@@ -338,11 +343,13 @@ bool mirror_restore(const struct mirror_job *job, struct error *err)
 {
     struct view view = {.store = job->store, .broker = job->broker};
     struct table_view table = {.name = job->table};
-    struct mirror mirror = {&view, job->exact, .cache = shard_cache_new(job->store, job->cache_bytes)};
+    struct mirror mirror = {&view, job->exact,
+                            .cache = shard_cache_new(job->store, job->cache_bytes)};
     for (int32_t i = 0; i < job->changelog->info.partition_count; i++)
-        LIST_PUSH(mirror.followers,
-                  (struct follower){.restore = {.changelog = job->changelog, .partition = i, .repaired = job->repaired},
-                                    .table = &table});
+        LIST_PUSH(mirror.followers, (struct follower){.restore = {.changelog = job->changelog,
+                                                                  .partition = i,
+                                                                  .repaired = job->repaired},
+                                                      .table = &table});
     bool restored = begin_all(&mirror, err) && drain(&mirror, err) && purge_erased(&mirror, err);
     if (restored && table.unreadable) {
         *err = *table.unreadable;

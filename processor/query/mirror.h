@@ -12,7 +12,8 @@
 bool mirror_follow(struct view *view, struct table_view *only, struct error *err);
 
 /* Opens the mirror's store, waiting a little for its lock. */
-struct store *mirror_open_store(const char *state_folder, const char *name, size_t memory_bytes, struct error *err);
+struct store *mirror_open_store(const char *state_folder, const char *name, size_t memory_bytes,
+                                struct error *err);
 
 /* The same following, of all partitions of one changelog into any store. */
 struct mirror_job {
@@ -21,7 +22,8 @@ struct mirror_job {
     size_t cache_bytes;
     const char *table;
     const struct topic_spec *changelog;
-    bool exact; /* For a writer: it waits out open transactions, and a copy that is ahead is an error. */
+    bool exact;    /* For a writer: it waits out open transactions, and a copy that is ahead is an
+                      error. */
     bool repaired; /* As in restore.h. */
 };
 

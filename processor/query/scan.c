@@ -165,11 +165,13 @@ static bool add_shard(struct scan *scan, const struct view *view, const struct t
     shard->places = arena_zeroed(&shard->zones.arena, shard->zones.count, sizeof *shard->places);
     for (size_t zone = 0; zone < shard->zones.count; zone++) {
         const struct columns *columns = &shard->zones.items[zone].columns;
-        shard->places[zone] = arena_zeroed(&shard->zones.arena, columns->count, sizeof **shard->places);
+        shard->places[zone] =
+            arena_zeroed(&shard->zones.arena, columns->count, sizeof **shard->places);
         for (size_t i = 0; i < columns->count; i++) {
             struct slice name = columns->items[i].name;
             size_t place = columns_find(&scan->columns, name);
-            shard->places[zone][i] = place == NO_COLUMN ? columns_add(&scan->columns, name, false) : place;
+            shard->places[zone][i] =
+                place == NO_COLUMN ? columns_add(&scan->columns, name, false) : place;
         }
     }
     return true;

@@ -83,14 +83,16 @@ static bool load_shard(struct view *view, struct shard_view *shard, uint32_t spa
 }
 
 /* Rows of two kinds, or in two sets of shards, cannot be shown as one table. */
-static bool load_repair(struct view *view, struct table_view *table, uint32_t space, struct error *err)
+static bool load_repair(struct view *view, struct table_view *table, uint32_t space,
+                        struct error *err)
 {
     struct zones zones;
     bool loaded = zones_load(&zones, view->store, space, err);
     if (loaded && zones.intent.done.command) {
         struct error *why = arena_alloc(&view->arena, sizeof *why);
         error_set(why, ERROR_TABLE, "repair_unfinished", "a repair is under way, or was cut short");
-        error_hint(why, "Unless it is running, give `%s` again, with --execute.", zones.intent.done.command);
+        error_hint(why, "Unless it is running, give `%s` again, with --execute.",
+                   zones.intent.done.command);
         table->unfinished = why;
     }
     for (size_t i = 0; loaded && table->unfinished && i < zones.count; i++) {
@@ -118,7 +120,8 @@ bool view_load_shards(struct view *view, struct table_view *table,
             !load_shard(view, &table->shards[stored->index], stored->space, err))
             return false;
         if (usable && stored->index < table->definition->shard_count && !table->unfinished &&
-            table->shards[stored->index].progress.repairing && !load_repair(view, table, stored->space, err))
+            table->shards[stored->index].progress.repairing &&
+            !load_repair(view, table, stored->space, err))
             return false;
     }
     return true;

@@ -70,11 +70,12 @@ static const struct whole_row *find_twin(const struct whole_rows *rows, size_t *
 static void emit(struct fold *fold, enum difference_kind kind, const struct side *side,
                  const struct whole_row *row, const struct whole_row *old, bool late)
 {
+    struct stamp old_end = old ? old->end : (struct stamp){NO_SLICE, NO_SLICE};
     fold_emit(fold,
               (struct difference){kind, row->row, row->start, row->end,
                                   .cause = side->entries->items[row->last].effective, .late = late,
                                   .old_row = old ? old->row : NO_SLICE,
-                                  .old_end = old ? old->end : (struct stamp){0}},
+                                  .old_end = old_end},
               old && old->end.sort.size == 0);
 }
 

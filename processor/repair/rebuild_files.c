@@ -123,7 +123,8 @@ static bool is_path_of(const char *path, const struct read_file *file)
 }
 
 /* The records are all of one file, which is the current one or a later one. */
-static bool take_records(struct flow_reading *reading, size_t *next, size_t count, struct error *err)
+static bool take_records(struct flow_reading *reading, size_t *next, size_t count,
+                         struct error *err)
 {
     while (*next + 1 < reading->files.count &&
            !is_path_of(reading->records->source, reading->files.items[*next]))

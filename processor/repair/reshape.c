@@ -48,11 +48,13 @@ static bool keep_truncate(void *context, struct slice name, struct slice value, 
 static bool is_cut_off(const struct reshape *reshape, struct stamp stamp, struct origin origin)
 {
     return (reshape->cutoff.size && slice_compare(stamp.sort, reshape->cutoff) > 0) ||
-           (reshape->cutoffs && horizons_bar(reshape->cutoffs, HORIZON_CUTOFF, &(struct change){.stamp = stamp, .origin = origin}));
+           (reshape->cutoffs && horizons_bar(reshape->cutoffs, HORIZON_CUTOFF,
+                                             &(struct change){.stamp = stamp, .origin = origin}));
 }
 
 bool frame_make(struct frame *frame, const struct table *table, const struct definition *definition,
-                const struct image *image, int32_t shard, const struct reshape *reshape, struct error *err)
+                const struct image *image, int32_t shard, const struct reshape *reshape,
+                struct error *err)
 {
     *frame = (struct frame){.fold = {.columns = &frame->columns,
                                      .truncates = &frame->truncates,
@@ -67,8 +69,8 @@ bool frame_make(struct frame *frame, const struct table *table, const struct def
     struct buffer packed = {0};
     for (size_t i = 0; i < frame->packed_truncates.count; i++) {
         buffer_set(&packed, frame->packed_truncates.items[i]);
-        if (frame->fold.ignores_deletes ||
-            is_cut_off(reshape, stored->truncates.items[i].stamp, stored->truncates.items[i].origin))
+        if (frame->fold.ignores_deletes || is_cut_off(reshape, stored->truncates.items[i].stamp,
+                                                      stored->truncates.items[i].origin))
             truncate_withdraw(&packed);
         frame->packed_truncates.items[i] =
             arena_copy(&frame->truncates.arena, buffer_slice(&packed));

@@ -6,10 +6,10 @@
 #include "processor/repair/layout.h"
 
 struct reshape {
-    bool refolds;        /* The keys were folded under other rules than the frames'. */
-    struct slice cutoff; /* Changes after this stamp go. */
+    bool refolds;                   /* The keys were folded under other rules than the frames'. */
+    struct slice cutoff;            /* Changes after this stamp go. */
     const struct horizons *cutoffs; /* And so do those that these bar. May be NULL. */
-    struct slice floor;  /* Deletes and no-ops before this stamp go. */
+    struct slice floor;             /* Deletes and no-ops before this stamp go. */
 
     struct layouts layouts;
     struct whole_rows rows;
@@ -25,10 +25,11 @@ struct frame {
     uint64_t counts[COUNT_KINDS]; /* Unread: the fold needs somewhere to count. */
 };
 
-/* Makes the frame that a shard has under the table's present definition. It withdraws the truncates that are cut off. The image need not have the shard. Free it even if this
- * fails. */
+/* Makes the frame that a shard has under the table's present definition. It withdraws the truncates
+ * that are cut off. The image need not have the shard. Free it even if this fails. */
 bool frame_make(struct frame *frame, const struct table *table, const struct definition *definition,
-                const struct image *image, int32_t shard, const struct reshape *reshape, struct error *err);
+                const struct image *image, int32_t shard, const struct reshape *reshape,
+                struct error *err);
 void frame_free(struct frame *frame);
 
 /* Puts a key's rows into the frame's columns, and leaves of its entries what the reshape and its

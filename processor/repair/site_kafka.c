@@ -75,8 +75,12 @@ static bool join(struct site *site, struct error *err)
 {
     struct broker *broker = site->broker;
     struct topic_spec specs[] = {
-        {{topic_of(site, NULL, TOPIC_CONTROL), .partition_count = 1}, TOPIC_CONTROL, .may_create = true},
-        {{topic_of(site, NULL, TOPIC_DEAD_LETTERS), .partition_count = 1}, TOPIC_DEAD_LETTERS, .may_create = true},
+        {{topic_of(site, NULL, TOPIC_CONTROL), .partition_count = 1},
+         TOPIC_CONTROL,
+         .may_create = true},
+        {{topic_of(site, NULL, TOPIC_DEAD_LETTERS), .partition_count = 1},
+         TOPIC_DEAD_LETTERS,
+         .may_create = true},
     };
     if (!check_alone(site, err) || !remote_prepare_topics(broker, specs, ARRAY_COUNT(specs), err) ||
         !check_specs(specs, ARRAY_COUNT(specs), err))
@@ -183,7 +187,8 @@ bool holding_follow(struct holding *holding, struct error *err)
     const struct definition *agreed = holding->agreed =
         control_definition(site->control, holding->name);
     struct topic_spec specs[] = {
-        {{topic_of(site, holding->name, TOPIC_CHANGELOG), .partition_count = 1}, .role = TOPIC_CHANGELOG},
+        {{topic_of(site, holding->name, TOPIC_CHANGELOG), .partition_count = 1},
+         .role = TOPIC_CHANGELOG},
         {{topic_of(site, holding->name, TOPIC_INBOX), .partition_count = 1}, .role = TOPIC_INBOX},
     };
     if (!agreed)

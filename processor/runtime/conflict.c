@@ -63,8 +63,8 @@ static bool is_bearable(const struct definition *stored, const char *meaning)
            !strstr(stored->meaning, MEANING_OTHERS "'ignore'");
 }
 
-static bool refuse(const struct table *table, const struct definition *stored, enum meaning_change change, const char *difference,
-                   struct error *err)
+static bool refuse(const struct table *table, const struct definition *stored,
+                   enum meaning_change change, const char *difference, struct error *err)
 {
     error_set(err, ERROR_USAGE, "definition_changed",
               "table \"%s\" is stored under another definition", table->name);
@@ -73,11 +73,13 @@ static bool refuse(const struct table *table, const struct definition *stored, e
     bool refolds = change == MEANING_ALTERED && !impact_needs_source(&impact, table);
     return error_hint(
         err,
-        "%s Put the definition back, or apply it with\n`tideline replay PIPELINE --table %s --from %s`.",
+        "%s Put the definition back, or apply it with\n`tideline replay PIPELINE --table %s --from "
+        "%s`.",
         change == MEANING_COLUMN_ADDED
             ? "Stored rows may hold a newly declared column in another form, or may have dropped "
               "it. Only a table that has had new_columns = 'stop' from its start can declare more."
-            : "The stored rows would change their meaning.", table->name, refolds ? "stored" : "source");
+            : "The stored rows would change their meaning.",
+        table->name, refolds ? "stored" : "source");
 }
 
 /* Offsets are kept even where no row is, so the sources must stay. */

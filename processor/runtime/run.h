@@ -18,7 +18,7 @@ struct run_options {
     const char *name;                   /* The group; "" on files. */
     struct schema_registry registry;
     bool once;
-    bool holds; /* With `once`: it reads no source, and only does what has been asked of it. */
+    bool holds;    /* With `once`: it reads no source, and only does what has been asked of it. */
     bool quiet;    /* No progress line. */
     FILE *dry_run; /* If not NULL, the feed is printed here and nothing is stored. */
     int threads;

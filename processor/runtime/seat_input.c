@@ -160,8 +160,9 @@ void seat_start_inputs(struct seat *seat)
     seat->source.stopped = seat->inbox.stopped = seat->source.gone = seat->inbox.gone = false;
     shard_set_stop(seat->shard, NULL);
     /* An offset beyond the end is read too, so that the broker says that it is not there. */
-    if (seat_reads_once(seat) || seat->worker->setup.holds ? !seat_source_ended(seat)
-                              : progress->source_offset != source_end(seat))
+    if (seat_reads_once(seat) || seat->worker->setup.holds
+            ? !seat_source_ended(seat)
+            : progress->source_offset != source_end(seat))
         reader_start(&seat->source.reader);
     reader_start(&seat->inbox.reader);
 }

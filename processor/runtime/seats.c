@@ -157,9 +157,8 @@ static bool take_changelog(struct reader *reader, const struct delivery *deliver
 static bool begin_restore(struct seat *seat, int64_t end, struct error *err)
 {
     struct worker *worker = seat->worker;
-    seat->restore =
-        (struct restore){seat->state, &seat->table->changelog, seat->index, end,
- .repaired = seat->table->definition->generation > 0};
+    seat->restore = (struct restore){seat->state, &seat->table->changelog, seat->index, end,
+                                     .repaired = seat->table->definition->generation > 0};
     if (!restore_begin(&seat->restore, worker->setup.wall_ms(), err))
         return absorb(seat, err);
     seat->phase = seat->restore.done ? SEAT_RESTORED : SEAT_RESTORING;

@@ -54,8 +54,9 @@ static bool check_repaired(const struct shard *shard, struct error *err)
         return true;
     error_set(err, ERROR_TABLE, "repair_unfinished", "a repair of table \"%s\" was cut short",
               shard->setup.table->name);
-    return error_hint(err, "Give its command again, which `tideline status` shows. Nothing is lost, "
-                           "and nothing is published twice.");
+    return error_hint(err,
+                      "Give its command again, which `tideline status` shows. Nothing is lost, "
+                      "and nothing is published twice.");
 }
 
 static bool load_notes(struct shard *shard, struct error *err)

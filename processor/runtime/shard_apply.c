@@ -107,7 +107,8 @@ void shard_apply(struct shard *shard, int64_t now_ms)
             shard->feeds.in_use = job->edition;
         if (job->mail && job->mail->kind == MAIL_ERASE) {
             /* A repair may have moved the key since the command looked. */
-            if (route_shard(shard->setup.definition, job->mail->asker_key, &shard->key) == shard->setup.index)
+            if (route_shard(shard->setup.definition, job->mail->asker_key, &shard->key) ==
+                shard->setup.index)
                 shard_erase(shard, job->mail->asker_key);
             else
                 shard_post(shard, job, job->mail->asker_key, job->mail);

@@ -99,7 +99,8 @@ void shard_erase(struct shard *shard, struct slice key)
         difference->row = identity_of(shard, difference->row);
         difference->old_row = identity_of(shard, difference->old_row);
     }
-    struct journal_entry done = {fold->now_ms, "erase", .counts.deletes = emit_deletes(shard, &entries)};
+    struct journal_entry done = {fold->now_ms, "erase",
+                                 .counts.deletes = emit_deletes(shard, &entries)};
     for (size_t i = 0; fold->scd_type == 2 && i < entries.count; i++)
         shard_state_put_entry(state, slot, entries.items[i].order, NO_SLICE);
 
