@@ -24,7 +24,7 @@ struct config {
 
 /* Only closed segments are compacted or deleted, so ours close sooner than the default's gigabyte
  * or week. A segment must still hold the largest message. */
-static const struct config role_configs[][5] = {
+static const struct config role_configs[][6] = {
     [TOPIC_FEED] = {{0}},
     [TOPIC_UPSERTS] = {{"cleanup.policy", "compact", false}},
     [TOPIC_DEAD_LETTERS] = {{"cleanup.policy", "delete", false},
@@ -32,6 +32,8 @@ static const struct config role_configs[][5] = {
                             {"retention.bytes", "-1", false}},
     [TOPIC_CHANGELOG] = {{"cleanup.policy", "compact", true},
                          {"delete.retention.ms", TEXT_OF(TOMBSTONE_RETENTION_MS), false},
+                         /* So that erased values do go. */
+                         {"max.compaction.lag.ms", TEXT_OF(TOMBSTONE_RETENTION_MS), false},
                          {"segment.bytes", "134217728", false},
                          {"segment.ms", "14400000", false}},
     [TOPIC_INBOX] = {{"cleanup.policy", "delete", true},

@@ -194,5 +194,5 @@ bool route_check(const struct definition *definition, const struct record *recor
     }
     return error_hint(err,
                       "Set repartition = 'true' on the source, and run again. The table goes on "
-                      "from here, with all that it has.");
+                      "from here, with all that it has. `tideline replay PIPELINE --from source` does that too.");
 }

@@ -90,7 +90,7 @@ static bool check_changelog(const struct definition *definition, const struct to
     error_set(err, ERROR_TABLE, "changelog_lost", "topic \"%s\" %s", info->name,
               info->partition_count ? "has been deleted and made again" : "does not exist");
     return error_hint(err, "It held the table's rows. A member's state folder can still be read "
-                           "without -b; rebuild the table under a new --name.");
+                           "without -b; `tideline replay --from CHECKPOINT` brings it back.");
 }
 
 static void add_followers(struct mirror *mirror, struct table_view *table,

@@ -9,7 +9,6 @@ void intent_pack(struct buffer *out, const struct intent *intent)
 {
     journal_entry_pack(out, &intent->done);
     pack_fixed(out, intent->fingerprint);
-    buffer_append_byte(out, intent->rebuilds);
     buffer_append_byte(out, intent->adopts);
     buffer_append_byte(out, intent->silent);
     pack_varint(out, intent->archived_count);
@@ -24,7 +23,6 @@ static bool intent_unpack(struct intent *intent, struct slice packed, struct are
     struct unpacker in = {.rest = arena_copy(arena, packed)};
     intent->done = journal_entry_unpack(&in, arena);
     intent->fingerprint = unpack_fixed(&in);
-    intent->rebuilds = unpack_byte(&in);
     intent->adopts = unpack_byte(&in);
     intent->silent = unpack_byte(&in);
     intent->archived_count = unpack_varint(&in);

@@ -18,7 +18,6 @@
 struct intent {
     struct journal_entry done; /* So far. Its command is NULL if there is no intent. */
     uint64_t fingerprint;      /* Of the command and the definition that it was given. */
-    bool rebuilds;
     bool adopts; /* The table had no state, so it takes the numbers of the rebuilt one. */
     bool silent; /* And its feed has the rows already. */
     uint64_t archived_count, archived_sum;

@@ -165,7 +165,6 @@ static void inherit(struct graft *graft)
     const struct intent *earlier = image_intent(&holding->live);
     struct intent *intent = &graft->intent;
     bool resumes = graft_resumes(graft);
-    intent->rebuilds = graft->target;
     intent->adopts = earlier ? earlier->adopts : graft->target && !holding->live.definition;
     intent->silent = earlier ? earlier->silent : intent->adopts && holding->feed_has_records;
     if (earlier && earlier->fingerprint == intent->fingerprint)

@@ -22,7 +22,7 @@ static bool take_control(struct reader *reader, const struct delivery *deliverie
                   reader->stream->topic, (long long)worker->control_offset);
         return error_hint(err,
                           "Check that this user may read it. It holds the tables' definitions: "
-                          "if its records were deleted, rebuild under a new --name.");
+                          "if its records were deleted, delete it, and use `tideline replay --from CHECKPOINT`.");
     }
 }
 

@@ -204,7 +204,7 @@ void feeds_warn(struct feed_home home, const struct table *table, const struct d
         if (feed_is_partial(home, table, &table->feeds[i], stored))
             log_warning("%s lacks the changes that the table read without it, so it does not give "
                         "the whole table, and may update or delete rows that it never had. For a "
-                        "whole feed, build the table again under another name.",
+                        "whole feed, use `tideline resend`.",
                         label_of(&arena, table, &table->feeds[i]));
     arena_free(&arena);
 }

@@ -222,12 +222,11 @@ static void explain(const struct seat *seat, const struct seat_input *input, int
     if (expired && input == &seat->source)
         error_hint(
             why,
-            "Raise the topic's retention.ms, and rebuild the table from a new snapshot, under "
-            "another name.\nOr accept that those changes are lost, and go on from the oldest "
+            "Raise the topic's retention.ms, take a new snapshot, set the source's start to when it began, and use `tideline rollback PIPELINE --to empty`.\nOr accept that those changes are lost, and go on from the oldest "
             "record with\n`tideline dead-letters skip PIPELINE --at %s:%d:%" PRId64 " --execute`.",
             stream->topic, stream->partition, offset);
     else if (expired || offset > newest)
-        error_hint(why, "Rebuild the table from a new snapshot, under another name.");
+        error_hint(why, "Go back to before the loss with `tideline rollback`, or rebuild with `tideline replay`.");
     else
         error_hint(why, "Check that this user may read the topic, and run again.");
 }

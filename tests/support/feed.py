@@ -12,9 +12,13 @@ FIELDS = ("__change", "__seq", "__stamp", "__late")
 
 
 class Feed:
-    """`partitions` is that of the feed's topic, or None for a feed in files, whose records have no key."""
+    """`partitions` is that of the feed's topic, or None for a feed in files, whose records have no key.
 
-    def __init__(self, records: Iterable[Record], keys: Sequence[str], scd_type: int, partitions: int | None) -> None:
+    Unless it is `dense`, __seq need only rise. The deletes of an `erased` key need not have its row.
+    """
+
+    def __init__(self, records: Iterable[Record], keys: Sequence[str], scd_type: int, partitions: int | None, dense: bool = True, erased: Sequence[object] = ()) -> None:
+        self._dense, self._erased = dense, [canonical([key]) for key in erased]
         self.values: list[Row] = []
         self.by_key: dict[str, list[Row]] = defaultdict(list)
         self._keys = list(keys)
@@ -58,7 +62,8 @@ class Feed:
 
     def _apply(self, value: Row) -> None:
         earlier = self.by_key[self._key(value)]
-        assert value["__seq"] == len(earlier) + 1, f"__seq should be {len(earlier) + 1}: {value}"
+        lowest = earlier[-1]["__seq"] + 1 if earlier else 1
+        assert value["__seq"] == lowest or (value["__seq"] > lowest and not self._dense), f"not __seq {lowest}: {value}"
         earlier.append(value)
         self.values.append(value)
 
@@ -70,7 +75,7 @@ class Feed:
             assert stored is not None, f"a {value['__change']} for a row that does not exist: {value}"
             same = canonical_row(row) == canonical_row(stored)
             if value["__change"] == "D":
-                assert same, f"a D without the stored row {stored}: {value}"
+                assert same or self._key(value) in self._erased, f"a D without the stored row {stored}: {value}"
                 return
             assert not same, f"a U that changes nothing: {value}"
         self._rows[identity] = row

@@ -17,7 +17,7 @@ from support.feed import Feed
 from support.kafka import Kafka
 from support.product import KILLED, Process, Result, Status, Tideline
 from support.records import Record, plain
-from support.values import Row, assert_same_rows, canonical_rows, dumps
+from support.values import Row, assert_same_rows, canonical_rows, dumps, load_lines, loads
 from support.waiting import PATIENCE_SECONDS, wait_until
 
 T = TypeVar("T")
@@ -63,8 +63,12 @@ class Job(ABC):
     def add_rows(self, rows: Iterable[Row], source: str = "src", keys: tuple[str, ...] = ("id",)) -> None: ...
 
     @abstractmethod
-    def feed(self, scd_type: int = 1, keys: Sequence[str] = ("id",), table: str = "t") -> Feed:
+    def feed(self, scd_type: int = 1, keys: Sequence[str] = ("id",), table: str = "t", **rules: Any) -> Feed:
         """Reads and checks the committed feed."""
+
+    @abstractmethod
+    def feed_values(self, table: str = "t") -> list[Row]:
+        """Reads it unchecked."""
 
     @abstractmethod
     def output_size(self, table: str = "t") -> int:
@@ -167,13 +171,16 @@ class FileJob(Job):
     def feed_files(self, table: str = "t") -> list[Path]:
         return sorted((self.state / "feed" / table).glob("*.jsonl"))
 
-    def feed(self, scd_type: int = 1, keys: Sequence[str] = ("id",), table: str = "t") -> Feed:
+    def feed_values(self, table: str = "t") -> list[Row]:
+        return [value for path in self.feed_files(table) for value in load_lines(path.read_text())]
+
+    def feed(self, scd_type: int = 1, keys: Sequence[str] = ("id",), table: str = "t", **rules: Any) -> Feed:
         records = []
         for path in self.feed_files(table):
             text = path.read_bytes()
             assert text.endswith(b"\n"), f"{path} is empty or cut short"
             records += [Record(None, line) for line in text[:-1].split(b"\n")]
-        return Feed(records, keys, scd_type, None)
+        return Feed(records, keys, scd_type, None, **rules)
 
     def output_size(self, table: str = "t") -> int:
         return len(self.feed_files(table))
@@ -227,9 +234,12 @@ class KafkaJob(Job):
     def add_rows(self, rows: Iterable[Row], source: str = "src", keys: tuple[str, ...] = ("id",)) -> None:
         self.add((plain(row, keys) for row in rows), source)
 
-    def feed(self, scd_type: int = 1, keys: Sequence[str] = ("id",), table: str = "t") -> Feed:
+    def feed_values(self, table: str = "t") -> list[Row]:
+        return [loads(record.value) for record in self.kafka.read(self.own_topic("feed", table))]
+
+    def feed(self, scd_type: int = 1, keys: Sequence[str] = ("id",), table: str = "t", **rules: Any) -> Feed:
         topic = self.own_topic("feed", table)
-        return Feed(self.kafka.read(topic), keys, scd_type, self.kafka.partitions(topic))
+        return Feed(self.kafka.read(topic), keys, scd_type, self.kafka.partitions(topic), **rules)
 
     def output_size(self, table: str = "t") -> int:
         topic = self.own_topic("feed", table)
