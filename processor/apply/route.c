@@ -192,7 +192,8 @@ bool route_check(const struct definition *definition, const struct record *recor
     } else {
         return true;
     }
-    return error_hint(err,
-                      "Set repartition = 'true' on the source, and run again. The table goes on "
-                      "from here, with all that it has. `tideline replay PIPELINE --from source` does that too.");
+    return error_hint(
+        err,
+        "Set repartition = 'true' on the source, and run again. The table goes on "
+        "from here, with all that it has. `tideline replay PIPELINE --from source` does that too.");
 }

@@ -23,8 +23,8 @@ static bool refuse_local(const struct view *view, const struct table_view *table
 
 static bool check_table(const struct view *view, const struct table_view *table, struct error *err)
 {
-    if (table->unreadable) {
-        *err = *table->unreadable;
+    if (table->unfinished || table->unreadable) {
+        *err = table->unfinished ? *table->unfinished : *table->unreadable;
         return error_locate(err, "cannot copy table \"%s\"", table->name);
     }
     if (!view_check_whole(view, table, err))

@@ -74,8 +74,7 @@ static void emit(struct fold *fold, enum difference_kind kind, const struct side
     fold_emit(fold,
               (struct difference){kind, row->row, row->start, row->end,
                                   .cause = side->entries->items[row->last].effective, .late = late,
-                                  .old_row = old ? old->row : NO_SLICE,
-                                  .old_end = old_end},
+                                  .old_row = old ? old->row : NO_SLICE, .old_end = old_end},
               old && old->end.sort.size == 0);
 }
 

@@ -20,9 +20,10 @@ static bool take_control(struct reader *reader, const struct delivery *deliverie
     default:
         error_set(err, ERROR_FATAL, "control_lost", "cannot read topic \"%s\" from offset %lld",
                   reader->stream->topic, (long long)worker->control_offset);
-        return error_hint(err,
-                          "Check that this user may read it. It holds the tables' definitions: "
-                          "if its records were deleted, delete it, and use `tideline replay --from CHECKPOINT`.");
+        return error_hint(
+            err,
+            "Check that this user may read it. It holds the tables' definitions: "
+            "if its records were deleted, delete it, and use `tideline replay --from CHECKPOINT`.");
     }
 }
 

@@ -232,11 +232,11 @@ bool commit_checkpoint(struct worker *worker, struct error *err)
     if (!shard_cache_checkpoint(worker->cache, false, err))
         return false;
     fault_point("checkpointed");
-    worker->uncheckpointed = false;
     for (size_t i = 0; i < worker->seats.count; i++)
         if (worker->seats.items[i]->shard &&
             !shard_note_checkpoint(worker->seats.items[i]->shard, err))
             return false;
+    worker->uncheckpointed = false;
     trim_inboxes(worker);
     return true;
 }

@@ -83,7 +83,8 @@ bool restore_accept(struct restore *restore, const struct delivery *delivery, in
         error_set(err, ERROR_TABLE, "changelog_lost",
                   "cannot read topic \"%s\" partition %d from offset %" PRId64,
                   restore->changelog->info.name, restore->partition, restore->offset);
-        return error_hint(err, "Check that this user may read the topic. If it was deleted or its "
-                               "records were, delete it, and use `tideline replay --from CHECKPOINT`.");
+        return error_hint(err,
+                          "Check that this user may read the topic. If it was deleted or its "
+                          "records were, delete it, and use `tideline replay --from CHECKPOINT`.");
     }
 }

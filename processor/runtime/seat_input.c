@@ -220,13 +220,16 @@ static void explain(const struct seat *seat, const struct seat_input *input, int
                                 : "the broker will not deliver it");
     error_detail(why, "The broker has offsets %" PRId64 " to %" PRId64 ".", oldest, newest);
     if (expired && input == &seat->source)
-        error_hint(
-            why,
-            "Raise the topic's retention.ms, take a new snapshot, set the source's start to when it began, and use `tideline rollback PIPELINE --to empty`.\nOr accept that those changes are lost, and go on from the oldest "
-            "record with\n`tideline dead-letters skip PIPELINE --at %s:%d:%" PRId64 " --execute`.",
-            stream->topic, stream->partition, offset);
+        error_hint(why,
+                   "Raise the topic's retention.ms, take a new snapshot, set the source's start to "
+                   "when it began, and use `tideline rollback PIPELINE --to empty`.\nOr accept "
+                   "that those changes are lost, and go on from the oldest "
+                   "record with\n`tideline dead-letters skip PIPELINE --at %s:%d:%" PRId64
+                   " --execute`.",
+                   stream->topic, stream->partition, offset);
     else if (expired || offset > newest)
-        error_hint(why, "Go back to before the loss with `tideline rollback`, or rebuild with `tideline replay`.");
+        error_hint(why, "Go back to before the loss with `tideline rollback`, or rebuild with "
+                        "`tideline replay`.");
     else
         error_hint(why, "Check that this user may read the topic, and run again.");
 }

@@ -44,7 +44,8 @@ static bool check_stored_definition(struct shard *shard, struct error *err)
     error_set(err, ERROR_TABLE, "definition_lost",
               "table \"%s\" was stored under a definition that the control topic no longer has",
               agreed->table);
-    return error_hint(err, "The control topic was deleted or replaced. Bring the table back with `tideline replay --from CHECKPOINT`.");
+    return error_hint(err, "The control topic was deleted or replaced. Bring the table back with "
+                           "`tideline replay --from CHECKPOINT`.");
 }
 
 static bool check_repaired(const struct shard *shard, struct error *err)

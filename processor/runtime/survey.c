@@ -10,7 +10,8 @@
 #include "processor/runtime/member.h"
 
 #define REBUILD_HINT                                                                               \
-    "To fill the table anew from what the topic has now, use `tideline rollback PIPELINE --to empty`."
+    "To fill the table anew from what the topic has now, use `tideline rollback PIPELINE --to "    \
+    "empty`."
 
 /* What one survey has found of one table. */
 struct finding {
@@ -117,7 +118,8 @@ static bool check_source(const struct finding *finding, uint32_t flow, struct er
     error_detail(problem, "A key's changes can now be in two partitions. Those without a log "
                           "position or a sequence of their own may be read out of order.");
     return error_hint(problem, "Set repartition = 'true' on the source, and run again. The table "
-                               "goes on from here, with all that it has. Or spread its keys over all partitions with `tideline replay PIPELINE --from source`.");
+                               "goes on from here, with all that it has. Or spread its keys over "
+                               "all partitions with `tideline replay PIPELINE --from source`.");
 }
 
 static void check_once_source(const struct finding *finding, uint32_t flow)
@@ -174,7 +176,9 @@ static bool check_own_topic(const struct topic_info *topic, const char *id, stru
               topic->partition_count ? " and recreated" : "");
     error_detail(problem, "It held part of the table's state. `dump` without -b still shows what a "
                           "state folder has.");
-    return error_hint(problem, "Bring the table back with `tideline replay PIPELINE --from CHECKPOINT`. Without a checkpoint, build it again under another name.");
+    return error_hint(problem,
+                      "Bring the table back with `tideline replay PIPELINE --from CHECKPOINT`. "
+                      "Without a checkpoint, build it again under another name.");
 }
 
 static void check_own_topics(struct worker *worker, struct finding *finding)

@@ -134,6 +134,7 @@ def test_an_unfinished_repair_stops_the_table_and_is_taken_up_where_it_stopped(j
     repairs.attempt(job, "resend", "--batch-records", 2, "--execute", **options)
     assert "resend" in job.status()["error"]["hint"]
     job.run(status=1).assert_error("repair_unfinished")
+    job.command("checkpoint", "create", "half", status=1).assert_error("repair_unfinished")
     repairs.attempt(job, "prune", "--before", 2, "--execute", status=1).assert_error("resend")
     assert repairs.counts(repairs.execute(job, "resend")) == (16, 0, 0)
     job.run()
@@ -158,7 +159,11 @@ def test_rows_of_another_kind_all_go_before_the_new_ones_come(job, kind, fault):
     assert len(rows) == (16 if kind == "keys" else 8)
     repaired = [value for value in job.feed_values() if value["__late"]]
     for operation, want in (("D", old), ("I", rows)):
-        sent = [without(value, "__change", "__seq", "__stamp", "__late") for value in repaired if value["__change"] == operation]
+        sent = [
+            without(value, "__change", "__seq", "__stamp", "__late")
+            for value in repaired
+            if value["__change"] == operation
+        ]
         assert_same_rows(sent, want)
     if not job.connection:
         assert "".join(value["__change"] for value in repaired) == "D" * 16 + "I" * len(rows)
@@ -224,7 +229,9 @@ def test_what_was_not_stored_cannot_be_replayed_from_the_store(files, before, af
 
 def test_deletes_and_truncates_can_be_ignored_after_the_fact(files):
     files.define(flow("KEYS (id)", 2))
-    files.add([postgres("c", {"id": 1, "v": "a"}, 1), postgres("d", {"id": 1}, 2), postgres("c", {"id": 1, "v": "a"}, 3)])
+    files.add(
+        [postgres("c", {"id": 1, "v": "a"}, 1), postgres("d", {"id": 1}, 2), postgres("c", {"id": 1, "v": "a"}, 3)]
+    )
     files.add([postgres("t", None, 4)])
     files.run()
     files.define("CREATE STREAMING TABLE t TBLPROPERTIES ('deletes' = 'ignore');" + flow("KEYS (id)", 2))

@@ -241,7 +241,9 @@ def test_a_person_must_be_erased(job, recipe, scd_type, running):
     assert_same_rows(feed.rows, others)
     assert [(value["__change"], value.get("v")) for value in feed.values if value["__late"]] == [("D", None)] * scd_type
     if job.connection:
-        compacted = {(record.partition, record.key): record.value for record in job.kafka.read(job.own_topic("changelog"))}
+        compacted = {
+            (record.partition, record.key): record.value for record in job.kafka.read(job.own_topic("changelog"))
+        }
         assert not [value for value in compacted.values() if value and SECRET.encode() in value]
 
     for arguments in [("replay", "--from", "source"), ("rollback", "--to", saved), ("rollback", "--to", "empty")]:

@@ -17,7 +17,15 @@ class Feed:
     Unless it is `dense`, __seq need only rise. The deletes of an `erased` key need not have its row.
     """
 
-    def __init__(self, records: Iterable[Record], keys: Sequence[str], scd_type: int, partitions: int | None, dense: bool = True, erased: Sequence[object] = ()) -> None:
+    def __init__(
+        self,
+        records: Iterable[Record],
+        keys: Sequence[str],
+        scd_type: int,
+        partitions: int | None,
+        dense: bool = True,
+        erased: Sequence[object] = (),
+    ) -> None:
         self._dense, self._erased = dense, [canonical([key]) for key in erased]
         self.values: list[Row] = []
         self.by_key: dict[str, list[Row]] = defaultdict(list)

@@ -7,7 +7,9 @@ from support.product import Result, Status
 from support.values import Row
 
 
-def attempt(job: Job, command: str, *arguments: object, status: Status = 0, member: str = "a", **options: Any) -> Result:
+def attempt(
+    job: Job, command: str, *arguments: object, status: Status = 0, member: str = "a", **options: Any
+) -> Result:
     """Runs in the state folder of a member, as an operator would on its machine."""
     state = ["--state", job.state_of(member), *job.connection]
     return job.tideline.run(command, job.pipeline, *arguments, *state, status=status, **options)
