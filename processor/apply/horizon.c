@@ -7,6 +7,8 @@ void horizon_pack(struct buffer *out, const struct horizon *horizon)
     buffer_append_byte(out, horizon->kind);
     pack_bytes(out, horizon->stamp);
     pack_bytes(out, slice_of(horizon->archive));
+    pack_varint(out, horizon->archived_count);
+    pack_varint(out, horizon->archived_sum);
     pack_varint(out, horizon->reach_count);
     for (size_t i = 0; i < horizon->reach_count; i++)
         origin_pack(out, horizon->reach[i]);
@@ -21,6 +23,8 @@ bool horizons_load(void *context, struct slice name, struct slice packed, struct
     struct horizon horizon = {.kind = unpack_byte(&in) ? HORIZON_CUTOFF : HORIZON_FLOOR};
     horizon.stamp = arena_copy(arena, unpack_bytes(&in));
     horizon.archive = arena_text(arena, unpack_bytes(&in));
+    horizon.archived_count = unpack_varint(&in);
+    horizon.archived_sum = unpack_varint(&in);
     horizon.reach_count = unpack_varint(&in);
     if (horizon.reach_count > in.rest.size)
         return error_damaged(err, "record of a prune or rollback");

@@ -20,9 +20,10 @@ enum horizon_kind {
 struct horizon {
     enum horizon_kind kind;
     struct slice stamp;   /* Its sort form. */
-    const char *archive;  /* The folder that has what a prune removed, or "". */
+    const char *archive;  /* The file that has what a prune removed, or "". */
     struct origin *reach; /* The first record not read, by flow and then partition. */
     size_t reach_count;
+    uint64_t archived_count, archived_sum; /* That file's rows, and their checksum. */
 };
 
 /* Oldest first. Zeroed, there are none. */

@@ -77,9 +77,8 @@ static bool list_copies(struct erasure *erasure, struct view *view, const struct
     bool listed = notes_visit(view->store, stored->shards[0].space, NOTE_HORIZON, horizons_load,
                               &horizons, err);
     for (size_t i = 0; i < horizons.count; i++)
-        if (horizons.items[i].archive[0] &&
-            (i == 0 || strcmp(horizons.items[i].archive, horizons.items[i - 1].archive) != 0))
-            ADD_COPY(erasure, "archives in %s/%s", horizons.items[i].archive, table->name);
+        if (horizons.items[i].archive[0])
+            ADD_COPY(erasure, "the archive %s", horizons.items[i].archive);
     horizons_free(&horizons);
     list_checkpoints(erasure);
     ADD_COPY(erasure, "checkpoints and backups that are kept elsewhere");

@@ -186,11 +186,9 @@ static bool prepare_archive(struct repair *repair, struct graft *graft, struct h
     char *root = realpath(repair->archive, NULL);
     if (!root)
         return error_system(err, errno, "find", repair->archive);
-    horizon->archive = arena_text(&holding->arena, slice_of(root));
-    free(root);
     graft->intent.done.time_ms = earlier ? earlier->done.time_ms : clock_wall_ms();
-    *archive =
-        archive_named(&holding->arena, horizon->archive, holding->name, graft->intent.done.time_ms);
+    *archive = archive_named(&holding->arena, root, holding->name, graft->intent.done.time_ms);
+    free(root);
     if (earlier && earlier->bounds[earlier->zone_count - 1].size) {
         archive->count = earlier->archived_count;
         archive->sum = earlier->archived_sum;
@@ -202,8 +200,9 @@ static bool prepare_archive(struct repair *repair, struct graft *graft, struct h
         graft->begun = publish_archive;
         graft->context = archive;
     }
-    graft->intent.archived_count = archive->count;
-    graft->intent.archived_sum = archive->sum;
+    horizon->archive = archive->count ? archive->path : "";
+    horizon->archived_count = graft->intent.archived_count = archive->count;
+    horizon->archived_sum = graft->intent.archived_sum = archive->sum;
     repair->archive_path = archive->count ? archive->path : NULL;
     return true;
 }

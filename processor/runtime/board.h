@@ -6,9 +6,11 @@
 #include <stdint.h>
 
 #include "base/map.h"
+#include "processor/runtime/run_log.h"
 
 /* Zeroed, it is ready. */
 struct board {
+    struct run_origin origin;
     atomic_bool ending;           /* Every worker is to commit, checkpoint and return. */
     atomic_int finished_workers;  /* Under --once: those that now see nothing left to do. */
     atomic_uint_fast64_t tickets; /* For claims on shards: each assignment takes the next. */

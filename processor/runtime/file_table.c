@@ -139,6 +139,7 @@ bool file_table_open(struct file_table *table, struct store *store, const struct
             .output = {.feed = write_feed, .dead_letter = write_dead_letter, .context = table},
             .dry_run = table->options->dry_run,
             .warned = &table->warned,
+            .origin = &table->board->origin,
         },
         err);
     if (!table->shard || (!table->options->dry_run && !open_sinks(table, err)))

@@ -290,6 +290,15 @@ static bool report(const struct run *run, int64_t started_ms, struct error *err)
     return error_hint(err, "The errors above say why, and so does `tideline status`.");
 }
 
+static void log_skipped(const struct run *run)
+{
+    const struct pipeline *pipeline = run->options->pipeline;
+    struct error why;
+    for (size_t i = 0; run->board.origin.state_folder && i < pipeline->table_count; i++)
+        if (!run_log_skip(&run->board.origin, pipeline->tables[i].name, &why))
+            log_warning("%s; the run is not logged as skipped", why.message);
+}
+
 bool run_pipeline(const struct run_options *options, struct error *err)
 {
     int64_t started_ms = clock_steady_ms();
@@ -299,12 +308,17 @@ bool run_pipeline(const struct run_options *options, struct error *err)
     run.thread_count = options->kafka && !options->dry_run ? options->threads : 1;
     run.budget = run_share_memory(options, run.thread_count);
     memory_keep_warm(options->memory_bytes);
+    if (!options->dry_run && !options->holds)
+        run.board.origin = (struct run_origin){options->once ? RUN_ONCE : RUN_MINUTE,
+                                               clock_wall_ms(), options->state_folder};
 
     char *scratch = options->dry_run ? disk_make_scratch(err) : NULL;
     if (options->dry_run && !scratch)
         return false;
     run.store = store_open(scratch ? scratch : options->state_folder, options->name,
                            run.budget.store_bytes, err);
+    if (!run.store && error_is(err, "state_locked"))
+        log_skipped(&run);
     run.identity = run_make_identity(options->state_folder);
     bool ran = run.store && check_folders(options, err) && (!scratch || copy_state(&run, err)) &&
                run_threads(&run, err);

@@ -239,6 +239,7 @@ static bool run_seat(struct seat *seat, struct error *err)
             .feed_topics = worker->setup.dry_run ? NULL : table->feed_topics,
             .dry_run = worker->setup.dry_run,
             .warned = &table->warned,
+            .origin = &worker->setup.board->origin,
         },
         err);
     if (!seat->shard && error_is(err, "definition_lost")) {

@@ -91,6 +91,7 @@ struct shard *shard_open(const struct shard_setup *setup, struct error *err)
     }
     shard->stored_column_count = shard->columns.count;
     memcpy(shard->warned_counts, shard->progress.counts, sizeof shard->warned_counts);
+    run_log_open(shard);
     shard_adopt(shard, setup->definition);
     /* Whatever stopped it is read again, and stops it again unless it was mended. */
     shard_set_stop(shard, NULL);
@@ -231,7 +232,7 @@ bool shard_seal(struct shard *shard, int64_t now_ms,
                 void *context, struct error *err)
 {
     struct shard_state *state = shard->setup.state;
-    if (!shard_state_healthy(state, err))
+    if (!run_log_seal(shard, now_ms, err) || !shard_state_healthy(state, err))
         return false;
     if (shard->fold.damaged)
         return error_damaged(err, "row");

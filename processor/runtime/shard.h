@@ -13,6 +13,7 @@
 #include "processor/runtime/control.h"
 #include "processor/runtime/dead_letter.h"
 #include "processor/runtime/mail.h"
+#include "processor/runtime/run_log.h"
 #include "state/progress.h"
 #include "state/shard_state.h"
 
@@ -48,6 +49,7 @@ struct shard_setup {
     const char *const *feed_topics;
     bool dry_run;     /* All feeds are printed together, so a line says whose it is. */
     unsigned *warned; /* Shared by a table's shards, so that each warning is given once. */
+    const struct run_origin *origin; /* Or NULL, to log no runs. */
 };
 
 struct job;
@@ -72,6 +74,7 @@ struct shard {
     struct truncates truncates;
     size_t checkpointed_truncates;
     struct horizons horizons;
+    struct run_log log;
     struct binder **binders; /* By flow. */
     struct shard_feeds feeds;
     struct fold fold;

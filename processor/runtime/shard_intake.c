@@ -306,6 +306,8 @@ static enum intake take(struct shard *shard, const struct input *input, struct e
         forward(shard, input);
     shard->progress.counts[COUNT_FILTERED] += tally.filtered;
     shard->progress.counts[COUNT_PASSED] += tally.changed + tally.filtered == 0;
+    if (input->record->value.size || !is_echo(shard, input))
+        shard->log.rows += tally.changed + tally.filtered;
     if (!input->mail && tally.changed)
         shard->progress.last_delete_hash = tally.deletes ? hash_bytes(input->record->key) | 1 : 0;
     return taken(shard, input);
