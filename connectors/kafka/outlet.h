@@ -7,7 +7,7 @@
 struct lane {
     struct outlet *outlet;
     int32_t partition;
-    struct staged *first, *last;
+    struct parcel *first, *last;
     size_t bytes;
     size_t in_flight; /* The partition's messages that librdkafka does have. */
     bool listed;      /* Among the writer's waiting lanes. */

@@ -22,12 +22,21 @@
 /* librdkafka's own record of a message, and its share of a compressed batch. */
 #define MESSAGE_OVERHEAD_BYTES 256
 
+#define PARCEL_MESSAGES 32
+
 struct staged {
-    struct staged *next;
+    struct slice key, value;
+};
+
+/* Messages of one lane and one stage. Walking a list of single ones would miss the cache at each.
+ */
+struct parcel {
+    struct parcel *next;
     struct stage *stage;
     struct lane *lane;
-    int64_t *offset;
-    struct slice key, value;
+    int64_t *offset; /* With one, it holds a single message. */
+    uint16_t count, capacity, taken;
+    struct staged messages[];
 };
 
 static int transaction_timeout_ms(const struct writer *writer)
@@ -57,16 +66,16 @@ static void on_delivery(rd_kafka_t *client, const rd_kafka_message_t *message, v
 {
     (void)client;
     (void)cluster;
-    const struct staged *staged = message->_private;
-    struct writer *writer = staged->stage->writer;
-    staged->stage->undelivered--;
-    staged->lane->in_flight--;
+    const struct parcel *parcel = message->_private;
+    struct writer *writer = parcel->stage->writer;
+    parcel->stage->undelivered--;
+    parcel->lane->in_flight--;
     if (message->err)
         note_failure(writer, message->err, rd_kafka_topic_opaque(message->rkt));
-    else if (staged->offset && message->offset < 0)
+    else if (parcel->offset && message->offset < 0)
         note_failure(writer, RD_KAFKA_RESP_ERR_OFFSET_NOT_AVAILABLE, NULL);
-    else if (staged->offset && !writer->failure)
-        *staged->offset = message->offset;
+    else if (parcel->offset && !writer->failure)
+        *parcel->offset = message->offset;
 }
 
 bool writer_start(struct writer *writer, struct error *err)
@@ -169,16 +178,21 @@ static void take_batch(struct writer *writer, struct lane *lane)
 {
     size_t bytes = 0;
     writer->batch.count = 0;
-    do {
-        struct staged *staged = lane->first;
+    for (struct parcel *parcel; (parcel = lane->first);) {
+        const struct staged *staged = &parcel->messages[parcel->taken];
+        if (bytes && bytes + framed_bytes(staged) > BATCH_BYTES_MAX)
+            break;
+        /* librdkafka is about to copy it. */
+        __builtin_prefetch(staged->key.data);
         LIST_PUSH(writer->batch, (rd_kafka_message_t){.payload = (void *)staged->value.data,
                                                       .len = staged->value.size,
                                                       .key = (void *)staged->key.data,
                                                       .key_len = staged->key.size,
-                                                      ._private = staged});
+                                                      ._private = parcel});
         bytes += framed_bytes(staged);
-        lane->first = staged->next;
-    } while (lane->first && bytes + framed_bytes(lane->first) <= BATCH_BYTES_MAX);
+        if (++parcel->taken == parcel->count)
+            lane->first = parcel->next;
+    }
     lane->bytes -= bytes;
     lane->in_flight += writer->batch.count;
 }
@@ -253,8 +267,7 @@ static void empty_stage(struct writer *writer, struct stage *stage, int64_t dead
 }
 
 /* Returns NULL if the transaction failed while it waited for room. */
-static struct staged *stage_message(struct writer *writer, const struct message *message,
-                                    size_t bytes)
+static struct stage *make_room(struct writer *writer, size_t bytes)
 {
     struct stage *stage = &writer->stages[writer->stage_index];
     size_t stage_bytes_max = MAX(writer->admin->cluster->member.memory_bytes / 4, 256 * KIB);
@@ -269,27 +282,37 @@ static struct staged *stage_message(struct writer *writer, const struct message 
     stage->writer = writer;
     stage->bytes += bytes;
     stage->undelivered++;
-    struct staged *staged = arena_alloc(&stage->arena, sizeof *staged);
-    *staged = (struct staged){.stage = stage, .offset = message->offset};
-    if (message->key.data)
-        staged->key = arena_copy(&stage->arena, message->key);
-    if (message->value.data)
-        staged->value = arena_copy(&stage->arena, message->value);
-    return staged;
+    return stage;
+}
+
+static struct slice copy_to_stage(struct stage *stage, struct slice bytes)
+{
+    return bytes.data ? arena_copy(&stage->arena, bytes) : NO_SLICE;
+}
+
+static struct parcel *new_parcel(struct stage *stage, struct lane *lane, int64_t *offset,
+                                 uint16_t capacity)
+{
+    size_t size = sizeof(struct parcel) + capacity * sizeof(struct staged);
+    struct parcel *parcel = arena_alloc(&stage->arena, size);
+    *parcel = (struct parcel){.stage = stage, .lane = lane, .offset = offset, .capacity = capacity};
+    return parcel;
 }
 
 /* A batch cannot carry headers, so the message goes alone, after those before it. */
 static void send_with_headers(struct writer *writer, const struct message *message,
-                              struct staged *staged)
+                              struct stage *stage, struct lane *lane)
 {
     struct outlet *outlet = message->outlet;
-    while (staged->lane->first)
-        hand_over_batch(writer, staged->lane);
-    staged->lane->in_flight++;
+    struct parcel *parcel = new_parcel(stage, lane, message->offset, 0);
+    struct slice value = copy_to_stage(stage, message->value);
+    while (lane->first)
+        hand_over_batch(writer, lane);
+    lane->in_flight++;
     struct patience patience = {0};
     while (!writer->failure) {
         rd_kafka_resp_err_t code =
-            outlet_produce(writer->client, outlet->handle, message, staged->value, 0, staged);
+            outlet_produce(writer->client, outlet->handle, message, value, 0, parcel);
         if (!code || !overcome(writer, outlet, code, &patience))
             return;
     }
@@ -305,11 +328,20 @@ static struct lane *open_lane(struct outlet *outlet, int32_t partition)
     return outlet->lanes.items[partition];
 }
 
-static void join_lane(struct writer *writer, struct staged *staged)
+static void join_lane(struct writer *writer, const struct message *message, struct stage *stage,
+                      struct lane *lane)
 {
-    struct lane *lane = staged->lane;
-    *(lane->first ? &lane->last->next : &lane->first) = staged;
-    lane->last = staged;
+    struct parcel *parcel = lane->first ? lane->last : NULL;
+    if (!parcel || parcel->stage != stage || parcel->count == parcel->capacity || message->offset) {
+        /* They grow, so that a quiet lane takes little room. */
+        int capacity = message->offset || !parcel ? 1 : MIN(2 * parcel->capacity, PARCEL_MESSAGES);
+        parcel = new_parcel(stage, lane, message->offset, (uint16_t)capacity);
+        *(lane->first ? &lane->last->next : &lane->first) = parcel;
+        lane->last = parcel;
+    }
+    struct staged *staged = &parcel->messages[parcel->count++];
+    staged->key = copy_to_stage(stage, message->key);
+    staged->value = copy_to_stage(stage, message->value);
     lane->bytes += framed_bytes(staged);
     if (!lane->listed)
         LIST_PUSH(writer->waiting, lane);
@@ -327,15 +359,15 @@ void writer_send(struct writer *writer, const struct message *message)
     size_t bytes = MESSAGE_OVERHEAD_BYTES + 2 * message->key.size + message->value.size;
     for (size_t i = 0; i < message->header_count; i++)
         bytes += message->headers[i].name.size + message->headers[i].value.size;
-    struct staged *staged = stage_message(writer, message, bytes);
-    if (!staged)
+    struct stage *stage = make_room(writer, bytes);
+    if (!stage)
         return;
 
-    staged->lane = open_lane(outlet, message->partition);
+    struct lane *lane = open_lane(outlet, message->partition);
     if (message->header_count)
-        send_with_headers(writer, message, staged);
+        send_with_headers(writer, message, stage, lane);
     else
-        join_lane(writer, staged);
+        join_lane(writer, message, stage, lane);
     writer->fresh_bytes += bytes;
     if (writer->fresh_bytes >= HAND_OVER_BYTES)
         writer_hand_over(writer);

@@ -9,6 +9,7 @@ from bench import chart
 from bench.inputs import Workload
 from bench.latency import measure_latency
 from bench.programs import NAMES
+from bench.repairs import measure_repairs
 from bench.runs import ONCE_REPEATS, Bench, Run
 
 HOT_PERCENT = {"uniform": 0, "hot": 90}
@@ -163,6 +164,19 @@ def flink(bench: Bench) -> None:
         _row(NAMES[program], f"{own.cpu:.1f}", f"{own.cpu / ours.cpu:.1f}x", *figures)
 
 
+def repairs(bench: Bench) -> None:
+    workload = Workload(bench.uniform.events * 7 // 2, bench.uniform.keys)
+    versions = bench.inputs.counts(workload).versions(2)
+    text = f"Type 2 on a file of {_size(workload)}, which make {versions:,} versions."
+    _table("Repairs", text, "Command", "Seconds", "Speed against the run", "CPU seconds", "Peak MiB")
+    steps = measure_repairs(bench, workload)
+    for name, step in steps.items():
+        saves = name.startswith("checkpoint")
+        seconds = _at_most(step.seconds, 2) if saves else f"{step.seconds:.1f}"
+        speed = "" if saves or name.startswith("run") else _at_least(steps["run --once"].seconds / step.seconds, 0.5)
+        _row(name, seconds, speed, f"{step.cpu_seconds:.1f}", _at_most(step.peak_mib, MEMORY_MIB, places=0))
+
+
 PARTS: dict[str, Callable[[Bench], None]] = {
-    part.__name__: part for part in (cost, memory, latency, skew, threads, once, shapes, flink, scale)
+    part.__name__: part for part in (cost, memory, latency, skew, threads, once, shapes, repairs, flink, scale)
 }

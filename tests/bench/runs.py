@@ -80,7 +80,7 @@ class Bench:
 
     @contextlib.contextmanager
     def job(self) -> Iterator[KafkaJob]:
-        with self._tideline() as tideline:
+        with self.tideline() as tideline:
             job = KafkaJob(tideline, self.kafka)
             try:
                 yield job
@@ -111,7 +111,7 @@ class Bench:
     def file_cost(self, scd_type: int, threads: int) -> FileCost:
         if (scd_type, threads) not in self._file_costs:
             source = self.inputs.file(self.uniform)
-            with self._tideline() as tideline:
+            with self.tideline() as tideline:
                 job = FileJob(tideline)
                 job.connection = [*self._flags, "--threads", str(threads)]
                 job.pipeline.write_text(
@@ -124,7 +124,7 @@ class Bench:
         return self._file_costs[scd_type, threads]
 
     @contextlib.contextmanager
-    def _tideline(self) -> Iterator[Tideline]:
+    def tideline(self) -> Iterator[Tideline]:
         tideline = Tideline(self._folder / "run", BINARY)
         try:
             with contextlib.closing(tideline):

@@ -1,10 +1,14 @@
 """Repairs that must be refused, that change a table's kind, or that meet dead letters and kills."""
 
+import time
+from dataclasses import replace
+
 import duckdb
 import pytest
 
 from support import repairs
 from support.jobs import PLAIN, flow
+from support.kafka import EAGER_COMPACTION
 from support.product import KILLED
 from support.records import TOAST, Record, key_change, plain, postgres
 from support.values import assert_same_rows, loads, without
@@ -36,14 +40,15 @@ def test_a_running_pipeline_refuses_a_repair_but_not_a_look(job):
 
 
 def test_a_compacted_source_is_a_gap(group):
-    group.kafka.create(group.topic(), 1, {"cleanup.policy": "delete", "segment.ms": "100"})
+    group.kafka.create(group.topic(), 1, EAGER_COMPACTION)
     group.define(f"CREATE SOURCE s WITH (topic = '{group.topic()}');" + flow(PLAIN, 2, source="s"))
     group.add_rows([change(0, "first", 1), *(change(1, "a", seq) for seq in range(1, 5))])
     group.run()
-    group.kafka.configure(group.topic(), {"cleanup.policy": "compact", "min.cleanable.dirty.ratio": "0.001"})
+    group.kafka.configure(group.topic(), {"cleanup.policy": "compact"})
 
     def compacted():
-        group.add_rows([change(2, "a", 1)])
+        # Only a later write rolls a segment, and only a rolled segment is compacted.
+        group.add([replace(plain(change(2, "a", 1), ("id",)), timestamp_ms=int(time.time() * 1000))])
         return sum(loads(record.key) == {"id": 1} for record in group.kafka.read(group.topic())) == 1
 
     group.wait_until(compacted, "compaction", pause=1)
@@ -123,7 +128,7 @@ def test_a_killed_prune_archives_each_version_once(files, fault):
         repairs.attempt(files, *prune, status=1).assert_error("archive_damaged", path.name)
         path.write_bytes(data)
     assert repairs.attempt(files, *prune).objects[0]["pruned"] == 8
-    archived = duckdb.sql(f"SELECT v FROM '{files.folder}/old/t/*' ORDER BY id").fetchall()
+    archived = duckdb.sql(f"SELECT v FROM read_parquet('{files.folder}/old/t/*') ORDER BY id").fetchall()
     assert archived == [(f"v{key}-1",) for key in range(8)] and len(files.dump()) == 8
 
 
@@ -167,15 +172,6 @@ def test_rows_of_another_kind_all_go_before_the_new_ones_come(job, kind, fault):
         assert_same_rows(sent, want)
     if not job.connection:
         assert "".join(value["__change"] for value in repaired) == "D" * 16 + "I" * len(rows)
-
-
-def test_a_changed_key_schema_is_mended_by_a_replay(group):
-    rows = filled(group, 1)
-    group.add(plain(change(key, "wider", 3) | {"region": "x"}, ("id", "region")) for key in range(8))
-    group.run(status=1).assert_error("replay")
-    repairs.execute(group, "replay", "--from", "source")
-    group.run()
-    group.check([row | {"v": "wider", "region": "x"} for row in rows])
 
 
 def test_key_changes_carry_their_columns_across_shards_in_a_replay(group):

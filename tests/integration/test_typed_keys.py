@@ -5,6 +5,7 @@ from dataclasses import replace
 from datetime import date, timedelta
 from decimal import Decimal
 
+from support import repairs
 from support.jobs import flow
 from support.records import Record, encode, postgres
 from support.values import loads
@@ -106,7 +107,7 @@ def test_keys_that_cannot_be_spelled_cross_to_their_shard(group):
     assert group.status()["counts"]["forwarded"] > 0
 
 
-def test_a_changed_key_schema_stops_the_table_until_it_is_repartitioned(group, registry):
+def test_a_changed_key_schema_stops_the_table_until_it_is_repartitioned_or_replayed(group, registry):
     spellings = {
         "inline": (inline, lambda record: inline(record, "int64")),
         "prefix": (lambda record: avro(registry, record), lambda record: avro(registry, record, id_type="long")),
@@ -123,9 +124,11 @@ def test_a_changed_key_schema_stops_the_table_until_it_is_repartitioned(group, r
     group.run(*registry.flags, status=1).assert_error("key_schema_changed", "repartition = 'true'")
     assert [status["state"] for status in group.statuses().values()] == ["stopped", "stopped"]
 
-    for name in spellings:
-        group.source(name, repartition="true")
+    group.source("inline", repartition="true")
     group.define(flows)
+    assert repairs.counts(
+        repairs.execute(group, "replay", "--from", "source", "--table", "prefix", *registry.flags)
+    ) == (0, 0, 0)
     group.run(*registry.flags)
     for name in spellings:
         group.check([stored(number, 1) for number in range(0, COUNT, 3)], keys=KEYS, table=name)
