@@ -20,6 +20,7 @@ enum entry_flag {
     ENTRY_MOVED = 1 << 6,            /* A key change's insert: it inherits from the old key. */
     ENTRY_OPEN = 1 << 7,             /* It also leaves unchanged the columns past its row's end. */
     ENTRY_BY_RULE = 1 << 8,          /* None of its unchanged cells was a placeholder. */
+    ENTRY_RENEWS = 1 << 9,           /* Its step opens a version, even with an equal row. */
 };
 
 struct entry {

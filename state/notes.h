@@ -9,12 +9,14 @@
 #define NOTE_PROGRESS SLICE("P")   /* progress.h. It closes each batch in the changelog. */
 #define NOTE_DEFINITION SLICE("D") /* definition.h */
 #define NOTE_INTENT SLICE("I")     /* An unfinished repair: processor/query/zones.h */
+#define NOTE_LOADING SLICE("G")    /* An unfinished load: processor/runtime/load_notes.h */
 
 enum note_kind {
     NOTE_COLUMN = 'C',   /* ordered(number): a packed column */
     NOTE_TRUNCATE = 'T', /* ordered(number): a truncate */
     NOTE_FILE = 'F',     /* a byte for the flow, then a file's name: its mark */
     NOTE_ONCE = 'O',     /* a byte for the flow: its phase; with a file's name: where that ends */
+    NOTE_LOADS = 'L',    /* a byte for the flow: its last load, and its watermark */
     NOTE_HORIZON = 'B',  /* ordered(number): the stamp of a prune or of a rollback */
     NOTE_ERASED = 'X',   /* ordered(number): a key that was erased */
     NOTE_JOURNAL = 'H',  /* ordered(time) ordered(serial): a repair that was executed */

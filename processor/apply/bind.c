@@ -279,6 +279,11 @@ bool bind_next(struct binder *binder, struct arena *arena, struct binding *bindi
     return check_outage(binder, bind_reading(binder, arena, binding, err), err);
 }
 
+void bind_number_row(struct binder *binder, uint64_t number)
+{
+    binder->row_id = number;
+}
+
 bool bind_row_has(struct binder *binder, const char *name)
 {
     return members_token(&binder->members, members_named(&binder->members, slice_of(name)));

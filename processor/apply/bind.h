@@ -46,6 +46,10 @@ bool bind_next(struct binder *binder, struct arena *arena, struct binding *bindi
 bool bind_row(struct binder *binder, struct change *upsert, struct columns *columns,
               struct arena *arena, struct error *err);
 
+/* In a FROM SNAPSHOT flow, a change's stamp is its delta_column, or none, for the caller to
+ * replace. This gives the next record's ROW_ID_COLUMN, if the flow makes one. */
+void bind_number_row(struct binder *binder, uint64_t number);
+
 /* Does route_check on the record last bound, one of whose changes has `key`. */
 bool bind_check_route(struct binder *binder, const struct definition *definition, struct slice key,
                       struct error *err);

@@ -315,6 +315,8 @@ bool bind_stamp(struct binder *binder, struct change *change, struct arena *aren
         return true;
     }
     const struct slice *first = &binder->field_values[flow->sequence[0]];
+    if (flow->snapshot && (!flow->source->delta_column || first->size == 0))
+        return true;
     if (!flow->sequence_is_struct && first->size == 0)
         return refuse_null(binder, &flow->fields[flow->sequence[0]], err);
     for (size_t i = 0; i < flow->sequence_count; i++)

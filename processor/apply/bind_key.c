@@ -136,8 +136,26 @@ static bool check_deleted_key(struct binder *binder, struct error *err)
     return hint_at_full_images(err);
 }
 
+static bool make_key(struct binder *binder, struct change *change, struct arena *arena,
+                     struct error *err)
+{
+    struct member *member = binder->key_members[0];
+    if (members_token(&binder->members, member)) {
+        error_set(err, ERROR_RECORD, "reserved_column",
+                  "the row has a column \"" ROW_ID_COLUMN "\", a name that Tideline writes");
+        return error_hint(err, "Rename it upstream, or make it the key with load = 'full'.");
+    }
+    member->type = (struct type){TYPE_INTEGER, 64, 0};
+    binder->text.size = 0;
+    buffer_append_decimal(&binder->text, binder->row_id);
+    binder->key_values[0] = arena_copy(arena, buffer_slice(&binder->text));
+    return encode_key(binder, binder->key_values, arena, &change->key, err);
+}
+
 bool bind_key(struct binder *binder, struct change *change, struct arena *arena, struct error *err)
 {
+    if (flow_numbers_rows(binder->flow))
+        return make_key(binder, change, arena, err);
     for (size_t i = 0; i < binder->route->key_count; i++) {
         binder->key_values[i] = find_value(binder, i);
         if (binder->key_values[i].size == 0)

@@ -38,6 +38,7 @@ struct binder {
     struct key_rules key_rules;
     struct kafka_key kafka_key;
     bool kafka_key_read;
+    uint64_t row_id;
 
     /* The row being made. Until bind_cells, CELL_MADE is a cell that no rule leaves unchanged. */
     LIST(struct cell) cells;

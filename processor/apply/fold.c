@@ -38,7 +38,8 @@ static struct entry entry_of(const struct fold *fold, const struct change *chang
     unsigned flags = (deletes ? ENTRY_DELETE : 0) | (change->partial ? ENTRY_PARTIAL : 0) |
                      (change->position.partial ? ENTRY_PARTIAL_POSITION : 0) |
                      (change->partial && change->old_key.size ? ENTRY_MOVED : 0) |
-                     (change->open ? ENTRY_OPEN : 0) | (change->by_rule ? ENTRY_BY_RULE : 0);
+                     (change->open ? ENTRY_OPEN : 0) | (change->by_rule ? ENTRY_BY_RULE : 0) |
+                     (change->renews ? ENTRY_RENEWS : 0);
     if (change->by_log && fold->ordering == ORDER_BY_SEQUENCE)
         flags |= ENTRY_ENDS_LIFE;
     return (struct entry){

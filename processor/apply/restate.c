@@ -18,7 +18,8 @@ void restate_rows(int scd_type, const struct columns *columns, const struct entr
             end++;
         struct slice row = entries->items[end - 1].row;
         struct whole_row *last = open ? &rows->items[rows->count - 1] : NULL;
-        if (last && row.size && row_agree(columns, last->row, row)) {
+        if (last && row.size && !(entries->items[end - 1].flags & ENTRY_RENEWS) &&
+            row_agree(columns, last->row, row)) {
             last->row = row;
             last->last = end - 1;
             continue;
@@ -73,7 +74,8 @@ void restate_entries(struct fold *fold, struct entries *entries, bool resort)
             continue;
         if (!entry->row.size)
             summary->start = (struct stamp){0};
-        else if (!open_row.size || !row_agree(fold->columns, open_row, entry->row))
+        else if (!open_row.size || entry->flags & ENTRY_RENEWS ||
+                 !row_agree(fold->columns, open_row, entry->row))
             summary->start = entry->effective;
         open_row = entry->row;
     }

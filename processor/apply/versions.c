@@ -79,9 +79,14 @@ static bool in_closed_version(const struct fold *fold, const struct entry *step)
            !same_step(step, &fold->held.items[0]);
 }
 
-static bool continues(const struct fold *fold, struct slice row, const struct entry *step)
+static bool agrees(const struct fold *fold, struct slice row, const struct entry *step)
 {
     return step->row.size && row_agree(fold->columns, row, step->row);
+}
+
+static bool continues(const struct fold *fold, struct slice row, const struct entry *step)
+{
+    return !(step->flags & ENTRY_RENEWS) && agrees(fold, row, step);
 }
 
 static struct stamp find_start(struct fold *fold, const struct entry *left)
@@ -92,8 +97,9 @@ static struct stamp find_start(struct fold *fold, const struct entry *left)
         return fold->summary.closed_start;
     struct entry first = *left;
     struct entry step;
-    for (size_t turn = 0; step_before(fold, &first, &fold->walked[turn & 1], &step) &&
-                          continues(fold, left->row, &step);
+    for (size_t turn = 0; !(first.flags & ENTRY_RENEWS) &&
+                          step_before(fold, &first, &fold->walked[turn & 1], &step) &&
+                          agrees(fold, left->row, &step);
          turn++)
         first = step;
     return keep_stamp(fold, first.effective);

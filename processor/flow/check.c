@@ -245,6 +245,7 @@ static struct flow make_flow(struct parser *parser, const struct flow_draft *dra
         .ignore_nulls = draft->ignore_nulls_at ? &draft->ignore_nulls.pick : NULL,
         .update_list = draft->update_list_at ? &draft->update_list : NULL,
         .once = draft->once,
+        .snapshot = draft->snapshot,
     };
 }
 
@@ -352,10 +353,11 @@ static bool add_to_table(struct checker *checker, const struct flow_draft *flow,
     return true;
 }
 
-static bool add_flow(struct checker *checker, const struct flow_draft *flow)
+static bool add_flow(struct checker *checker, struct flow_draft *flow)
 {
     struct source_draft *source = find_source(checker, flow->source);
-    if (!source || !use_source(checker, flow, source))
+    if (!source || !snapshot_complete(checker->parser, flow, source) ||
+        !use_source(checker, flow, source))
         return false;
     if (flow->table.text)
         return add_to_table(checker, flow, &source->source);

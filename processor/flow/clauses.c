@@ -124,6 +124,7 @@ static bool read_keys(struct parser *parser, struct flow_draft *flow)
 /* As in Databricks, (a, b) is a STRUCT too, and (a) is the column. */
 static bool read_sequence(struct parser *parser, struct flow_draft *flow)
 {
+    flow->sequence_at = flow->clause_at;
     bool is_struct = parser_accept(parser, "STRUCT");
     bool enclosed = parser_accept(parser, "(");
     do {
@@ -160,6 +161,7 @@ static bool read_delete(struct parser *parser, struct flow_draft *flow)
 
 static bool read_truncate(struct parser *parser, struct flow_draft *flow)
 {
+    flow->truncate_at = flow->clause_at;
     flow->truncate_when = condition_read(parser, flow);
     return flow->truncate_when != NULL;
 }

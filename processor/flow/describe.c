@@ -36,7 +36,7 @@ static void write_condition(const struct writer *writer, const char *phrase,
     spell_condition(writer->out, condition, flow->fields, writer->spelling);
 }
 
-static void write_flow_clauses(const struct writer *writer, const struct flow *flow)
+static void write_sequence(const struct writer *writer, const struct flow *flow)
 {
     start_clause(writer, "SEQUENCE BY");
     if (flow->sequence_is_struct)
@@ -48,7 +48,12 @@ static void write_flow_clauses(const struct writer *writer, const struct flow *f
     }
     if (flow->sequence_is_struct)
         buffer_format(writer->out, ")");
+}
 
+static void write_flow_clauses(const struct writer *writer, const struct flow *flow)
+{
+    if (!flow->snapshot)
+        write_sequence(writer, flow);
     write_condition(writer, "WHERE", flow->where, flow);
     write_condition(writer, "APPLY AS DELETE WHEN", flow->delete_when, flow);
     write_condition(writer, "APPLY AS TRUNCATE WHEN", flow->truncate_when, flow);
@@ -84,8 +89,19 @@ static void describe_start(struct start start, struct buffer *out)
     out->data[opening] = out->data[out->size - 1] = '\'';
 }
 
-static void describe_source(const struct source *source, struct buffer *out)
+static void describe_load(const struct source *source, struct buffer *out)
 {
+    buffer_format(out, ",\n    load = '%s', allow_empty = '%s'", spelling_loads[source->load],
+                  source->allow_empty ? "true" : "false");
+    if (source->delta_column) {
+        buffer_format(out, ", delta_column = ");
+        spell_string(out, slice_of(source->delta_column));
+    }
+}
+
+static void describe_source(const struct flow *flow, struct buffer *out)
+{
+    const struct source *source = flow->source;
     buffer_format(out, "CREATE SOURCE ");
     spell_name(out, source->name);
     buffer_format(out, " WITH (%s = ", source->kind == SOURCE_PATH ? "path" : "topic");
@@ -96,6 +112,8 @@ static void describe_source(const struct source *source, struct buffer *out)
     buffer_format(out, ", repartition = '%s'", spelling_repartitions[source->repartition]);
     if (source->date_order != DATE_ORDER_UNKNOWN)
         buffer_format(out, ",\n    date_order = '%s'", spelling_date_orders[source->date_order]);
+    if (flow->snapshot)
+        describe_load(source, out);
     if (source->separator) {
         buffer_format(out, ",\n    separator = ");
         spell_string(out, source->separator == '\t' ? SLICE("tab")
@@ -155,10 +173,11 @@ static void describe_flow(const struct table *table, const struct flow *flow, st
     spell_name(out, flow->name);
     buffer_format(out, " AS AUTO CDC %sINTO ", flow->once ? "ONCE " : "");
     spell_name(out, table->name);
-    buffer_format(out, "%sFROM STREAM(", writer.lead);
+    buffer_format(out, "%sFROM %s(", writer.lead, flow->snapshot ? "SNAPSHOT" : "STREAM");
     spell_name(out, flow->source->name);
     buffer_format(out, ")");
-    write_keys(&writer, table);
+    if (!flow_numbers_rows(flow))
+        write_keys(&writer, table);
     write_flow_clauses(&writer, flow);
     buffer_format(out, "%sSTORED AS SCD TYPE %d", writer.lead, table->scd_type);
     write_tracking(&writer, table);
@@ -172,7 +191,7 @@ void table_describe(const struct table *table, struct buffer *out)
         while (table->flows[first].source != table->flows[i].source)
             first++;
         if (first == i)
-            describe_source(table->flows[i].source, out);
+            describe_source(&table->flows[i], out);
     }
     describe_declaration(table, out);
     for (size_t i = 0; i < table->flow_count; i++)
@@ -225,7 +244,9 @@ void table_meaning(const struct table *table, struct buffer *out)
     write_properties_meaning(table, out);
     for (size_t i = 0; i < table->flow_count; i++) {
         const struct source *source = table->flows[i].source;
-        if (source->kind == SOURCE_PATH) {
+        if (table->flows[i].snapshot) {
+            buffer_format(out, "\nFROM SNAPSHOT");
+        } else if (source->kind == SOURCE_PATH) {
             buffer_format(out, "\nFROM FILES");
         } else {
             start_clause(&writer, "FROM TOPIC");

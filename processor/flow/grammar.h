@@ -7,7 +7,8 @@
 struct source_draft {
     struct source source;
     const struct token *at;
-    bool read; /* By a flow. */
+    const struct token *load_option_at; /* One that only FROM SNAPSHOT takes, or NULL. */
+    bool read;                          /* By a flow. */
 };
 
 struct table_declaration {
@@ -51,7 +52,8 @@ struct flow_draft {
     bool sequence_is_struct;
     const struct condition *where, *delete_when, *truncate_when;
     size_t update_list;
-    bool once;
+    bool once, snapshot;
+    const struct token *sequence_at, *truncate_at; /* NULL without the clause. */
 };
 
 /* Reads every statement into the parser's drafts. */
@@ -78,6 +80,9 @@ bool clauses_fail_too_many_columns(struct parser *parser, const struct token *at
 
 /* Returns NULL on failure. */
 const struct condition *condition_read(struct parser *parser, struct flow_draft *flow);
+
+/* Checks that a flow and its source agree on FROM SNAPSHOT, and fills in what that implies. */
+bool snapshot_complete(struct parser *parser, struct flow_draft *flow, struct source_draft *draft);
 
 /* Builds the pipeline's tables and wildcards from the drafts. */
 bool check_pipeline(struct parser *parser);

@@ -14,7 +14,7 @@
 
 /* Where the options that suit only topics, or only files, were given. */
 struct source_places {
-    const struct token *file_encoding, *separator;
+    const struct token *file_encoding, *separator, *load_option;
 };
 
 /* One "name = value" being applied, to a source, a table or a feed. */
@@ -30,11 +30,7 @@ struct setting {
 struct option {
     const char *name;
     const char *const *choices; /* NULL if the value is free text. */
-
-    /* NULL if the option is refused. */
     bool (*set)(struct parser *parser, const struct setting *setting);
-
-    const char *way_out;
 };
 
 struct option_set {
@@ -166,6 +162,34 @@ static bool set_separator(struct parser *parser, const struct setting *setting)
                                    "digit, a double quote or a line break.");
 }
 
+static bool set_load(struct parser *parser, const struct setting *setting)
+{
+    (void)parser;
+    setting->places->load_option = setting->name.at;
+    setting->source->load = (enum load_type)setting->choice;
+    return true;
+}
+
+static bool set_delta_column(struct parser *parser, const struct setting *setting)
+{
+    setting->places->load_option = setting->name.at;
+    setting->source->delta_column = setting->value.text;
+    if (setting->value.text[0] && !strchr(setting->value.text, '\n'))
+        return true;
+    PARSER_FAIL(parser, setting->value.at, "pipeline_invalid", "%s cannot name a column",
+                parser_shown(parser, setting->value.at));
+    return error_hint(parser->err,
+                      "Name a column of the files, as in delta_column = 'changed_at'.");
+}
+
+static bool set_allow_empty(struct parser *parser, const struct setting *setting)
+{
+    (void)parser;
+    setting->places->load_option = setting->name.at;
+    setting->source->allow_empty = setting->choice == 1;
+    return true;
+}
+
 static bool set_on_error(struct parser *parser, const struct setting *setting)
 {
     (void)parser;
@@ -260,7 +284,7 @@ static bool set_rows(struct parser *parser, const struct setting *setting)
     return true;
 }
 
-#define SNAPSHOT_WAY_OUT "Leave it out: it belongs to FROM SNAPSHOT, and only streams are read."
+static const char *const booleans[] = {"false", "true", NULL};
 
 static const struct option source_options[] = {
     {"topic", .set = set_topic},
@@ -272,9 +296,9 @@ static const struct option source_options[] = {
     {"date_order", spelling_date_orders, .set = set_date_order},
     {"separator", .set = set_separator},
     {"repartition", spelling_repartitions, .set = set_repartition},
-    {"load", .way_out = SNAPSHOT_WAY_OUT},
-    {"delta_column", .way_out = SNAPSHOT_WAY_OUT},
-    {"allow_empty", .way_out = SNAPSHOT_WAY_OUT},
+    {"load", spelling_loads, .set = set_load},
+    {"delta_column", .set = set_delta_column},
+    {"allow_empty", booleans, .set = set_allow_empty},
 };
 
 static const struct option table_properties[] = {
@@ -306,19 +330,17 @@ static bool find_word(const char *const *words, const char *word, size_t *index)
     return false;
 }
 
-/* The words that could have stood in a place. Only the supported ones are offered. */
+/* The words that could have stood in a place. */
 struct known_words {
     const char **words;
     size_t count;
     struct buffer offered;
 };
 
-static void add_known(struct parser *parser, struct known_words *known, const char *word,
-                      bool supported)
+static void add_known(struct parser *parser, struct known_words *known, const char *word)
 {
     PARSER_PUSH(parser, known->words, known->count, word);
-    if (supported)
-        buffer_format(&known->offered, "%s%s", known->offered.size ? ", " : "", word);
+    buffer_format(&known->offered, "%s%s", known->offered.size ? ", " : "", word);
 }
 
 static bool hint_known(struct parser *parser, struct known_words *known, const char *typed)
@@ -340,7 +362,7 @@ static bool fail_unknown_name(struct parser *parser, const struct option_set *se
                 parser_shown(parser, name.at));
     struct known_words known = {0};
     for (size_t i = 0; i < set->count; i++)
-        add_known(parser, &known, set->options[i].name, set->options[i].set != NULL);
+        add_known(parser, &known, set->options[i].name);
     return hint_known(parser, &known, name.text);
 }
 
@@ -351,7 +373,7 @@ static bool fail_value(struct parser *parser, const struct option *option, struc
                 option->name);
     struct known_words known = {0};
     for (size_t i = 0; option->choices[i]; i++)
-        add_known(parser, &known, option->choices[i], true);
+        add_known(parser, &known, option->choices[i]);
     return hint_known(parser, &known, value.text);
 }
 
@@ -403,8 +425,6 @@ static bool read_setting(struct parser *parser, const struct option_set *set, st
     const struct option *option = find_option(set, setting.name.text);
     if (!option)
         return fail_unknown_name(parser, set, setting.name);
-    if (!option->set)
-        return parser_unsupported(parser, setting.name.at, option->name, option->way_out);
     if (!read_value(parser, &setting.value))
         return false;
     if (option->choices && !find_word(option->choices, setting.value.text, &setting.choice))
@@ -451,6 +471,7 @@ bool options_read_source(struct parser *parser, struct source_draft *draft)
     if (!read_settings(parser, &source_set,
                        (struct setting){.source = &draft->source, .places = &places}))
         return false;
+    draft->load_option_at = places.load_option;
     if (draft->source.location)
         return check_options_agree(parser, &draft->source, places);
     PARSER_FAIL(parser, draft->at, "pipeline_invalid",

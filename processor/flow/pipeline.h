@@ -59,6 +59,20 @@ enum repartition {
     REPARTITION_FALSE,
 };
 
+/* What a file of a FROM SNAPSHOT flow does to its table. docs/snapshots.md has the rules. */
+enum load_type {
+    LOAD_IMAGE,
+    LOAD_FULL,
+    LOAD_DELTA,
+    LOAD_DELTA_IMAGE,
+    LOAD_RELOAD,
+    LOAD_OVERWRITE,
+    LOAD_ADDITIONAL,
+};
+
+/* The key of a table that LOAD_ADDITIONAL fills. */
+#define ROW_ID_COLUMN "__ROW_ID"
+
 struct source {
     const char *name;
     enum {
@@ -74,6 +88,9 @@ struct source {
     enum repartition repartition;
     enum date_order date_order;
     char separator; /* Of CSV; 0 to tell it from the file. */
+    enum load_type load;
+    const char *delta_column; /* NULL without one, or where the load type ignores it. */
+    bool allow_empty;
 };
 
 struct flow {
@@ -94,7 +111,14 @@ struct flow {
     const struct pick *ignore_nulls; /* NULL without IGNORE NULL UPDATES. */
     const size_t *update_list;       /* The field of COLUMNS TO UPDATE, or NULL. */
     bool once;
+    bool snapshot; /* Then its sequence is the source's delta_column, if it has one. */
 };
+
+/* Whether it gives its rows a ROW_ID_COLUMN. */
+static inline bool flow_numbers_rows(const struct flow *flow)
+{
+    return flow->snapshot && flow->source->load == LOAD_ADDITIONAL;
+}
 
 struct feed {
     const char *name;     /* NULL for the one that a table has by default. */
@@ -139,6 +163,14 @@ struct table {
 /* Whether the table gets a column of this name from us, in its rows or in a feed. Ignores case. */
 bool table_writes_column(const struct table *table, struct slice name);
 
+static inline bool table_has_snapshots(const struct table *table)
+{
+    for (size_t i = 0; i < table->flow_count; i++)
+        if (table->flows[i].snapshot)
+            return true;
+    return false;
+}
+
 struct pipeline {
     const struct table *tables; /* Those with a flow that names them, in the file's order. */
     size_t table_count;
@@ -179,5 +211,6 @@ void table_describe(const struct table *table, struct buffer *out);
  * same exactly if these texts are equal. It is stored, so a golden test freezes it. Case, spacing,
  * quoting, the order of clauses, columns and a pick's names, flow and source names, feeds, ONCE,
  * `on_error`, and all of a source but its `date_order` and its topic's name make no difference.
+ * So a snapshot's load type may change from one load to the next.
  * meaning.h tells which changes stored rows can bear. */
 void table_meaning(const struct table *table, struct buffer *out);

@@ -20,6 +20,11 @@ const char *const spelling_date_orders[] = {[DATE_ORDER_UNKNOWN] = "auto",
                                             [DATE_ORDER_DAY_FIRST] = "dmy",
                                             [DATE_ORDER_MONTH_FIRST] = "mdy",
                                             NULL};
+const char *const spelling_loads[] = {
+    [LOAD_IMAGE] = "image",           [LOAD_FULL] = "full",
+    [LOAD_DELTA] = "delta",           [LOAD_DELTA_IMAGE] = "deltaimage",
+    [LOAD_RELOAD] = "reload",         [LOAD_OVERWRITE] = "overwrite",
+    [LOAD_ADDITIONAL] = "additional", NULL};
 const char *const spelling_deletes[] = {
     [DELETES_REMOVE] = "remove", [DELETES_MARK] = "mark", [DELETES_IGNORE] = "ignore", NULL};
 const char *const spelling_new_columns[] = {

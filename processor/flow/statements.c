@@ -48,10 +48,8 @@ static struct flow_draft *start_flow(struct parser *parser, const struct token *
 /* Everything from FROM on. */
 static bool read_flow_body(struct parser *parser, struct flow_draft *flow)
 {
-    if (!parser_refuse(parser, "FROM SNAPSHOT",
-                       "FROM STREAM applies each row as an upsert, but does not delete the keys "
-                       "that a file lacks.") ||
-        !parser_expect(parser, "FROM STREAM"))
+    flow->snapshot = parser_accept(parser, "FROM SNAPSHOT");
+    if (!flow->snapshot && !parser_expect(parser, "FROM STREAM"))
         return false;
     bool enclosed = parser_accept(parser, "(");
     return read_relation(parser, "a source or topic", &flow->source) &&

@@ -35,7 +35,7 @@ static void give_run(struct version_fold *fold, struct stamp end, struct row_ver
 static bool close_step(struct version_fold *fold, struct row_version *version)
 {
     fold->has_step = false;
-    if (fold->has_run && fold->step_is_live &&
+    if (fold->has_run && fold->step_is_live && !fold->step_renews &&
         row_agree(fold->columns, buffer_slice(&fold->run.row), buffer_slice(&fold->step.row))) {
         SWAP(fold->run.row, fold->step.row);
         return false;
@@ -57,6 +57,7 @@ bool version_fold_add(struct version_fold *fold, const struct entry *entry,
     hold_stamp(&fold->step.stamp, entry->effective);
     buffer_set(&fold->step.row, entry->row);
     fold->step_is_live = entry->row.size > 0;
+    fold->step_renews = entry->flags & ENTRY_RENEWS;
     fold->has_step = true;
     return completes;
 }

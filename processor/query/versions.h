@@ -33,7 +33,7 @@ struct version_fold {
     struct held_row run;  /* The version that the steps before it left open. */
     struct held_row given;
     struct held_stamp given_end;
-    bool has_step, step_is_live, has_run;
+    bool has_step, step_is_live, step_renews, has_run;
 };
 
 /* Takes the key's next entry. Returns whether that completed a version. */

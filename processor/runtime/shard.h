@@ -73,6 +73,7 @@ struct shard {
     size_t stored_column_count;
     struct truncates truncates;
     size_t checkpointed_truncates;
+    uint64_t checkpointed_commit; /* The store has all of this one. */
     struct horizons horizons;
     struct run_log log;
     struct binder **binders; /* By flow. */

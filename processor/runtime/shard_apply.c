@@ -142,6 +142,7 @@ enum sweep_state shard_sweep_state(const struct shard *shard)
 bool shard_note_checkpoint(struct shard *shard, struct error *err)
 {
     shard->checkpointed_truncates = shard->truncates.count;
+    shard->checkpointed_commit = shard->progress.commit;
     return erasures_purge(shard->setup.store, shard->setup.state,
                           shard->progress.counts[COUNT_ERASED], err);
 }

@@ -189,7 +189,6 @@ static void test_later_features_are_refused_by_name(void **state)
         {DECLARED("a INT, CONSTRAINT positive @EXPECT (a > 0)"), "EXPECT"},
         {DECLARED("a INT, @FOREIGN KEY (a) REFERENCES u"), "FOREIGN KEY"},
         {"CREATE STREAMING TABLE t @AS SELECT 1", "AS SELECT"},
-        {"CREATE FLOW f AS AUTO CDC INTO t @FROM SNAPSHOT(s)", "FROM SNAPSHOT"},
         {FLOW "STORED AS @BITEMPORAL", "BITEMPORAL"},
         {FLOW "SEQUENCE BY a @SYSTEM SEQUENCE BY b", "SYSTEM SEQUENCE BY"},
         {FLOW "SEQUENCE BY @cast(a AS INT)", "the function call cast(...)"},
@@ -200,9 +199,6 @@ static void test_later_features_are_refused_by_name(void **state)
         {WHEN "a@-1 > 0", "arithmetic"},
         {WHEN "a IS NOT @DISTINCT FROM b", "DISTINCT FROM"},
         {SOURCE("start = @12"), "a Delta version as the start"},
-        {SOURCE("@load = 'image'"), "load"},
-        {SOURCE("@delta_column = 'a'"), "delta_column"},
-        {SOURCE("@allow_empty = true"), "allow_empty"},
     };
     for (size_t i = 0; i < ARRAY_COUNT(cases); i++)
         assert_refused(&(struct refusal){cases[i][0], cases[i][1], NULL},
