@@ -339,6 +339,14 @@ static bool add_to_table(struct checker *checker, const struct flow_draft *flow,
         return error_hint(parser->err, "Give this flow the same %s as the one on line %u.", clause,
                           draft->first->at->line);
     }
+    if (table->flow_count &&
+        (source->load == LOAD_OVERWRITE || table->flows[0].source->load == LOAD_OVERWRITE)) {
+        PARSER_FAIL(parser, flow->table.at, "pipeline_invalid",
+                    "table \"%s\" has a flow with load = 'overwrite', which cannot share it",
+                    table->name);
+        return error_hint(parser->err,
+                          "It would remove the other flow's rows. Use load = 'image'.");
+    }
     if (!check_clauses(parser, flow, table))
         return false;
     if (table->flow_count == FLOWS_PER_TABLE_MAX) {

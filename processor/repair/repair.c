@@ -324,6 +324,9 @@ bool repair_table(struct repair *repair, struct holding *holding, struct error *
     repair->counts = (struct repair_counts){0};
     repair->letter_count = 0;
     repair->archive_path = NULL;
+    if (table_has_snapshots(holding->table))
+        return error_set(err, ERROR_USAGE, "unsupported",
+                         "repairing a table with FROM SNAPSHOT is not supported by this version");
     if ((holding->agreed &&
          !feeds_check(site_home(holding->site), holding->table, holding->agreed, err)) ||
         (repair->kind == REPAIR_VERIFY && !check_store(repair, holding, err)))

@@ -69,6 +69,8 @@ static struct binder *open_binder(const struct evidence *evidence)
 /* One stray record at the start of a topic must not make plain rows of the envelopes after it. */
 static const struct format *detect_format(const struct evidence *evidence, struct error *err)
 {
+    if (evidence->table->flows[evidence->flow].snapshot)
+        return format_default(spelling_formats[FORMAT_PLAIN]);
     struct binder *binder = open_binder(evidence);
     const struct format *format = NULL;
     bool sound = true;

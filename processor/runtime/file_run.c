@@ -21,6 +21,7 @@ struct file_run {
     const struct run_options *options;
     struct board *board;
     struct file_crew crew;
+    struct load_room room;
     struct shard_cache *cache;
     struct control *control;
     struct file_table *tables;
@@ -131,11 +132,11 @@ static bool step(struct file_run *run, bool *busy, struct error *err)
         if (!file_table_step(table, run->records, MIN(CHUNK_RECORDS, limit - run->batch_records),
                              &count, err))
             return false;
-        if (count == 0)
+        if (count == 0 && !table->loads)
             continue;
         *busy = true;
         run->batch_records += count;
-        if ((shard_cache_trim(run->cache) || run->batch_records >= limit ||
+        if ((shard_cache_trim(run->cache) || run->batch_records >= limit || table->must_commit ||
              shard_sweep_state(table->shard) == SWEEP_NEEDS_CHECKPOINT) &&
             !commit(run, err))
             return false;
@@ -162,7 +163,8 @@ static bool open_tables(struct file_run *run, struct store *store, struct error 
         run->tables[i] = (struct file_table){.table = &run->options->pipeline->tables[i],
                                              .options = run->options,
                                              .board = run->board,
-                                             .crew = &run->crew};
+                                             .crew = &run->crew,
+                                             .room = &run->room};
         if (!file_table_check(&run->tables[i], run->cache, err))
             return false;
     }
@@ -206,10 +208,12 @@ bool file_run(const struct run_options *options, struct store *store, size_t cac
     struct file_crew crew = {0};
     if (!file_crew_open(&crew, options->threads, options->pipeline->table_count, &cache_bytes, err))
         return false;
+    struct load_room room = load_room_take(options->pipeline, &cache_bytes);
     struct file_run run = {
         .options = options,
         .board = board,
         .crew = crew,
+        .room = room,
         .cache = shard_cache_new(store, cache_bytes),
         .control = control_new(),
         .tables = memory_zeroed(options->pipeline->table_count, sizeof *run.tables),

@@ -124,6 +124,16 @@ static bool go_to_start(struct file_table *table, uint32_t flow, struct error *e
                                 start.kind == START_LATEST ? START_AT_END : start.time_ms, err);
 }
 
+static bool open_loader(struct file_table *table, struct error *err)
+{
+    const struct run_options *options = table->options;
+    table->loader = loader_open(
+        &(struct loader_setup){table->shard, table->room,
+                               options->dry_run ? NULL : options->state_folder, options->once},
+        err);
+    return table->loader;
+}
+
 bool file_table_open(struct file_table *table, struct store *store, const struct control *control,
                      struct error *err)
 {
@@ -146,7 +156,11 @@ bool file_table_open(struct file_table *table, struct store *store, const struct
         return false;
     table->sources = memory_zeroed(table->table->flow_count, sizeof *table->sources);
     table->onces = memory_zeroed(table->table->flow_count, sizeof *table->onces);
+    if (table_has_snapshots(table->table) && !open_loader(table, err))
+        return false;
     for (uint32_t i = 0; i < table->table->flow_count; i++) {
+        if (table->table->flows[i].snapshot)
+            continue;
         const struct source *source = table->table->flows[i].source;
         struct file_options options = {table->options->once, source->encoding,
                                        .separator = source->separator};
@@ -163,6 +177,7 @@ bool file_table_open(struct file_table *table, struct store *store, const struct
 
 void file_table_close(struct file_table *table)
 {
+    loader_close(table->loader);
     file_ahead_free(table->ahead);
     for (size_t i = 0; table->sources && i < table->table->flow_count; i++) {
         if (table->sources[i])
@@ -182,6 +197,13 @@ void file_table_close(struct file_table *table)
 }
 
 /* With one writer, a proposal is a decision. */
+static void adopt(struct file_table *table, struct definition *proposal)
+{
+    shard_adopt(table->shard, proposal);
+    definition_free(table->definition);
+    table->definition = proposal;
+}
+
 static enum intake take(struct file_table *table, uint32_t flow, const struct mail *mail,
                         const struct record *records, size_t count, struct error *err)
 {
@@ -193,9 +215,7 @@ static enum intake take(struct file_table *table, uint32_t flow, const struct ma
             intake = shard_propose(table->shard, flow, mail, records, count, &proposal, err);
         if (!proposal)
             return intake;
-        shard_adopt(table->shard, proposal);
-        definition_free(table->definition);
-        table->definition = proposal;
+        adopt(table, proposal);
     }
 }
 
@@ -266,10 +286,28 @@ static bool read_flow(struct file_table *table, uint32_t flow, struct record *re
     return true;
 }
 
+static bool step_load(struct file_table *table, size_t capacity, size_t *count, struct error *err)
+{
+    enum load_turn turn = loader_step(table->loader, capacity, count, err);
+    if (turn == LOAD_PROPOSES)
+        adopt(table, definition_copy(loader_proposal(table->loader)));
+    else if (turn == LOAD_STOPS)
+        stop(table, err);
+    else if (turn == LOAD_RESUMES)
+        file_table_resume(table);
+    table->must_commit = turn == LOAD_NEEDS_CHECKPOINT;
+    table->loads = turn != LOAD_IDLE;
+    return turn != LOAD_FAILS;
+}
+
+/* Streams go first, since a load deletes only the keys that it finds, and rest while it lasts. */
 bool file_table_step(struct file_table *table, struct record *records, size_t capacity,
                      size_t *count, struct error *err)
 {
     *count = 0;
+    table->loads = false;
+    if (table->loader && loader_is_busy(table->loader))
+        return step_load(table, capacity, count, err);
     enum sweep_state sweep = shard_sweep_state(table->shard);
     if (sweep == SWEEP_READY) {
         *count = capacity;
@@ -281,7 +319,8 @@ bool file_table_step(struct file_table *table, struct record *records, size_t ca
             table->sources[flow] && !wait_rests(&table->source_wait, clock_steady_ms()) &&
             !read_flow(table, flow, records, capacity, count, err))
             return false;
-    return true;
+    return !table->loader || *count > 0 || sweep != SWEEP_DONE ||
+           step_load(table, capacity, count, err);
 }
 
 bool file_table_receive(struct file_table *table, struct slice packed_mail, struct error *err)
@@ -299,7 +338,8 @@ bool file_table_receive(struct file_table *table, struct slice packed_mail, stru
 void file_table_resume(struct file_table *table)
 {
     for (size_t i = 0; i < table->table->flow_count; i++)
-        if (!table->sources[i] && table->onces[i].phase != ONCE_FINISHED)
+        if (!table->sources[i] && !table->table->flows[i].snapshot &&
+            table->onces[i].phase != ONCE_FINISHED)
             return;
     table->board->stops -= table->shard->progress.stop != NULL;
     shard_set_stop(table->shard, NULL);
@@ -307,7 +347,8 @@ void file_table_resume(struct file_table *table)
 
 bool file_table_ended(const struct file_table *table)
 {
-    if (shard_sweep_state(table->shard) != SWEEP_DONE || table->mail_wait.active)
+    if (shard_sweep_state(table->shard) != SWEEP_DONE || table->mail_wait.active ||
+        (table->loader && !loader_ended(table->loader)))
         return false;
     for (size_t i = 0; i < table->table->flow_count && !table->shard->progress.stop; i++)
         if (table->sources[i] && !file_source_ended(table->sources[i]))
@@ -340,6 +381,7 @@ bool file_table_prepare(struct file_table *table, struct error *err)
         file_source_save(table->sources[i], save_mark, &(struct mark_saver){table, i});
         file_once_save(&table->onces[i], table->sources[i]);
     }
+    table->must_commit = false;
     table->sealed = table->shard->dirty;
     if (!table->sealed)
         return true;

@@ -7,6 +7,7 @@
 #include "processor/runtime/board.h"
 #include "processor/runtime/file_ahead.h"
 #include "processor/runtime/file_once.h"
+#include "processor/runtime/load_run.h"
 #include "processor/runtime/run.h"
 #include "processor/runtime/shard.h"
 #include "processor/runtime/waiting.h"
@@ -17,6 +18,7 @@ struct file_table {
     const struct run_options *options;
     struct board *board;
     struct file_crew *crew; /* Or NULL, for one thread. */
+    struct load_room *room;
 
     struct definition *definition;
     struct shard_state *state;
@@ -24,7 +26,9 @@ struct file_table {
     struct file_source **sources; /* By flow. NULL where the path is missing, or was read ONCE. */
     struct file_once *onces;      /* By flow. */
     struct file_ahead *ahead;     /* While one flow has a backlog, and there are threads for it. */
-    bool must_commit;             /* Before anything is read. */
+    struct loader *loader;        /* NULL without FROM SNAPSHOT. */
+    bool loads;                   /* The last step was some of a load, whatever its count. */
+    bool must_commit;             /* Before anything more is read. */
     struct file_sink **sinks;     /* By feed, and then for dead letters. None in a dry run. */
     size_t sink_count;
     bool sealed;
@@ -44,7 +48,8 @@ bool file_table_open(struct file_table *table, struct store *store, const struct
                      struct error *err);
 void file_table_close(struct file_table *table);
 
-/* Reads and applies up to `capacity` records, or sweeps as many keys, and sets `*count`. */
+/* Reads and applies up to `capacity` records, or sweeps or loads as many keys, and sets `*count`.
+ */
 bool file_table_step(struct file_table *table, struct record *records, size_t capacity,
                      size_t *count, struct error *err);
 

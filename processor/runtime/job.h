@@ -47,6 +47,13 @@ void shard_post(struct shard *shard, struct job *current, struct slice key,
 /* shard_erase.c: carries out an erasure. */
 void shard_erase(struct shard *shard, struct slice key);
 
+/* shard_erase.c: removes a key's rows and history. Unlike an erasure, it bars no later change. */
+void shard_wipe_key(struct shard *shard, struct key_slot *slot, struct slice key,
+                    struct stamp cause);
+
+/* shard_intake.c: fails unless the shard can take the change's stamp, whose kind then binds it. */
+bool shard_admit_stamp(struct shard *shard, const struct change *change, struct error *err);
+
 /* moves.c: folds in a half of a key change, whose key is loaded. */
 void moves_fold_change(struct shard *shard, struct job *job);
 

@@ -218,9 +218,9 @@ static bool check_sources(const struct run_options *options, struct error *err)
 {
     const struct pipeline *pipeline = options->pipeline;
     for (size_t i = 0; i < pipeline->table_count; i++)
-        if (table_has_snapshots(&pipeline->tables[i]))
+        if (options->kafka && table_has_snapshots(&pipeline->tables[i]))
             return error_set(err, ERROR_USAGE, "unsupported",
-                             "FROM SNAPSHOT is not supported by this version");
+                             "FROM SNAPSHOT with brokers is not supported by this version");
     if (pipeline->reads_topics && !options->kafka) {
         error_set(err, ERROR_USAGE, "brokers_missing",
                   "the pipeline reads topics, but has no brokers");

@@ -66,22 +66,48 @@ static struct slice identity_of(struct shard *shard, struct slice row)
     return arena_copy(&shard->fold.arena, (struct slice){shard->value.data, size});
 }
 
-static uint64_t emit_deletes(struct shard *shard, const struct entries *entries)
+/* Without a cause it is an erasure, whose deletes show no values. */
+static uint64_t emit_deletes(struct shard *shard, const struct entries *entries,
+                             const struct stamp *cause)
 {
     struct fold *fold = &shard->fold;
     struct whole_rows rows = {0};
     restate_rows(fold->scd_type, &shard->columns, entries, &rows);
     fold->step++;
     for (const struct whole_row *gone = rows.items; gone < rows.items + rows.count; gone++) {
-        struct slice row = identity_of(shard, gone->row);
+        struct slice row = cause ? gone->row : identity_of(shard, gone->row);
         fold_emit(fold,
                   (struct difference){DIFFERENCE_DELETE, row, gone->start, gone->end,
-                                      entries->items[gone->last].effective, .late = true,
-                                      .old_row = row, .old_end = gone->end},
+                                      cause ? *cause : entries->items[gone->last].effective,
+                                      .late = !cause, .old_row = row, .old_end = gone->end},
                   gone->end.sort.size == 0);
     }
     free(rows.items);
     return rows.count;
+}
+
+static void save_without(struct shard *shard, struct slice key, const struct entries *entries)
+{
+    struct fold *fold = &shard->fold;
+    for (size_t i = 0; fold->scd_type == 2 && i < entries->count; i++)
+        shard_state_put_entry(shard->setup.state, shard->slot, entries->items[i].order, NO_SLICE);
+    fold->summary = summary_of_nothing(&fold->summary);
+    fold->held.count = 0;
+    fold->wrote_entries = true;
+    shard_save_key(shard, key);
+}
+
+void shard_wipe_key(struct shard *shard, struct key_slot *slot, struct slice key,
+                    struct stamp cause)
+{
+    shard_load_key(shard, slot);
+    if (shard->fold.held.count == 0)
+        return;
+    struct entries entries = {0};
+    list_entries(shard, &entries);
+    emit_deletes(shard, &entries, &cause);
+    save_without(shard, key, &entries);
+    free(entries.items);
 }
 
 void shard_erase(struct shard *shard, struct slice key)
@@ -100,15 +126,9 @@ void shard_erase(struct shard *shard, struct slice key)
         difference->old_row = identity_of(shard, difference->old_row);
     }
     struct journal_entry done = {fold->now_ms, "erase",
-                                 .counts.deletes = emit_deletes(shard, &entries)};
-    for (size_t i = 0; fold->scd_type == 2 && i < entries.count; i++)
-        shard_state_put_entry(state, slot, entries.items[i].order, NO_SLICE);
-
+                                 .counts.deletes = emit_deletes(shard, &entries, NULL)};
     fold->summary.erased = highest_stamp(shard, &entries);
-    fold->summary = summary_of_nothing(&fold->summary);
-    fold->held.count = 0;
-    fold->wrote_entries = true;
-    shard_save_key(shard, key);
+    save_without(shard, key, &entries);
     free(entries.items);
 
     shard->name.size = 0;

@@ -70,6 +70,8 @@ static enum value_kind find_stamp_kind(const struct shard *shard, const struct c
 static struct type find_sequence_type(const struct shard *shard)
 {
     const struct table *table = shard->setup.table;
+    if (table->flows->snapshot)
+        return (struct type){0};
     const struct field *field = &table->flows->fields[table->flows->sequence[0]];
     struct slice name = slice_of(field->parts[0]);
     for (size_t i = 0; i < table->declared_count; i++)

@@ -152,6 +152,11 @@ static bool check_floor(const struct shard *shard, const struct change *change, 
     return error_hint(err, "The history that it belongs in is gone.");
 }
 
+bool shard_admit_stamp(struct shard *shard, const struct change *change, struct error *err)
+{
+    return check_floor(shard, change, err) && check_stamp(shard, change, true, err);
+}
+
 static bool reads_directly(const struct shard *shard, const struct input *input)
 {
     const struct definition *definition = shard->setup.definition;

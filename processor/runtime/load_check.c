@@ -1,0 +1,165 @@
+#include "processor/runtime/load_check.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "base/log.h"
+#include "processor/runtime/decide.h"
+#include "processor/runtime/job.h"
+
+#define STEP_RECORDS 1024
+
+static const struct flow *flow_of(const struct load_check *check)
+{
+    return &check->shard->setup.table->flows[check->file->flow];
+}
+
+static void make_binder(struct load_check *check, struct definition *definition)
+{
+    const struct shard_setup *setup = &check->shard->setup;
+    binder_free(check->binder);
+    definition_free(check->definition);
+    check->trial.setup.definition = check->definition = definition;
+    check->binder = binder_new(setup->table, definition, check->file->flow, setup->registry);
+}
+
+bool load_check_open(struct load_check *check, struct error *err)
+{
+    const struct shard *shard = check->shard;
+    const struct source *source = flow_of(check)->source;
+    check->definition_revision = shard->setup.definition->revision;
+    check->columns_revision = shard->columns.revision;
+    check->trial.setup.table = shard->setup.table;
+    check->trial.feeds.encoding = shard->feeds.encoding;
+    check->trial.progress.feed_stamp_kind = shard->progress.feed_stamp_kind;
+    columns_copy(&check->trial.columns, &shard->columns);
+    make_binder(check, definition_copy(shard->setup.definition));
+    check->records = memory_zeroed(STEP_RECORDS, sizeof *check->records);
+    check->source = file_source_open(
+        check->file->path,
+        (struct file_options){true, source->encoding, .separator = source->separator}, err);
+    return check->source;
+}
+
+void load_check_close(struct load_check *check)
+{
+    file_source_close(check->source);
+    binder_free(check->binder);
+    if (check->trial.setup.table)
+        shard_feeds_close(&check->trial);
+    definition_free(check->definition);
+    columns_free(&check->trial.columns);
+    free(check->trial.key_columns.items);
+    free(check->records);
+    buffer_free(&check->lowest);
+    buffer_free(&check->highest);
+    buffer_free(&check->highest_text);
+    arena_free(&check->arena);
+    *check = (struct load_check){0};
+}
+
+static bool bind_or_decide(struct load_check *check, const struct record *records, size_t count,
+                           struct binding *binding, struct error *err)
+{
+    for (;;) {
+        bind_number_row(check->binder, check->before->numbered_rows + check->kept_rows + 1);
+        if (!bind_record(check->binder, records, &check->arena, binding, err))
+            return false;
+        if (binding->kind != BOUND_UNDECIDED)
+            return binding->kind != BOUND_KEYLESS;
+        struct definition *next =
+            decide(check->trial.setup.table, check->definition, check->file->flow, records, count,
+                   check->shard->setup.registry, err);
+        if (!next)
+            return false;
+        next->revision = check->definition_revision + 1;
+        make_binder(check, next);
+    }
+}
+
+static bool follow_delta(struct load_check *check, struct stamp value, struct error *err)
+{
+    const char *column = flow_of(check)->source->delta_column;
+    check->saw_delta_column =
+        check->saw_delta_column || value.sort.size || bind_row_has(check->binder, column);
+    if (value.sort.size == 0)
+        return true;
+    bool first = check->highest.size == 0;
+    struct slice earlier = first ? check->before->watermark.sort : buffer_slice(&check->highest);
+    if (earlier.size && value_kind_of(earlier) != value_kind_of(value.sort)) {
+        error_set(err, ERROR_RECORD, "mixed_sequence",
+                  "the delta_column \"%s\" has a value of another kind than before", column);
+        return error_hint(err,
+                          "Numbers, timestamps and texts have no order among them. Send one kind.");
+    }
+    if (first || slice_compare(value.sort, buffer_slice(&check->lowest)) < 0)
+        buffer_set(&check->lowest, value.sort);
+    if (first || slice_compare(value.sort, buffer_slice(&check->highest)) > 0) {
+        buffer_set(&check->highest, value.sort);
+        buffer_set(&check->highest_text, value.text);
+    }
+    return true;
+}
+
+static bool take_record(struct load_check *check, const struct record *records, size_t count,
+                        struct error *err)
+{
+    struct binding binding;
+    if (!bind_or_decide(check, records, count, &binding, err))
+        return false;
+    check->rows++;
+    check->last_line = records->offset;
+    if (binding.kind != BOUND_CHANGES)
+        return true;
+    struct change *change = &binding.changes[binding.count - 1];
+    if (flow_of(check)->source->delta_column && !change->by_log &&
+        !follow_delta(check, change->stamp, err))
+        return false;
+    change->stamp = (struct stamp){check->file->stamp, NO_SLICE};
+    bool deletes = change->kind == CHANGE_DELETE;
+    if (!deletes && (!bind_row(check->binder, change, &check->trial.columns, &check->arena, err) ||
+                     !shard_feeds_admit(&check->trial, change, err)))
+        return false;
+    check->kept_rows++;
+    unsigned flags = (deletes ? ITEM_DELETES : 0) | (change->partial ? ITEM_PARTIAL : 0) |
+                     (change->open ? ITEM_OPEN : 0) | (change->by_rule ? ITEM_BY_RULE : 0);
+    return load_sort_add(
+        check->sort, &(struct load_item){change->key, change->row, records->offset, flags}, err);
+}
+
+static bool end(struct load_check *check, struct error *err)
+{
+    const char *column = flow_of(check)->source->delta_column;
+    check->ended = true;
+    if (!load_file_check_unchanged(check->file, err))
+        return false;
+    if (column && check->kept_rows && !check->saw_delta_column) {
+        error_set(err, ERROR_TABLE, "load_column_missing", "no row has the delta_column \"%s\"",
+                  column);
+        return error_hint(err, "Check its spelling, in the source and in the file.");
+    }
+    size_t cursor = 0;
+    for (const char *name;
+         check->before->count == 0 && (name = bind_next_unseen(check->binder, &cursor));)
+        log_warning("table \"%s\": its flow names column \"%s\", which no row of \"%s\" has. It "
+                    "counts as null; check the spelling.",
+                    check->trial.setup.table->name, name, check->file->name);
+    file_source_close(check->source);
+    check->source = NULL;
+    return load_sort_finish(check->sort, err);
+}
+
+bool load_check_step(struct load_check *check, struct error *err)
+{
+    size_t count;
+    if (!file_source_poll(check->source, check->records, STEP_RECORDS, &count, err))
+        return false;
+    for (size_t i = 0; i < count; i++) {
+        check->records[i].partition = check->number;
+        if (!take_record(check, &check->records[i], count - i, err))
+            return error_locate(err, "line %" PRId64, check->records[i].offset);
+    }
+    arena_reset(&check->arena);
+    file_source_accept(check->source, count);
+    return !file_source_ended(check->source) || end(check, err);
+}

@@ -1,0 +1,47 @@
+/* load_queue.h: which of a table's snapshot files have been loaded, and which come next. */
+#pragma once
+
+#include "base/map.h"
+#include "connectors/files/file_mark.h"
+#include "processor/runtime/load_notes.h"
+
+struct load_file {
+    uint32_t flow;
+    const char *path, *name; /* As in struct found_file. */
+    struct file_stamp found;
+    struct slice stamp; /* Its sort form. */
+    bool named;         /* The stamp is from the name. */
+    bool alone;         /* It is the source's whole path. */
+};
+
+/* Zeroed, it knows of no file. */
+struct load_queue {
+    LIST(struct load_file) files; /* New or changed at the last scan, by stamp. */
+    size_t next;
+    size_t settled;   /* So many of the first were the same at the scan before. */
+    uint64_t digest;  /* Of the names, sizes and times of all that the last scan saw. */
+    struct map marks; /* By a NOTE_FILE's name without its kind, to struct file_mark. */
+    int32_t next_number;
+    struct arena scan_arena, mark_arena;
+};
+
+void load_queue_free(struct load_queue *queue);
+
+/* Takes a NOTE_FILE. It has the form of a visit of notes_visit. */
+bool load_queue_remember(void *queue, struct slice name, struct slice mark, struct error *err);
+
+/* Lists the files anew, for the snapshot flows that are not finished. `loads` is by flow. */
+bool load_queue_scan(struct load_queue *queue, const struct table *table, const struct loads *loads,
+                     struct error *err);
+
+/* Reads the file whole, and gives the mark that it will have, but for its lines. Sets `*loaded` if
+ * it is a file that was loaded, and has only been touched or copied since. */
+bool load_queue_examine(const struct load_queue *queue, const struct load_file *file,
+                        struct file_mark *mark, bool *loaded, struct error *err);
+
+/* Fails unless the next file's stamp is above the flow's last, and is no other new file's. */
+bool load_queue_check_stamp(const struct load_queue *queue, const struct loads *loads,
+                            struct error *err);
+
+/* Fails with "file_changed" unless the file is still as the scan found it. */
+bool load_file_check_unchanged(const struct load_file *file, struct error *err);
