@@ -3,10 +3,13 @@
 #include "base/log.h"
 #include "processor/cli/display.h"
 #include "processor/cli/stored.h"
+#include "processor/flow/spelling.h"
 #include "processor/query/lag.h"
 #include "processor/query/mirror.h"
 #include "processor/runtime/journal.h"
+#include "processor/runtime/load_notes.h"
 #include "schemas/instant.h"
+#include "state/notes.h"
 
 #define FILES_SHOWN_MAX 5
 #define REPAIRS_SHOWN_MAX 5
@@ -24,20 +27,23 @@ enum table_field {
     TABLE_ERROR,
     TABLE_PARTIAL,
     TABLE_REPAIRS,
+    TABLE_WATERMARK,
+    TABLE_LOADS,
     TABLE_SHARDS,
     TABLE_FILES,
     TABLE_FIELD_COUNT,
 };
 
 static const char *const table_names[TABLE_FIELD_COUNT] = {
-    "table",  "scd_type", "state",   "rows",    "versions", "lag",   "committed_at",
-    "counts", "error",    "partial", "repairs", "shards",   "files",
+    "table", "scd_type", "state",   "rows",      "versions", "lag",    "committed_at", "counts",
+    "error", "partial",  "repairs", "watermark", "loads",    "shards", "files",
 };
 static const char *const shard_names[] = {"shard", "source", "partition", "offset",
                                           "end",   "lag",    "state"};
 static const char *const file_names[] = {"name", "bytes", "lines"};
 static const char *const repair_names[] = {"at",      "command", "inserts",
                                            "updates", "deletes", "pruned"};
+static const char *const load_names[] = {"flow", "loads", "file", "load", "stamp", "watermark"};
 static const char *const error_names[] = {"code", "message", "detail", "hint"};
 
 struct report {
@@ -47,13 +53,18 @@ struct report {
     struct source_file *files;
     size_t file_count;
     struct journal journal;
-    bool on_files, partial;
+    struct loads *loads; /* Of the flows FROM SNAPSHOT. */
+    size_t loads_count;
+    bool on_files, partial, loading;
     struct arena *arena;
 };
 
-static const char *state_of(const struct table_view *table)
+static const char *state_of(const struct report *report)
 {
-    return table_view_stop(table) ? "stopped" : table_view_wait(table) ? "waiting" : "ok";
+    return table_view_stop(report->table)   ? "stopped"
+           : table_view_wait(report->table) ? "waiting"
+           : report->loading                ? "loading"
+                                            : "ok";
 }
 
 static const struct error *trouble_of(const struct table_view *table)
@@ -129,7 +140,7 @@ static void fill_summary(const struct report *report, struct slice *cells)
     cells[TABLE_NAME] = cell_of_text(arena, table->name);
     cells[TABLE_SCD_TYPE] =
         table->definition ? cell_of_number(arena, table->definition->scd_type) : NO_SLICE;
-    cells[TABLE_STATE] = cell_of_text(arena, state_of(table));
+    cells[TABLE_STATE] = cell_of_text(arena, state_of(report));
     cells[TABLE_ROWS] = cell_of_number(arena, (int64_t)table_view_count(table, COUNT_ROWS));
     cells[TABLE_VERSIONS] = cell_of_number(arena, (int64_t)table_view_count(table, COUNT_VERSIONS));
     cells[TABLE_LAG] = cell_of_offset(arena, lag);
@@ -231,6 +242,61 @@ static void print_repairs(FILE *out, const struct report *report)
     printer_close(printer);
 }
 
+static struct slice cell_of_stamp(struct arena *arena, struct stamp stamp)
+{
+    struct buffer json = {0};
+    if (stamp.sort.size)
+        stamp_write(&json, stamp);
+    return cell_of_buffer(arena, &json);
+}
+
+static struct slice watermark_cell(const struct report *report)
+{
+    struct stamp highest = {0};
+    for (size_t i = 0; i < report->loads_count; i++)
+        if (stamp_compare(report->loads[i].watermark, highest) > 0)
+            highest = report->loads[i].watermark;
+    return cell_of_stamp(report->arena, highest);
+}
+
+static void fill_loads(const struct report *report, size_t index, struct slice *cells)
+{
+    const struct loads *loads = &report->loads[index];
+    *cells++ = cell_of_text(report->arena, loads->flow_name);
+    *cells++ = cell_of_number(report->arena, (int64_t)loads->count);
+    *cells++ = loads->count ? cell_of_text(report->arena, loads->file) : NO_SLICE;
+    *cells++ = loads->count ? cell_of_text(report->arena, spelling_loads[loads->type]) : NO_SLICE;
+    *cells++ = cell_of_stamp(report->arena, loads->stamp);
+    *cells = cell_of_stamp(report->arena, loads->watermark);
+}
+
+static struct slice loads_cell(const struct report *report)
+{
+    struct buffer json = {0};
+    buffer_append_byte(&json, '[');
+    for (size_t i = 0; i < report->loads_count; i++) {
+        struct slice cells[ARRAY_COUNT(load_names)];
+        fill_loads(report, i, cells);
+        buffer_append(&json, i ? SLICE(",") : NO_SLICE);
+        write_object(&json, load_names, cells, ARRAY_COUNT(cells));
+    }
+    buffer_append_byte(&json, ']');
+    return cell_of_buffer(report->arena, &json);
+}
+
+static void print_loads(FILE *out, const struct report *report)
+{
+    struct printer *printer = printer_new(out, OUTPUT_TABLE);
+    printer_add_names(printer, load_names, ARRAY_COUNT(load_names));
+    for (size_t i = 0; i < report->loads_count; i++) {
+        struct slice cells[ARRAY_COUNT(load_names)];
+        fill_loads(report, i, cells);
+        printer_row(printer, cells);
+    }
+    fputc('\n', out);
+    printer_close(printer);
+}
+
 static void print_tables(FILE *out, enum output_format format, const struct view *view,
                          const struct report *reports)
 {
@@ -246,6 +312,8 @@ static void print_tables(FILE *out, enum output_format format, const struct view
         cells[TABLE_ERROR] = error_cell(&reports[i]);
         cells[TABLE_PARTIAL] = reports[i].partial ? SLICE("true") : SLICE("false");
         cells[TABLE_REPAIRS] = repairs_cell(&reports[i]);
+        cells[TABLE_WATERMARK] = watermark_cell(&reports[i]);
+        cells[TABLE_LOADS] = loads_cell(&reports[i]);
         cells[TABLE_SHARDS] = shards_cell(&reports[i]);
         cells[TABLE_FILES] = files_cell(&reports[i]);
         printer_row(printer, cells);
@@ -270,7 +338,7 @@ static void print_heading(FILE *out, const struct report *report)
     const struct error *stop = trouble_of(report->table);
     if (stop) {
         display_lines(&text, "  ",
-                      slice_of(arena_format(report->arena, "%s: %s [%s]", state_of(report->table),
+                      slice_of(arena_format(report->arena, "%s: %s [%s]", state_of(report),
                                             stop->message, stop->code)));
         display_lines(&text, "  ", slice_of(stop->detail));
         if (stop->hint[0])
@@ -308,6 +376,21 @@ static void print_files(FILE *out, const struct report *report)
         fprintf(out, "and %zu before these, which --output jsonl lists\n", first);
 }
 
+/* A table's loads are all in its first shard. */
+static bool read_loads(struct view *view, struct report *report, struct error *err)
+{
+    if (report->shard_count == 0 || !report->table->shards[0].present)
+        return true;
+    uint32_t space = report->table->shards[0].space;
+    struct buffer intent = {0};
+    bool read =
+        loads_list(view->store, space, &view->arena, &report->loads, &report->loads_count, err) &&
+        store_get(view->store, space, FAMILY_NOTE, NOTE_LOADING, &intent, err);
+    report->loading = intent.size > 0;
+    buffer_free(&intent);
+    return read;
+}
+
 static bool make_reports(struct view *view, struct report *reports, struct error *err)
 {
     struct shard_lag *lags = NULL;
@@ -329,7 +412,8 @@ static bool make_reports(struct view *view, struct report *reports, struct error
             log_warning("\"%s\" holds %zu of the %d shards of table \"%s\", and the figures are "
                         "only theirs: add -b BROKERS --name %s for the whole table",
                         view->state_folder, present, report->shard_count, table->name, view->name);
-        if (!view_list_files(view, table, &report->files, &report->file_count, err))
+        if (!view_list_files(view, table, &report->files, &report->file_count, err) ||
+            !read_loads(view, report, err))
             return false;
         for (int32_t shard = 0; shard < report->shard_count; shard++)
             if (table->shards[shard].present &&
@@ -351,6 +435,8 @@ static void print_status(const struct call *call, const struct view *view,
             print_files(call->out, &reports[i]);
         else if (reports[i].shard_count && !reports[i].on_files)
             print_shards(call->out, &reports[i]);
+        if (reports[i].loads_count)
+            print_loads(call->out, &reports[i]);
         if (reports[i].journal.count)
             print_repairs(call->out, &reports[i]);
     }

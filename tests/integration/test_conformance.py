@@ -5,8 +5,7 @@ import pytest
 from support.conformance import CASES
 from support.values import canonical
 
-REFUSED = [name for name, case in CASES.items() if case.refused_clause]
-TABLES = [name for name, case in CASES.items() if case.expect is not None and name not in REFUSED]
+TABLES = [name for name, case in CASES.items() if case.expect is not None]
 
 
 def check(job, case):
@@ -17,6 +16,7 @@ def check(job, case):
 def test_a_run_for_each_batch_and_one_run_for_all_agree(files, name):
     case = CASES[name]
     files.define(case.flow)
+    files.add_rows([])  # So that the names of the batches count from 1, as a snapshot's stamp must.
     for batch in case.batches:
         files.add_rows(batch)
         files.run()
@@ -45,15 +45,6 @@ def test_through_kafka(group, name, keyed):
     group.add_rows(case.rows, keys=case.keys if keyed else ())
     group.run()
     check(group, case)
-
-
-@pytest.mark.parametrize("name", REFUSED)
-def test_a_clause_that_is_not_supported_is_refused(files, name):
-    case = CASES[name]
-    files.define(case.flow)
-    files.add_rows(case.rows)
-    files.run(status=2).assert_error(case.refused_clause)
-    assert not files.feed_files()
 
 
 @pytest.mark.parametrize(

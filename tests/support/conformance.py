@@ -6,9 +6,6 @@ from dataclasses import dataclass
 from support import TESTS
 from support.values import Row, loads
 
-# Clauses that Tideline refuses. A case with one of them must be refused by name, not give some other table.
-REFUSED_CLAUSES = ("SNAPSHOT",)
-
 
 @dataclass(frozen=True)
 class Case:
@@ -29,10 +26,6 @@ class Case:
     @property
     def keys(self) -> tuple[str, ...]:
         return self.columns(r"KEYS \((.*?)\)")
-
-    @property
-    def refused_clause(self) -> str | None:
-        return next((clause for clause in REFUSED_CLAUSES if clause in self.flow), None)
 
     def columns(self, pattern: str) -> tuple[str, ...]:
         """The list that the pattern's group finds in the flow, spelled as in the rows."""
