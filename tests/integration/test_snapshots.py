@@ -104,7 +104,10 @@ def test_an_unchanged_row_is_not_stored_again(files):
         (2, False, 1),
         (2, True, 2),
     ]
-    assert [sum(len(found["changes"]) for found in files.command("history", "t", key).objects) for key in (1, 2)] == [1, 2]
+    assert [sum(len(found["__changes"]) for found in files.command("history", "t", key).objects) for key in (1, 2)] == [
+        1,
+        2,
+    ]
 
 
 @pytest.mark.parametrize(
