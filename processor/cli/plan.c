@@ -255,7 +255,7 @@ static struct slice cell_of_feeds(struct plan *plan, const struct table *table)
 
 static void print_rows(struct plan *plan)
 {
-    static const char *const names[] = {"table", "impact", "feed", "definition"};
+    static const char *const names[] = {"table", "impact", "feed", "definition", "remedy"};
     struct arena *arena = &plan->arena;
     struct printer *printer = printer_new(plan->call->out, call_output(plan->call));
     printer_add_names(printer, names, ARRAY_COUNT(names));
@@ -270,6 +270,7 @@ static void print_rows(struct plan *plan)
             cells[3] = cell_of_text(arena, buffer_text(&sql));
             buffer_free(&sql);
         }
+        cells[4] = cell_of_text(arena, planned->conflict ? planned->conflict->hint : NULL);
         printer_row(printer, cells);
     }
     printer_close(printer);

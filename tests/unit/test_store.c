@@ -35,7 +35,8 @@ static void make_small_store(const char *folder)
     shard_state_put_entry(one.shard, slot, SLICE("O"), SLICE("E"));
     shard_state_put_note(one.shard, SLICE("N"), SLICE("V"));
     put_logged(one.shard, SLICE("K"), SLICE("H"));
-    *shard_state_copy(one.shard) = (struct shard_copy){100, "id", 3, true, true};
+    *shard_state_copy(one.shard) =
+        (struct shard_copy){100, "id", 3, .partial = true, .stale = true};
     checkpoint(one.cache);
     one_shard_close(&one);
 }
