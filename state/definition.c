@@ -5,6 +5,11 @@
 
 #include "base/pack.h"
 
+enum flow_flag {
+    FLOW_ONCE = 1,
+    FLOW_FILES = 2,
+};
+
 static void pack_text(struct buffer *out, const char *text)
 {
     pack_bytes(out, slice_of(text));
@@ -60,7 +65,8 @@ void definition_pack(struct buffer *out, const struct definition *definition)
         pack_text(out, definition->flows[i].topic_id);
         pack_text(out, definition->flows[i].format);
         pack_varint(out, definition->flows[i].log_order);
-        pack_varint(out, definition->flows[i].once);
+        pack_varint(out, (definition->flows[i].once ? FLOW_ONCE : 0) |
+                             (definition->flows[i].files ? FLOW_FILES : 0));
     }
     pack_varint(out, (uint64_t)definition->shard_count);
     for (int32_t i = 0; i < definition->shard_count; i++) {
@@ -156,7 +162,9 @@ struct definition *definition_unpack(struct slice packed, struct error *err)
         definition->flows[i].topic_id = unpack_text(&in, arena);
         definition->flows[i].format = unpack_text(&in, arena);
         definition->flows[i].log_order = unpack_varint(&in);
-        definition->flows[i].once = unpack_varint(&in);
+        uint64_t flags = unpack_varint(&in);
+        definition->flows[i].once = flags & FLOW_ONCE;
+        definition->flows[i].files = flags & FLOW_FILES;
     }
     size_t shard_count = unpack_count(&in);
     definition->shard_count = (int32_t)shard_count;
@@ -199,6 +207,14 @@ bool definition_is_used(const struct definition *definition)
         if (definition->flows[i].format[0])
             return true;
     return definition->route.key_count > 0;
+}
+
+bool definition_reads_files(const struct definition *definition)
+{
+    for (size_t i = 0; i < definition->flow_count; i++)
+        if (definition->flows[i].files)
+            return true;
+    return false;
 }
 
 static bool same_route(const struct route *a, const struct route *b)

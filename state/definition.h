@@ -18,7 +18,8 @@ struct defined_flow {
     const char *topic_id; /* "" on files, or where the broker has none. */
     const char *format;   /* Its name; "" until a record has been seen. */
     bool log_order;       /* SEQUENCE BY _commit_timestamp on an envelope. */
-    bool once;            /* Its anchors have ends. Never set on files. */
+    bool once;            /* Its anchors have ends. Never set without brokers. */
+    bool files;           /* The source is a path. */
 };
 
 struct defined_feed {
@@ -29,7 +30,8 @@ struct defined_feed {
     bool removed;            /* The pipeline no longer has it. */
 };
 
-/* The source partition that a shard reads. On files a table is one shard, which reads all flows. */
+/* The source partition that a shard reads; a flow's files count as one. Without brokers a table is
+ * one shard, which reads all flows. */
 struct anchor {
     uint32_t flow;
     int32_t partition;
@@ -110,6 +112,8 @@ struct definition *definition_copy(const struct definition *definition);
 
 /* Whether any record has been read under it. Until then, it may be replaced by any other. */
 bool definition_is_used(const struct definition *definition);
+
+bool definition_reads_files(const struct definition *definition);
 
 /* Whether `later` keeps every decision of `earlier`. */
 bool definition_keeps(const struct definition *later, const struct definition *earlier);

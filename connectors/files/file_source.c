@@ -135,7 +135,7 @@ static bool scan(struct file_source *source, struct error *err)
 }
 
 /* These are streams even when a shell has put a regular file behind them. */
-static bool names_standard_input(const char *path)
+bool file_source_is_standard_input(const char *path)
 {
     return strcmp(path, "-") == 0 || strcmp(path, "/dev/stdin") == 0 ||
            strcmp(path, "/dev/fd/0") == 0 || strcmp(path, "/proc/self/fd/0") == 0;
@@ -143,7 +143,7 @@ static bool names_standard_input(const char *path)
 
 static bool open_stream(struct file_source *source, struct error *err)
 {
-    bool standard = names_standard_input(source->path);
+    bool standard = file_source_is_standard_input(source->path);
     struct tracked_file *file = track(source, slice_of(source->path));
     file->path = standard ? "standard input" : source->path;
     file->found.size = INT64_MAX;
@@ -164,7 +164,7 @@ static bool open_stream(struct file_source *source, struct error *err)
 static bool open_path(struct file_source *source, struct error *err)
 {
     struct stat status;
-    if (names_standard_input(source->path))
+    if (file_source_is_standard_input(source->path))
         return open_stream(source, err);
     if (stat(source->path, &status) == 0)
         return S_ISREG(status.st_mode) || S_ISDIR(status.st_mode) ? scan(source, err)

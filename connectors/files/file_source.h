@@ -41,6 +41,8 @@ struct file_source *file_source_open(const char *path, struct file_options optio
                                      struct error *err);
 void file_source_close(struct file_source *source);
 
+bool file_source_is_standard_input(const char *path);
+
 /* Hands back a stored mark. Call it for each, before the first poll. */
 bool file_source_resume(struct file_source *source, struct slice name, struct slice mark,
                         struct error *err);

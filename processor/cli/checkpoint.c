@@ -76,6 +76,8 @@ static bool write_offsets(struct buffer *json, struct view *view, const struct t
     }
     for (int32_t i = 0; !view_is_of_files(view) && i < definition->shard_count; i++) {
         const struct anchor *anchor = &definition->anchors[i];
+        if (definition->flows[anchor->flow].files)
+            continue;
         begin_member(json, arena_format(&view->arena, "%s:%" PRId32,
                                         definition->flows[anchor->flow].source, anchor->partition));
         buffer_format(json, "%" PRId64,

@@ -41,6 +41,12 @@ static const char *source_of(const struct history *history, struct origin origin
     return origin.flow < definition->flow_count ? definition->flows[origin.flow].source : NULL;
 }
 
+static bool is_from_file(const struct history *history, struct origin origin)
+{
+    const struct definition *definition = history->table->definition;
+    return origin.flow < definition->flow_count && definition->flows[origin.flow].files;
+}
+
 static void open_changes(struct history *history, const struct found_key *key)
 {
     change_walk_open(&history->walk, history->view, history->table, key->shard, key->key);
@@ -60,7 +66,7 @@ static void take_change(struct history *history, struct slice cells[CHANGE_FIELD
     cells[CHANGE_STAMP] = cell_of_buffer(arena, &stamp);
     cells[CHANGE_SOURCE] = cell_of_text(arena, source_of(history, entry->origin));
     cells[CHANGE_PARTITION] =
-        cell_of_number(arena, view_is_of_files(history->view) ? 0 : entry->origin.partition);
+        cell_of_number(arena, is_from_file(history, entry->origin) ? 0 : entry->origin.partition);
     cells[CHANGE_OFFSET] = cell_of_number(arena, entry->origin.offset);
     history->has_change = change_walk_next(&history->walk);
 }

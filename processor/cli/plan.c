@@ -101,13 +101,18 @@ static bool add_tables(struct plan *plan, struct error *err)
     return true;
 }
 
+static bool is_of_group(const struct plan *plan)
+{
+    return plan->call->kafka || plan->pipeline->reads_topics ||
+           (plan->view && !view_is_of_files(plan->view));
+}
+
 static struct feed_home home_of(const struct plan *plan)
 {
     const char *name = call_text(plan->call, FLAG_NAME);
     if (!name)
         name = plan->view && !view_is_of_files(plan->view) ? plan->view->name : "NAME";
-    return (struct feed_home){plan->pipeline->reads_files ? NULL : name,
-                              call_text(plan->call, FLAG_STATE)};
+    return (struct feed_home){is_of_group(plan) ? name : NULL, call_text(plan->call, FLAG_STATE)};
 }
 
 static void weigh_stored(struct plan *plan, const struct table_view *stored)
@@ -137,10 +142,6 @@ static bool make_plan(struct plan *plan, struct error *err)
     const struct call *call = plan->call;
     const char *folder = call_text(call, FLAG_STATE);
     const char *name = call_text(call, FLAG_NAME);
-    if (call->kafka && plan->pipeline->reads_files) {
-        error_set(err, ERROR_USAGE, "brokers_unused", "the pipeline reads files, and not topics");
-        return error_hint(err, "Leave out -b, or give its sources a topic.");
-    }
     if (call->kafka) {
         plan->broker = stored_connect(call->kafka, name, err);
         if (!plan->broker)
@@ -170,7 +171,7 @@ static void write_feeds(struct buffer *out, struct plan *plan, const struct tabl
         const struct feed *feed = &table->feeds[i];
         write_comment(out, arena_format(&plan->arena, "Feed%s%s: %s %s", feed->name ? " " : "",
                                         feed->name ? feed->name : "",
-                                        plan->pipeline->reads_files ? "folder" : "topic",
+                                        is_of_group(plan) ? "topic" : "folder",
                                         feed_target(&plan->arena, home_of(plan), table, feed)));
     }
 }

@@ -133,10 +133,11 @@ static bool perform(struct job *job, const char *checkpoint, struct error *err)
     if (checkpoint &&
         !(job->repair.checkpoint = checkpoint_open(call_text(call, FLAG_STATE), checkpoint, err)))
         return false;
-    if (checkpoint && view_is_of_files(job->repair.checkpoint) != job->pipeline->reads_files) {
+    if (checkpoint && view_is_of_files(job->repair.checkpoint) !=
+                          (!call->kafka && !job->pipeline->reads_topics)) {
         error_set(err, ERROR_USAGE, "repair_refused",
-                  "the checkpoint is of a pipeline that reads %s",
-                  job->pipeline->reads_files ? "topics" : "files");
+                  "the checkpoint is of a pipeline that runs %s brokers",
+                  view_is_of_files(job->repair.checkpoint) ? "without" : "with");
         return error_hint(err, "Its offsets mean nothing here.");
     }
     job->options = stored_run_options(call, job->pipeline);

@@ -13,6 +13,7 @@ struct skip {
     const char *source;
     int32_t partition;
     int64_t offset;
+    bool of_file;
 
     /* A writer knows a file by its path as it reached it, which depends on how its own call named
      * the pipeline. So the skip is sent under each path that the file is known to have. */
@@ -33,14 +34,32 @@ static bool take_number(struct slice *place, uint64_t highest, uint64_t *number)
     return true;
 }
 
-static bool read_place(struct skip *skip, const char *typed, bool on_files, struct arena *arena,
-                       struct error *err)
+/* Where a pipeline has both kinds of source, a place is in a topic only if it names one. */
+static bool is_in_file(const struct pipeline *pipeline, const char *typed, struct arena *arena)
+{
+    if (!pipeline->reads_files || !pipeline->reads_topics || !typed)
+        return pipeline->reads_files;
+    const char *topic = arena_text(arena, (struct slice){typed, strcspn(typed, ":")});
+    for (size_t i = 0; i < pipeline->table_count; i++) {
+        for (size_t flow = 0; flow < pipeline->tables[i].flow_count; flow++) {
+            const struct source *source = pipeline->tables[i].flows[flow].source;
+            if (source->kind != SOURCE_PATH && strcmp(source->location, topic) == 0)
+                return false;
+        }
+    }
+    const struct table *matched = NULL;
+    struct error ignored;
+    return strchr(typed, ':') == strrchr(typed, ':') ||
+           (pipeline_match_topic(pipeline, topic, arena, &matched, &ignored) && !matched);
+}
+
+static bool read_place(struct skip *skip, const char *typed, struct arena *arena, struct error *err)
 {
     struct slice place = slice_of(typed ? typed : "");
     uint64_t offset = 0;
     uint64_t partition = 0;
     bool valid = take_number(&place, INT64_MAX, &offset);
-    if (!on_files) {
+    if (!skip->of_file) {
         valid = valid && take_number(&place, INT32_MAX, &partition);
     } else {
         /* A file may also be given as a topic with the one partition 0. */
@@ -54,7 +73,7 @@ static bool read_place(struct skip *skip, const char *typed, bool on_files, stru
     if (valid)
         return true;
     error_set(err, ERROR_USAGE, "flag_invalid", "\"dead-letters skip\" needs --at %s",
-              on_files ? "FILE:LINE" : "TOPIC:PARTITION:OFFSET");
+              skip->of_file ? "FILE:LINE" : "TOPIC:PARTITION:OFFSET");
     return error_hint(err, "`tideline status` shows the error of a stopped table, with its place.");
 }
 
@@ -111,7 +130,9 @@ static void add_spelling(struct skip *skip, const char *spelling)
 
 static bool reads(struct skip *skip, const struct source *source, struct arena *arena)
 {
-    if (source->kind != SOURCE_PATH)
+    if ((source->kind == SOURCE_PATH) != skip->of_file)
+        return false;
+    if (!skip->of_file)
         return strcmp(source->location, skip->source) == 0;
     const char *path = path_in_source(source, skip->source, arena);
     add_spelling(skip, path);
@@ -132,14 +153,14 @@ static bool find_tables(struct skip *skip, const struct pipeline *pipeline, stru
             LIST_PUSH(skip->tables, table->name);
     }
     const struct table *matched = NULL;
-    if (!pipeline_match_topic(pipeline, skip->source, arena, &matched, err))
+    if (!skip->of_file && !pipeline_match_topic(pipeline, skip->source, arena, &matched, err))
         return false;
     if (matched)
         LIST_PUSH(skip->tables, matched->name);
     if (skip->tables.count)
         return true;
     error_set(err, ERROR_USAGE, "source_unknown", "no table of the pipeline reads %s \"%s\"",
-              pipeline->reads_files ? "file" : "topic", skip->source);
+              skip->of_file ? "file" : "topic", skip->source);
     return error_hint(err, "Give --at the place that the table's error names.");
 }
 
@@ -162,11 +183,13 @@ static bool check_record_exists(const struct skip *skip, struct broker *broker, 
 static bool check_view(const struct skip *skip, const struct view *view,
                        const struct pipeline *pipeline, struct error *err)
 {
-    if (pipeline->reads_files == view_is_of_files(view) && (view->broker || pipeline->reads_files))
-        return !view->broker || check_record_exists(skip, view->broker, err);
-    error_set(err, ERROR_USAGE, "state_other_owner", "the pipeline reads %s",
-              pipeline->reads_files ? "files, but this state is a Kafka group's"
-                                    : "topics, so the skip must go through the brokers");
+    if (view->broker)
+        return skip->of_file || check_record_exists(skip, view->broker, err);
+    if (view_is_of_files(view) && !pipeline->reads_topics)
+        return true;
+    error_set(err, ERROR_USAGE, "state_other_owner", "%s, so the skip must go through the brokers",
+              pipeline->reads_topics ? "the pipeline reads topics"
+                                     : "this state is a Kafka group's");
     return error_hint(err, "Give this command the --state, -b and --name that `run` was given.");
 }
 
@@ -209,9 +232,9 @@ bool command_skip(const struct call *call, struct error *err)
     if (!pipeline)
         return false;
     struct arena arena = {0};
-    struct skip skip = {0};
-    bool done = read_place(&skip, call_text(call, FLAG_AT), pipeline->reads_files, &arena, err) &&
-                find_tables(&skip, pipeline, &arena, err);
+    const char *typed = call_text(call, FLAG_AT);
+    struct skip skip = {.of_file = is_in_file(pipeline, typed, &arena)};
+    bool done = read_place(&skip, typed, &arena, err) && find_tables(&skip, pipeline, &arena, err);
     struct view *view = done ? stored_open(call, err) : NULL;
     done = view && check_view(&skip, view, pipeline, err) &&
            (!call_has(call, FLAG_EXECUTE) || send_skip(&skip, view, err));

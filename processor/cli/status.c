@@ -88,12 +88,15 @@ static void write_object(struct buffer *out, const char *const *names, const str
 }
 
 /* On files, the lines that have been read stand for the offset. */
-static int64_t offset_of(const struct report *report, const struct shard_view *shard)
+static int64_t offset_of(const struct report *report, const struct shard_view *shard, uint32_t flow)
 {
     int64_t lines = 0;
     for (size_t i = 0; i < report->file_count; i++)
-        lines += report->files[i].lines;
-    return !shard->present ? NO_OFFSET : report->on_files ? lines : shard->progress.source_offset;
+        if (report->on_files || report->files[i].flow == flow)
+            lines += report->files[i].lines;
+    return !shard->present                                ? NO_OFFSET
+           : report->table->definition->flows[flow].files ? lines
+                                                          : shard->progress.source_offset;
 }
 
 static void fill_shard(const struct report *report, int32_t index, struct slice *cells)
@@ -109,7 +112,7 @@ static void fill_shard(const struct report *report, int32_t index, struct slice 
     *cells++ = cell_of_number(arena, index);
     *cells++ = cell_of_text(arena, table->definition->flows[anchor.flow].source);
     *cells++ = cell_of_number(arena, anchor.partition);
-    *cells++ = cell_of_offset(arena, offset_of(report, shard));
+    *cells++ = cell_of_offset(arena, offset_of(report, shard, anchor.flow));
     *cells++ = cell_of_offset(arena, report->lags[index].end);
     *cells++ = cell_of_offset(arena, report->lags[index].lag);
     *cells = cell_of_text(arena, state);
@@ -300,9 +303,12 @@ static void print_loads(FILE *out, const struct report *report)
 static void print_tables(FILE *out, enum output_format format, const struct view *view,
                          const struct report *reports)
 {
-    size_t column_count = format == OUTPUT_TABLE   ? TABLE_COUNTS
-                          : view_is_of_files(view) ? TABLE_FIELD_COUNT
-                                                   : TABLE_FILES;
+    bool any_files = view_is_of_files(view);
+    for (size_t i = 0; i < view->tables.count; i++)
+        any_files |= reports[i].file_count > 0;
+    size_t column_count = format == OUTPUT_TABLE ? TABLE_COUNTS
+                          : any_files            ? TABLE_FIELD_COUNT
+                                                 : TABLE_FILES;
     struct printer *printer = printer_new(out, format);
     printer_add_names(printer, table_names, column_count);
     for (size_t i = 0; i < view->tables.count; i++) {
@@ -433,7 +439,7 @@ static void print_status(const struct call *call, const struct view *view,
         print_heading(call->out, &reports[i]);
         if (reports[i].file_count)
             print_files(call->out, &reports[i]);
-        else if (reports[i].shard_count && !reports[i].on_files)
+        if (reports[i].shard_count && !reports[i].on_files)
             print_shards(call->out, &reports[i]);
         if (reports[i].loads_count)
             print_loads(call->out, &reports[i]);

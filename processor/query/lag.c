@@ -6,7 +6,7 @@
 #include "base/map.h"
 #include "processor/query/remote.h"
 
-/* A ONCE flow's end is in its definition, and its topic may be gone. */
+/* A ONCE flow's end is in its definition, and its topic may be gone. Files have no end. */
 #define NO_SOURCE SIZE_MAX
 
 /* Several tables may read one partition, and a request may name it only once. */
@@ -38,7 +38,7 @@ static void list_sources(struct sources *sources, struct view *view)
         const struct definition *definition = view->tables.items[i].definition;
         for (int32_t shard = 0; definition && shard < definition->shard_count; shard++) {
             struct anchor anchor = definition->anchors[shard];
-            if (definition->flows[anchor.flow].once)
+            if (definition->flows[anchor.flow].once || definition->flows[anchor.flow].files)
                 LIST_PUSH(sources->of_shards, NO_SOURCE);
             else
                 add_source(sources, &view->arena, definition->flows[anchor.flow].source,
@@ -100,7 +100,9 @@ bool lag_measure(struct view *view, struct shard_lag **lags, struct error *err)
              shard++) {
             size_t number = sources.of_shards.items[done];
             struct anchor anchor = table->definition->anchors[shard];
-            (*lags)[done++] = number == NO_SOURCE
+            (*lags)[done++] = table->definition->flows[anchor.flow].files
+                                  ? (struct shard_lag){NO_OFFSET, NO_OFFSET}
+                              : number == NO_SOURCE
                                   ? lag_of_once(view, &table->shards[shard], anchor)
                                   : lag_of(&table->shards[shard], sources.ends.items[number].offset,
                                            sources.committed[number].offset);

@@ -12,6 +12,7 @@
 #include "processor/runtime/mail.h"
 #include "processor/runtime/requests.h"
 #include "processor/runtime/topics.h"
+#include "schemas/codec/csv_record.h"
 
 struct collection {
     struct view *view;
@@ -32,6 +33,19 @@ static void keep(struct collection *collection, const struct dead_letter *letter
     map_place(&collection->letters, slice_of(name))->value = copy;
 }
 
+/* A message does not say that its record came from a file, but its table's definition does. */
+static const struct dead_letter *restore_file_record(struct collection *collection,
+                                                     struct dead_letter *letter)
+{
+    const struct definition *definition =
+        control_definition(collection->view->control, letter->table);
+    letter->record.from_file = definition && letter->flow < definition->flow_count &&
+                               definition->flows[letter->flow].files;
+    if (letter->record.from_file)
+        csv_record_restore(&letter->record, &collection->scratch);
+    return letter;
+}
+
 static bool accept_message(void *context, const struct record *message, struct error *err)
 {
     (void)err;
@@ -43,7 +57,7 @@ static bool accept_message(void *context, const struct record *message, struct e
     else if ((!collection->only || strcmp(letter.table, collection->only->name) == 0) &&
              (collection->all || letter.serial > control_redriven(collection->view->control,
                                                                   letter.table, letter.shard)))
-        keep(collection, &letter);
+        keep(collection, restore_file_record(collection, &letter));
     return true;
 }
 

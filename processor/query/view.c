@@ -381,8 +381,10 @@ bool view_list_files(struct view *view, const struct table_view *table, struct s
                      size_t *count, struct error *err)
 {
     struct file_list list = {.arena = &view->arena};
-    bool listed = !view_is_of_files(view) || !table->shards[0].present ||
-                  notes_visit(view->store, table->shards[0].space, NOTE_FILE, add_file, &list, err);
+    bool listed = true;
+    for (int32_t i = 0; listed && table->definition && i < table->definition->shard_count; i++)
+        listed = !table->shards[i].present ||
+                 notes_visit(view->store, table->shards[i].space, NOTE_FILE, add_file, &list, err);
     *count = list.files.count;
     *files = arena_zeroed(&view->arena, *count, sizeof **files);
     for (size_t i = 0; i < *count; i++)

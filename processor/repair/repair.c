@@ -77,8 +77,24 @@ static bool check_settled(struct holding *holding, struct error *err)
         err, "It cannot be compared now. Verify it when it is idle, or after `run --once`.");
 }
 
+static bool check_rebuildable(const struct holding *holding, struct error *err)
+{
+    bool reads_files = holding->agreed && definition_reads_files(holding->agreed);
+    for (size_t i = 0; i < holding->table->flow_count; i++)
+        reads_files |= holding->table->flows[i].source->kind == SOURCE_PATH;
+    if (!holding->site->broker || !reads_files)
+        return true;
+    error_set(err, ERROR_USAGE, "unsupported",
+              "table \"%s\" reads files with brokers, and this version cannot rebuild such a table",
+              holding->name);
+    return error_hint(err, "`replay --from stored` and `rollback --to STAMP` work on it. To fill "
+                           "it anew, give it another name.");
+}
+
 static bool rebuild_table(struct repair *repair, struct holding *holding, struct error *err)
 {
+    if (!check_rebuildable(holding, err))
+        return false;
     bool absent = !holding->live.definition;
     if (absent && (!repair->checkpoint || repair->kind == REPAIR_VERIFY))
         return refuse_lost(holding, err);
@@ -127,12 +143,16 @@ static bool find_reach(struct holding *holding, struct horizon *horizon, struct 
 {
     const struct image *live = &holding->live;
     struct reach reach = {0};
-    for (int32_t i = 0; holding->site->broker && i < holding->agreed->shard_count; i++)
-        LIST_PUSH(reach.places, (struct origin){holding->agreed->anchors[i].flow,
-                                                holding->agreed->anchors[i].partition,
-                                                live->shards[i].progress.source_offset});
-    bool found =
-        notes_visit(live->store, live->shards[0].space, NOTE_FILE, add_file_end, &reach, err);
+    bool found = true;
+    for (int32_t i = 0; found && i < holding->agreed->shard_count; i++) {
+        struct anchor anchor = holding->agreed->anchors[i];
+        if (holding->agreed->flows[anchor.flow].files)
+            found = notes_visit(live->store, live->shards[i].space, NOTE_FILE, add_file_end, &reach,
+                                err);
+        else
+            LIST_PUSH(reach.places, (struct origin){anchor.flow, anchor.partition,
+                                                    live->shards[i].progress.source_offset});
+    }
     horizon->reach_count = reach.places.count;
     horizon->reach = arena_zeroed(&holding->arena, reach.places.count, sizeof *horizon->reach);
     for (size_t i = 0; i < reach.places.count; i++)

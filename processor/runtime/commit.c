@@ -91,7 +91,7 @@ static bool seal(struct seat *seat, struct partition_offset *offsets, size_t *co
     const struct progress *progress = &seat->shard->progress;
     if (!shard_seal(seat->shard, seat->worker->setup.wall_ms(), send_changelog, seat, err))
         return false;
-    *count += !seat_reads_once(seat) && find_source_offset(seat, &offsets[*count]);
+    *count += flow_follows_topic(seat_flow(seat)) && find_source_offset(seat, &offsets[*count]);
     struct partition_offset *inbox = &offsets[(*count)++];
     *inbox = (struct partition_offset){seat->table->inbox.info.name, seat->index,
                                        progress->inbox_offset, ""};

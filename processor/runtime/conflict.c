@@ -89,7 +89,9 @@ static bool same_sources(const struct table *table, const struct definition *sto
         return false;
     for (size_t i = 0; i < table->flow_count; i++) {
         const struct source *source = table->flows[i].source;
-        if (source->kind != SOURCE_PATH && strcmp(source->location, stored->flows[i].source) != 0)
+        bool files = source->kind == SOURCE_PATH;
+        if (files != stored->flows[i].files ||
+            (!files && strcmp(source->location, stored->flows[i].source) != 0))
             return false;
     }
     return true;

@@ -28,7 +28,9 @@ struct definition *definition_draft(const struct table *table)
         .inbox_id = "",
     };
     for (size_t i = 0; i < table->flow_count; i++)
-        draft.flows[i] = (struct defined_flow){table->flows[i].source->location, "", .format = ""};
+        draft.flows[i] =
+            (struct defined_flow){table->flows[i].source->location, "", .format = "",
+                                  .files = table->flows[i].source->kind == SOURCE_PATH};
     struct definition *definition = definition_copy(&draft);
     buffer_free(&meaning);
     arena_free(&arena);

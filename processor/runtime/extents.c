@@ -120,7 +120,7 @@ bool extents_find(struct worker *worker, const struct table *table, struct defin
         struct start start = start_of(worker, table, flow->source, first);
         bool new_end = flow->once && !draft->flows[i].once;
         draft->flows[i].once = flow->once;
-        if (start.kind == START_EARLIEST && !new_end)
+        if (flow_reads_files(flow) || (start.kind == START_EARLIEST && !new_end))
             continue;
         struct search search = {.worker = worker, .topic = flow->source->location};
         search.anchors =

@@ -59,9 +59,9 @@ enum seat_phase {
 
 /* One of a running shard's two inputs. */
 struct seat_input {
-    struct reader reader;
+    struct reader reader; /* Not joined, where the source is files. */
     struct wait wait;
-    bool stopped;
+    bool paused, stopped;
     bool gone; /* Its offset could not be read, and the reason is yet to be looked up. */
     bool surveyed_after_gone;
     int gone_count;
@@ -82,6 +82,7 @@ struct seat {
 
     struct shard *shard;
     struct seat_input source, inbox;
+    struct seat_files *files; /* Once it runs, if its flow reads files. */
     struct wait sweep_wait;
     bool has_jobs, sealed;
     bool read_source; /* In the open batch. */
@@ -128,7 +129,8 @@ struct worker {
 
     /* The open batch. */
     bool batch_open;
-    bool behind; /* The last poll was full. */
+    bool files_busy; /* Files gave records in the last step. */
+    bool behind;     /* That, or the last poll was full. */
     int64_t batch_started_ms;
     /* When the step before it had applied its poll. Its records may have waited since then, behind
      * a commit or a checkpoint. */
@@ -159,17 +161,34 @@ static inline struct feed_home worker_home(const struct worker *worker)
     return (struct feed_home){.name = worker->setup.name};
 }
 
+static inline bool flow_reads_files(const struct flow *flow)
+{
+    return flow->source->kind == SOURCE_PATH;
+}
+
+/* Whether it reads a topic without end, and so has that topic's partitions and group offsets. */
+static inline bool flow_follows_topic(const struct flow *flow)
+{
+    return !flow->once && !flow_reads_files(flow);
+}
+
+static inline const struct flow *seat_flow(const struct seat *seat)
+{
+    return &seat->table->table->flows[seat->anchor.flow];
+}
+
+/* Whether it reads a topic up to its anchor's end. */
 static inline bool seat_reads_once(const struct seat *seat)
 {
-    return seat->table->table->flows[seat->anchor.flow].once;
+    return seat_flow(seat)->once && !flow_reads_files(seat_flow(seat));
 }
 
 /* The topic whose partitions the group deals out for a flow's shards. A ONCE flow's source may be
- * deleted while its shards live on, so they go with the partitions of their inbox. */
+ * deleted while its shards live on, and files have no topic, so those go with their inbox. */
 static inline const char *dealt_topic(const struct group_table *table, uint32_t flow)
 {
     const struct flow *reader = &table->table->flows[flow];
-    return reader->once ? table->inbox.info.name : reader->source->location;
+    return flow_follows_topic(reader) ? reader->source->location : table->inbox.info.name;
 }
 
 /* agree.c: opens the control topic, once; appends to it; and acts on what it has newly said. */
@@ -241,6 +260,26 @@ bool seat_may_sweep(struct seat *seat);
 /* seat_input.c: finds out why an input was gone, and stops it or lets it go on. */
 bool seat_explain_gone(struct seat *seat, struct error *err);
 
+/* seat_input.c: for a source of files. Takes `records[0]`, or else pauses or stops the source and
+ * returns false. The other records are evidence for a decision. */
+bool seat_take_file_record(struct seat *seat, const struct record *records, size_t count);
+void seat_stop_source(struct seat *seat, const struct error *why);
+void seat_advance_source(struct seat *seat, int64_t offset);
+
+/* seat_files.c: open it once the shard is open, and close it even if that fails. */
+bool seat_files_open(struct seat *seat, struct error *err);
+void seat_files_close(struct seat *seat);
+
+/* seat_files.c: takes up to `capacity` records. A fault of the files stops the source. */
+bool seat_files_read(struct seat *seat, size_t capacity, size_t *count, struct error *err);
+bool seat_files_caught_up(const struct seat *seat);
+
+/* The source offset that shows that the files were read to their ends again since it was this. */
+static inline int64_t seat_files_next_round(int64_t offset)
+{
+    return MAX(offset, 1) + 1;
+}
+
 /* commit.c: on failure, the seats must be dropped, and `must_drop` says so. */
 struct shard_output seat_output(struct seat *seat);
 bool commit_batch(struct worker *worker, struct error *err);
@@ -259,6 +298,9 @@ enum shard_standing seat_standing(const struct seat *seat);
 
 /* once.c: sets `*finished` if the whole group has reached the ends that --once began with. */
 bool once_check(struct worker *worker, bool *finished, struct error *err);
+
+/* once.c: the source offset in the note on a shard's committed inbox offset, or 0. */
+int64_t once_source_offset(const struct partition_offset *committed);
 
 /* once.c: moves a table's ends on to those that other members have asked for. */
 void once_raise_ends(struct worker *worker, struct group_table *table);

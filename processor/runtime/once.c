@@ -51,7 +51,7 @@ struct standing {
     const struct partition_offset *committed; /* NULL if it is ours. */
 };
 
-static int64_t source_offset_of(const struct partition_offset *committed)
+int64_t once_source_offset(const struct partition_offset *committed)
 {
     return committed->note[0] ? strtoll(committed->note + 1, NULL, 16) : 0;
 }
@@ -68,7 +68,7 @@ static bool has_finished(const struct standing *standing, int64_t inbox_end, int
     *stops += state != STANDING_RUNNING;
     return state == STANDING_INBOX_STOPPED ||
            ((state == STANDING_SOURCE_STOPPED ||
-             source_offset_of(committed) >= standing->table->ends.items[standing->shard]) &&
+             once_source_offset(committed) >= standing->table->ends.items[standing->shard]) &&
             committed->offset >= inbox_end);
 }
 
@@ -77,7 +77,7 @@ static bool stands_still(struct worker *worker, const struct partition_offset *c
 {
     uint64_t sum = count;
     for (size_t i = 0; i < count; i++)
-        sum += (uint64_t)source_offset_of(&committed[i]);
+        sum += (uint64_t)once_source_offset(&committed[i]);
     if (sum != worker->awaited_offset_sum)
         worker->awaited_moved_ms = worker->now_ms;
     worker->awaited_offset_sum = sum;
@@ -91,7 +91,7 @@ static bool ask_for_ends(struct worker *worker, const struct standing *standings
         const struct group_table *table = at->table;
         int64_t end = table->ends.items[at->shard];
         if (table->seats.items[at->shard] || at->committed->note[0] != STANDING_RUNNING ||
-            source_offset_of(at->committed) >= end ||
+            once_source_offset(at->committed) >= end ||
             control_wanted_end(worker->control, table->definition, at->shard) >= end)
             continue;
         struct buffer message = {0};
@@ -107,7 +107,7 @@ void once_raise_ends(struct worker *worker, struct group_table *table)
     for (int32_t shard = 0; (size_t)shard < table->ends.count; shard++) {
         int64_t wanted = control_wanted_end(worker->control, table->definition, shard);
         if (wanted <= table->ends.items[shard] ||
-            table->table->flows[table->definition->anchors[shard].flow].once)
+            !flow_follows_topic(&table->table->flows[table->definition->anchors[shard].flow]))
             continue;
         table->ends.items[shard] = wanted;
         struct seat *seat = table->seats.items[shard];

@@ -229,10 +229,12 @@ static bool check_sources(const struct run_options *options, struct error *err)
                           "Pass -b HOST:PORT and --name NAME. For files, declare CREATE SOURCE "
                           "s WITH (path = 'in/').");
     }
-    if (pipeline->reads_files && options->kafka) {
-        error_set(err, ERROR_USAGE, "unsupported",
-                  "reading files with brokers is not supported by this version");
-        return error_hint(err, "Run without -b, or write the files to a topic with kcat -P.");
+    for (size_t i = 0; options->kafka && i < pipeline->table_count; i++) {
+        for (size_t flow = 0; flow < pipeline->tables[i].flow_count; flow++) {
+            const struct source *source = pipeline->tables[i].flows[flow].source;
+            if (source->kind == SOURCE_PATH && !worker_check_path(source, ERROR_USAGE, err))
+                return false;
+        }
     }
     return true;
 }
@@ -262,7 +264,8 @@ static bool check_folders(const struct run_options *options, struct error *err)
     const struct pipeline *pipeline = options->pipeline;
     for (size_t i = 0; pipeline->reads_files && i < pipeline->table_count; i++)
         for (size_t flow = 0; flow < pipeline->tables[i].flow_count; flow++)
-            if (!check_state_apart(options, pipeline->tables[i].flows[flow].source, err))
+            if (pipeline->tables[i].flows[flow].source->kind == SOURCE_PATH &&
+                !check_state_apart(options, pipeline->tables[i].flows[flow].source, err))
                 return false;
     return true;
 }

@@ -1,4 +1,4 @@
-/* seat_input.c: a running shard's source partition and inbox. */
+/* seat_input.c: a running shard's source and inbox. */
 #include <inttypes.h>
 
 #include "base/log.h"
@@ -8,9 +8,22 @@
  * not know the topic yet. */
 #define GONE_TRIES_MAX 20
 
-static void stop(struct seat *seat, struct seat_input *input, const struct error *why)
+static void pause_input(struct seat_input *input)
 {
     reader_pause(&input->reader);
+    input->paused = true;
+}
+
+static void start_input(struct seat_input *input)
+{
+    if (input->reader.stream)
+        reader_start(&input->reader);
+    input->paused = false;
+}
+
+static void stop(struct seat *seat, struct seat_input *input, const struct error *why)
+{
+    pause_input(input);
     wait_end(&input->wait, seat->shard, NULL);
     input->stopped = true;
     log_error(why);
@@ -32,8 +45,20 @@ static int64_t source_end(const struct seat *seat)
     return seat->worker->setup.once ? seat->table->ends.items[seat->index] : INT64_MAX;
 }
 
+void seat_stop_source(struct seat *seat, const struct error *why)
+{
+    stop(seat, &seat->source, why);
+}
+
+void seat_advance_source(struct seat *seat, int64_t offset)
+{
+    advance(seat, &seat->shard->progress.source_offset, offset);
+}
+
 bool seat_source_ended(const struct seat *seat)
 {
+    if (seat->files)
+        return seat->worker->setup.holds || seat_files_caught_up(seat);
     return seat->worker->setup.holds || seat->shard->progress.source_offset >= source_end(seat);
 }
 
@@ -47,7 +72,7 @@ static bool follow_intake(struct seat *seat, struct seat_input *input, enum inta
     if (intake == INTAKE_STOPPED)
         stop(seat, input, why);
     if (intake == INTAKE_UNDECIDED || intake == INTAKE_WAITING)
-        reader_pause(&input->reader);
+        pause_input(input);
     if (intake != INTAKE_TAKEN)
         return false;
     if (!seat->has_jobs)
@@ -89,9 +114,20 @@ static enum intake propose_from_poll(struct seat *seat, const struct delivery *d
     return propose(seat, seat->anchor.flow, NULL, worker->samples, sampled, why);
 }
 
+bool seat_take_file_record(struct seat *seat, const struct record *records, size_t count)
+{
+    struct error why;
+    enum intake intake = shard_read(seat->shard, seat->anchor.flow, records, &why);
+    if (intake == INTAKE_UNDECIDED)
+        intake = propose(seat, seat->anchor.flow, NULL, records, count, &why);
+    bool taken = follow_intake(seat, &seat->source, intake, &why);
+    seat->worker->batch_source_records += taken;
+    return taken;
+}
+
 static void mark_gone(struct seat_input *input)
 {
-    reader_pause(&input->reader);
+    pause_input(input);
     input->gone = true;
 }
 
@@ -150,21 +186,22 @@ void seat_start_inputs(struct seat *seat)
 {
     struct progress *progress = &seat->shard->progress;
     struct streams *streams = &seat->worker->streams;
-    if (!seat->source.reader.stream) {
+    if (!seat->inbox.reader.stream) {
         seat->source.reader =
             (struct reader){take_source, seat, .offset = &progress->source_offset};
         seat->inbox.reader = (struct reader){take_inbox, seat, .offset = &progress->inbox_offset};
-        reader_join(&seat->source.reader, streams, seat_topic(seat), seat->anchor.partition);
+        if (!seat->files)
+            reader_join(&seat->source.reader, streams, seat_topic(seat), seat->anchor.partition);
         reader_join(&seat->inbox.reader, streams, seat->table->inbox.info.name, seat->index);
     }
     seat->source.stopped = seat->inbox.stopped = seat->source.gone = seat->inbox.gone = false;
     shard_set_stop(seat->shard, NULL);
     /* An offset beyond the end is read too, so that the broker says that it is not there. */
-    if (seat_reads_once(seat) || seat->worker->setup.holds
-            ? !seat_source_ended(seat)
-            : progress->source_offset != source_end(seat))
-        reader_start(&seat->source.reader);
-    reader_start(&seat->inbox.reader);
+    if (seat->files || (seat_reads_once(seat) || seat->worker->setup.holds
+                            ? !seat_source_ended(seat)
+                            : progress->source_offset != source_end(seat)))
+        start_input(&seat->source);
+    start_input(&seat->inbox);
 }
 
 bool seat_check_once(struct seat *seat)
@@ -184,7 +221,7 @@ void seat_wake_inputs(struct seat *seat)
     for (size_t i = 0; i < ARRAY_COUNT(inputs); i++)
         if (inputs[i]->wait.active && !inputs[i]->gone &&
             !wait_rests(&inputs[i]->wait, seat->worker->now_ms))
-            reader_start(&inputs[i]->reader);
+            start_input(inputs[i]);
 }
 
 bool seat_may_sweep(struct seat *seat)
@@ -271,6 +308,6 @@ bool seat_explain_gone(struct seat *seat, struct error *err)
         stop(seat, input, err);
         return true;
     }
-    reader_start(&input->reader);
+    start_input(input);
     return true;
 }

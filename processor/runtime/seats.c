@@ -46,9 +46,9 @@ bool seats_own(const struct worker *worker, const char *topic, int32_t partition
 static bool owns_shard(const struct worker *worker, const struct group_table *table, size_t shard)
 {
     struct anchor anchor = table->definition->anchors[shard];
-    bool once = table->table->flows[anchor.flow].once;
+    bool follows = flow_follows_topic(&table->table->flows[anchor.flow]);
     return seats_own(worker, dealt_topic(table, anchor.flow),
-                     once ? (int32_t)shard : anchor.partition);
+                     follows ? anchor.partition : (int32_t)shard);
 }
 
 void seats_drop(struct worker *worker)
@@ -58,6 +58,7 @@ void seats_drop(struct worker *worker)
         reader_leave(&seat->changelog);
         reader_leave(&seat->source.reader);
         reader_leave(&seat->inbox.reader);
+        seat_files_close(seat);
         shard_close(seat->shard);
         shard_state_close(seat->state);
         seat->table->seats.items[seat->index] = NULL;
@@ -191,7 +192,7 @@ static bool take_over(struct worker *worker, struct error *err)
         inboxes[next] = (struct partition_offset){seat->table->inbox.info.name, seat->index, 0, ""};
         changelogs[next] =
             (struct partition_offset){seat->table->changelog.info.name, seat->index, 0, ""};
-        if (!seat_reads_once(seat))
+        if (flow_follows_topic(seat_flow(seat)))
             sources[source_count++] =
                 (struct partition_offset){seat_topic(seat), seat->anchor.partition, 0, ""};
         seats[next++] = seat;
@@ -202,7 +203,7 @@ static bool take_over(struct worker *worker, struct error *err)
         !agree_catch_up(worker, err))
         return false;
     for (size_t i = 0; i < count; i++) {
-        int64_t oldest = seat_reads_once(seats[i]) ? 0 : sources++->offset;
+        int64_t oldest = flow_follows_topic(seat_flow(seats[i])) ? sources++->offset : 0;
         bool unknown = changelogs[i].offset == NO_OFFSET || oldest == NO_OFFSET;
         if (unknown && seats[i]->table->problem) {
             seats[i]->phase = SEAT_ABANDONED;
@@ -254,6 +255,8 @@ static bool run_seat(struct seat *seat, struct error *err)
     if (seat->shard->progress.commit == 0)
         seat->shard->progress.source_offset =
             seat->anchor.start ? seat->anchor.start : seat->oldest_offset;
+    if (flow_reads_files(seat_flow(seat)) && !seat_files_open(seat, err))
+        return absorb(seat, err);
     seat->finished = seat_reads_once(seat) && seat_source_ended(seat);
     seat->phase = SEAT_RUNNING;
     if (seat_check_once(seat))

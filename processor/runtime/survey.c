@@ -38,6 +38,16 @@ static void fail(struct worker *worker, struct finding *finding, const struct er
     finding->failed = true;
 }
 
+/* A flow's files are as a topic that has one partition for ever. */
+static void describe_files(const struct finding *finding)
+{
+    const struct table *table = finding->table->table;
+    for (size_t i = 0; i < table->flow_count; i++)
+        if (flow_reads_files(&table->flows[i]))
+            finding->sources[i] =
+                (struct topic_info){table->flows[i].source->location, .partition_count = 1};
+}
+
 static bool describe_topics(struct worker *worker, struct finding *findings, struct error *err)
 {
     size_t count = 0;
@@ -53,12 +63,17 @@ static bool describe_topics(struct worker *worker, struct finding *findings, str
             .sources = next,
             .failed = table->problem_lasts,
         };
-        for (size_t flow = 0; flow < table->table->flow_count; flow++)
-            next++->name = table->table->flows[flow].source->location;
+        for (const struct flow *flow = table->table->flows;
+             flow < table->table->flows + table->table->flow_count; flow++)
+            next++->name = flow_reads_files(flow) ? table->inbox.info.name : flow->source->location;
         next++->name = table->changelog.info.name;
         next++->name = table->inbox.info.name;
     }
-    return count == 0 || CALL(worker, describe, infos, count, err);
+    if (count && !CALL(worker, describe, infos, count, err))
+        return false;
+    for (size_t i = 0; i < worker->tables.count; i++)
+        describe_files(&findings[i]);
+    return true;
 }
 
 static int32_t anchored_count(const struct definition *definition, uint32_t flow)
@@ -299,6 +314,16 @@ static struct definition *propose_feeds(struct worker *worker, const struct find
     return NULL;
 }
 
+/* Beside topics, the shards of files come last and hold no keys, so that a topic's records are
+ * already in the shards of their keys. */
+static int32_t count_key_shards(const struct definition *draft)
+{
+    int32_t count = draft->shard_count;
+    while (count > 0 && draft->flows[draft->anchors[count - 1].flow].files)
+        count--;
+    return count ? count : draft->shard_count;
+}
+
 /* The first revision, or one with a shard for each partition that was added, or other ONCE flows.
  */
 static struct definition *propose_shards(struct worker *worker, const struct finding *finding,
@@ -313,16 +338,19 @@ static struct definition *propose_shards(struct worker *worker, const struct fin
     memcpy(anchors, draft->anchors, (size_t)count * sizeof *anchors);
     for (uint32_t flow = 0; flow < draft->flow_count; flow++) {
         const struct topic_info *source = &finding->sources[flow];
-        if (has_ends(finding, flow))
+        if (has_ends(finding, flow) || draft->flows[flow].files)
             continue;
         draft->flows[flow].topic_id = source->id;
         for (int32_t i = anchored_count(agreed, flow); i < source->partition_count; i++)
             anchors[count++] = (struct anchor){.flow = flow, .partition = i};
     }
+    for (uint32_t flow = 0; !agreed && flow < draft->flow_count; flow++)
+        if (draft->flows[flow].files)
+            anchors[count++] = (struct anchor){.flow = flow};
     draft->anchors = anchors;
     draft->shard_count = count;
     if (!definition_is_used(draft))
-        draft->key_shard_count = count;
+        draft->key_shard_count = count_key_shards(draft);
     if (agreed) {
         draft->revision++;
     } else {
@@ -370,6 +398,22 @@ static bool settle(struct worker *worker, const struct finding *finding, struct 
     return true;
 }
 
+/* Where a shard ends under --once. `*topics` and `*rounds` are the answers that are yet to be used.
+ */
+static int64_t take_end(struct worker *worker, const struct group_table *table,
+                        struct anchor anchor, const struct partition_offset **topics,
+                        const struct partition_offset **rounds)
+{
+    const struct flow *flow = &table->table->flows[anchor.flow];
+    bool files = flow_reads_files(flow);
+    if (flow->once && !files)
+        return anchor.end;
+    const struct partition_offset *found = files ? (*rounds)++ : (*topics)++;
+    return board_agree_end(worker->setup.board, found->topic, found->partition,
+                           files ? seat_files_next_round(once_source_offset(found))
+                                 : found->offset);
+}
+
 static bool find_ends(struct worker *worker, struct error *err)
 {
     size_t count = 0;
@@ -377,29 +421,32 @@ static bool find_ends(struct worker *worker, struct error *err)
         count += worker->tables.items[i]->seats.count - worker->tables.items[i]->ends.count;
     if (!worker->setup.once || count == 0)
         return true;
-    struct partition_offset *ends = arena_zeroed(&worker->scratch, count, sizeof *ends);
-    size_t next = 0;
+    struct partition_offset *topics = arena_zeroed(&worker->scratch, count, sizeof *topics);
+    struct partition_offset *rounds = arena_zeroed(&worker->scratch, count, sizeof *rounds);
+    size_t end_count = 0, round_count = 0;
     for (size_t i = 0; i < worker->tables.count; i++) {
         const struct group_table *table = worker->tables.items[i];
         for (size_t shard = table->ends.count; shard < table->seats.count; shard++) {
             struct anchor anchor = table->definition->anchors[shard];
-            if (table->table->flows[anchor.flow].once)
-                continue;
-            ends[next].topic = table->table->flows[anchor.flow].source->location;
-            ends[next++].partition = anchor.partition;
+            const struct flow *flow = &table->table->flows[anchor.flow];
+            if (flow_reads_files(flow))
+                rounds[round_count++] =
+                    (struct partition_offset){table->inbox.info.name, (int32_t)shard, 0, ""};
+            else if (!flow->once)
+                topics[end_count++] =
+                    (struct partition_offset){flow->source->location, anchor.partition, 0, ""};
         }
     }
-    if (next && !CALL(worker, query_bounds, BOUND_STABLE, ends, next, err))
+    if ((end_count && !CALL(worker, query_bounds, BOUND_STABLE, topics, end_count, err)) ||
+        (round_count && !CALL(worker, query_committed, rounds, round_count, err)))
         return false;
+    const struct partition_offset *next_topic = topics, *next_round = rounds;
     for (size_t i = 0; i < worker->tables.count; i++) {
         struct group_table *table = worker->tables.items[i];
         while (table->ends.count < table->seats.count) {
-            struct anchor anchor = table->definition->anchors[table->ends.count];
-            bool once = table->table->flows[anchor.flow].once;
-            LIST_PUSH(table->ends, once ? anchor.end
-                                        : board_agree_end(worker->setup.board, ends->topic,
-                                                          ends->partition, ends->offset));
-            ends += !once;
+            int64_t end = take_end(worker, table, table->definition->anchors[table->ends.count],
+                                   &next_topic, &next_round);
+            LIST_PUSH(table->ends, end);
         }
         once_raise_ends(worker, table);
     }

@@ -140,17 +140,32 @@ static size_t batch_room(const struct worker *worker)
     return worker->batch_records < limit ? MIN(CHUNK_RECORDS, limit - worker->batch_records) : 0;
 }
 
+/* Each shard that reads files takes a chunk. */
+static bool read_files(struct worker *worker, struct error *err)
+{
+    worker->files_busy = false;
+    for (size_t i = 0; i < worker->seats.count && !worker->must_drop; i++) {
+        struct seat *seat = worker->seats.items[i];
+        size_t count = 0;
+        if (seat->files && !seat_files_read(seat, MAX(batch_room(worker), 1), &count, err))
+            return false;
+        worker->files_busy |= count > 0;
+    }
+    return true;
+}
+
 static bool read_and_apply(struct worker *worker, bool *idle, struct error *err)
 {
     struct seat *sweeper = find_sweeper(worker, SWEEP_READY);
     int wait_ms = worker->setup.once || worker->batch_open ? POLL_WAIT_ONCE_MS : POLL_WAIT_MS;
     size_t count = 0, room = MAX(batch_room(worker), 1);
     if (!streams_sync(&worker->streams, err) ||
-        !CALL(worker, poll, sweeper ? 0 : wait_ms, worker->deliveries, room, &count, err) ||
-        !streams_deliver(worker->deliveries, count, err))
+        !CALL(worker, poll, sweeper || worker->files_busy ? 0 : wait_ms, worker->deliveries, room,
+              &count, err) ||
+        !streams_deliver(worker->deliveries, count, err) || !read_files(worker, err))
         return false;
-    *idle = count == 0 && !sweeper;
-    worker->behind = count == room;
+    *idle = count == 0 && !sweeper && !worker->files_busy;
+    worker->behind = count == room || worker->files_busy;
 
     int64_t wall_ms = worker->setup.wall_ms();
     for (size_t i = 0; i < worker->seats_with_jobs.count; i++) {

@@ -50,3 +50,6 @@ bool worker_finish(struct worker *worker, struct error *err);
 
 /* Drops whatever is not checkpointed. The broker and the store stay open. */
 void worker_free(struct worker *worker);
+
+/* Refuses a source that is standard input or a pipe, with an error of that class. */
+bool worker_check_path(const struct source *source, enum error_class class, struct error *err);

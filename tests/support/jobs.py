@@ -48,7 +48,10 @@ class Job(ABC):
         """Makes a source, or gives one new options. The next `define` declares it."""
         if name not in self._sources:
             self._create(name, partitions)
-        settings = ", ".join(f"{option} = '{value}'" for option, value in (self._location(name) | options).items())
+        self._declare(name, self._location(name) | options)
+
+    def _declare(self, name: str, options: dict[str, str]) -> None:
+        settings = ", ".join(f"{option} = '{value}'" for option, value in options.items())
         self._sources[name] = f"CREATE SOURCE {name} WITH ({settings});\n"
 
     def define(self, statements: str) -> None:
@@ -220,6 +223,13 @@ class KafkaJob(Job):
 
     def topic(self, source: str = "src") -> str:
         return f"{self.name}-in.{source}"
+
+    def file_source(self, name: str, **options: str) -> Path:
+        """Makes a source that is a folder, which it returns."""
+        folder = self.folder / "in" / name
+        folder.mkdir(parents=True, exist_ok=True)
+        self._declare(name, {"path": f"in/{name}/"} | options)
+        return folder
 
     def own_topic(self, role: str, table: str = "t") -> str:
         return f"{self.name}.{table}.{role}"
