@@ -79,6 +79,18 @@ const struct command commands[] = {
         .perform = command_history,
     },
     {
+        .name = "sql",
+        .operands = "[QUERY]",
+        .operands_max = 1,
+        .summary = "query the tables, their history and the run log",
+        .description =
+            "lake.TABLE has the current rows, and lake_history.TABLE the superseded ones.\n"
+            "lake_meta has tables, columns, watermarks and sync_runs. The dialect is\n"
+            "SQLite's, and it only reads. Without a QUERY it takes standard input, with a\n"
+            "prompt on a terminal.",
+        .perform = command_sql,
+    },
+    {
         .name = "status",
         .operands = "",
         .summary = "show each table's state, counts, shards and lag",
@@ -211,7 +223,7 @@ const struct command commands[] = {
 
 const size_t command_count = ARRAY_COUNT(commands);
 
-static const char *const unavailable[] = {"sql", "export", "drop"};
+static const char *const unavailable[] = {"export", "drop"};
 
 bool command_is_in_group(const struct command *command, const char *group)
 {

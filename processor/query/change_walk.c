@@ -1,16 +1,38 @@
 #include "processor/query/change_walk.h"
 
-void change_walk_open(struct change_walk *walk, const struct view *view,
-                      const struct table_view *table, int32_t shard, struct slice prefix)
+static void open_family(struct change_walk *walk, const struct view *view,
+                        const struct table_view *table, int32_t shard, struct slice prefix,
+                        enum family family)
 {
-    enum family family = table->definition->scd_type == 2 ? FAMILY_ENTRY : FAMILY_HEAD;
     *walk = (struct change_walk){
         .cursor = store_cursor_new(view->store, table->shards[shard].space, family),
         .definition = table->definition,
         .prefix = prefix,
+        .of_heads = family == FAMILY_HEAD,
     };
     if (prefix.size)
         store_cursor_seek(walk->cursor, prefix);
+}
+
+void change_walk_open(struct change_walk *walk, const struct view *view,
+                      const struct table_view *table, int32_t shard, struct slice prefix)
+{
+    open_family(walk, view, table, shard, prefix,
+                table->definition->scd_type == 2 ? FAMILY_ENTRY : FAMILY_HEAD);
+}
+
+void change_walk_open_heads(struct change_walk *walk, const struct view *view,
+                            const struct table_view *table, int32_t shard, struct slice prefix)
+{
+    open_family(walk, view, table, shard, prefix, FAMILY_HEAD);
+}
+
+void change_walk_seek(struct change_walk *walk, struct slice from, struct slice until)
+{
+    store_cursor_seek(walk->cursor, from);
+    walk->until = until;
+    walk->head = (struct head_reader){0};
+    walk->ended = walk->damaged;
 }
 
 static bool fetch(struct change_walk *walk, struct slice *value)
@@ -47,12 +69,19 @@ static bool next_in_head(struct change_walk *walk)
 bool change_walk_next(struct change_walk *walk)
 {
     if (!walk->ended)
-        walk->ended = walk->definition->scd_type == 2 ? !next_stored(walk) : !next_in_head(walk);
+        walk->ended = !(walk->of_heads ? next_in_head(walk) : next_stored(walk)) ||
+                      (walk->until.size && slice_compare(walk->key, walk->until) >= 0);
     return !walk->ended;
+}
+
+bool change_walk_check(struct change_walk *walk, struct error *err)
+{
+    return store_cursor_check(walk->cursor, err) &&
+           (!walk->damaged || error_damaged(err, "change"));
 }
 
 bool change_walk_close(struct change_walk *walk, struct error *err)
 {
-    return store_cursor_close(walk->cursor, err) &&
-           (!walk->damaged || error_damaged(err, "change"));
+    bool sound = change_walk_check(walk, err);
+    return store_cursor_close(walk->cursor, err) && sound;
 }

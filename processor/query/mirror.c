@@ -327,7 +327,8 @@ bool mirror_follow(struct view *view, struct table_view *only, struct error *err
 {
     if (!view->broker)
         return true;
-    view->store = mirror_open_store(view->state_folder, view->name, VIEW_STORE_BYTES, err);
+    if (!view->store)
+        view->store = mirror_open_store(view->state_folder, view->name, VIEW_STORE_BYTES, err);
     if (!view->store)
         return false;
     struct mirror mirror = {.view = view, .cache = shard_cache_new(view->store, CACHE_BYTES)};

@@ -8,7 +8,7 @@
 
 /* Brings one table of a group's view, or all if `only` is NULL, up to what is committed now. A
  * table whose changelog is lost becomes `unreadable`, which is no failure. The view holds the
- * mirror's lock until it is closed. Call it once for a view; it does nothing to a local one. */
+ * mirror's lock until it is closed. Call it once for a table; it does nothing to a local one. */
 bool mirror_follow(struct view *view, struct table_view *only, struct error *err);
 
 /* Opens the mirror's store, waiting a little for its lock. */

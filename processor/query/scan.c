@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "processor/apply/fold.h"
 #include "processor/query/change_walk.h"
 #include "processor/query/versions.h"
 #include "processor/query/zones.h"
@@ -37,6 +38,14 @@ struct scan {
     struct buffer stamps;
 };
 
+static bool read_start(struct shard_scan *shard)
+{
+    struct summary summary;
+    shard->walk.damaged = !summary_unpack(&summary, shard->walk.head.summary);
+    shard->version.start = summary.start;
+    return !shard->walk.damaged;
+}
+
 static bool next_head_row(struct shard_scan *shard)
 {
     struct change_walk *walk = &shard->walk;
@@ -45,7 +54,7 @@ static bool next_head_row(struct shard_scan *shard)
             shard->key = walk->key;
             shard->zone = zones_find(&shard->zones, walk->key);
             shard->version.row = walk->entry.row;
-            return true;
+            return walk->definition->scd_type != 2 || read_start(shard);
         }
     }
     return false;
@@ -81,14 +90,14 @@ static bool passes(const struct scan_filter *filter, const struct row_version *v
 {
     bool open = version->end.sort.size == 0;
     if (filter->as_of.size == 0)
-        return open || !filter->current;
+        return open ? !filter->closed : !filter->current;
     return slice_compare(version->start.sort, filter->as_of) <= 0 &&
            (open || slice_compare(filter->as_of, version->end.sort) < 0);
 }
 
 static bool advance(struct scan *scan, struct shard_scan *shard)
 {
-    while (scan->versioned ? next_version(shard) : next_head_row(shard))
+    while (shard->walk.of_heads ? next_head_row(shard) : next_version(shard))
         if (passes(&scan->filter, &shard->version))
             return true;
     scan->failed |= shard->walk.damaged;
@@ -150,7 +159,29 @@ bool scan_next(struct scan *scan, struct scan_row *row)
     if (scan->heap_count == 0 || scan->failed)
         return false;
     fill_cells(scan, scan->heap[0]);
-    *row = (struct scan_row){scan->cells, scan->heap[0]->version.start};
+    const struct shard_scan *shard = scan->heap[0];
+    *row = (struct scan_row){scan->cells, shard->version.start, shard->key,
+                             shard->walk.entry.applied_ms};
+    return true;
+}
+
+void scan_seek(struct scan *scan, struct slice from, struct slice until)
+{
+    scan->started = false;
+    scan->heap_count = 0;
+    for (size_t i = 0; i < scan->shard_count; i++) {
+        struct shard_scan *shard = &scan->shards[i];
+        change_walk_seek(&shard->walk, from, until);
+        shard->entry_waits = shard->fold.has_step = shard->fold.has_run = false;
+        shard->folded_key.size = 0;
+    }
+}
+
+bool scan_check(struct scan *scan, struct error *err)
+{
+    for (size_t i = 0; i < scan->shard_count; i++)
+        if (!change_walk_check(&scan->shards[i].walk, err))
+            return false;
     return true;
 }
 
@@ -159,7 +190,11 @@ static bool add_shard(struct scan *scan, const struct view *view, const struct t
 {
     size_t index = scan->shard_count++;
     struct shard_scan *shard = &scan->shards[index];
-    change_walk_open(&shard->walk, view, table, (int32_t)index, scan->filter.key);
+    /* An open version is its key's last change, with the start that the head remembers. */
+    if (scan->filter.current)
+        change_walk_open_heads(&shard->walk, view, table, (int32_t)index, scan->filter.key);
+    else
+        change_walk_open(&shard->walk, view, table, (int32_t)index, scan->filter.key);
     if (!zones_load(&shard->zones, view->store, table->shards[index].space, err))
         return false;
     shard->places = arena_zeroed(&shard->zones.arena, shard->zones.count, sizeof *shard->places);
@@ -172,6 +207,8 @@ static bool add_shard(struct scan *scan, const struct view *view, const struct t
             size_t place = columns_find(&scan->columns, name);
             shard->places[zone][i] =
                 place == NO_COLUMN ? columns_add(&scan->columns, name, false) : place;
+            if (columns->items[i].type.kind != TYPE_UNKNOWN)
+                columns_set_type(&scan->columns, shard->places[zone][i], columns->items[i].type);
         }
     }
     return true;

@@ -10,6 +10,7 @@
 /* Zeroed, it passes every row. The scan borrows the slices. */
 struct scan_filter {
     bool current;       /* Only open versions. */
+    bool closed;        /* Only the others. */
     struct slice as_of; /* Only the versions in force at this stamp (lookup.h). Type 2 only. */
     struct slice key;   /* Only this canonical key. */
 };
@@ -18,6 +19,8 @@ struct scan_filter {
 struct scan_row {
     const struct slice *cells; /* JSON text for each of scan_columns. Empty is null. */
     struct stamp start;        /* None in type 1. */
+    struct slice key;
+    int64_t applied_ms; /* In type 1, or with `current`: when its last change was applied. */
 };
 
 struct scan;
@@ -29,6 +32,10 @@ struct scan *scan_open(const struct view *view, const struct table_view *table,
 /* The columns that any shard has, and then in type 2 __START_AT and __END_AT. */
 const struct columns *scan_columns(const struct scan *scan);
 
-/* False at the end or on a failure, which scan_close reports. */
+/* Starts again, with the keys from `from` and below `until`, which it borrows. */
+void scan_seek(struct scan *scan, struct slice from, struct slice until);
+
+/* False at the end or on a failure, which the other two report. */
 bool scan_next(struct scan *scan, struct scan_row *row);
+bool scan_check(struct scan *scan, struct error *err);
 bool scan_close(struct scan *scan, struct error *err);

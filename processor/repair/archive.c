@@ -10,7 +10,7 @@
 
 #include "base/disk.h"
 #include "base/fault.h"
-#include "base/hash.h"
+#include "processor/query/archived.h"
 #include "processor/repair/graft.h"
 #include "processor/repair/meter.h"
 #include "schemas/limits.h"
@@ -37,13 +37,6 @@ struct archive archive_named(struct arena *arena, const char *root, const char *
     return (struct archive){folder, arena_format(arena, "%s/.prune.tmp", folder),
                             .path = arena_format(arena, "%s/prune-%s%03dZ.parquet", folder,
                                                  time_text, (int)(time_ms % 1000))};
-}
-
-static uint64_t add_row(uint64_t sum, const struct slice *cells, size_t count)
-{
-    for (size_t i = 0; i < count; i++)
-        sum = sum * UINT64_C(0x9e3779b97f4a7c15) + (cells[i].size ? hash_bytes(cells[i]) : 1);
-    return sum;
 }
 
 struct writing {
@@ -104,7 +97,7 @@ static bool flush(struct writing *writing, struct error *err)
 
 static bool write_row(struct writing *writing, struct error *err)
 {
-    writing->archive->sum = add_row(writing->archive->sum, writing->cells, writing->count);
+    writing->archive->sum = archived_add_row(writing->archive->sum, writing->cells, writing->count);
     return parquet_writer_add(writing->writer, writing->cells, &writing->out, err) &&
            (writing->out.size < WRITE_BYTES || flush(writing, err));
 }
@@ -238,7 +231,7 @@ bool archive_check(const struct archive *archive, const char *path, struct error
     for (struct parquet_row row;
          step == PARQUET_ROW && (step = parquet_reader_next(reader, &row, &cause)) == PARQUET_ROW;
          count++)
-        sum = add_row(sum, row.cells, parquet_reader_types(reader)->count);
+        sum = archived_add_row(sum, row.cells, parquet_reader_types(reader)->count);
     if (reader)
         parquet_reader_free(reader);
     if (step == PARQUET_END && count == archive->count && sum == archive->sum)
