@@ -17,10 +17,11 @@ enum note_kind {
     NOTE_FILE = 'F',     /* a byte for the flow, then a file's name: its mark */
     NOTE_ONCE = 'O',     /* a byte for the flow: its phase; with a file's name: where that ends */
     NOTE_LOADS = 'L',    /* a byte for the flow: its last load, and its watermark */
-    NOTE_HORIZON = 'B',  /* ordered(number): the stamp of a prune or of a rollback */
-    NOTE_ERASED = 'X',   /* ordered(number): a key that was erased */
-    NOTE_JOURNAL = 'H',  /* ordered(time) ordered(serial): a repair that was executed */
-    NOTE_RUN = 'R',      /* ordered(time), a kind, a file's name: an entry of the run log */
+    NOTE_LOAD_INTENT = 'G', /* nothing more: it is NOTE_LOADING */
+    NOTE_HORIZON = 'B',     /* ordered(number): the stamp of a prune or of a rollback */
+    NOTE_ERASED = 'X',      /* ordered(number): a key that was erased */
+    NOTE_JOURNAL = 'H',     /* ordered(time) ordered(serial): a repair that was executed */
+    NOTE_RUN = 'R',         /* ordered(time), a kind, a file's name: an entry of the run log */
     NOTE_ZONE = 'Z', /* ordered(number): how to read the keys that an unfinished repair has done */
     NOTE_MOVE = 'M', /* a key, then a place in the log: the row that it had at a key change */
 };

@@ -245,7 +245,7 @@ void table_meaning(const struct table *table, struct buffer *out)
     for (size_t i = 0; i < table->flow_count; i++) {
         const struct source *source = table->flows[i].source;
         if (table->flows[i].snapshot) {
-            buffer_format(out, "\nFROM SNAPSHOT");
+            buffer_format(out, MEANING_SNAPSHOT);
         } else if (source->kind == SOURCE_PATH) {
             buffer_format(out, "\nFROM FILES");
         } else {

@@ -27,3 +27,10 @@ enum meaning_change meaning_compare(const char *stored, const char *now);
 /* Whether the table newly declares a column that was in use without being declared: one of `keys`,
  * metadata, or a field that a clause reads. Then even a widened meaning is altered. */
 bool meaning_retypes(const char *stored, const struct table *table, const struct pick *keys);
+
+#define MEANING_SNAPSHOT "\nFROM SNAPSHOT"
+
+static inline bool meaning_has_snapshots(const char *meaning)
+{
+    return strstr(meaning, MEANING_SNAPSHOT);
+}

@@ -237,7 +237,9 @@ static bool take_target(struct graft *graft, struct error *err)
     }
     holding->moves_offsets = true;
     return copy_notes(graft, NOTE_HORIZON, &none, err) &&
-           copy_notes(graft, NOTE_FILE, &none, err) && copy_notes(graft, NOTE_ONCE, &none, err);
+           copy_notes(graft, NOTE_FILE, &none, err) && copy_notes(graft, NOTE_ONCE, &none, err) &&
+           copy_notes(graft, NOTE_LOADS, &none, err) &&
+           copy_notes(graft, NOTE_LOAD_INTENT, &none, err);
 }
 
 static void put_frame(struct graft *graft, int32_t shard, struct buffer *name)

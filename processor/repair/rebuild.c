@@ -33,7 +33,7 @@ static void keep_mail(void *context, int32_t shard, struct slice packed)
     pack_bytes(&sender->rebuild->shards[shard].mail, packed);
 }
 
-static void adopt(struct rebuild *rebuild, struct definition *proposal)
+void rebuild_adopt(struct rebuild *rebuild, struct definition *proposal)
 {
     proposal->route.direct &= !rebuild->repartitions;
     for (int32_t i = 0; i < rebuild->shard_count; i++) {
@@ -55,7 +55,7 @@ bool rebuild_take(struct rebuild *rebuild, int32_t index, uint32_t flow, const s
         if (intake == INTAKE_UNDECIDED)
             intake = shard_propose(shard, flow, mail, records, count, &proposal, err);
         if (proposal) {
-            adopt(rebuild, proposal);
+            rebuild_adopt(rebuild, proposal);
             continue;
         }
         if (rebuild->failure)
@@ -68,7 +68,7 @@ bool rebuild_take(struct rebuild *rebuild, int32_t index, uint32_t flow, const s
     }
 }
 
-static bool checkpoint(struct rebuild *rebuild, struct error *err)
+bool rebuild_checkpoint(struct rebuild *rebuild, struct error *err)
 {
     for (int32_t i = 0; i < rebuild->shard_count; i++)
         if (!shard_seal(rebuild->shards[i].shard, clock_wall_ms(), NULL, NULL, err))
@@ -114,7 +114,7 @@ bool rebuild_apply(struct rebuild *rebuild, struct error *err)
     fault_point("rebuilding");
     meter_show(&rebuild->meter, rebuild->read_count);
     return site_tend(rebuild->holding->site, err) &&
-           (!shard_cache_trim(rebuild->cache) || checkpoint(rebuild, err));
+           (!shard_cache_trim(rebuild->cache) || rebuild_checkpoint(rebuild, err));
 }
 
 static bool sweep(struct rebuild *rebuild, struct error *err)
@@ -124,7 +124,7 @@ static bool sweep(struct rebuild *rebuild, struct error *err)
         for (enum sweep_state state; (state = shard_sweep_state(shard)) != SWEEP_DONE;)
             if (state == SWEEP_READY ? !shard_sweep(shard, SWEEP_KEYS, clock_wall_ms(), err) ||
                                            !rebuild_apply(rebuild, err)
-                                     : !checkpoint(rebuild, err))
+                                     : !rebuild_checkpoint(rebuild, err))
                 return false;
     }
     return true;
@@ -139,7 +139,9 @@ static bool open_states(struct rebuild *rebuild, struct error *err)
     rebuild->store = store_open(rebuild->folder, "", site->budget.store_bytes, err);
     if (!rebuild->store)
         return false;
-    rebuild->cache = shard_cache_new(rebuild->store, site->budget.cache_bytes);
+    size_t cache_bytes = site->budget.cache_bytes;
+    rebuild->room = load_room_take(site->options->pipeline, &cache_bytes);
+    rebuild->cache = shard_cache_new(rebuild->store, cache_bytes);
     for (int32_t i = 0; i < rebuild->shard_count; i++) {
         rebuild->shards[i].rebuild = rebuild;
         rebuild->shards[i].state =
@@ -211,8 +213,9 @@ static bool read_sources(struct rebuild *rebuild, struct error *err)
         return false;
     if (!rebuild->reads)
         return true;
-    return (holding->site->broker ? rebuild_read_topics(rebuild, err)
-                                  : rebuild_read_files(rebuild, err)) &&
+    return (holding->site->broker        ? rebuild_read_topics(rebuild, err)
+            : rebuild_has_loads(holding) ? rebuild_read_loads(rebuild, err)
+                                         : rebuild_read_files(rebuild, err)) &&
            rebuild_redrive(rebuild, err);
 }
 
@@ -220,7 +223,8 @@ bool rebuild_run(struct rebuild *rebuild, struct error *err)
 {
     bool built = rebuild_define(rebuild, err) && open_states(rebuild, err) &&
                  rebuild_seed(rebuild, err) && open_shards(rebuild, err) &&
-                 read_sources(rebuild, err) && sweep(rebuild, err) && checkpoint(rebuild, err);
+                 read_sources(rebuild, err) && sweep(rebuild, err) &&
+                 rebuild_checkpoint(rebuild, err);
     meter_stop();
     close_shards(rebuild);
     return built && image_load(&rebuild->image, rebuild->store, rebuild->holding->name, err);

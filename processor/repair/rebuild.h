@@ -9,6 +9,7 @@
 #include "processor/flow/impact.h"
 #include "processor/repair/meter.h"
 #include "processor/repair/site.h"
+#include "processor/runtime/load_run.h"
 
 #define NO_FLOW UINT32_MAX
 
@@ -41,6 +42,7 @@ struct rebuild {
     const char *folder;
     struct store *store;
     struct shard_cache *cache;
+    struct load_room room;
     struct table table;
     struct rebuilt_shard *shards;
     int32_t shard_count;
@@ -64,6 +66,10 @@ bool rebuild_take(struct rebuild *rebuild, int32_t shard, uint32_t flow, const s
 /* rebuild.c: applies what was taken, and the mail that follows from it. */
 bool rebuild_apply(struct rebuild *rebuild, struct error *err);
 
+/* rebuild.c: moves all shards on to a revision, which it then owns; and puts all in the store. */
+void rebuild_adopt(struct rebuild *rebuild, struct definition *proposal);
+bool rebuild_checkpoint(struct rebuild *rebuild, struct error *err);
+
 /* rebuild.c: gives `err` the code and the way out of a gap. It has the cause. */
 bool rebuild_refuse_gap(const struct rebuild *rebuild, struct error *err);
 
@@ -83,3 +89,7 @@ bool rebuild_read_topics(struct rebuild *rebuild, struct error *err);
 
 /* rebuild_files.c: reads what the live table's marks cover, and takes those marks. */
 bool rebuild_read_files(struct rebuild *rebuild, struct error *err);
+
+/* rebuild_loads.c: whether the table is, or was, FROM SNAPSHOT; and loading its files again. */
+bool rebuild_has_loads(const struct holding *holding);
+bool rebuild_read_loads(struct rebuild *rebuild, struct error *err);

@@ -339,14 +339,32 @@ static bool check_store(struct repair *repair, struct holding *holding, struct e
     return check_table(holding, repair->report, repair->witness.context, err);
 }
 
+/* A rollback to a checkpoint or to nothing replaces the load along with the rows. */
+static bool check_not_loading(const struct repair *repair, const struct holding *holding,
+                              struct error *err)
+{
+    const struct image *live = &holding->live;
+    if (!live->definition || (repair->kind == REPAIR_ROLLBACK && repair->base != BASE_STORED))
+        return true;
+    struct buffer intent = {0};
+    bool read =
+        store_get(live->store, live->shards[0].space, FAMILY_NOTE, NOTE_LOADING, &intent, err);
+    bool loading = intent.size > 0;
+    buffer_free(&intent);
+    if (!read || !loading)
+        return read;
+    error_set(err, ERROR_FATAL, "table_busy", "table \"%s\" is in the middle of a load",
+              holding->name);
+    return error_hint(err, "`run --once` finishes it.");
+}
+
 bool repair_table(struct repair *repair, struct holding *holding, struct error *err)
 {
     repair->counts = (struct repair_counts){0};
     repair->letter_count = 0;
     repair->archive_path = NULL;
-    if (table_has_snapshots(holding->table))
-        return error_set(err, ERROR_USAGE, "unsupported",
-                         "repairing a table with FROM SNAPSHOT is not supported by this version");
+    if (!check_not_loading(repair, holding, err))
+        return false;
     if ((holding->agreed &&
          !feeds_check(site_home(holding->site), holding->table, holding->agreed, err)) ||
         (repair->kind == REPAIR_VERIFY && !check_store(repair, holding, err)))

@@ -127,10 +127,11 @@ static bool go_to_start(struct file_table *table, uint32_t flow, struct error *e
 static bool open_loader(struct file_table *table, struct error *err)
 {
     const struct run_options *options = table->options;
-    table->loader = loader_open(
-        &(struct loader_setup){table->shard, table->room,
-                               options->dry_run ? NULL : options->state_folder, options->once},
-        err);
+    table->loader =
+        loader_open(&(struct loader_setup){table->shard, table->room,
+                                           options->dry_run ? NULL : options->state_folder,
+                                           .once = options->once},
+                    err);
     return table->loader;
 }
 

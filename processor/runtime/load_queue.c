@@ -55,12 +55,16 @@ static void add_file(void *context, const struct found_file *found)
         hash_bytes(slice_of(found->path)) *
         (hash_bytes((struct slice){(const char *)&found->stamp, sizeof found->stamp}) | 1);
     const struct file_mark *mark = find_mark(queue, scanning->flow, found->name);
-    if (mark && file_stamp_equal(mark->stamp, found->stamp))
+    const struct file_mark *goal =
+        queue->repeated ? find_mark(queue->repeated, scanning->flow, found->name) : NULL;
+    if (queue->repeated ? !goal || (mark && mark->chain == goal->chain)
+                        : mark && file_stamp_equal(mark->stamp, found->stamp))
         return;
     struct buffer stamp = {0};
     bool named = load_name_stamp(&stamp, found->name);
     if (!named)
-        value_encode_instant(&stamp, instant_from_nanos((int64_t)found->stamp.modified_ns));
+        value_encode_instant(
+            &stamp, instant_from_nanos((int64_t)(goal ? goal->head : found->stamp.modified_ns)));
     LIST_PUSH(queue->files, (struct load_file){
                                 .flow = scanning->flow,
                                 .path = arena_text(&queue->scan_arena, slice_of(found->path)),
@@ -130,6 +134,14 @@ bool load_queue_scan(struct load_queue *queue, const struct table *table, const 
     return scanned;
 }
 
+static bool take_repeated(const struct file_mark *goal, struct file_mark *mark, struct error *err)
+{
+    if (mark->chain != goal->chain)
+        return error_set(err, ERROR_TABLE, "file_rewritten", "it has changed since it was loaded");
+    *mark = *goal;
+    return true;
+}
+
 bool load_queue_examine(const struct load_queue *queue, const struct load_file *file,
                         struct file_mark *mark, bool *loaded, struct error *err)
 {
@@ -137,14 +149,21 @@ bool load_queue_examine(const struct load_queue *queue, const struct load_file *
     *mark = (struct file_mark){.number = known ? known->number : queue->next_number,
                                .place.bytes = file->found.size,
                                .file_bytes = file->found.size,
+                               .head = file->found.modified_ns,
                                .stamp = file->found};
     struct spool *content = spool_open(file->path, err);
     bool read = content && spool_hash(content, &mark->chain, err);
     spool_close(content);
+    if (read && queue->repeated) {
+        *loaded = false;
+        return take_repeated(find_mark(queue->repeated, file->flow, file->name), mark, err);
+    }
     *loaded = read && known && known->chain == mark->chain &&
               (file->named || !file->alone || file->found.modified_ns <= known->stamp.modified_ns);
-    if (*loaded)
+    if (*loaded) {
         mark->place = known->place;
+        mark->head = known->head;
+    }
     return read && load_file_check_unchanged(file, err);
 }
 

@@ -14,9 +14,11 @@ struct load_file {
     bool alone;         /* It is the source's whole path. */
 };
 
-/* Zeroed, it knows of no file. */
+/* Zeroed, it knows of no file. In a load's mark, `chain` is the hash of the whole file, and `head`
+ * the modification time that it was loaded with. */
 struct load_queue {
-    LIST(struct load_file) files; /* New or changed at the last scan, by stamp. */
+    const struct load_queue *repeated; /* If not NULL, only the files that it has loaded count. */
+    LIST(struct load_file) files;      /* New or changed at the last scan, by stamp. */
     size_t next;
     size_t settled;   /* So many of the first were the same at the scan before. */
     uint64_t digest;  /* Of the names, sizes and times of all that the last scan saw. */

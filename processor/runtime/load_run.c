@@ -43,6 +43,7 @@ struct loader *loader_open(const struct loader_setup *setup, struct error *err)
     loader->setup = *setup;
     loader->shard = setup->shard;
     loader->folder = folder;
+    loader->queue.repeated = setup->repeated;
     loader->plan_path = memory_format("%s/%s.plan", folder, table->name);
     loader->loads = arena_zeroed(&loader->arena, table->flow_count, sizeof *loader->loads);
     loader->shard->log.loading = true;
@@ -448,6 +449,12 @@ bool loader_is_busy(const struct loader *loader)
     return loader->phase != PHASE_NONE || (loader->has_intent && !loader->stopped);
 }
 
+bool loader_caught_up(const struct loader *loader)
+{
+    return !loader_is_busy(loader) && loader->scanned &&
+           loader->queue.next == loader->queue.files.count;
+}
+
 bool loader_ended(const struct loader *loader)
 {
     if (loader_is_busy(loader))
@@ -459,5 +466,5 @@ bool loader_ended(const struct loader *loader)
         if (flow->snapshot && (flow->once ? !loader->loads[i].finished : !loader->setup.once))
             return false;
     }
-    return loader->scanned && loader->queue.next == loader->queue.files.count;
+    return loader_caught_up(loader);
 }

@@ -13,6 +13,7 @@
 #include "processor/runtime/shard.h"
 
 struct loader;
+struct load_queue;
 
 /* The memory for sorting, which one thread's loaders take turns at. */
 struct load_room {
@@ -28,6 +29,7 @@ struct loader_setup {
     struct load_room *room;
     const char *state_folder; /* If NULL, plans go to a scratch folder. */
     bool once;
+    const struct load_queue *repeated; /* If not NULL, only its files are loaded, as they were. */
 };
 
 struct loader *loader_open(const struct loader_setup *setup, struct error *err);
@@ -53,6 +55,9 @@ const struct definition *loader_proposal(const struct loader *loader);
 
 /* Whether it is in the middle of a file. */
 bool loader_is_busy(const struct loader *loader);
+
+/* Whether its last look found no file that it has yet to load. */
+bool loader_caught_up(const struct loader *loader);
 
 /* Whether it will load no more by itself: with `once`, or if all its flows are ONCE. */
 bool loader_ended(const struct loader *loader);

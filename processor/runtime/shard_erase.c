@@ -5,6 +5,7 @@
 #include "processor/apply/restate.h"
 #include "processor/runtime/job.h"
 #include "processor/runtime/journal.h"
+#include "processor/runtime/load_notes.h"
 #include "state/notes.h"
 
 static void list_entries(struct shard *shard, struct entries *entries)
@@ -34,11 +35,25 @@ static void raise_to(struct slice *highest, struct slice stamp, const struct buf
         *highest = stamp;
 }
 
-static struct slice highest_stamp(const struct shard *shard, const struct entries *entries)
+/* A load stores nothing for a row that it leaves as it is, though its file has that row. */
+static void raise_to_loads(struct shard *shard, struct slice *highest)
+{
+    for (uint32_t flow = 0; flow < shard->setup.table->flow_count; flow++) {
+        struct loads loads;
+        shard_state_get_note(shard->setup.state,
+                             (struct slice){(char[]){NOTE_LOADS, (char)flow}, 2}, &shard->value);
+        if (shard->value.size &&
+            loads_unpack(&loads, buffer_slice(&shard->value), &shard->fold.arena))
+            raise_to(highest, loads.stamp.sort, &shard->progress.sequence_kinds);
+    }
+}
+
+static struct slice highest_stamp(struct shard *shard, const struct entries *entries)
 {
     const struct buffer *kinds = &shard->progress.sequence_kinds;
     struct slice highest = shard->fold.summary.erased;
     raise_to(&highest, shard->fold.summary.pruned.sort, kinds);
+    raise_to_loads(shard, &highest);
     if (entries->count == 0)
         raise_to(&highest, shard->truncates.highest_stamp, kinds);
     for (size_t i = 0; i < entries->count; i++) {

@@ -11,6 +11,7 @@ from bench.latency import measure_latency
 from bench.programs import NAMES
 from bench.repairs import measure_repairs
 from bench.runs import ONCE_REPEATS, Bench, Run
+from bench.snapshots import measure_loads
 
 HOT_PERCENT = {"uniform": 0, "hot": 90}
 MEMORY_MIB = 512
@@ -177,6 +178,24 @@ def repairs(bench: Bench) -> None:
         _row(name, seconds, speed, f"{step.cpu_seconds:.1f}", _at_most(step.peak_mib, MEMORY_MIB, places=0))
 
 
+def snapshots(bench: Bench) -> None:
+    rows = bench.options.snapshot_rows
+    text = (
+        f"`image` loads of {rows:,} rows into a type 2 table, start to exit. The second changes 1% of them. DuckDB does\n"
+        f"the same check and merge in SQL, with a memory_limit of {MEMORY_MIB} MiB, and writes no feed."
+    )
+    _table("Snapshots", text, "File", "Load", "Program", "Rows/s", "Seconds", "CPU seconds", "Peak MiB")
+    for encoding in ("csv", "parquet"):
+        for (night, program), step in measure_loads(bench, rows, encoding).items():
+            rate, peak = f"{rows / step.seconds:,.0f}", f"{step.peak_mib:,.0f}"
+            if program == "Tideline":
+                peak = _at_most(step.peak_mib, MEMORY_MIB, places=0)
+            if program == "Tideline" and night == 2:
+                rate += f" (at least 300,000: {'met' if rows / step.seconds >= 300_000 else 'MISSED'})"
+            _row(encoding, night, program, rate, f"{step.seconds:.1f}", f"{step.cpu_seconds:.1f}", peak)
+
+
 PARTS: dict[str, Callable[[Bench], None]] = {
-    part.__name__: part for part in (cost, memory, latency, skew, threads, once, shapes, repairs, flink, scale)
+    part.__name__: part
+    for part in (cost, memory, latency, skew, threads, once, shapes, repairs, snapshots, flink, scale)
 }

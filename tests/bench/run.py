@@ -32,6 +32,7 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--only", choices=PROGRAMS, help="run just this program in cost and latency")
     parser.add_argument("--chart", type=Path, metavar="FILE", help="draw cost as SVG; it needs both programs")
     parser.add_argument("--scale", type=int, default=10, help="how many times larger the scale part is")
+    parser.add_argument("--snapshot-rows", type=int, default=5_000_000, help="in each file of the snapshots part")
     parser.add_argument("--rate", type=int, default=10_000, help="events a second in the latency part")
     parser.add_argument("--latency-seconds", type=int, default=30)
     parser.add_argument("--brokers", help="use this running broker, and the topics that earlier runs filled there")

@@ -11,3 +11,17 @@ def test_customers(tideline):
         (1, "Amara O.", "Lisbon", "2026-03-01", None),
         (2, "Jun", "Osaka", "2026-01-09", "2026-04-12"),
     ]
+
+
+def test_nightly(tideline):
+    tideline.run("run", ROOT / "examples/nightly/pipeline.sql", "--once")
+    rows = tideline.run("dump", "products").objects
+    assert [
+        (row["sku"], str(row["price"]), row["__START_AT"][5:10], (row["__END_AT"] or "")[5:10]) for row in rows
+    ] == [
+        ("K-1", "24.90", "03-01", "03-02"),
+        ("K-1", "22.90", "03-02", ""),
+        ("M-7", "6.50", "03-01", ""),
+        ("S-2", "4.20", "03-03", ""),
+        ("T-3", "31.00", "03-01", "03-03"),
+    ]

@@ -7,7 +7,7 @@ import shutil
 import pytest
 
 from support.jobs import flow
-from support.loads import LOAD_TYPES, Model, define, put
+from support.loads import LOAD_TYPES, Model, define, nights, put
 from support.values import canonical
 
 
@@ -17,15 +17,6 @@ def row(key, value="a", **more):
 
 def version(key, value, start, end=None):
     return row(key, value) | {"__START_AT": start, "__END_AT": end}
-
-
-def nights(seed):
-    """Three files whose keys come and go, with `day` in ranges that overlap."""
-    chance = random.Random(seed)
-    return [
-        [row(key, chance.choice("aab"), day=chance.choice(days)) for key in chance.sample(range(40), 28)]
-        for days in ([1, 2, 3], [3, 3, 5], [2, 3, 4])
-    ]
 
 
 @pytest.mark.parametrize("scd_type", [1, 2])

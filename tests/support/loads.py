@@ -1,5 +1,6 @@
 """Snapshot files for a job, and a model of what each load type makes of them."""
 
+import random
 from collections import defaultdict
 from pathlib import Path
 
@@ -36,6 +37,15 @@ def put(job: Job, name: str, content: str | list[Row]) -> Path:
     path.parent.mkdir(exist_ok=True)
     draft.write_text(content if isinstance(content, str) else "".join(dumps(row) + "\n" for row in content))
     return draft.rename(path)
+
+
+def nights(seed: int | str) -> list[list[Row]]:
+    """Three files whose keys come and go, with `day` in ranges that overlap."""
+    chance = random.Random(seed)
+    return [
+        [{"id": key, "v": chance.choice("aab"), "day": chance.choice(days)} for key in chance.sample(range(40), 28)]
+        for days in ([1, 2, 3], [3, 3, 5], [2, 3, 4])
+    ]
 
 
 class Model:
