@@ -9,6 +9,7 @@ from bench import chart
 from bench.inputs import Workload
 from bench.latency import measure_latency
 from bench.programs import NAMES
+from bench.queries import measure_queries
 from bench.repairs import measure_repairs
 from bench.runs import ONCE_REPEATS, Bench, Run
 from bench.snapshots import measure_loads
@@ -155,6 +156,18 @@ def shapes(bench: Bench) -> None:
         _row(name, scd_type, f"{own.cpu:.1f}", *(f"{figure:,.0f}" for figure in figures))
 
 
+def sql(bench: Bench) -> None:
+    versions, timings = measure_queries(bench, bench.uniform)
+    text = f"On {versions:,} versions, from {_size(bench.uniform)}. The target by key is for 10,000,000 versions."
+    _table("SQL", text, "Query", "Result", "CPU ms")
+    for own in timings:
+        rate = own.rows / own.seconds
+        scan = f"{rate:,.0f} rows a second (at least 1,000,000: {'met' if rate >= 1e6 else 'MISSED'})"
+        _row(
+            own.name, scan if own.rows else _at_most(own.seconds * 1000, 50, " ms", 0), f"{own.cpu_seconds * 1000:,.0f}"
+        )
+
+
 def flink(bench: Bench) -> None:
     text = f"Type 1 on {_size(bench.uniform)}. Flink commits each second, and its feed is only counted. No target."
     _table("Flink", text, "Program", "CPU", "Times Tideline's", "Events/s", "Peak MiB")
@@ -197,5 +210,5 @@ def snapshots(bench: Bench) -> None:
 
 PARTS: dict[str, Callable[[Bench], None]] = {
     part.__name__: part
-    for part in (cost, memory, latency, skew, threads, once, shapes, repairs, snapshots, flink, scale)
+    for part in (cost, memory, latency, skew, threads, once, shapes, repairs, sql, snapshots, flink, scale)
 }
