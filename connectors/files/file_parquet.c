@@ -110,3 +110,13 @@ enum split_step file_parquet_take(struct file_place *place, struct slice *rest, 
     file_place_advance(place, rest, rest->size - in.rest.size);
     return SPLIT_TAKEN;
 }
+
+void file_parquet_set_bad_row(struct record *record, struct slice row, const struct error *err,
+                              struct arena *arena)
+{
+    struct buffer content = {0};
+    append_bad_row(&content, row, err);
+    struct slice rest = arena_copy(arena, buffer_slice(&content));
+    file_parquet_take(&(struct file_place){0}, &rest, arena, record);
+    buffer_free(&content);
+}

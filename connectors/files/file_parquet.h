@@ -32,6 +32,10 @@ int64_t file_parquet_progress(const struct file_parquet *parquet, int64_t size);
 
 void file_parquet_clear(struct file_parquet *parquet);
 
+/* Sets a record's value and fault, in the arena, from a PARQUET_BAD_ROW and its error. */
+void file_parquet_set_bad_row(struct record *record, struct slice row, const struct error *err,
+                              struct arena *arena);
+
 /* Takes a row off the content, and sets the record's value and fault. */
 enum split_step file_parquet_take(struct file_place *place, struct slice *rest, struct arena *arena,
                                   struct record *record);

@@ -17,6 +17,8 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/map.h"
+#include "connectors/delta/log.h"
+#include "connectors/delta/source.h"
 #include "connectors/files/file_scan.h"
 #include "connectors/files/file_splitter.h"
 #include "connectors/files/file_window.h"
@@ -48,7 +50,8 @@ struct kept_window {
 
 struct file_source {
     const char *path;
-    bool once, stream, polled;
+    struct delta_source *delta; /* If not NULL, it does all the work. */
+    bool once, stream, polled, was_delta;
     int64_t (*limit)(void *context, const char *name, int64_t size);
     void *limit_context;
     struct arena arena;
@@ -118,11 +121,21 @@ static int compare_last_first(const void *a, const void *b)
                                    (*(struct tracked_file *const *)a)->name);
 }
 
+/* Read as plain files, a Delta table's would give rows that it no longer has, or never had. */
+static bool check_plain(const struct file_source *source, struct error *err)
+{
+    if (!delta_is_table(source->path))
+        return true;
+    error_set(err, ERROR_TABLE, "delta_appeared", "the folder \"%s\" has become a Delta table",
+              source->path);
+    return error_hint(err, "Run again to read it as one.");
+}
+
 static bool scan(struct file_source *source, struct error *err)
 {
     int64_t start_ms = clock_steady_ms();
     source->backlog_bytes = 0;
-    if (!file_scan(source->path, note_found, source, err)) {
+    if (!file_scan(source->path, note_found, source, err) || !check_plain(source, err)) {
         source->queue.count = 0;
         return false;
     }
@@ -161,9 +174,19 @@ static bool open_stream(struct file_source *source, struct error *err)
     return true;
 }
 
-static bool open_path(struct file_source *source, struct error *err)
+static bool open_path(struct file_source *source, struct file_options options, struct error *err)
 {
     struct stat status;
+    if (delta_is_table(source->path)) {
+        source->delta = delta_source_open(source->path, options, err);
+        return source->delta;
+    }
+    if (options.start_version) {
+        error_set(err, ERROR_TABLE, "start_without_versions",
+                  "cannot start \"%s\" at a version: it is no folder with a " DELTA_LOG,
+                  source->path);
+        return error_hint(err, "Correct the source's path, or leave out start.");
+    }
     if (file_source_is_standard_input(source->path))
         return open_stream(source, err);
     if (stat(source->path, &status) == 0)
@@ -187,7 +210,7 @@ struct file_source *file_source_open(const char *path, struct file_options optio
     source->limit_context = options.limit_context;
     source->splitter.options = options;
     source->window.file = -1;
-    if (open_path(source, err))
+    if (open_path(source, options, err))
         return source;
     file_source_close(source);
     return NULL;
@@ -197,6 +220,8 @@ void file_source_close(struct file_source *source)
 {
     if (!source)
         return;
+    if (source->delta)
+        delta_source_close(source->delta);
     file_window_free(&source->window);
     for (size_t i = 0; i < source->kept.count; i++)
         file_window_free(&source->kept.items[i].window);
@@ -214,6 +239,9 @@ bool file_source_resume(struct file_source *source, struct slice name, struct sl
                         struct error *err)
 {
     assert(!source->polled);
+    if (source->delta)
+        return delta_source_resume(source->delta, name, mark, err);
+    source->was_delta |= slice_equal(name, SLICE(DELTA_LOG));
     struct file_mark decoded;
     if (!file_mark_decode(mark, &decoded))
         return error_damaged(err, "file mark");
@@ -484,6 +512,11 @@ bool file_source_poll(struct file_source *source, struct record *records, size_t
                       size_t *count, struct error *err)
 {
     assert(capacity > 0);
+    *count = 0;
+    if (source->delta)
+        return delta_source_poll(source->delta, records, capacity, count, err);
+    if (source->was_delta)
+        return delta_replaced(source->path, "It was a Delta table, and has no " DELTA_LOG ".", err);
     source->polled = true;
     source->places.count = 0;
     file_splitter_reset(&source->splitter);
@@ -499,6 +532,10 @@ bool file_source_poll(struct file_source *source, struct record *records, size_t
 
 void file_source_accept(struct file_source *source, size_t count)
 {
+    if (source->delta) {
+        delta_source_accept(source->delta, count);
+        return;
+    }
     assert(count <= source->places.count);
     if (count > 0)
         move_mark(source, current_file(source), source->places.items[count - 1]);
@@ -514,6 +551,8 @@ static bool refuse_start(const char *name, const char *cause, struct error *err)
 
 bool file_source_start_at(struct file_source *source, int64_t time_ms, struct error *err)
 {
+    if (source->delta)
+        return delta_source_start_at(source->delta, time_ms, err);
     if (source->stream)
         return time_ms == START_AT_END || refuse_start(source->path, "it is a pipe", err);
     struct record records[64] = {0};
@@ -531,7 +570,9 @@ bool file_source_start_at(struct file_source *source, int64_t time_ms, struct er
 
 bool file_source_ended(const struct file_source *source)
 {
-    return (source->once || source->stream) && !source->queue.count;
+    if (source->delta)
+        return delta_source_ended(source->delta);
+    return (source->once || source->stream) && !source->queue.count && !source->was_delta;
 }
 
 int64_t file_source_backlog_bytes(const struct file_source *source)
@@ -543,6 +584,8 @@ void file_source_save(struct file_source *source,
                       void (*save)(void *context, struct slice name, struct slice mark),
                       void *context)
 {
+    if (source->delta)
+        delta_source_save(source->delta, save, context);
     struct buffer mark = {0};
     for (size_t i = 0; i < source->unsaved.count; i++) {
         struct tracked_file *file = source->unsaved.items[i];

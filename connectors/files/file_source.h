@@ -10,6 +10,8 @@
  *   Avro     A datum is a record's value, with the header AVRO_SCHEMA_HEADER.
  *   Parquet  A row is a record's value, as a JSON object, with the header ROW_TYPES_HEADER.
  *
+ * A folder with a _delta_log gives that table's changes instead: connectors/delta/source.h.
+ *
  * Blank lines, a byte-order mark, CRLF, UTF-16, gzip and Zstandard make no difference.
  *
  * A file's *mark* says how much of it was read, with a hash of those bytes. The caller stores marks
@@ -32,6 +34,8 @@ struct file_options {
      * there. A file of which nothing counts is not opened. */
     int64_t (*limit)(void *context, const char *name, int64_t size);
     void *limit_context;
+    /* Where a Delta table starts while it has no mark. Above 0, any other source is refused. */
+    int64_t start_version;
 };
 
 /* With `once`, the source ends where its files end now (standard input: at its end), and a last
@@ -68,7 +72,7 @@ bool file_source_start_at(struct file_source *source, int64_t time_ms, struct er
  * on standard input. */
 bool file_source_ended(const struct file_source *source);
 
-/* The bytes that were found and are not yet accepted. */
+/* The bytes that were found and are not yet accepted. Of a Delta table they are not known: 0. */
 int64_t file_source_backlog_bytes(const struct file_source *source);
 
 /* Reports each mark that has moved since the last call. */

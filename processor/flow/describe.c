@@ -79,6 +79,10 @@ static void write_tracking(const struct writer *writer, const struct table *tabl
 
 static void describe_start(struct start start, struct buffer *out)
 {
+    if (start.version) {
+        buffer_append_decimal(out, (uint64_t)start.version);
+        return;
+    }
     if (start.kind != START_TIME) {
         buffer_format(out, start.kind == START_LATEST ? "'latest'" : "'earliest'");
         return;

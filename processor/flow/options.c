@@ -10,11 +10,13 @@
 #include "schemas/instant.h"
 
 #define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
-#define START_VALUES "'earliest', 'latest', or a time from 1970 on, such as '2026-03-01T10:00:00Z'."
+#define START_VALUES                                                                               \
+    "'earliest', 'latest', a time from 1970 on, such as '2026-03-01T10:00:00Z', or a Delta "       \
+    "table's version."
 
 /* Where the options that suit only topics, or only files, were given. */
 struct source_places {
-    const struct token *file_encoding, *separator, *load_option;
+    const struct token *file_encoding, *separator, *version, *load_option;
 };
 
 /* One "name = value" being applied, to a source, a table or a feed. */
@@ -134,12 +136,14 @@ static bool set_start(struct parser *parser, const struct setting *setting)
     }
     if (instant_parse(text, &time) && time.seconds >= 0 && time.seconds <= INSTANT_SECONDS_MAX) {
         setting->source->start =
-            (struct start){START_TIME, time.seconds * 1000 + time.nanos / 1000000};
+            (struct start){START_TIME, .time_ms = time.seconds * 1000 + time.nanos / 1000000};
         return true;
     }
-    if (text_to_unsigned(text, &version))
-        return parser_unsupported(parser, setting->value.at, "a Delta version as the start",
-                                  "Write " START_VALUES);
+    if (text_to_unsigned(text, &version) && version <= INT64_MAX) {
+        setting->source->start.version = (int64_t)version;
+        setting->places->version = setting->value.at;
+        return true;
+    }
     PARSER_FAIL(parser, setting->value.at, "pipeline_invalid", "unknown value %s for start",
                 parser_shown(parser, setting->value.at));
     const char *nearest = text_nearest(text, words, ARRAY_COUNT(words));
@@ -457,6 +461,11 @@ static bool check_options_agree(struct parser *parser, const struct source *sour
                     source->encoding == ENCODING_PARQUET ? "Parquet" : "CSV");
         return error_hint(parser->err,
                           "A topic holds JSON or Avro. Leave this out, or give the source a path.");
+    }
+    if (source->kind != SOURCE_PATH && places.version) {
+        PARSER_FAIL(parser, places.version, "pipeline_invalid",
+                    "only a Delta table starts at a version");
+        return error_hint(parser->err, "For a topic, write 'earliest', 'latest' or a time.");
     }
     if (places.separator && source->encoding != ENCODING_AUTO && source->encoding != ENCODING_CSV) {
         PARSER_FAIL(parser, places.separator, "pipeline_invalid", "a separator belongs to CSV");

@@ -51,6 +51,7 @@ struct start {
         START_TIME
     } kind;
     int64_t time_ms;
+    int64_t version; /* Of a Delta table, with START_EARLIEST: the earliest that counts. */
 };
 
 enum repartition {

@@ -151,9 +151,11 @@ static bool read_run(struct flow_reading *reading, size_t first, size_t end, boo
     struct read_file **files = reading->files.items;
     for (size_t i = first; i < end; i++)
         files[i]->admitted = true;
-    struct file_source *opened = file_source_open(
-        source->path,
-        (struct file_options){true, source->encoding, source->separator, admit, reading}, err);
+    struct file_source *opened =
+        file_source_open(source->path,
+                         (struct file_options){true, source->encoding, source->separator, admit,
+                                               reading, source->start.version},
+                         err);
     bool read = opened;
     for (size_t i = first; read && i < end; i++) {
         struct slice mark = check ? files[i]->packed : files[i]->saved;

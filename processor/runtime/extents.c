@@ -59,7 +59,7 @@ static struct start start_of(const struct worker *worker, const struct table *ta
 {
     bool newcomer = needs_census(worker, table) &&
                     !control_in_census(worker->control, source->name, source->location);
-    return first && !newcomer ? source->start : (struct start){START_EARLIEST, 0};
+    return first && !newcomer ? source->start : (struct start){.kind = START_EARLIEST};
 }
 
 /* One flow's anchors. */

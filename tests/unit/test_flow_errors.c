@@ -198,7 +198,6 @@ static void test_later_features_are_refused_by_name(void **state)
         {WHEN "a @NOT LIKE 'x%'", "NOT LIKE"},
         {WHEN "a@-1 > 0", "arithmetic"},
         {WHEN "a IS NOT @DISTINCT FROM b", "DISTINCT FROM"},
-        {SOURCE("start = @12"), "a Delta version as the start"},
     };
     for (size_t i = 0; i < ARRAY_COUNT(cases); i++)
         assert_refused(&(struct refusal){cases[i][0], cases[i][1], NULL},

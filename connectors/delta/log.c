@@ -1,0 +1,293 @@
+#include "connectors/delta/log.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/text.h"
+#include "connectors/files/file_scan.h"
+#include "schemas/limits.h"
+#include "schemas/parquet/reader.h"
+
+#define VERSION_DIGITS 20
+#define PART_DIGITS 10
+#define READ_BYTES (64 * KIB)
+
+struct versions {
+    LIST(int64_t) commits;
+};
+
+bool delta_is_table(const char *path)
+{
+    char *folder = memory_format("%s/" DELTA_LOG, path);
+    struct stat status;
+    bool found = stat(folder, &status) == 0 && S_ISDIR(status.st_mode);
+    free(folder);
+    return found;
+}
+
+static bool ends_with(const char *name, const char *ending)
+{
+    const char *dot = strrchr(name, '.');
+    return dot && strcmp(dot, ending) == 0;
+}
+
+/* After "N.checkpoint." come "parquet", "PART.PARTS.parquet", or a UUID and either ending. */
+static void note_name(struct delta_log *log, struct versions *versions, const char *name)
+{
+    int64_t version =
+        strlen(name) > VERSION_DIGITS ? action_number((struct slice){name, VERSION_DIGITS}) : -1;
+    if (version < 0 || version == INT64_MAX)
+        return;
+    struct slice rest = slice_of(name + VERSION_DIGITS);
+    if (slice_equal(rest, SLICE(".json")))
+        LIST_PUSH(versions->commits, version);
+    if (!slice_starts_with(rest, SLICE(".checkpoint.")) ||
+        !(ends_with(name, ".parquet") || ends_with(name, ".json")))
+        return;
+    rest = slice_after(rest, strlen(".checkpoint."));
+    uint64_t parts;
+    if (rest.size != 2 * (PART_DIGITS + 1) + strlen("parquet") ||
+        !text_to_unsigned((struct slice){rest.data + PART_DIGITS + 1, PART_DIGITS}, &parts))
+        parts = 1;
+    LIST_PUSH(log->checkpoints,
+              (struct delta_checkpoint){version, arena_text(&log->arena, slice_of(name)), parts});
+}
+
+static int compare_versions(const void *left, const void *right)
+{
+    int64_t a = *(const int64_t *)left;
+    int64_t b = *(const int64_t *)right;
+    return (a < b) - (a > b);
+}
+
+static int compare_checkpoints(const void *left, const void *right)
+{
+    const struct delta_checkpoint *a = left;
+    const struct delta_checkpoint *b = right;
+    int order = compare_versions(&a->version, &b->version);
+    return order ? order : (a->part_count > b->part_count) - (a->part_count < b->part_count);
+}
+
+static bool has_commit(const struct delta_log *log, int64_t version)
+{
+    char *path = delta_log_commit_path(log, version);
+    struct stat status;
+    bool found = stat(path, &status) == 0;
+    free(path);
+    return found;
+}
+
+static void find_range(struct delta_log *log, struct versions *versions)
+{
+    int64_t *commits = versions->commits.items;
+    size_t count = versions->commits.count;
+    if (count)
+        qsort(commits, count, sizeof *commits, compare_versions);
+    if (log->checkpoints.count)
+        qsort(log->checkpoints.items, log->checkpoints.count, sizeof *log->checkpoints.items,
+              compare_checkpoints);
+    log->latest = MAX(count ? commits[0] : NO_VERSION,
+                      log->checkpoints.count ? log->checkpoints.items->version : NO_VERSION);
+    /* A listing can miss a commit that is made meanwhile, and yet have the next. */
+    size_t next = 0;
+    for (log->oldest = log->latest + 1; log->oldest > 0; log->oldest--) {
+        if (next < count && commits[next] == log->oldest - 1)
+            next++;
+        else if (!has_commit(log, log->oldest - 1))
+            break;
+    }
+}
+
+bool delta_log_list(struct delta_log *log, struct error *err)
+{
+    arena_reset(&log->arena);
+    log->checkpoints.count = 0;
+    struct versions versions = {0};
+    const char *path = arena_format(&log->arena, "%s/" DELTA_LOG, log->path);
+    DIR *folder = opendir(path);
+    int failure = folder || errno == ENOENT ? 0 : errno;
+    while (folder) {
+        errno = 0;
+        const struct dirent *entry = readdir(folder);
+        if (!entry) {
+            failure = errno;
+            closedir(folder);
+            break;
+        }
+        note_name(log, &versions, entry->d_name);
+    }
+    find_range(log, &versions);
+    free(versions.commits.items);
+    return !failure || file_scan_error(err, failure, "list the folder", path);
+}
+
+void delta_log_free(struct delta_log *log)
+{
+    free(log->checkpoints.items);
+    arena_free(&log->arena);
+}
+
+char *delta_log_commit_path(const struct delta_log *log, int64_t version)
+{
+    return memory_format("%s/" DELTA_LOG "/%0*" PRId64 ".json", log->path, VERSION_DIGITS, version);
+}
+
+struct lines {
+    const char *path;
+    delta_visit *visit;
+    void *context;
+    struct json_document document;
+    size_t count, action_count;
+};
+
+static bool take_line(struct lines *lines, struct slice line, struct error *err)
+{
+    lines->count++;
+    if (line.size == 0 || slice_equal(line, SLICE("\r")))
+        return true;
+    if (!json_parse(&lines->document, line, 0, err) || lines->document.tokens->kind != JSON_OBJECT)
+        return delta_damaged(err, lines->path, "line %zu is not a JSON object", lines->count);
+    lines->action_count++;
+    lines->visit(lines->context, lines->document.tokens->text);
+    return true;
+}
+
+static bool take_lines(struct lines *lines, FILE *file, struct buffer *line, struct error *err)
+{
+    char piece[READ_BYTES];
+    for (size_t size;
+         !feof(file) && !ferror(file) && (size = fread(piece, 1, sizeof piece, file));) {
+        struct slice rest = {piece, size};
+        for (const char *end; (end = memchr(rest.data, '\n', rest.size)); line->size = 0) {
+            size_t taken = (size_t)(end - rest.data);
+            buffer_append(line, (struct slice){rest.data, taken});
+            rest = slice_after(rest, taken + 1);
+            if (!take_line(lines, buffer_slice(line), err))
+                return false;
+        }
+        buffer_append(line, rest);
+        if (line->size > RECORD_BYTES_MAX)
+            return delta_unsupported(err, lines->path, "an action above the limit of 16 MiB");
+    }
+    if (ferror(file))
+        return file_scan_error(err, errno, "read", lines->path);
+    return take_line(lines, buffer_slice(line), err) &&
+           (lines->action_count || delta_damaged(err, lines->path, "it has no action"));
+}
+
+static bool read_json(const char *path, delta_visit *visit, void *context, struct error *err)
+{
+    FILE *file = fopen(path, "re");
+    if (!file)
+        return file_scan_error(err, errno, "open", path);
+    struct lines lines = {path, visit, .context = context};
+    struct buffer line = {0};
+    bool read = take_lines(&lines, file, &line, err);
+    buffer_free(&line);
+    json_document_free(&lines.document);
+    fclose(file);
+    return read;
+}
+
+static bool read_parquet(const char *path, delta_visit *visit, void *context, struct error *err)
+{
+    const struct slice names[] = {SLICE("protocol"), SLICE("metaData"), SLICE("txn")};
+    struct parquet_reader *reader = parquet_reader_open(path, err);
+    if (!reader)
+        return false;
+    parquet_reader_pick(reader, names, ARRAY_COUNT(names));
+    struct parquet_row row;
+    enum parquet_step step;
+    while ((step = parquet_reader_next(reader, &row, err)) == PARQUET_ROW)
+        visit(context, row.text);
+    parquet_reader_free(reader);
+    return step == PARQUET_BAD_ROW ? delta_damaged(err, path, "an action does not decode")
+                                   : step == PARQUET_END;
+}
+
+bool delta_log_read(const struct delta_log *log, int64_t version, delta_visit *visit, void *context,
+                    struct error *err)
+{
+    if (version < log->oldest && !has_commit(log, version))
+        return delta_log_lost(log, version, err);
+    char *path = delta_log_commit_path(log, version);
+    bool read = read_json(path, visit, context, err);
+    free(path);
+    return read;
+}
+
+/* The first file of the newest checkpoint that has all its parts, or NULL. */
+static const struct delta_checkpoint *find_checkpoint(const struct delta_log *log, int64_t version)
+{
+    for (size_t i = 0; i < log->checkpoints.count; i++) {
+        const struct delta_checkpoint *first = &log->checkpoints.items[i];
+        if (first->version <= version && first->part_count > 0 &&
+            first->part_count <= log->checkpoints.count - i &&
+            compare_checkpoints(first, first + first->part_count - 1) == 0)
+            return first;
+    }
+    return NULL;
+}
+
+bool delta_log_reaches(const struct delta_log *log, int64_t version)
+{
+    const struct delta_checkpoint *checkpoint = find_checkpoint(log, version);
+    int64_t first = checkpoint ? checkpoint->version + 1 : 0;
+    return first > version || first >= log->oldest;
+}
+
+bool delta_log_replay(const struct delta_log *log, int64_t version, delta_visit *visit,
+                      void *context, struct error *err)
+{
+    const struct delta_checkpoint *checkpoint = find_checkpoint(log, version);
+    bool read = true;
+    for (size_t i = 0; read && checkpoint && i < checkpoint->part_count; i++) {
+        char *path = memory_format("%s/" DELTA_LOG "/%s", log->path, checkpoint[i].name);
+        read = (ends_with(path, ".json") ? read_json : read_parquet)(path, visit, context, err);
+        free(path);
+    }
+    for (int64_t next = checkpoint ? checkpoint->version + 1 : 0; read && next <= version; next++)
+        read = delta_log_read(log, next, visit, context, err);
+    return read;
+}
+
+bool delta_log_lost(const struct delta_log *log, int64_t version, struct error *err)
+{
+    error_set(err, ERROR_TABLE, "delta_log_lost",
+              "the Delta table \"%s\" has lost its log of version %" PRId64, log->path, version);
+    error_detail(err, "Its log is whole only from version %" PRId64 " on.", log->oldest);
+    return error_hint(err,
+                      "Restore the log. Or give a table that has read nothing start = %" PRId64
+                      ", which leaves out the earlier changes. delta.logRetentionDuration must be "
+                      "above the time between runs.",
+                      log->oldest);
+}
+
+bool delta_damaged(struct error *err, const char *path, const char *cause, ...)
+{
+    char text[256];
+    va_list arguments;
+    va_start(arguments, cause);
+    vsnprintf(text, sizeof text, cause, arguments);
+    va_end(arguments);
+    error_set(err, ERROR_TABLE, "delta_damaged", "\"%s\" breaks the Delta protocol: %s", path,
+              text);
+    return error_hint(err, "Restore it from a sound copy.");
+}
+
+bool delta_unsupported(struct error *err, const char *path, const char *feature, ...)
+{
+    char text[256];
+    va_list arguments;
+    va_start(arguments, feature);
+    vsnprintf(text, sizeof text, feature, arguments);
+    va_end(arguments);
+    error_set(err, ERROR_TABLE, "delta_unsupported", "\"%s\" uses %s, which is not supported", path,
+              text);
+    return error_hint(err,
+                      "Use a Delta table without that. docs/delta.md lists what is supported.");
+}
