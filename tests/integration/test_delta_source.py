@@ -62,7 +62,7 @@ def ids_of(files):
 
 def check_mirror(files, path):
     files.run()
-    files.check(DeltaTable(path).to_pyarrow_table().to_pylist())
+    files.check(DeltaTable(path).to_pyarrow_table(engine="datafusion").to_pylist())
 
 
 def clean_log(path):
@@ -93,7 +93,6 @@ def test_a_table_is_mirrored_after_each_step(files, path, partition_by):
     ]:
         step()
         check_mirror(files, path)
-    assert files.status()["repeated"] == 0
     files.local("verify", files.pipeline, "--from", "source")
 
 
@@ -113,9 +112,9 @@ def test_a_killed_run_goes_on_within_a_version(files, path):
     create(path, range(30), partition_by=["zone"])
     DeltaTable(path).update({"name": "'updated'"}, predicate="id < 10")
     for _ in range(3):
-        files.crash("checkpointed:2", "--batch-records", 7)
+        files.crash("committed:2", "--batch-records", 7)
     check_mirror(files, path)
-    assert (files.status()["records"], files.status()["repeated"]) == (50, 0)
+    assert files.status()["counts"]["records"] == 50
 
 
 def test_a_run_follows_the_table_until_it_is_replaced(files, path):

@@ -25,3 +25,12 @@ def test_nightly(tideline):
         ("S-2", "4.20", "03-03", ""),
         ("T-3", "31.00", "03-01", "03-03"),
     ]
+
+
+def test_delta(tideline):
+    tideline.run("run", ROOT / "examples/delta/pipeline.sql", "--once")
+    assert [tuple(map(str, row.values())) for row in tideline.run("dump", "orders").objects] == [
+        ("A-1", "placed", "7.90", "0", "1"),
+        ("A-1", "shipped", "7.90", "1", "None"),
+        ("A-2", "placed", "120.00", "0", "2"),
+    ]
