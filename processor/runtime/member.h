@@ -2,6 +2,7 @@
 #pragma once
 
 #include "processor/runtime/feeds.h"
+#include "processor/runtime/load_run.h"
 #include "processor/runtime/restore.h"
 #include "processor/runtime/shard.h"
 #include "processor/runtime/streams.h"
@@ -83,6 +84,7 @@ struct seat {
     struct shard *shard;
     struct seat_input source, inbox;
     struct seat_files *files; /* Once it runs, if its flow reads files. */
+    struct loader *loader;    /* In the first shard of a table with FROM SNAPSHOT. */
     struct wait sweep_wait;
     bool has_jobs, sealed;
     bool read_source; /* In the open batch. */
@@ -93,6 +95,7 @@ struct seat {
 struct worker {
     struct worker_setup setup;
     struct shard_cache *cache;
+    struct load_room room;
     struct streams streams;
     struct arena arena;   /* For as long as the worker. */
     struct arena scratch; /* For one step. */
@@ -139,6 +142,7 @@ struct worker {
     int64_t batch_source_records, batch_feed_records;
 
     bool uncheckpointed;
+    bool must_checkpoint; /* A load waits for that. */
     int64_t first_uncheckpointed_ms, finish_checked_ms;
     bool finished;
     int foreign_stops;           /* Under --once: what has stopped on other members. */
@@ -273,6 +277,10 @@ void seat_files_close(struct seat *seat);
 /* seat_files.c: takes up to `capacity` records. A fault of the files stops the source. */
 bool seat_files_read(struct seat *seat, size_t capacity, size_t *count, struct error *err);
 bool seat_files_caught_up(const struct seat *seat);
+
+/* seat_loads.c: what those do for a flow FROM SNAPSHOT. */
+bool seat_loads_open(struct seat *seat, struct error *err);
+bool seat_loads_step(struct seat *seat, size_t capacity, bool *caught_up, struct error *err);
 
 /* The source offset that shows that the files were read to their ends again since it was this. */
 static inline int64_t seat_files_next_round(int64_t offset)

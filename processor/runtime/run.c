@@ -217,10 +217,6 @@ static bool check_state_apart(const struct run_options *options, const struct so
 static bool check_sources(const struct run_options *options, struct error *err)
 {
     const struct pipeline *pipeline = options->pipeline;
-    for (size_t i = 0; i < pipeline->table_count; i++)
-        if (options->kafka && table_has_snapshots(&pipeline->tables[i]))
-            return error_set(err, ERROR_USAGE, "unsupported",
-                             "FROM SNAPSHOT with brokers is not supported by this version");
     if (pipeline->reads_topics && !options->kafka) {
         error_set(err, ERROR_USAGE, "brokers_missing",
                   "the pipeline reads topics, but has no brokers");

@@ -96,6 +96,8 @@ bool seat_files_open(struct seat *seat, struct error *err)
     struct seat_files *files = seat->files = memory_zeroed(1, sizeof *files);
     files->round = seat_files_next_round(seat->shard->progress.source_offset);
     files->opened_ms = seat->worker->setup.steady_ms();
+    if (seat_flow(seat)->snapshot)
+        return seat_loads_open(seat, err);
     return file_once_load(&files->once, seat->shard, seat->anchor.flow, err);
 }
 
@@ -103,6 +105,7 @@ void seat_files_close(struct seat *seat)
 {
     if (!seat->files)
         return;
+    loader_close(seat->loader);
     file_source_close(seat->files->source);
     file_once_free(&seat->files->once);
     free(seat->files);
@@ -142,9 +145,13 @@ bool seat_files_read(struct seat *seat, size_t capacity, size_t *count, struct e
 {
     struct seat_files *files = seat->files;
     *count = 0;
-    if (seat->source.paused || seat->worker->setup.holds)
+    bool loads = seat_flow(seat)->snapshot;
+    if ((seat->source.paused && !loads) || seat->worker->setup.holds)
         return true;
-    if (files->once.phase == ONCE_FINISHED) {
+    if (loads) {
+        if (!seat_loads_step(seat, capacity, &files->caught_up, err))
+            return false;
+    } else if (files->once.phase == ONCE_FINISHED) {
         files->caught_up = true;
     } else if (!read_chunk(seat, capacity, count, err)) {
         if (err->class != ERROR_TABLE)

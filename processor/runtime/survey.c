@@ -336,6 +336,9 @@ static struct definition *propose_shards(struct worker *worker, const struct fin
         arena_zeroed(&worker->scratch, (size_t)finding->shard_count, sizeof *anchors);
     int32_t count = agreed ? agreed->shard_count : 0;
     memcpy(anchors, draft->anchors, (size_t)count * sizeof *anchors);
+    for (uint32_t flow = 0; !agreed && flow < draft->flow_count; flow++)
+        if (table->table->flows[flow].snapshot)
+            anchors[count++] = (struct anchor){.flow = flow};
     for (uint32_t flow = 0; flow < draft->flow_count; flow++) {
         const struct topic_info *source = &finding->sources[flow];
         if (has_ends(finding, flow) || draft->flows[flow].files)
@@ -345,12 +348,12 @@ static struct definition *propose_shards(struct worker *worker, const struct fin
             anchors[count++] = (struct anchor){.flow = flow, .partition = i};
     }
     for (uint32_t flow = 0; !agreed && flow < draft->flow_count; flow++)
-        if (draft->flows[flow].files)
+        if (draft->flows[flow].files && !table->table->flows[flow].snapshot)
             anchors[count++] = (struct anchor){.flow = flow};
     draft->anchors = anchors;
     draft->shard_count = count;
     if (!definition_is_used(draft))
-        draft->key_shard_count = count_key_shards(draft);
+        draft->key_shard_count = table_has_snapshots(table->table) ? 1 : count_key_shards(draft);
     if (agreed) {
         draft->revision++;
     } else {

@@ -25,7 +25,9 @@ struct worker *worker_new(const struct worker_setup *setup)
     worker->setup = *setup;
     if (setup->batch_records_max == 0)
         worker->setup.batch_records_max = SIZE_MAX;
-    worker->cache = shard_cache_new(setup->store, setup->cache_bytes);
+    size_t cache_bytes = setup->cache_bytes;
+    worker->room = load_room_take(setup->pipeline, &cache_bytes);
+    worker->cache = shard_cache_new(setup->store, cache_bytes);
     worker->streams.broker = setup->broker;
     worker->deliveries = memory_zeroed(CHUNK_RECORDS, sizeof *worker->deliveries);
     worker->samples = memory_zeroed(CHUNK_RECORDS, sizeof *worker->samples);
@@ -143,7 +145,7 @@ static size_t batch_room(const struct worker *worker)
 /* Each shard that reads files takes a chunk. */
 static bool read_files(struct worker *worker, struct error *err)
 {
-    worker->files_busy = false;
+    worker->files_busy = worker->must_checkpoint = false;
     for (size_t i = 0; i < worker->seats.count && !worker->must_drop; i++) {
         struct seat *seat = worker->seats.items[i];
         size_t count = 0;
@@ -204,7 +206,8 @@ static bool commit_if_due(struct worker *worker, bool idle, struct error *err)
     }
     worker->applied_ms = worker->now_ms;
     bool checkpoint_due =
-        shard_cache_trim(worker->cache) || find_sweeper(worker, SWEEP_NEEDS_CHECKPOINT) ||
+        shard_cache_trim(worker->cache) || worker->must_checkpoint ||
+        find_sweeper(worker, SWEEP_NEEDS_CHECKPOINT) ||
         (worker->uncheckpointed &&
          worker->now_ms - worker->first_uncheckpointed_ms >= worker->setup.checkpoint_interval_ms);
     bool commit_due =

@@ -19,6 +19,11 @@ def version(key, value, start, end=None):
     return row(key, value) | {"__START_AT": start, "__END_AT": end}
 
 
+def log(job):
+    query = "select source, status, rows from lake_meta.sync_runs order by started_at"
+    return [tuple(run.values()) for run in job.command("sql", query).objects]
+
+
 @pytest.mark.parametrize("scd_type", [1, 2])
 @pytest.mark.parametrize("load", LOAD_TYPES)
 def test_each_load_type_with_a_kill_in_the_middle(files, load, scd_type):
@@ -219,6 +224,7 @@ def test_a_missing_path_is_tried_three_times(files):
     define(files, 1, path="in/later/")
     assert files.run(status=1).stderr.count("trying again") == 2
     assert "after 3 tries" in files.status()["error"]["message"]
+    assert log(files) == [(None, "failed", 0)]
 
 
 def test_a_run_that_goes_on_takes_new_and_mended_files(files):
@@ -232,6 +238,7 @@ def test_a_run_that_goes_on_takes_new_and_mended_files(files):
     files.await_rows([row(2, "b")])
     process.stop()
     assert files.status()["state"] == "ok"
+    assert log(files) == [("1.jsonl", "refused", 0), (None, "skipped", 0), ("1.jsonl", "ok", 2), ("2.jsonl", "ok", 1)]
 
 
 def test_a_snapshot_shares_a_table_with_a_stream(files):
