@@ -152,6 +152,13 @@ static bool prepare(struct erasure *erasure, struct view *view, struct error *er
         error_set(err, ERROR_USAGE, "brokers_needed", "the table's changelog is in Kafka");
         return error_hint(err, "Add -b BROKERS --name %s.", view->name);
     }
+    /* A request would wait for the repair, which may give the table other keys. */
+    if (stored->shards[erasure->key.shard].progress.repairing) {
+        error_set(err, ERROR_FATAL, "repair_unfinished",
+                  "a repair of table \"%s\" is under way, or was cut short", stored->name);
+        return error_hint(err, "Nothing was erased. Finish the repair, which `tideline status` "
+                               "shows, and then erase the key.");
+    }
     return conflict_check(erasure->table, stored->definition, err) &&
            count_rows(erasure, view, stored, err) && list_copies(erasure, view, stored, err) &&
            (!call_has(erasure->call, FLAG_EXECUTE) || send_request(erasure, view, err));

@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "processor/cli/repair_report.h"
 #include "processor/cli/stored.h"
+#include "processor/flow/path.h"
 #include "processor/query/checkpoint.h"
 
 struct job {
@@ -98,8 +99,9 @@ static bool repair_one(struct job *job, const struct table *table, struct error 
     if (repair_once(job, table, &recovered, err))
         return !recovered || job->repair.kind != REPAIR_ROLLBACK || !job->site.writes ||
                repair_once(job, table, &recovered, err);
-    if (job->tables.count == 1 || !(error_is(err, "no_history") || error_is(err, "table_unknown") ||
-                                    error_is(err, "feed_unknown")))
+    if (job->tables.count == 1 ||
+        !(error_is(err, "no_history") || error_is(err, "table_unknown") ||
+          error_is(err, "feed_unknown") || error_is(err, "stamp_mismatch")))
         return false;
     log_warning("%s, so it is left as it is", err->message);
     return true;
@@ -124,11 +126,25 @@ static bool conclude(struct job *job, struct error *err)
         err, "`tideline replay` with the same --from makes the table equal to the rebuilt one.");
 }
 
+static bool check_archive(struct job *job, struct error *err)
+{
+    const char *folder = job->repair.archive;
+    struct slice path = folder ? slice_of(path_absolute(&job->arena, folder)) : NO_SLICE;
+    for (; path.size; path.size--) {
+        if (path.data[path.size - 1] != '/' || !map_get(&job->pipeline->source_paths, path))
+            continue;
+        error_set(err, ERROR_USAGE, "repair_refused",
+                  "the archive \"%s\" is inside a folder that a source reads", folder);
+        return error_hint(err, "It would be read as input. Choose another folder.");
+    }
+    return true;
+}
+
 static bool perform(struct job *job, const char *checkpoint, struct error *err)
 {
     const struct call *call = job->call;
     job->pipeline = pipeline_load(call->operands[0], err);
-    if (!job->pipeline)
+    if (!job->pipeline || !check_archive(job, err))
         return false;
     if (checkpoint &&
         !(job->repair.checkpoint = checkpoint_open(call_text(call, FLAG_STATE), checkpoint, err)))

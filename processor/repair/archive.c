@@ -248,5 +248,5 @@ bool archive_check(const struct archive *archive, const char *path, struct error
     return error_hint(
         err,
         "Nothing more was pruned. Check the disk, put back a good copy of the file if the prune "
-        "had begun, and give the command again.");
+        "had begun, and give the command again. Without --archive, it finishes and keeps no copy.");
 }

@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "base/fault.h"
+#include "connectors/files/file_mark.h"
 #include "processor/repair/graft.h"
 #include "state/notes.h"
 
@@ -118,7 +119,6 @@ static bool put_copied(struct copying *copying, struct slice value, struct error
 
 static bool remove_if_gone(void *context, struct slice rest, struct slice value, struct error *err)
 {
-    (void)value;
     struct copying *copying = context;
     const struct image *target = copying->graft->target;
     struct slice name = name_of(copying, rest);
@@ -127,7 +127,13 @@ static bool remove_if_gone(void *context, struct slice rest, struct slice value,
         !store_get(target->store, target->shards[copying->shard].space, FAMILY_NOTE, name,
                    &copying->value, err))
         return false;
-    return copying->value.size || put_copied(copying, NO_SLICE, err);
+    if (copying->value.size)
+        return true;
+    /* A prune knows what it had read by the files' numbers, so an unread file keeps its own. */
+    struct file_mark mark;
+    if (copying->kind == NOTE_FILE && target->horizons.floor.size && file_mark_decode(value, &mark))
+        file_mark_encode(&copying->value, &(struct file_mark){.number = mark.number});
+    return put_copied(copying, buffer_slice(&copying->value), err);
 }
 
 static bool put_if_changed(void *context, struct slice rest, struct slice value, struct error *err)

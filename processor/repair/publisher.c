@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "base/clock.h"
 #include "processor/runtime/feeds.h"
 #include "processor/runtime/job.h"
 
@@ -107,6 +108,7 @@ bool publisher_compare(struct publisher *publisher, struct slice key, struct sid
     lay_out(publisher, before);
     lay_out(publisher, after);
     fold->differences.count = 0;
+    fold->now_ms = clock_wall_ms();
     fold->summary.feed_sequence = *sequence;
     list_differences(fold, before, after, late);
     *sequence = fold->summary.feed_sequence;

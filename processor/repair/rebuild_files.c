@@ -96,9 +96,11 @@ static bool list_files(struct flow_reading *reading, struct error *err)
         !notes_visit(seed->store, seed->shards[0].space, NOTE_FILE, take_saved_mark, reading, err))
         return false;
     size_t cursor = 0;
-    for (const struct map_item *item; (item = map_next(&reading->by_name, &cursor));)
-        if (((struct read_file *)item->value)->mark.number != NO_FILE_NUMBER)
-            LIST_PUSH(reading->files, item->value);
+    for (const struct map_item *item; (item = map_next(&reading->by_name, &cursor));) {
+        struct read_file *file = item->value;
+        if (file->mark.number != NO_FILE_NUMBER && file->mark.place.bytes)
+            LIST_PUSH(reading->files, file);
+    }
     if (reading->files.count)
         qsort(reading->files.items, reading->files.count, sizeof *reading->files.items,
               compare_numbers);

@@ -91,6 +91,20 @@ static bool check_rebuildable(const struct holding *holding, struct error *err)
                            "it anew, give it another name.");
 }
 
+/* Only a rebuild can replace keys that are in the middle of another repair. Not those of a prune:
+ * the feed's readers still have what it removed. */
+static bool check_free(const struct holding *holding, bool rebuilds, struct error *err)
+{
+    const struct intent *earlier = image_intent(&holding->live);
+    if (!earlier ||
+        (rebuilds && !slice_starts_with(slice_of(earlier->done.command), SLICE("prune"))))
+        return true;
+    error_set(err, ERROR_FATAL, "repair_unfinished", "a repair of table \"%s\" was cut short",
+              holding->name);
+    return error_hint(err, "First give `%s` again, with the pipeline that it had.",
+                      earlier->done.command);
+}
+
 static bool rebuild_table(struct repair *repair, struct holding *holding, struct error *err)
 {
     if (!check_rebuildable(holding, err))
@@ -98,7 +112,8 @@ static bool rebuild_table(struct repair *repair, struct holding *holding, struct
     bool absent = !holding->live.definition;
     if (absent && (!repair->checkpoint || repair->kind == REPAIR_VERIFY))
         return refuse_lost(holding, err);
-    if (repair->kind == REPAIR_VERIFY && !check_settled(holding, err))
+    if (!check_free(holding, true, err) ||
+        (repair->kind == REPAIR_VERIFY && !check_settled(holding, err)))
         return false;
     /* What was published after the checkpoint must be known before it can be taken back. */
     struct rebuild rebuild = {holding, repair->checkpoint,
@@ -162,6 +177,17 @@ static bool find_reach(struct holding *holding, struct horizon *horizon, struct 
     return found;
 }
 
+/* A type 1 table in log order does not record the kind of its stamps, so a stored one must tell. */
+static bool find_stamp_kind(const struct image *image, struct buffer *kinds, struct error *err)
+{
+    struct image_walk *walk = image_walk_open(image, NO_SLICE);
+    for (const struct whole_key *key; kinds->size == 0 && (key = image_walk_next(walk));)
+        if (key->entries.count && key->entries.items->stamp.sort.size)
+            buffer_append_byte(kinds, value_kind_of(key->entries.items->stamp.sort));
+    return image_walk_close(walk, err);
+}
+
+/* It stays empty if the table has none to compare it with. */
 static bool read_stamp(const struct repair *repair, struct holding *holding, struct slice *stamp,
                        struct error *err)
 {
@@ -170,13 +196,22 @@ static bool read_stamp(const struct repair *repair, struct holding *holding, str
     struct table_view table = {
         holding->name, &definition,
         .shards = arena_zeroed(&holding->arena, (size_t)live->shard_count, sizeof *table.shards)};
-    for (int32_t i = 0; i < live->shard_count; i++)
+    bool known = false;
+    for (int32_t i = 0; i < live->shard_count; i++) {
         table.shards[i] =
             (struct shard_view){true, live->shards[i].space, live->shards[i].progress};
+        known |= live->shards[i].progress.sequence_kinds.size > 0;
+    }
+    struct buffer kinds = {0};
     struct buffer sort = {0};
-    bool read =
-        lookup_any_stamp(&(struct view){.store = live->store}, &table, repair->stamp, &sort, err);
+    bool read = known || find_stamp_kind(live, &kinds, err);
+    if (kinds.size)
+        table.shards[0].progress.sequence_kinds = kinds;
+    if (read && (known || kinds.size))
+        read = lookup_any_stamp(&(struct view){.store = live->store}, &table, repair->stamp, &sort,
+                                err);
     *stamp = arena_copy(&holding->arena, buffer_slice(&sort));
+    buffer_free(&kinds);
     buffer_free(&sort);
     return read;
 }
@@ -188,6 +223,21 @@ static bool check_cutoff(const struct holding *holding, struct slice stamp, stru
     error_set(err, ERROR_USAGE, "repair_refused", "table \"%s\" was pruned beyond that stamp",
               holding->name);
     return error_hint(err, "Its versions of that time are gone. Choose a later stamp.");
+}
+
+/* Every change until then would be a bad record, and a prune cannot be undone. */
+static bool check_floor(const struct holding *holding, struct slice stamp, struct error *err)
+{
+    struct buffer now = {0};
+    value_encode_instant(&now, instant_from_nanos(clock_wall_ms() * (NANOS_PER_SECOND / 1000)));
+    bool ahead =
+        value_kind_of(stamp) == VALUE_INSTANT && slice_compare(stamp, buffer_slice(&now)) > 0;
+    buffer_free(&now);
+    if (!ahead)
+        return true;
+    error_set(err, ERROR_USAGE, "repair_refused",
+              "table \"%s\" cannot be pruned before a time that has yet to come", holding->name);
+    return error_hint(err, "Every change until then would be a bad record. Choose an earlier one.");
 }
 
 static bool publish_archive(void *archive, struct error *err)
@@ -225,18 +275,6 @@ static bool prepare_archive(struct repair *repair, struct graft *graft, struct h
     horizon->archived_sum = graft->intent.archived_sum = archive->sum;
     repair->archive_path = archive->count ? archive->path : NULL;
     return true;
-}
-
-/* Only a rebuild can replace keys that are in the middle of another repair. */
-static bool check_free(const struct graft *graft, struct error *err)
-{
-    const struct intent *earlier = image_intent(&graft->holding->live);
-    if (!earlier || graft_resumes(graft))
-        return true;
-    error_set(err, ERROR_FATAL, "repair_unfinished", "a repair of table \"%s\" was cut short",
-              graft->holding->name);
-    return error_hint(err, "First give `%s` again, with the pipeline that it had.",
-                      earlier->done.command);
 }
 
 static bool check_in_place(const struct repair *repair, struct holding *holding, struct error *err)
@@ -290,15 +328,28 @@ static bool set_horizon(struct repair *repair, struct graft *graft, struct horiz
                                 .archive = ""};
     if (!read_stamp(repair, holding, &horizon->stamp, err) || !find_reach(holding, horizon, err))
         return false;
+    if (horizon->stamp.size == 0)
+        return true;
     graft->horizon = horizon;
     if (horizon->kind == HORIZON_CUTOFF) {
         graft->reshape.cutoff = horizon->stamp;
         return check_cutoff(holding, horizon->stamp, err);
     }
+    if (!graft_resumes(graft) && !check_floor(holding, horizon->stamp, err))
+        return false;
     if (slice_compare(horizon->stamp, graft->reshape.floor) > 0)
         graft->reshape.floor = horizon->stamp;
     return !repair->archive || !holding->site->writes ||
            prepare_archive(repair, graft, horizon, archive, err);
+}
+
+/* A prune whose archive is lost can be finished without one. */
+static void give_up_archive(const struct repair *repair, struct graft *graft)
+{
+    const struct intent *earlier = image_intent(&graft->holding->live);
+    const char *lead = arena_format(&graft->holding->arena, "%s --archive ", repair->command);
+    if (earlier && slice_starts_with(slice_of(earlier->done.command), slice_of(lead)))
+        graft->intent.fingerprint = earlier->fingerprint;
 }
 
 static bool reshape_table(struct repair *repair, struct holding *holding, struct error *err)
@@ -309,8 +360,9 @@ static bool reshape_table(struct repair *repair, struct holding *holding, struct
         .reshape.refolds = repair->kind == REPAIR_REPLAY,
         .resends = repair->kind == REPAIR_RESEND,
     };
-    if (!check_free(&graft, err) || !check_in_place(repair, holding, err) ||
-        !find_feed(repair, holding, err))
+    give_up_archive(repair, &graft);
+    if (!(graft_resumes(&graft) || check_free(holding, false, err)) ||
+        !check_in_place(repair, holding, err) || !find_feed(repair, holding, err))
         return false;
     /* The live image is loaded again as the graft begins. */
     if (!graft.resends)
@@ -334,7 +386,7 @@ static bool check_store(struct repair *repair, struct holding *holding, struct e
 {
     if (!holding->live.definition)
         return refuse_lost(holding, err);
-    if (!check_free(&(struct graft){.holding = holding, .target = &holding->live}, err))
+    if (!check_free(holding, false, err))
         return false;
     return check_table(holding, repair->report, repair->witness.context, err);
 }

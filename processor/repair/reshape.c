@@ -132,13 +132,14 @@ static void give_surrogate(struct reshape *reshape, struct frame *frame, struct 
     }
 }
 
-/* Makes an entry independent of the one before it, which is going. */
-static void detach(struct reshape *reshape, struct whole_key *whole, struct entry *entry)
+/* Makes an entry independent of the one before it, which is going. Above the floor, one that had
+ * nothing to inherit stays `open` to a late change. */
+static void detach(struct reshape *reshape, struct whole_key *whole, struct entry *entry, bool open)
 {
     if (stamp_compare(entry->effective, entry->stamp) > 0 &&
         stamp_compare(entry->effective, whole->summary.pruned) > 0)
         entry->stamp = entry->effective;
-    if (!entry_is_live(entry) || !(entry->flags & ENTRY_PARTIAL))
+    if (open || !entry_is_live(entry) || !(entry->flags & ENTRY_PARTIAL))
         return;
     reshape->row.size = 0;
     for (struct slice rest = entry->row; rest.size;) {
@@ -199,7 +200,8 @@ static bool trim_history(struct reshape *reshape, const struct frame *frame,
         if (i < below_count && !needed[i])
             continue;
         if (i && i <= below_count && !needed[i - 1])
-            detach(reshape, whole, &entries->items[i]);
+            detach(reshape, whole, &entries->items[i],
+                   i == below_count && !entry_is_live(&entries->items[i - 1]));
         entries->items[entries->count++] = entries->items[i];
     }
     return true;

@@ -2,6 +2,7 @@
  * count for nothing, so that no redelivery or replay brings them back. */
 #include <stdlib.h>
 
+#include "base/log.h"
 #include "processor/apply/restate.h"
 #include "processor/runtime/job.h"
 #include "processor/runtime/journal.h"
@@ -54,8 +55,10 @@ static struct slice highest_stamp(struct shard *shard, const struct entries *ent
     struct slice highest = shard->fold.summary.erased;
     raise_to(&highest, shard->fold.summary.pruned.sort, kinds);
     raise_to_loads(shard, &highest);
-    if (entries->count == 0)
+    if (entries->count == 0) {
         raise_to(&highest, shard->truncates.highest_stamp, kinds);
+        raise_to(&highest, shard->horizons.floor, kinds);
+    }
     for (size_t i = 0; i < entries->count; i++) {
         raise_to(&highest, entries->items[i].stamp.sort, kinds);
         raise_to(&highest, entries->items[i].effective.sort, kinds);
@@ -143,6 +146,10 @@ void shard_erase(struct shard *shard, struct slice key)
     struct journal_entry done = {fold->now_ms, "erase",
                                  .counts.deletes = emit_deletes(shard, &entries, NULL)};
     fold->summary.erased = highest_stamp(shard, &entries);
+    if (fold->summary.erased.size == 0)
+        log_warning("table \"%s\" has no stamp left of the erased key, so its changes will count "
+                    "again if a rollback or the source brings them back",
+                    shard->setup.table->name);
     save_without(shard, key, &entries);
     free(entries.items);
 
