@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "connectors/kafka/appender.h"
+#include "connectors/kafka/deletion.h"
 #include "connectors/kafka/group.h"
 #include "connectors/kafka/members.h"
 #include "connectors/kafka/reader.h"
@@ -54,6 +55,11 @@ static void kafka_trim(struct broker *broker, const struct partition_offset *par
                        size_t count)
 {
     admin_trim(&kafka_of(broker)->admin, partitions, count);
+}
+
+bool kafka_delete_topic(struct broker *broker, const char *topic, struct error *err)
+{
+    return deletion_ask(&kafka_of(broker)->admin, topic, err);
 }
 
 static bool kafka_join(struct broker *broker, const char *const *topics, size_t count,

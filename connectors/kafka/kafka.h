@@ -40,6 +40,10 @@ struct kafka_member {
 struct broker *kafka_open(const struct kafka_settings *settings, const struct kafka_member *member,
                           struct error *err);
 
+/* Of a broker from kafka_open. A topic that is not there is no failure. One that is may still be
+ * described for a moment afterwards. */
+bool kafka_delete_topic(struct broker *broker, const char *topic, struct error *err);
+
 /* librdkafka's embedded mock cluster, on loopback. It keeps little and isolates nothing, so it is
  * for the demo and for injecting errors, never for guarantees. */
 struct kafka_embedded;

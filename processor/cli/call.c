@@ -106,10 +106,8 @@ static bool read_mentions(struct call *call, const struct mentions *mentions, st
         if (!flag_table[mention->id].summary) {
             error_set(err, ERROR_USAGE, "flag_unavailable", "%s is not supported in this version",
                       mention->origin);
-            return error_hint(err, "Leave it out. %s",
-                              mention->id == FLAG_CATALOG
-                                  ? "Give a topic or a file to sample."
-                                  : "`tideline status` shows how a pipeline is doing.");
+            return error_hint(err,
+                              "Leave it out. `tideline status` shows how a pipeline is doing.");
         }
         if (!flag_read(&flag_table[mention->id], mention->origin, mention->text,
                        &call->values[mention->id], err))

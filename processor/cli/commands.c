@@ -20,14 +20,14 @@ const struct command commands[] = {
     },
     {
         .name = "init",
-        .operands = "TOPIC|FILE",
-        .operands_min = 1,
+        .operands = "[TOPIC|FILE]",
         .operands_max = 1,
         .flags = FLAG_BIT(FLAG_CATALOG),
         .summary = "sample a source, and print a pipeline for it",
         .description =
             "With -b it reads a topic, and joins and creates nothing. Otherwise it reads\n"
-            "a file, a folder, or - for standard input. Comments say what is a guess.",
+            "a file, a folder, or - for standard input. Comments say what is a guess.\n"
+            "With --catalog it samples nothing, and derives a flow for each table.",
         .perform = command_init,
     },
     {
@@ -219,11 +219,23 @@ const struct command commands[] = {
                        "and lists the copies that are out of its reach.",
         .perform = command_erase,
     },
+    {
+        .name = "drop",
+        .operands = "PIPELINE TABLE",
+        .operands_min = 2,
+        .operands_max = 2,
+        .flags = FLAG_BIT(FLAG_EXECUTE),
+        .summary = "remove a table that the pipeline no longer has",
+        .description =
+            "Its rows, history and offsets go for good; its feeds stay. With brokers it\n"
+            "deletes the table's changelog and inbox. The pipeline must be stopped.",
+        .perform = command_drop,
+    },
 };
 
 const size_t command_count = ARRAY_COUNT(commands);
 
-static const char *const unavailable[] = {"export", "drop"};
+static const char *const unavailable[] = {"export"};
 
 bool command_is_in_group(const struct command *command, const char *group)
 {

@@ -52,6 +52,7 @@ bool command_verify(const struct call *call, struct error *err);
 bool command_resend(const struct call *call, struct error *err);
 bool command_prune(const struct call *call, struct error *err);
 bool command_erase(const struct call *call, struct error *err);
+bool command_drop(const struct call *call, struct error *err);
 
 /* The code of the error with which `verify` reports what it has found. */
 #define ERROR_DIFFERENCE_FOUND "difference_found"

@@ -195,6 +195,14 @@ static bool print_pipeline(const struct call *call, struct draft *draft, struct 
 
 bool command_init(const struct call *call, struct error *err)
 {
+    if (!call_text(call, FLAG_CATALOG) == !call->operand_count) {
+        error_set(err, ERROR_USAGE, call->operand_count ? "argument_extra" : "argument_missing",
+                  "\"init\" needs TOPIC|FILE or --catalog FILE%s",
+                  call->operand_count ? ", and not both" : "");
+        return error_hint(err, "See `tideline init --help`.");
+    }
+    if (call->operand_count == 0)
+        return init_from_catalog(call, err);
     struct sample sample = {0};
     struct sampled_rows rows = {0};
     struct draft draft = {.sample = &sample, .rows = &rows};

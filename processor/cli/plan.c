@@ -25,7 +25,8 @@ static const struct {
     [IMPACT_NEW] = {"new", "new; nothing is stored for it yet"},
     [IMPACT_UNCHANGED] = {"unchanged", "unchanged; it goes on from its stored state"},
     [IMPACT_CONFLICT] = {"conflict", "conflict; `run` would refuse it"},
-    [IMPACT_ORPHANED] = {"orphaned", "stored, but no longer in the pipeline; it stays readable"},
+    [IMPACT_ORPHANED] = {"orphaned",
+                         "stored, but no longer in the pipeline; it stays readable until `drop`"},
 };
 
 struct planned {

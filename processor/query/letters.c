@@ -46,6 +46,13 @@ static const struct dead_letter *restore_file_record(struct collection *collecti
     return letter;
 }
 
+static bool is_of_dropped_table(const struct collection *collection,
+                                const struct dead_letter *letter, int64_t offset)
+{
+    int64_t end;
+    return control_dropped(collection->view->control, letter->table, &end) && offset < end;
+}
+
 static bool accept_message(void *context, const struct record *message, struct error *err)
 {
     (void)err;
@@ -54,7 +61,8 @@ static bool accept_message(void *context, const struct record *message, struct e
     arena_reset(&collection->scratch);
     if (!dead_letter_from_message(&letter, message, &collection->scratch))
         collection->foreign_count++;
-    else if ((!collection->only || strcmp(letter.table, collection->only->name) == 0) &&
+    else if (!is_of_dropped_table(collection, &letter, message->offset) &&
+             (!collection->only || strcmp(letter.table, collection->only->name) == 0) &&
              (collection->all || letter.serial > control_redriven(collection->view->control,
                                                                   letter.table, letter.shard)))
         keep(collection, restore_file_record(collection, &letter));

@@ -8,6 +8,7 @@
 #include "base/disk.h"
 #include "base/log.h"
 #include "processor/query/remote.h"
+#include "processor/runtime/dropped.h"
 #include "processor/runtime/restore.h"
 #include "processor/runtime/topics.h"
 #include "state/erasures.h"
@@ -329,7 +330,7 @@ bool mirror_follow(struct view *view, struct table_view *only, struct error *err
         return true;
     if (!view->store)
         view->store = mirror_open_store(view->state_folder, view->name, VIEW_STORE_BYTES, err);
-    if (!view->store)
+    if (!view->store || !dropped_clear(view->store, view->control, err))
         return false;
     struct mirror mirror = {.view = view, .cache = shard_cache_new(view->store, CACHE_BYTES)};
     bool followed = find_changelogs(&mirror, only ? only : view->tables.items,

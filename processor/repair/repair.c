@@ -88,7 +88,7 @@ static bool check_rebuildable(const struct holding *holding, struct error *err)
               "table \"%s\" reads files with brokers, and this version cannot rebuild such a table",
               holding->name);
     return error_hint(err, "`replay --from stored` and `rollback --to STAMP` work on it. To fill "
-                           "it anew, give it another name.");
+                           "it anew, take it out of the pipeline, `drop` it, and put it back.");
 }
 
 /* Only a rebuild can replace keys that are in the middle of another repair. Not those of a prune:

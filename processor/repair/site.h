@@ -19,6 +19,7 @@ struct site {
     struct store *store;   /* NULL if there is no state to look at. */
     struct broker *broker; /* NULL on files. */
     struct control *control;
+    int64_t control_offset;         /* The next to read. */
     LIST(const char *) table_names; /* Of those that are stored. */
     struct arena arena;
 };
@@ -112,6 +113,8 @@ bool holding_read_inbox(struct holding *holding, int32_t shard,
 
 /* What differs with brokers: site_kafka.c. */
 bool site_connect(struct site *site, struct error *err);
+bool site_append_control(struct site *site, struct buffer *message,
+                         struct error *err); /* Frees it. */
 bool holding_follow(struct holding *holding, struct error *err);
 bool holding_prepare_topics(struct holding *holding, struct definition *definition,
                             struct error *err);

@@ -14,6 +14,7 @@
 #include "processor/query/mirror.h"
 #include "processor/query/remote.h"
 #include "processor/repair/site.h"
+#include "processor/runtime/dropped.h"
 #include "processor/runtime/member.h"
 #include "processor/runtime/topics.h"
 #include "state/notes.h"
@@ -27,17 +28,20 @@ static const char *topic_of(struct site *site, const char *table, enum topic_rol
     return topic_name(&site->arena, site->options->name, table, role);
 }
 
-static bool accept_control(void *control, const struct record *record, struct error *err)
+static bool accept_control(void *context, const struct record *record, struct error *err)
 {
-    return control_accept(control, record->value, err);
+    struct site *site = context;
+    if (record->offset < site->control_offset)
+        return true;
+    site->control_offset = record->offset + 1;
+    return control_accept(site->control, record->value, err);
 }
 
-/* What it has seen before counts for nothing the second time. */
 static bool read_control(struct site *site, struct error *err)
 {
     bool exists = false;
     return remote_read_topic(site->broker, topic_of(site, NULL, TOPIC_CONTROL), accept_control,
-                             site->control, &exists, err);
+                             site, &exists, err);
 }
 
 static bool check_alone(struct site *site, struct error *err)
@@ -122,7 +126,8 @@ bool site_connect(struct site *site, struct error *err)
     if (!site->writes && site->table_names.count)
         site->store =
             mirror_open_store(options->state_folder, options->name, site->budget.store_bytes, err);
-    return site->store || site->table_names.count == 0;
+    return site->store ? dropped_clear(site->store, site->control, err)
+                       : site->table_names.count == 0;
 }
 
 static bool refuse_rival(const struct site *site, struct error *err)
@@ -337,7 +342,7 @@ bool holding_transact(struct holding *holding, const struct definition *definiti
     return true;
 }
 
-static bool append_control(struct site *site, struct buffer *message, struct error *err)
+bool site_append_control(struct site *site, struct buffer *message, struct error *err)
 {
     struct broker *broker = site->broker;
     struct outlet *outlet =
@@ -357,7 +362,7 @@ bool holding_announce(struct holding *holding, struct definition *definition, st
         buffer_free(&message);
         return false;
     }
-    if (!append_control(site, &message, err) || !read_control(site, err))
+    if (!site_append_control(site, &message, err) || !read_control(site, err))
         return false;
     fault_point("announced");
     /* A member proposes before it joins, so one that is starting may have come first. */
@@ -371,7 +376,7 @@ bool holding_clear_problem(struct holding *holding, struct error *err)
     if (!holding->site->broker || !control_problem(holding->site->control, holding->name))
         return true;
     control_pack_problem(&message, holding->name, NULL);
-    return append_control(holding->site, &message, err);
+    return site_append_control(holding->site, &message, err);
 }
 
 struct inbox_reading {

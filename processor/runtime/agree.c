@@ -3,6 +3,21 @@
 #include "processor/runtime/member.h"
 #include "processor/runtime/topics.h"
 
+/* A member takes up its definitions before it joins the group, where `drop` would see it. */
+static bool check_none_dropped(const struct worker *worker, struct error *err)
+{
+    for (size_t i = 0; control_drop_count(worker->control) && i < worker->tables.count; i++) {
+        const struct group_table *table = worker->tables.items[i];
+        if (!table->definition || control_definition(worker->control, table->table->name))
+            continue;
+        error_set(err, ERROR_FATAL, "table_dropped", "table \"%s\" has just been dropped",
+                  table->table->name);
+        return error_hint(err, "Run all members with the pipeline that no longer has it. To start "
+                               "the table afresh, run again.");
+    }
+    return true;
+}
+
 static bool take_control(struct reader *reader, const struct delivery *deliveries, size_t count,
                          struct error *err)
 {
@@ -13,7 +28,8 @@ static bool take_control(struct reader *reader, const struct delivery *deliverie
     case DELIVERY_RECORD:
         worker->control_offset = record->offset + 1;
         worker->control_changed = true;
-        return control_accept(worker->control, record->value, err);
+        return control_accept(worker->control, record->value, err) &&
+               check_none_dropped(worker, err);
     case DELIVERY_END:
         worker->control_offset = MAX(worker->control_offset, record->offset);
         return true;

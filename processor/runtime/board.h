@@ -21,7 +21,8 @@ struct board {
     atomic_int shards;
     atomic_int stops; /* Tables and shards that are stopped now. */
 
-    struct map ends; /* board_agree_end's. */
+    bool dropped_cleared; /* dropped_clear_once's. */
+    struct map ends;      /* board_agree_end's. */
 };
 
 /* Under --once: returns the first end that any thread has offered for a partition. The threads end

@@ -15,6 +15,7 @@ enum control_kind {
     CONTROL_REDRIVEN,
     CONTROL_CENSUS,
     CONTROL_WANTED_END,
+    CONTROL_DROP,
 };
 
 struct control {
@@ -25,6 +26,8 @@ struct control {
     struct map redriven;    /* By table and shard, to uint64_t. */
     struct map census;      /* A set of "topic:source", and ":source" for each that has one. */
     struct map wanted_ends; /* By source partition, to uint64_t. */
+    struct map dropped;     /* By table, to the uint64_t end of its dead letters. */
+    struct map dropped_changelogs; /* A set of "table:id". */
 };
 
 struct control *control_new(void)
@@ -53,6 +56,8 @@ void control_free(struct control *control)
     free_with_values(&control->problems);
     free_with_values(&control->redriven);
     free_with_values(&control->wanted_ends);
+    free_with_values(&control->dropped);
+    map_free(&control->dropped_changelogs);
     free(control);
 }
 
@@ -112,6 +117,38 @@ static void accept_census(struct control *control, struct slice source, struct u
     }
 }
 
+static char *shard_subject(const char *table, int32_t shard)
+{
+    return memory_format("%s:%d", table, shard);
+}
+
+static void forget(struct map *owning, struct slice subject)
+{
+    struct map_item *item = map_place(owning, subject);
+    free(item->value);
+    item->value = NULL;
+}
+
+/* One that comes late must not drop a newer table of that name. */
+static void accept_drop(struct control *control, struct slice table, struct unpacker *in)
+{
+    struct slice id = unpack_bytes(in);
+    const struct definition *current = map_get(&control->definitions, table);
+    if (current && !slice_equal(id, slice_of(current->changelog_id)))
+        return;
+    for (int32_t shard = 0; current && shard < current->shard_count; shard++) {
+        char *subject = shard_subject(current->table, shard);
+        forget(&control->redriven, slice_of(subject));
+        free(subject);
+    }
+    map_place(&control->definitions, table)->value = NULL;
+    forget(&control->problems, table);
+    keep_highest(&control->dropped, table, unpack_varint(in));
+    char *subject = memory_format("%.*s:%.*s", SLICE_ARGS(table), SLICE_ARGS(id));
+    map_place(&control->dropped_changelogs, slice_of(subject))->value = control;
+    free(subject);
+}
+
 bool control_accept(struct control *control, struct slice message, struct error *err)
 {
     struct unpacker in = {.rest = message};
@@ -136,6 +173,9 @@ bool control_accept(struct control *control, struct slice message, struct error 
     case CONTROL_WANTED_END:
         keep_highest(&control->wanted_ends, subject, unpack_varint(&in));
         return true;
+    case CONTROL_DROP:
+        accept_drop(control, subject, &in);
+        return true;
     default:
         error_set(err, ERROR_FATAL, "control_unreadable",
                   "a control message is not in this version's format");
@@ -151,8 +191,10 @@ const struct definition *control_definition(const struct control *control, const
 
 const struct definition *control_next_definition(const struct control *control, size_t *cursor)
 {
-    const struct map_item *item = map_next(&control->definitions, cursor);
-    return item ? item->value : NULL;
+    for (const struct map_item *item; (item = map_next(&control->definitions, cursor));)
+        if (item->value)
+            return item->value;
+    return NULL;
 }
 
 const struct error *control_problem(const struct control *control, const char *table)
@@ -174,11 +216,6 @@ const struct error *control_next_problem(const struct control *control, size_t *
 static char *skip_subject(const char *source, int32_t partition, int64_t offset)
 {
     return memory_format("%s:%d:%lld", source, partition, (long long)offset);
-}
-
-static char *shard_subject(const char *table, int32_t shard)
-{
-    return memory_format("%s:%d", table, shard);
 }
 
 /* With the topic's id, since an offset means nothing in a topic that was recreated. */
@@ -230,6 +267,26 @@ int64_t control_wanted_end(const struct control *control, const struct definitio
     return end ? (int64_t)*end : 0;
 }
 
+bool control_dropped(const struct control *control, const char *table, int64_t *letters_end)
+{
+    const uint64_t *end = map_get(&control->dropped, slice_of(table));
+    *letters_end = end ? (int64_t)*end : 0;
+    return end;
+}
+
+bool control_dropped_changelog(const struct control *control, const char *table, const char *id)
+{
+    char *subject = memory_format("%s:%s", table, id);
+    bool dropped = map_get(&control->dropped_changelogs, slice_of(subject));
+    free(subject);
+    return dropped;
+}
+
+size_t control_drop_count(const struct control *control)
+{
+    return control->dropped_changelogs.count;
+}
+
 static void pack_front(struct buffer *out, enum control_kind kind, const char *subject)
 {
     buffer_append_byte(out, FORMAT_VERSION);
@@ -247,6 +304,14 @@ void control_pack_problem(struct buffer *out, const char *table, const struct er
 {
     pack_front(out, CONTROL_PROBLEM, table);
     stop_pack(out, problem);
+}
+
+void control_pack_drop(struct buffer *out, const char *table, const char *changelog_id,
+                       int64_t letters_end)
+{
+    pack_front(out, CONTROL_DROP, table);
+    pack_bytes(out, slice_of(changelog_id));
+    pack_varint(out, (uint64_t)letters_end);
 }
 
 void control_pack_skip(struct buffer *out, const char *source, int32_t partition, int64_t offset)

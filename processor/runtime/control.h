@@ -46,10 +46,20 @@ bool control_in_census(const struct control *control, const char *source, const 
 int64_t control_wanted_end(const struct control *control, const struct definition *definition,
                            int32_t shard);
 
+/* Whether a table of that name was ever dropped. If so, `*letters_end` is the offset of
+ * NAME.dead-letters before which that name's letters are the dropped table's. */
+bool control_dropped(const struct control *control, const char *table, int64_t *letters_end);
+
+/* Whether the table that had this changelog topic was dropped. */
+bool control_dropped_changelog(const struct control *control, const char *table, const char *id);
+size_t control_drop_count(const struct control *control);
+
 /* These append a message to `out`. A definition counts only if it is the first of its revision, and
  * a NULL problem says that the table runs again. */
 void control_pack_definition(struct buffer *out, const struct definition *definition);
 void control_pack_problem(struct buffer *out, const char *table, const struct error *problem);
+void control_pack_drop(struct buffer *out, const char *table, const char *changelog_id,
+                       int64_t letters_end);
 void control_pack_skip(struct buffer *out, const char *source, int32_t partition, int64_t offset);
 void control_pack_redriven(struct buffer *out, const char *table, int32_t shard, uint64_t serial);
 void control_pack_census(struct buffer *out, const char *source, const char *const *topics,

@@ -94,16 +94,21 @@ static bool write_whole(const char *path, const char *temporary, struct slice co
     return written;
 }
 
+static void pack_requests(struct buffer *out, const struct request *requests, size_t count)
+{
+    buffer_append_byte(out, FORMAT_VERSION);
+    pack_varint(out, count);
+    for (size_t i = 0; i < count; i++) {
+        pack_bytes(out, slice_of(requests[i].table));
+        pack_bytes(out, requests[i].message);
+    }
+}
+
 bool requests_add(const char *state_folder, const struct request *requests, size_t count,
                   struct error *err)
 {
     struct buffer content = {0};
-    buffer_append_byte(&content, FORMAT_VERSION);
-    pack_varint(&content, count);
-    for (size_t i = 0; i < count; i++) {
-        pack_bytes(&content, slice_of(requests[i].table));
-        pack_bytes(&content, requests[i].message);
-    }
+    pack_requests(&content, requests, count);
     struct arena arena = {0};
     const char *folder = folder_of(&arena, state_folder);
     uint64_t number = 0;
@@ -152,6 +157,41 @@ bool requests_read(const char *path, struct arena *arena, struct request **reque
     }
     buffer_free(&content);
     return read;
+}
+
+/* The file keeps its name, and so its place in the order. */
+static bool remove_from_file(const char *path, const char *table, struct error *err)
+{
+    struct arena arena = {0};
+    struct buffer content = {0};
+    struct request *requests;
+    size_t count, kept = 0;
+    bool removed = requests_read(path, &arena, &requests, &count, err);
+    for (size_t i = 0; removed && i < count; i++)
+        if (strcmp(requests[i].table, table) != 0)
+            requests[kept++] = requests[i];
+    if (removed && kept < count) {
+        const char *temporary = arena_format(&arena, "%s.tmp", path);
+        unlink(temporary);
+        pack_requests(&content, requests, kept);
+        removed = write_whole(path, temporary, buffer_slice(&content), err);
+    }
+    buffer_free(&content);
+    arena_free(&arena);
+    return removed;
+}
+
+bool requests_remove_table(const char *state_folder, const char *table, struct error *err)
+{
+    struct arena arena = {0};
+    const char **paths = NULL;
+    size_t count = 0;
+    bool removed = requests_list(state_folder, &arena, &paths, &count, err);
+    for (size_t i = 0; removed && i < count; i++)
+        removed = remove_from_file(paths[i], table, err);
+    removed = removed && (count == 0 || disk_sync_folder(folder_of(&arena, state_folder), err));
+    arena_free(&arena);
+    return removed;
 }
 
 /* It goes by the process id in the lock file: testing the lock could refuse a starting writer. */

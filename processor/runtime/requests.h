@@ -24,5 +24,8 @@ bool requests_list(const char *state_folder, struct arena *arena, const char ***
 bool requests_read(const char *path, struct arena *arena, struct request **requests, size_t *count,
                    struct error *err);
 
+/* Takes out all requests for that table. No writer may be running. */
+bool requests_remove_table(const char *state_folder, const char *table, struct error *err);
+
 /* Whether a writer seems to be running there. It is a guess, good only for wording a message. */
 bool requests_have_writer(const char *state_folder);

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "base/log.h"
+#include "processor/runtime/dropped.h"
 #include "processor/runtime/member.h"
 
 /* While records wait to be read, a longer batch delays none by much. It saves commits, and a key
@@ -103,7 +104,9 @@ static bool is_survey_due(const struct worker *worker)
 
 static bool survey(struct worker *worker, struct error *err)
 {
-    if (!survey_run(worker, err))
+    if (!dropped_clear_once(worker->setup.store, worker->control,
+                            &worker->setup.board->dropped_cleared, err) ||
+        !survey_run(worker, err))
         return false;
     if (worker->seats.count == 0)
         worker->troubled_ms = 0;

@@ -91,6 +91,16 @@ size_t document_count(const struct document *parent)
     return (size_t)cJSON_GetArraySize(item_of(parent));
 }
 
+const char *document_name(const struct document *member)
+{
+    return item_of(member)->string;
+}
+
+bool document_is_true(const struct document *node)
+{
+    return cJSON_IsTrue(item_of(node));
+}
+
 struct slice document_text(const struct document *node)
 {
     const char *text = cJSON_GetStringValue(item_of(node));

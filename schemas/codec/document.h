@@ -1,5 +1,5 @@
-/* document.h: a JSON tree, for schema text and registry replies. Never for row values: its numbers
- * are doubles.
+/* document.h: a JSON tree, for schema text, registry replies and catalogs. Never for row values:
+ * its numbers are doubles.
  *
  * It takes what json_parse takes, and nothing more. Names match exactly. U+0000 in a string is read
  * as U+FFFD. Any thread may parse, and any number may read one document.
@@ -25,6 +25,11 @@ const struct document *document_member(const struct document *object, const char
 const struct document *document_first(const struct document *parent);
 const struct document *document_next(const struct document *node);
 size_t document_count(const struct document *parent);
+
+/* Of an object's member. */
+const char *document_name(const struct document *member);
+
+bool document_is_true(const struct document *node);
 
 /* A string's content, terminated. Its `data` is NULL for any other value. */
 struct slice document_text(const struct document *node);

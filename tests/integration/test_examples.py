@@ -1,5 +1,7 @@
 """The pipelines in examples/ run as their comments say."""
 
+import shutil
+
 from support import ROOT
 
 
@@ -33,4 +35,20 @@ def test_delta(tideline):
         ("A-1", "placed", "7.90", "0", "1"),
         ("A-1", "shipped", "7.90", "1", "None"),
         ("A-2", "placed", "120.00", "0", "2"),
+    ]
+
+
+def test_catalog(tideline):
+    shutil.copytree(ROOT / "examples/catalog", tideline.folder, dirs_exist_ok=True)
+    (tideline.folder / "pipeline.sql").write_text(tideline.run("init", "--catalog", "catalog.json").stdout)
+    tideline.run("run", "pipeline.sql", "--once")
+    orders = tideline.run("dump", "orders").objects
+    assert [(row["order_no"], row["id"], row["__START_AT"], row["__END_AT"]) for row in orders] == [
+        ("A-100", 1, "2026-01-05", "2026-01-09"),
+        ("A-100", 3, "2026-01-09", None),
+        ("A-101", 2, "2026-01-06", "2026-01-12"),
+    ]
+    assert tideline.run("dump", "products").objects == [
+        {"sku": "K-1", "version": 1, "name": "Kettle", "__IS_DELETED": False},
+        {"sku": "M-2", "version": 1, "name": "Mug", "__IS_DELETED": True},
     ]

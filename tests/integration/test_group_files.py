@@ -88,6 +88,21 @@ def test_a_bad_row_is_skipped_listed_and_redriven(group):
     assert group.status()["state"] == "stopped"
 
 
+def test_repairs_work_in_place_or_are_refused(group):
+    path = group.file_source("old") / "rows.jsonl"
+    group.define(flow(PLAIN, 2, source="old") + flow(PLAIN, 2))
+    append(path, changes([1, 2]) + changes([1], seq=5))
+    group.add_rows(changes([3]) + changes([2], seq=6))
+    group.run()
+    for command in [["verify"], ["replay", "--from", "source"]]:
+        group.command(*command, group.pipeline, status=2).assert_error("cannot rebuild")
+    group.local("rollback", group.pipeline, "--to", 4, "--execute", *group.connection)
+    append(path, changes([4], seq=7))
+    group.run()
+    want = rows([1, 2, 3]) + rows([4], seq=7)
+    group.check([row | {"__START_AT": row["v"], "__END_AT": None} for row in want], scd_type=2)
+
+
 def test_a_pipe_is_refused(group):
     os.mkfifo(group.folder / "pipe")
     for path in ["-", "pipe"]:

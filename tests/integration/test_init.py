@@ -199,7 +199,7 @@ def test_standard_input_is_read_only_as_far_as_the_sample(files):
 
 @pytest.mark.parametrize(
     ("arguments", "status", "word"),
-    [(["shop.orders"], 1, "-b"), (["-"], 1, "no row"), (["--catalog", "c.json"], 2, "--catalog is not supported")],
+    [(["shop.orders"], 1, "-b"), (["-"], 1, "no row"), (["--catalog", "c.json"], 2, "c.json")],
     ids=["missing", "empty", "catalog"],
 )
 def test_init_refuses(tideline, arguments, status, word):

@@ -1,0 +1,13 @@
+/* drop.h: removes all that is stored of a table, but not its feeds. The site must be one that
+ * writes.
+ *
+ * With brokers the topics go first, and the definition last. A table that is killed in between has
+ * lost its changelog, which stops it, and is never taken for a new one. */
+#pragma once
+
+#include "processor/repair/site.h"
+
+/* Whether a drop of that table has begun here, and may be given again. */
+bool drop_has_begun(struct site *site, const char *table);
+
+bool drop_table(struct site *site, const char *table, struct error *err);
