@@ -59,7 +59,7 @@ bool rebuild_list_letters(struct rebuild *rebuild, struct error *err)
         return true;
     struct table_view table = {.name = holding->name};
     struct view view = {site->options->name, site->options->state_folder, .broker = site->broker,
-                        .tables = {&table, 1, 1}};
+                        .control = site->control, .tables = {&table, 1, 1}};
     struct dead_letter *letters = NULL;
     size_t count = 0;
     bool listed = letters_list_all(&view, &table, &letters, &count, err);
