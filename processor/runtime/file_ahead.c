@@ -156,7 +156,9 @@ static void poll_next(struct file_ahead *ahead)
 static void work(void *context, unsigned member)
 {
     struct file_ahead *ahead = context;
-    if (member == 0)
+    if (member == 0 && ahead->setup.apply)
+        ahead->setup.apply(ahead->setup.context);
+    else if (member == 0)
         shard_apply(ahead->setup.shard, ahead->now_ms);
     poll_next(ahead);
     if (!atomic_exchange(&ahead->writing, true))

@@ -38,6 +38,8 @@ struct ahead_setup {
     struct file_source *source;
     struct file_sink *const *sinks;
     size_t sink_count;
+    void (*apply)(void *context); /* If not NULL, it is done in place of shard_apply. */
+    void *context;
 };
 
 struct file_ahead;

@@ -130,7 +130,7 @@ static bool open_loader(struct file_table *table, struct error *err)
     table->loader =
         loader_open(&(struct loader_setup){table->shard, table->room,
                                            options->dry_run ? NULL : options->state_folder,
-                                           .once = options->once},
+                                           options->once, .crew = table->crew},
                     err);
     return table->loader;
 }
@@ -241,7 +241,7 @@ static void apply_chunk(struct file_table *table, uint32_t flow, size_t count, s
     if (!table->ahead && capacity && count >= MIN(capacity, BACKLOG_RECORDS)) {
         table->ahead = file_ahead_new(&(struct ahead_setup){table->crew, table->shard, flow,
                                                             table->sources[flow], table->sinks,
-                                                            table->sink_count});
+                                                            .sink_count = table->sink_count});
         reads_ahead = table->ahead;
     }
     if (reads_ahead && capacity) {

@@ -7,8 +7,6 @@
 #include "processor/runtime/decide.h"
 #include "processor/runtime/job.h"
 
-#define STEP_RECORDS 1024
-
 static const struct flow *flow_of(const struct load_check *check)
 {
     return &check->shard->setup.table->flows[check->file->flow];
@@ -21,6 +19,7 @@ static void make_binder(struct load_check *check, struct definition *definition)
     definition_free(check->definition);
     check->trial.setup.definition = check->definition = definition;
     check->binder = binder_new(setup->table, definition, check->file->flow, setup->registry);
+    check->trial.binders[check->file->flow] = check->binder;
 }
 
 bool load_check_open(struct load_check *check, struct error *err)
@@ -30,11 +29,15 @@ bool load_check_open(struct load_check *check, struct error *err)
     check->definition_revision = shard->setup.definition->revision;
     check->columns_revision = shard->columns.revision;
     check->trial.setup.table = shard->setup.table;
+    check->trial.setup.registry = shard->setup.registry;
+    check->trial.binders =
+        memory_zeroed(shard->setup.table->flow_count, sizeof *check->trial.binders);
+    check->trial.stored_column_count = check->before->count ? shard->columns.count : 0;
     check->trial.feeds.encoding = shard->feeds.encoding;
     check->trial.progress.feed_stamp_kind = shard->progress.feed_stamp_kind;
     columns_copy(&check->trial.columns, &shard->columns);
     make_binder(check, definition_copy(shard->setup.definition));
-    check->records = memory_zeroed(STEP_RECORDS, sizeof *check->records);
+    check->records = memory_zeroed(CHUNK_RECORDS, sizeof *check->records);
     check->source = file_source_open(
         check->file->path,
         (struct file_options){true, source->encoding, .separator = source->separator}, err);
@@ -43,7 +46,10 @@ bool load_check_open(struct load_check *check, struct error *err)
 
 void load_check_close(struct load_check *check)
 {
+    file_ahead_free(check->ahead);
     file_source_close(check->source);
+    free(check->items.items);
+    free(check->trial.binders);
     binder_free(check->binder);
     if (check->trial.setup.table)
         shard_feeds_close(&check->trial);
@@ -101,30 +107,69 @@ static bool follow_delta(struct load_check *check, struct stamp value, struct er
     return true;
 }
 
+/* `bound` is the first record's binding, row and all, or NULL. */
 static bool take_record(struct load_check *check, const struct record *records, size_t count,
-                        struct error *err)
+                        struct binding *bound, struct error *err)
 {
-    struct binding binding;
-    if (!bind_or_decide(check, records, count, &binding, err))
+    struct binding own;
+    struct binding *binding = bound ? bound : &own;
+    if (!bound && !bind_or_decide(check, records, count, &own, err))
         return false;
     check->rows++;
     check->last_line = records->offset;
-    if (binding.kind != BOUND_CHANGES)
+    if (binding->kind != BOUND_CHANGES)
         return true;
-    struct change *change = &binding.changes[binding.count - 1];
+    struct change *change = &binding->changes[binding->count - 1];
     if (flow_of(check)->source->delta_column && !change->by_log &&
         !follow_delta(check, change->stamp, err))
         return false;
     change->stamp = (struct stamp){check->file->stamp, NO_SLICE};
     bool deletes = change->kind == CHANGE_DELETE;
-    if (!deletes && (!bind_row(check->binder, change, &check->trial.columns, &check->arena, err) ||
-                     !shard_feeds_admit(&check->trial, change, err)))
+    if (!deletes &&
+        ((!bound && !bind_row(check->binder, change, &check->trial.columns, &check->arena, err)) ||
+         !shard_feeds_admit(&check->trial, change, err)))
         return false;
     check->kept_rows++;
     unsigned flags = (deletes ? ITEM_DELETES : 0) | (change->partial ? ITEM_PARTIAL : 0) |
                      (change->open ? ITEM_OPEN : 0) | (change->by_rule ? ITEM_BY_RULE : 0);
-    return load_sort_add(
-        check->sort, &(struct load_item){change->key, change->row, records->offset, flags}, err);
+    LIST_PUSH(check->items, (struct load_item){change->key, change->row, records->offset, flags});
+    return true;
+}
+
+static void sort_items(void *context)
+{
+    struct load_check *check = context;
+    for (size_t i = 0; i < check->items.count && !check->unsorted; i++)
+        check->unsorted = !load_sort_add(check->sort, &check->items.items[i], &check->failure);
+    check->items.count = 0;
+    arena_reset(&check->arena);
+}
+
+/* Numbers must be given in order, and only the check's own binder can say that it met a column. */
+static bool may_read_ahead(const struct load_check *check)
+{
+    const struct flow *flow = flow_of(check);
+    return check->kept_rows >= CHUNK_RECORDS && !flow_numbers_rows(flow) &&
+           (!flow->source->delta_column || check->saw_delta_column);
+}
+
+/* Sorts what was taken. Other threads may read and bind the next chunk meanwhile. */
+static bool advance(struct load_check *check, size_t count, struct error *err)
+{
+    if (!check->ahead && count && may_read_ahead(check))
+        check->ahead = file_ahead_new(&(struct ahead_setup){check->crew, &check->trial,
+                                                            check->file->flow, check->source,
+                                                            .apply = sort_items, .context = check});
+    if (!check->ahead) {
+        sort_items(check);
+        file_source_accept(check->source, count);
+    } else if (!file_ahead_advance(check->ahead, count, CHUNK_RECORDS, 0)) {
+        file_ahead_free(check->ahead);
+        check->ahead = NULL;
+    }
+    if (check->unsorted)
+        *err = check->failure;
+    return !check->unsorted;
 }
 
 static bool end(struct load_check *check, struct error *err)
@@ -151,15 +196,19 @@ static bool end(struct load_check *check, struct error *err)
 
 bool load_check_step(struct load_check *check, struct error *err)
 {
-    size_t count;
-    if (!file_source_poll(check->source, check->records, STEP_RECORDS, &count, err))
+    struct chunk chunk = {.records = check->records};
+    bool was_ahead = file_ahead_chunk(check->ahead, check->file->flow, &chunk);
+    if (chunk.failure)
+        *err = *chunk.failure;
+    if (chunk.failure || (!was_ahead && !file_source_poll(check->source, chunk.records,
+                                                          CHUNK_RECORDS, &chunk.count, err)))
         return false;
-    for (size_t i = 0; i < count; i++) {
-        check->records[i].partition = check->number;
-        if (!take_record(check, &check->records[i], count - i, err))
-            return error_locate(err, "line %" PRId64, check->records[i].offset);
+    for (size_t i = 0; i < chunk.count; i++) {
+        struct binding *bound = was_ahead ? file_ahead_binding(check->ahead, i) : NULL;
+        if (!take_record(check, &chunk.records[i], chunk.count - i,
+                         bound && bound->kind != BOUND_KEYLESS ? bound : NULL, err))
+            return error_locate(err, "line %" PRId64, chunk.records[i].offset);
     }
-    arena_reset(&check->arena);
-    file_source_accept(check->source, count);
-    return !file_source_ended(check->source) || end(check, err);
+    return advance(check, chunk.count, err) &&
+           (check->ahead || !file_source_ended(check->source) || end(check, err));
 }

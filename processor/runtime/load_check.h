@@ -3,7 +3,7 @@
  */
 #pragma once
 
-#include "connectors/files/file_source.h"
+#include "processor/runtime/file_ahead.h"
 #include "processor/runtime/load_queue.h"
 #include "processor/runtime/load_sort.h"
 #include "processor/runtime/shard.h"
@@ -14,7 +14,7 @@ struct load_check {
     const struct load_file *file;
     const struct loads *before;
     struct load_sort *sort;
-    int32_t number; /* The file's. */
+    struct file_crew *crew; /* Or NULL. */
 
     /* Results. */
     bool ended;
@@ -29,6 +29,10 @@ struct load_check {
     struct record *records;
     struct binder *binder;
     bool saw_delta_column;
+    struct file_ahead *ahead;
+    LIST(struct load_item) items; /* Bound, and yet to be sorted. */
+    bool unsorted;                /* That has failed, with `failure`. */
+    struct error failure;
     struct arena arena;
 };
 

@@ -77,6 +77,17 @@ static void add_file(void *context, const struct found_file *found)
     buffer_free(&stamp);
 }
 
+/* Its files are parts of a table, and some of them are outdated. */
+static bool check_not_delta(const struct scanning *scanning, struct error *err)
+{
+    struct stat status;
+    if (stat(arena_format(&scanning->queue->scan_arena, "%s/_delta_log", scanning->path),
+             &status) != 0)
+        return true;
+    error_set(err, ERROR_TABLE, "file_kind_unsupported", "\"%s\" is a Delta table", scanning->path);
+    return error_hint(err, "Its files are not snapshots. Read its changes with FROM STREAM.");
+}
+
 static bool scan_flow(struct scanning *scanning, struct error *err)
 {
     struct stat status;
@@ -89,7 +100,7 @@ static bool scan_flow(struct scanning *scanning, struct error *err)
                                "pipeline file.");
     }
     if (S_ISREG(status.st_mode) || S_ISDIR(status.st_mode))
-        return file_scan(scanning->path, add_file, scanning, err);
+        return check_not_delta(scanning, err) && file_scan(scanning->path, add_file, scanning, err);
     error_set(err, ERROR_TABLE, "file_kind_unsupported", "\"%s\" is not a file or a folder",
               scanning->path);
     return error_hint(err, "A snapshot cannot be read from a pipe. Save it to a file.");

@@ -135,7 +135,7 @@ static bool start_check(struct loader *loader, struct error *err)
     loader->phase = PHASE_CHECKING;
     loader->awaited_commit = loader->shard->progress.commit + loader->shard->dirty;
     loader->check =
-        (struct load_check){loader->shard, &loader->file, before, .number = loader->mark.number};
+        (struct load_check){loader->shard, &loader->file, before, .crew = loader->setup.crew};
     if (!disk_make_folder(loader->folder, err))
         return false;
     loader->check.sort =
@@ -356,7 +356,9 @@ static void explain(const struct loader *loader, bool passes, struct error *err)
 {
     const char *table = table_of(loader)->name;
     const char *file = loader->file.path ? loader->file.path : loader->file.name;
-    if (!file)
+    if (!file && !passes)
+        error_locate(err, "table \"%s\" stopped", table);
+    else if (!file)
         error_locate(err, "table \"%s\" failed to find its files, after %d tries", table,
                      TRIES_MAX);
     else if (passes)

@@ -4,7 +4,9 @@
 #include <unistd.h>
 
 #include "state/key_sort.h"
+#include "state/prefetch.h"
 
+#define PREFETCHED_ITEMS 8
 #define PIECE_BYTES_MIN (4 * KIB)
 #define PIECE_BYTES_MAX (128 * KIB)
 
@@ -73,8 +75,10 @@ static void end_run(struct load_sort *sort)
 static bool write_run(struct load_sort *sort, struct error *err)
 {
     struct sort_item *index = index_of(sort);
+    size_t usual_size = sort->used / MAX(sort->count, 1);
     key_sort(index, sort->count, key_of);
     for (size_t i = 0; i < sort->count; i++) {
+        prefetch_bytes(index[MIN(i + PREFETCHED_ITEMS, sort->count - 1)].thing, usual_size);
         struct unpacker in = unpacker_at(index[i].thing);
         struct load_item item = load_item_unpack(&in);
         if (!spool_append(sort->spool, &item, err))

@@ -227,6 +227,23 @@ def test_a_missing_path_is_tried_three_times(files):
     assert log(files) == [(None, "failed", 0)]
 
 
+def test_a_delta_table_is_no_folder_of_snapshots(files):
+    define(files, 1)
+    put(files, "_delta_log/0.json", "")
+    files.run(status=1).assert_error("is a Delta table", "FROM STREAM")
+
+
+def test_threads_make_no_difference(files):
+    define(files, 1, load="delta", delta_column="day")
+    rows = [row(key, day=key % 3500) | ({"late": 1} if key > 2500 else {}) for key in range(4000)]
+    put(files, "1.jsonl", [*rows[:3300], {"id": None}])
+    files.run("--threads", 2, status=1).assert_error("line 3301", "null_key")
+    put(files, "1.jsonl", rows)
+    files.run("--threads", 2)
+    files.check(rows)
+    assert files.status()["watermark"] == 3499
+
+
 def test_a_run_that_goes_on_takes_new_and_mended_files(files):
     define(files, 1)
     put(files, "1.jsonl", [row(1), row(1)])
