@@ -194,8 +194,8 @@ def repairs(bench: Bench) -> None:
 def snapshots(bench: Bench) -> None:
     rows = bench.options.snapshot_rows
     text = (
-        f"`image` loads of {rows:,} rows into a type 2 table, start to exit. The second changes 1% of them. DuckDB does\n"
-        f"the same check and merge in SQL, with a memory_limit of {MEMORY_MIB} MiB, and writes no feed."
+        f"`image` loads of {rows:,} rows into a type 2 table, start to exit. The second changes 1% of them.\n"
+        f"DuckDB does the same check and merge in SQL, with a memory_limit of {MEMORY_MIB} MiB, and writes no feed."
     )
     _table("Snapshots", text, "File", "Load", "Program", "Rows/s", "Seconds", "CPU seconds", "Peak MiB")
     for encoding in ("csv", "parquet"):
