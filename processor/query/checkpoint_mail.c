@@ -9,10 +9,13 @@
 
 #include "base/clock.h"
 #include "base/disk.h"
+#include "base/map.h"
+#include "connectors/files/file_mark.h"
 #include "processor/query/checkpoint.h"
 #include "processor/query/remote.h"
 #include "processor/runtime/mail.h"
 #include "processor/runtime/topics.h"
+#include "state/notes.h"
 
 #define SIZE_BYTES 4
 #define UNWRITTEN_BYTES_MAX (8 * MIB)
@@ -30,6 +33,7 @@ struct saving {
     struct view *view;
     LIST(struct inbox) inboxes;
     size_t watched_count, unwritten_bytes;
+    struct map file_offsets; /* By struct file_id, to the int64_t of its last record read. */
     struct arena scratch;
 };
 
@@ -137,11 +141,62 @@ static bool write_all_out(struct saving *saving, bool durable, struct error *err
     return true;
 }
 
+struct file_id {
+    uint32_t table, flow;
+    int32_t number;
+};
+
+static struct file_id file_id_of(const struct saving *saving, const struct table_view *table,
+                                 uint32_t flow, int32_t number)
+{
+    return (struct file_id){(uint32_t)(table - saving->view->tables.items), flow, number};
+}
+
+struct marking {
+    struct saving *saving;
+    const struct table_view *table;
+};
+
+static bool note_mark(void *context, struct slice name, struct slice packed, struct error *err)
+{
+    const struct marking *marking = context;
+    struct saving *saving = marking->saving;
+    struct file_mark mark;
+    if (name.size == 0 || !file_mark_decode(packed, &mark))
+        return error_damaged(err, "file mark");
+    struct file_id id =
+        file_id_of(saving, marking->table, (unsigned char)name.data[0], mark.number);
+    int64_t *offset = arena_alloc(&saving->view->arena, sizeof *offset);
+    *offset = mark.place.offset;
+    map_place(&saving->file_offsets, (struct slice){(const char *)&id, sizeof id})->value = offset;
+    return true;
+}
+
+static bool load_marks(struct saving *saving, struct error *err)
+{
+    for (size_t i = 0; i < saving->inboxes.count; i++) {
+        const struct inbox *inbox = &saving->inboxes.items[i];
+        const struct shard_view *shard = &inbox->table->shards[inbox->next.partition];
+        if (shard->present && definition_reads_files(inbox->table->definition) &&
+            !notes_visit(saving->view->store, shard->space, NOTE_FILE, note_mark,
+                         &(struct marking){saving, inbox->table}, err))
+            return false;
+    }
+    return true;
+}
+
 /* Whether the sender, going on from the checkpoint, reads the record and sends it again. */
-static bool will_be_sent(const struct table_view *table, const struct mail *mail)
+static bool will_be_sent(const struct saving *saving, const struct table_view *table,
+                         const struct mail *mail)
 {
     if (mail->kind != MAIL_RECORD)
         return false;
+    if (mail->record.from_file) {
+        struct file_id id = file_id_of(saving, table, mail->flow, mail->record.partition);
+        const int64_t *read =
+            map_get(&saving->file_offsets, (struct slice){(const char *)&id, sizeof id});
+        return !read || mail->record.offset > *read;
+    }
     for (int32_t i = 0; i < table->definition->shard_count; i++) {
         const struct anchor *anchor = &table->definition->anchors[i];
         if (anchor->flow == mail->flow && anchor->partition == mail->record.partition)
@@ -156,7 +211,7 @@ static bool keep(struct saving *saving, struct inbox *inbox, struct slice packed
     arena_reset(&saving->scratch);
     if (!mail_unpack(&mail, packed, &saving->scratch, err))
         return error_locate(err, "topic \"%s\"", inbox->next.topic);
-    if (will_be_sent(inbox->table, &mail))
+    if (will_be_sent(saving, inbox->table, &mail))
         return true;
     pack_big_endian(&inbox->unwritten, packed.size, SIZE_BYTES);
     buffer_append(&inbox->unwritten, packed);
@@ -218,13 +273,15 @@ static bool drain(struct saving *saving, struct error *err)
 bool checkpoint_save_mail(struct view *view, const char *folder, struct error *err)
 {
     struct saving saving = {.view = view};
-    bool saved = find_inboxes(&saving, folder, err) && watch_all(&saving, err) &&
-                 drain(&saving, err) && write_all_out(&saving, true, err);
+    bool saved = find_inboxes(&saving, folder, err) && load_marks(&saving, err) &&
+                 watch_all(&saving, err) && drain(&saving, err) &&
+                 write_all_out(&saving, true, err);
     for (size_t i = 0; i < saving.inboxes.count; i++) {
         unwatch(&saving, &saving.inboxes.items[i]);
         buffer_free(&saving.inboxes.items[i].unwritten);
     }
     free(saving.inboxes.items);
+    map_free(&saving.file_offsets);
     arena_free(&saving.scratch);
     return saved;
 }

@@ -213,9 +213,9 @@ static bool read_sources(struct rebuild *rebuild, struct error *err)
         return false;
     if (!rebuild->reads)
         return true;
-    return (holding->site->broker        ? rebuild_read_topics(rebuild, err)
-            : rebuild_has_loads(holding) ? rebuild_read_loads(rebuild, err)
-                                         : rebuild_read_files(rebuild, err)) &&
+    return (!holding->site->broker || rebuild_read_topics(rebuild, err)) &&
+           (rebuild_has_loads(holding) ? rebuild_read_loads(rebuild, err)
+                                       : rebuild_read_files(rebuild, err)) &&
            rebuild_redrive(rebuild, err);
 }
 

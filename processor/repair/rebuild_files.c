@@ -1,4 +1,4 @@
-/* rebuild_files.c: a rebuild's input, on files. They are read in the order in which the live table
+/* rebuild_files.c: a rebuild's input from files. They are read in the order in which the live table
  * first met them, each up to its mark, once the marks' hashes have shown that they are unchanged.
  */
 #include <inttypes.h>
@@ -23,6 +23,7 @@ struct read_file {
 struct flow_reading {
     struct rebuild *rebuild;
     uint32_t flow;
+    int32_t shard, live_shard; /* That read it. */
     enum note_kind kind;
     LIST(struct read_file *) files; /* Those that have something to read. */
     struct map by_name;
@@ -46,7 +47,8 @@ static bool take_note(void *context, struct slice name, struct slice value, stru
     buffer_append_byte(&reading->name, reading->kind);
     buffer_append_byte(&reading->name, reading->flow);
     buffer_append(&reading->name, name);
-    shard_state_put_note(reading->rebuild->shards[0].state, buffer_slice(&reading->name), value);
+    shard_state_put_note(reading->rebuild->shards[reading->shard].state,
+                         buffer_slice(&reading->name), value);
     if (reading->kind != NOTE_FILE)
         return true;
     struct read_file *file = arena_alloc(arena, sizeof *file);
@@ -89,11 +91,13 @@ static bool list_files(struct flow_reading *reading, struct error *err)
     static const enum note_kind kinds[] = {NOTE_FILE, NOTE_ONCE};
     for (size_t i = 0; i < ARRAY_COUNT(kinds); i++) {
         reading->kind = kinds[i];
-        if (!notes_visit(live->store, live->shards[0].space, kinds[i], take_note, reading, err))
+        if (!notes_visit(live->store, live->shards[reading->live_shard].space, kinds[i], take_note,
+                         reading, err))
             return false;
     }
-    if (seed->shard_count &&
-        !notes_visit(seed->store, seed->shards[0].space, NOTE_FILE, take_saved_mark, reading, err))
+    if (reading->shard < seed->shard_count &&
+        !notes_visit(seed->store, seed->shards[reading->shard].space, NOTE_FILE, take_saved_mark,
+                     reading, err))
         return false;
     size_t cursor = 0;
     for (const struct map_item *item; (item = map_next(&reading->by_name, &cursor));) {
@@ -137,8 +141,8 @@ static bool take_records(struct flow_reading *reading, size_t *next, size_t coun
     for (size_t i = 0; i < count; i++)
         reading->records[i].partition = mark->number;
     for (size_t i = 0; i < count; i++)
-        if (!rebuild_take(reading->rebuild, 0, reading->flow, NULL, reading->records + i, count - i,
-                          err))
+        if (!rebuild_take(reading->rebuild, reading->shard, reading->flow, NULL,
+                          reading->records + i, count - i, err))
             return false;
     reading->rebuild->read_count += count;
     return rebuild_apply(reading->rebuild, err);
@@ -200,11 +204,13 @@ static bool read_flow(struct flow_reading *reading, struct error *err)
     return true;
 }
 
-static bool check_count(const struct rebuild *rebuild, size_t flow_count, struct error *err)
+static bool check_count(const struct rebuild *rebuild, int32_t shard, struct error *err)
 {
-    uint64_t expected = image_count(&rebuild->holding->live, COUNT_RECORDS);
-    uint64_t count = rebuild->shards[0].shard->progress.counts[COUNT_RECORDS];
-    if (count == expected || flow_count < rebuild->live->flow_count)
+    const struct image *live = &rebuild->holding->live;
+    const struct rebuilt_shard *rebuilt = &rebuild->shards[shard];
+    uint64_t expected = live->shards[rebuilt->live_index].progress.counts[COUNT_RECORDS];
+    uint64_t count = rebuilt->shard->progress.counts[COUNT_RECORDS];
+    if (count == expected)
         return true;
     error_set(err, ERROR_FATAL, "input_gap",
               "it has read %" PRIu64 " records, and its files give %" PRIu64, expected, count);
@@ -213,21 +219,42 @@ static bool check_count(const struct rebuild *rebuild, size_t flow_count, struct
     return rebuild_refuse_gap(rebuild, err);
 }
 
+static bool read_in_shard(struct rebuild *rebuild, uint32_t flow, int32_t shard, struct error *err)
+{
+    struct flow_reading reading = {rebuild, flow, shard, rebuild->shards[shard].live_index,
+                                   .records = memory_zeroed(CHUNK_RECORDS, sizeof(struct record))};
+    bool read = read_flow(&reading, err);
+    free(reading.records);
+    free(reading.files.items);
+    map_free(&reading.by_name);
+    buffer_free(&reading.name);
+    return read;
+}
+
+static bool read_own_shards(struct rebuild *rebuild, struct error *err)
+{
+    for (int32_t i = 0; i < rebuild->shard_count; i++) {
+        uint32_t flow = rebuild->definition->anchors[i].flow;
+        int32_t live = rebuild->shards[i].live_index;
+        if (rebuild->definition->flows[flow].files && live >= 0 &&
+            live < rebuild->holding->live.shard_count &&
+            (!read_in_shard(rebuild, flow, i, err) || !check_count(rebuild, i, err)))
+            return false;
+    }
+    return true;
+}
+
 bool rebuild_read_files(struct rebuild *rebuild, struct error *err)
 {
     if (!rebuild->holding->live.definition)
         return true;
-    struct record *records = memory_zeroed(CHUNK_RECORDS, sizeof *records);
+    if (rebuild->holding->site->broker)
+        return read_own_shards(rebuild, err);
     size_t flow_count = 0;
-    bool read = true;
-    for (uint32_t flow = 0; read && flow < rebuild->table.flow_count; flow++) {
-        struct flow_reading reading = {rebuild, flow, .records = records};
+    for (uint32_t flow = 0; flow < rebuild->table.flow_count; flow++) {
         flow_count += rebuild->live_flows[flow] != NO_FLOW;
-        read = read_flow(&reading, err);
-        free(reading.files.items);
-        map_free(&reading.by_name);
-        buffer_free(&reading.name);
+        if (!read_in_shard(rebuild, flow, 0, err))
+            return false;
     }
-    free(records);
-    return read && check_count(rebuild, flow_count, err);
+    return flow_count < rebuild->live->flow_count || check_count(rebuild, 0, err);
 }

@@ -6,6 +6,7 @@
 #include "base/log.h"
 #include "processor/query/remote.h"
 #include "processor/repair/rebuild.h"
+#include "processor/runtime/decide.h"
 #include "processor/runtime/topics.h"
 
 /* What the brokers say of one shard's partition. */
@@ -49,10 +50,13 @@ static bool list_anchors(struct rebuild *rebuild, struct definition *draft, bool
     const struct table *table = rebuild->holding->table;
     const struct definition *known = rebuild->checkpoint ? rebuild->seed.definition : rebuild->live;
     struct topic_info *topics = arena_zeroed(&rebuild->arena, table->flow_count, sizeof *topics);
-    for (size_t i = 0; i < table->flow_count; i++)
-        topics[i].name = table->flows[i].source->location;
-    if (!remote_describe(rebuild->holding->site->broker, topics, table->flow_count, err))
-        return false;
+    for (size_t i = 0; i < table->flow_count; i++) {
+        /* A flow's files are as a topic that has one partition. */
+        topics[i] = (struct topic_info){table->flows[i].source->location, .partition_count = 1};
+        if (!draft->flows[i].files &&
+            !remote_describe(rebuild->holding->site->broker, &topics[i], 1, err))
+            return false;
+    }
     size_t capacity = (size_t)known->shard_count * table->flow_count;
     for (uint32_t i = 0; i < table->flow_count; i++) {
         if (!check_topic(rebuild, i, &topics[i], &same[i], err))
@@ -83,7 +87,8 @@ static bool list_anchors(struct rebuild *rebuild, struct definition *draft, bool
             rebuild->repartitions = true;
         }
     }
-    draft->key_shard_count = rebuild->checkpoint ? known->key_shard_count : draft->shard_count;
+    draft->key_shard_count =
+        rebuild->checkpoint ? known->key_shard_count : definition_count_key_shards(draft);
     return true;
 }
 
@@ -94,18 +99,21 @@ static bool find_extents(struct rebuild *rebuild, const struct definition *draft
     size_t count = (size_t)draft->shard_count;
     struct partition_offset *found = arena_zeroed(&rebuild->arena, count, sizeof *found);
     for (size_t b = 0; b < ARRAY_COUNT(bounds); b++) {
+        size_t asked = 0;
         for (size_t i = 0; i < count; i++) {
             const struct source *source =
                 rebuild->holding->table->flows[draft->anchors[i].flow].source;
-            found[i] = (struct partition_offset){source->location, draft->anchors[i].partition,
-                                                 source->start.time_ms, ""};
+            if (source->kind != SOURCE_PATH)
+                found[asked++] = (struct partition_offset){
+                    source->location, draft->anchors[i].partition, source->start.time_ms, ""};
         }
-        if (!remote_query_bounds(rebuild->holding->site->broker, bounds[b], found, count, err))
+        if (!remote_query_bounds(rebuild->holding->site->broker, bounds[b], found, asked, err))
             return false;
-        for (size_t i = 0; i < count; i++)
-            *(b == 0   ? &extents[i].oldest
-              : b == 1 ? &extents[i].end
-                       : &extents[i].at_start) = found[i].offset;
+        for (size_t i = 0, next = 0; i < count; i++)
+            if (!draft->flows[draft->anchors[i].flow].files)
+                *(b == 0   ? &extents[i].oldest
+                  : b == 1 ? &extents[i].end
+                           : &extents[i].at_start) = found[next++].offset;
     }
     return true;
 }
@@ -169,6 +177,20 @@ static const struct progress *live_progress(const struct rebuild *rebuild, int32
                : NULL;
 }
 
+/* The marks say how far files were read. The offset counts rounds, and never goes back. */
+static void place_files(struct rebuild *rebuild, const struct definition *draft, int32_t index,
+                        bool saved)
+{
+    const struct progress *live = live_progress(rebuild, index);
+    rebuild->shards[index].start = rebuild->shards[index].goal =
+        MAX(live ? live->source_offset : 0,
+            saved ? rebuild->seed.shards[index].progress.source_offset : 0);
+    if (rebuild->reads && !rebuild->holding->live.definition && rebuild->holding->agreed)
+        log_warning("table \"%s\": how far \"%s\" had been read is lost, so what came after the "
+                    "checkpoint will be published again",
+                    draft->table, draft->flows[draft->anchors[index].flow].source);
+}
+
 static bool place_shard(struct rebuild *rebuild, struct definition *draft, int32_t index, bool same,
                         struct extent extent, struct error *err)
 {
@@ -183,6 +205,10 @@ static bool place_shard(struct rebuild *rebuild, struct definition *draft, int32
     rebuilt->live_index = same ? find_anchor(rebuild->live->anchors, rebuild->live->shard_count,
                                              rebuild->live_flows[anchor->flow], anchor->partition)
                                : -1;
+    if (draft->flows[anchor->flow].files) {
+        place_files(rebuild, draft, index, saved);
+        return true;
+    }
     if (restarts)
         anchor->start = start_offset(flow->source->start, extent);
     if (flow->once && !draft->flows[anchor->flow].once)
@@ -325,7 +351,8 @@ static bool check_counts(const struct rebuild *rebuild, struct error *err)
         const struct progress *live = live_progress(rebuild, i);
         uint64_t count = rebuild->shards[i].shard->progress.counts[COUNT_RECORDS];
         struct anchor anchor = rebuild->definition->anchors[i];
-        if (!live || count >= live->counts[COUNT_RECORDS])
+        if (!live || rebuild->definition->flows[anchor.flow].files ||
+            count >= live->counts[COUNT_RECORDS])
             continue;
         error_set(err, ERROR_FATAL, "input_gap",
                   "records of topic \"%s\" partition %" PRId32 " have expired or were compacted",

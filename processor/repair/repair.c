@@ -79,14 +79,12 @@ static bool check_settled(struct holding *holding, struct error *err)
 
 static bool check_rebuildable(const struct holding *holding, struct error *err)
 {
-    bool reads_files = holding->agreed && definition_reads_files(holding->agreed);
-    for (size_t i = 0; i < holding->table->flow_count; i++)
-        reads_files |= holding->table->flows[i].source->kind == SOURCE_PATH;
-    if (!holding->site->broker || !reads_files)
+    if (!holding->site->broker || !rebuild_has_loads(holding))
         return true;
-    error_set(err, ERROR_USAGE, "unsupported",
-              "table \"%s\" reads files with brokers, and this version cannot rebuild such a table",
-              holding->name);
+    error_set(
+        err, ERROR_USAGE, "unsupported",
+        "table \"%s\" loads snapshots with brokers, and this version cannot rebuild such a table",
+        holding->name);
     return error_hint(err, "`replay --from stored` and `rollback --to STAMP` work on it. To fill "
                            "it anew, take it out of the pipeline, `drop` it, and put it back.");
 }

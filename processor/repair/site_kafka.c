@@ -316,7 +316,7 @@ bool holding_transact(struct holding *holding, const struct definition *definiti
         if (!holding->moves_offsets || i >= definition->shard_count)
             continue;
         struct anchor anchor = definition->anchors[i];
-        if (!definition->flows[anchor.flow].once)
+        if (!definition->flows[anchor.flow].once && !definition->flows[anchor.flow].files)
             offsets[count++] =
                 (struct partition_offset){definition->flows[anchor.flow].source, anchor.partition,
                                           progress->source_offset, ""};

@@ -37,6 +37,14 @@ struct definition *definition_draft(const struct table *table)
     return definition;
 }
 
+int32_t definition_count_key_shards(const struct definition *draft)
+{
+    int32_t count = draft->shard_count;
+    while (count > 0 && draft->flows[draft->anchors[count - 1].flow].files)
+        count--;
+    return count ? count : draft->shard_count;
+}
+
 bool decide_check_stamp(const struct table *table, const struct change *change,
                         enum error_class class, struct error *err)
 {

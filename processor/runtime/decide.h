@@ -10,6 +10,10 @@
 /* A table's first revision, with nothing decided: one shard, and no topics. The caller frees it. */
 struct definition *definition_draft(const struct table *table);
 
+/* Beside topics, the shards of files come last and hold no keys, so that a topic's records are
+ * already in the shards of their keys. */
+int32_t definition_count_key_shards(const struct definition *draft);
+
 /* Returns the next revision, with the decisions that `records[0]` needs; the other records of the
  * flow are evidence. It fails, as binding would, unless that record is good under them: so a flow
  * with a misspelled key decides nothing, and can still be corrected. */

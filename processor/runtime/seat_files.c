@@ -43,9 +43,10 @@ bool worker_check_path(const struct source *source, enum error_class class, stru
 static bool resume_file(void *context, struct slice name, struct slice mark, struct error *err)
 {
     const struct seat *seat = context;
-    if (name.size == 0 || (unsigned char)name.data[0] != seat->anchor.flow)
+    if (name.size == 0)
         return error_damaged(err, "file mark");
-    return file_source_resume(seat->files->source, slice_after(name, 1), mark, err);
+    return (unsigned char)name.data[0] != seat->anchor.flow ||
+           file_source_resume(seat->files->source, slice_after(name, 1), mark, err);
 }
 
 static void save_mark(void *context, struct slice name, struct slice mark)

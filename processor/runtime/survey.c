@@ -314,16 +314,6 @@ static struct definition *propose_feeds(struct worker *worker, const struct find
     return NULL;
 }
 
-/* Beside topics, the shards of files come last and hold no keys, so that a topic's records are
- * already in the shards of their keys. */
-static int32_t count_key_shards(const struct definition *draft)
-{
-    int32_t count = draft->shard_count;
-    while (count > 0 && draft->flows[draft->anchors[count - 1].flow].files)
-        count--;
-    return count ? count : draft->shard_count;
-}
-
 /* The first revision, or one with a shard for each partition that was added, or other ONCE flows.
  */
 static struct definition *propose_shards(struct worker *worker, const struct finding *finding,
@@ -353,7 +343,8 @@ static struct definition *propose_shards(struct worker *worker, const struct fin
     draft->anchors = anchors;
     draft->shard_count = count;
     if (!definition_is_used(draft))
-        draft->key_shard_count = table_has_snapshots(table->table) ? 1 : count_key_shards(draft);
+        draft->key_shard_count =
+            table_has_snapshots(table->table) ? 1 : definition_count_key_shards(draft);
     if (agreed) {
         draft->revision++;
     } else {

@@ -88,19 +88,41 @@ def test_a_bad_row_is_skipped_listed_and_redriven(group):
     assert group.status()["state"] == "stopped"
 
 
-def test_repairs_work_in_place_or_are_refused(group):
+def test_repairs(group):
+    def repair(*arguments, status=0):
+        return group.local(*arguments, group.pipeline, "--execute", *group.connection, status=status)
+
+    def check(want):
+        group.check([row | {"__START_AT": row["v"], "__END_AT": None} for row in want], scd_type=2)
+
     path = group.file_source("old") / "rows.jsonl"
-    group.define(flow(PLAIN, 2, source="old") + flow(PLAIN, 2))
-    append(path, changes([1, 2]) + changes([1], seq=5))
-    group.add_rows(changes([3]) + changes([2], seq=6))
+    lenient = "CREATE STREAMING TABLE t TBLPROPERTIES ('on_error' = 'dead-letter');"
+    group.define(lenient + flow(PLAIN, 2, source="old") + flow(PLAIN, 2))
+    append(path, changes([1, 2]) + changes([9], seq=None))
+    group.add_rows(changes([3]))
     group.run()
-    for command in [["verify"], ["replay", "--from", "source"]]:
-        group.command(*command, group.pipeline, status=2).assert_error("cannot rebuild")
-    group.local("rollback", group.pipeline, "--to", 4, "--execute", *group.connection)
+    group.command("checkpoint", "create", "first")
+    first = group.state_of("reader") / "checkpoints/first"
+    append(path, changes([1], seq=5))
+    group.add_rows(changes([2], seq=6))
+    group.run()
+    group.command("verify", group.pipeline)
+    group.command("verify", group.pipeline, "--from", first)
+
+    repair("rollback", "--to", first)
+    check(rows([1, 2, 3]))
+    group.run()
+    assert len(group.dump()) == 5
+    repair("rollback", "--to", 4)
     append(path, changes([4], seq=7))
     group.run()
-    want = rows([1, 2, 3]) + rows([4], seq=7)
-    group.check([row | {"__START_AT": row["v"], "__END_AT": None} for row in want], scd_type=2)
+    check(rows([1, 2, 3]) + rows([4], seq=7))
+
+    group.define(lenient + flow(f"{PLAIN} WHERE id > 1", 2, source="old") + flow(PLAIN, 2))
+    repair("replay", "--from", "source")
+    check(rows([2, 3]) + rows([4], seq=7))
+    path.unlink()
+    group.command("verify", group.pipeline, status=1).assert_error("is missing")
 
 
 def test_a_pipe_is_refused(group):
