@@ -130,7 +130,8 @@ static void read_entries(struct image_walk *walk, struct place *place)
     struct whole_key *whole = &walk->whole;
     if (place->key.data && slice_compare(place->key, whole->key) < 0)
         walk->damaged = "change that has no key";
-    for (; !walk->damaged && slice_starts_with(place->key, whole->key); step(place)) {
+    for (; !walk->damaged && place->key.data && slice_starts_with(place->key, whole->key);
+         step(place)) {
         struct entry entry;
         if (entry_unpack(&entry,
                          arena_copy(&whole->arena, slice_after(place->key, whole->key.size)),

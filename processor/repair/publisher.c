@@ -71,12 +71,13 @@ static const struct whole_row *find_twin(const struct whole_rows *rows, size_t *
 static void emit(struct fold *fold, enum difference_kind kind, const struct side *side,
                  const struct whole_row *row, const struct whole_row *old, bool late)
 {
-    struct stamp old_end = old ? old->end : (struct stamp){NO_SLICE, NO_SLICE};
+    bool existed = kind != DIFFERENCE_INSERT;
+    struct stamp old_end = existed ? old->end : (struct stamp){NO_SLICE, NO_SLICE};
     fold_emit(fold,
               (struct difference){kind, row->row, row->start, row->end,
                                   .cause = side->entries->items[row->last].effective, .late = late,
-                                  .old_row = old ? old->row : NO_SLICE, .old_end = old_end},
-              old && old->end.sort.size == 0);
+                                  .old_row = existed ? old->row : NO_SLICE, .old_end = old_end},
+              existed && old_end.sort.size == 0);
 }
 
 static void list_differences(struct fold *fold, const struct side *before, const struct side *after,

@@ -80,7 +80,7 @@ bool rebuild_seed(struct rebuild *rebuild, struct error *err);
 /* rebuild_letters.c: a record that is bad again is no news, and one that was redriven comes again.
  */
 bool rebuild_list_letters(struct rebuild *rebuild, struct error *err);
-void rebuild_see_letter(void *rebuilt_shard, const struct dead_letter *letter);
+void rebuild_see_letter(void *context, const struct dead_letter *letter);
 bool rebuild_redrive(struct rebuild *rebuild, struct error *err);
 
 /* rebuild_topics.c: the shards, with where each starts and ends; and reading that far. */

@@ -1,4 +1,5 @@
 /* rebuild_start.c: what a rebuild begins with: its definition, and a checkpoint's state. */
+#include <assert.h>
 #include <stdlib.h>
 
 #include "base/log.h"
@@ -122,6 +123,7 @@ bool rebuild_define(struct rebuild *rebuild, struct error *err)
         return false;
     const struct definition *start = rebuild->checkpoint ? rebuild->seed.definition : live;
     live = live ? live : start;
+    assert(live && start);
     rebuild->live = live;
     rebuild->impact = impact_of(live->meaning, table);
     if (!check_memory(rebuild, err))

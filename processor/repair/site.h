@@ -88,7 +88,7 @@ void holding_close(struct holding *holding);
  * ids of the topics. It makes what topics and shards that needs, and loads `live` again. */
 bool holding_prepare(struct holding *holding, struct definition *definition, struct error *err);
 
-void holding_send_feed(void *holding, const struct feed_record *record);
+void holding_send_feed(void *context, const struct feed_record *record);
 void holding_send_letter(struct holding *holding, const struct dead_letter *letter);
 void holding_send_mail(struct holding *holding, int32_t shard, struct slice packed);
 

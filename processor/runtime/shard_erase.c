@@ -90,7 +90,8 @@ static uint64_t emit_deletes(struct shard *shard, const struct entries *entries,
 {
     struct fold *fold = &shard->fold;
     struct whole_rows rows = {0};
-    restate_rows(fold->scd_type, &shard->columns, entries, &rows);
+    if (entries->count)
+        restate_rows(fold->scd_type, &shard->columns, entries, &rows);
     fold->step++;
     for (const struct whole_row *gone = rows.items; gone < rows.items + rows.count; gone++) {
         struct slice row = cause ? gone->row : identity_of(shard, gone->row);
