@@ -19,6 +19,7 @@ struct delta_column {
     const char *physical; /* Its name in data files and among partition values. */
     struct type type;
     bool partitions;
+    bool constrained; /* It may not be null, or has an invariant. */
 };
 
 struct delta_schema {

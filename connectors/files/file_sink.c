@@ -42,9 +42,9 @@ struct file_sink {
     struct error failure; /* The first. Lines are lost with it, so it stays. */
 };
 
-static char *path_of(const struct file_sink *sink, struct naming naming, uint64_t commit)
+static char *path_of(const char *folder, struct naming naming, uint64_t commit)
 {
-    return memory_format("%s/%s%0*" PRIu64 "%s", sink->folder, naming.prefix, COMMIT_DIGITS, commit,
+    return memory_format("%s/%s%0*" PRIu64 "%s", folder, naming.prefix, COMMIT_DIGITS, commit,
                          naming.suffix);
 }
 
@@ -66,8 +66,8 @@ static bool rename_durably(const struct file_sink *sink, const char *from, const
 
 static bool publish(const struct file_sink *sink, uint64_t commit, struct error *err)
 {
-    char *from = path_of(sink, prepared_naming, commit);
-    char *to = path_of(sink, published_naming, commit);
+    char *from = path_of(sink->folder, prepared_naming, commit);
+    char *to = path_of(sink->folder, published_naming, commit);
     bool published = rename_durably(sink, from, to, err);
     free(from);
     free(to);
@@ -77,7 +77,7 @@ static bool publish(const struct file_sink *sink, uint64_t commit, struct error 
 /* Durably: if the file came back after a power cut, a later commit would make it look committed. */
 static bool discard(const struct file_sink *sink, uint64_t commit, struct error *err)
 {
-    char *path = path_of(sink, prepared_naming, commit);
+    char *path = path_of(sink->folder, prepared_naming, commit);
     bool removed = unlink(path) == 0 || error_system(err, errno, "remove", path);
     free(path);
     return removed && disk_sync_folder(sink->folder, err);
@@ -226,7 +226,7 @@ static bool prepare(struct file_sink *sink, uint64_t commit, struct error *err)
     assert(!sink->prepared && commit > sink->commit);
     if (fsync(sink->file) != 0)
         return error_system(err, errno, "sync", sink->open_path);
-    char *path = path_of(sink, prepared_naming, commit);
+    char *path = path_of(sink->folder, prepared_naming, commit);
     sink->prepared = rename_durably(sink, sink->open_path, path, err);
     free(path);
     if (!sink->prepared)
@@ -256,4 +256,24 @@ bool file_sink_publish(struct file_sink *sink, struct error *err)
         return false;
     sink->prepared = false;
     return true;
+}
+
+bool file_sink_read_name(const char *name, uint64_t *commit)
+{
+    return read_name(name, published_naming, commit) || read_name(name, prepared_naming, commit);
+}
+
+/* In the order of its names, so that a rename cannot hide it. */
+FILE *file_sink_open_committed(const char *folder, uint64_t commit)
+{
+    char *prepared = path_of(folder, prepared_naming, commit);
+    char *published = path_of(folder, published_naming, commit);
+    FILE *file = fopen(prepared, "re");
+    if (!file && errno == ENOENT)
+        file = fopen(published, "re");
+    int failure = errno;
+    free(prepared);
+    free(published);
+    errno = failure;
+    return file;
 }

@@ -8,6 +8,7 @@
 #pragma once
 
 #include <stdint.h>
+#include <stdio.h>
 
 #include "base/error.h"
 #include "base/slice.h"
@@ -32,3 +33,9 @@ void file_sink_write_aside(struct file_sink *sink);
 /* Neither does anything if no line was appended. */
 bool file_sink_prepare(struct file_sink *sink, uint64_t commit, struct error *err);
 bool file_sink_publish(struct file_sink *sink, struct error *err);
+
+/* For a reader beside the writer: the commit of a file that is published, or only prepared. */
+bool file_sink_read_name(const char *name, uint64_t *commit);
+
+/* Opens the file of a commit that the store has, under either name. NULL with errno set. */
+FILE *file_sink_open_committed(const char *folder, uint64_t commit);

@@ -98,6 +98,19 @@ const struct command commands[] = {
         .perform = command_status,
     },
     {
+        .name = "export",
+        .operands = "TABLE",
+        .operands_min = 1,
+        .operands_max = 1,
+        .flags = FLAG_BIT(FLAG_TO) | FLAG_BIT(FLAG_FORMAT) | FLAG_BIT(FLAG_FOLLOW) |
+                 FLAG_BIT(FLAG_FEED) | FLAG_BIT(FLAG_ALLOW_GAP) | FLAG_BIT(FLAG_BATCH_RECORDS),
+        .stops_cleanly = true,
+        .summary = "append a table's feed to a Delta table or Parquet files",
+        .description = "It appends what the folder --to lacks of the iud feed, exactly once.\n"
+                       "With -b and --name it reads the topic. --feed takes a folder or a topic.",
+        .perform = command_export,
+    },
+    {
         .name = "checkpoint create",
         .operands = "NAME",
         .operands_min = 1,
@@ -235,8 +248,6 @@ const struct command commands[] = {
 
 const size_t command_count = ARRAY_COUNT(commands);
 
-static const char *const unavailable[] = {"export"};
-
 bool command_is_in_group(const struct command *command, const char *group)
 {
     size_t size = strlen(group);
@@ -290,14 +301,6 @@ static const char *nearest_command(const char *word)
 
 static void refuse(const char *word, struct error *err)
 {
-    for (size_t i = 0; i < ARRAY_COUNT(unavailable); i++) {
-        if (strcmp(word, unavailable[i]) == 0) {
-            error_set(err, ERROR_USAGE, "command_unavailable",
-                      "the command \"%s\" is not supported in this version", word);
-            error_hint(err, "`tideline --help` lists the commands that are.");
-            return;
-        }
-    }
     const char *nearest = nearest_command(word);
     error_set(err, ERROR_USAGE, "command_unknown", "unknown command \"%s\"", word);
     if (nearest)

@@ -40,6 +40,7 @@ bool command_dump(const struct call *call, struct error *err);
 bool command_history(const struct call *call, struct error *err);
 bool command_sql(const struct call *call, struct error *err);
 bool command_status(const struct call *call, struct error *err);
+bool command_export(const struct call *call, struct error *err);
 bool command_create_checkpoint(const struct call *call, struct error *err);
 bool command_list_checkpoints(const struct call *call, struct error *err);
 bool command_drop_checkpoint(const struct call *call, struct error *err);

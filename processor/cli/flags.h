@@ -25,6 +25,9 @@ enum flag_id {
     FLAG_BEFORE,
     FLAG_ARCHIVE,
     FLAG_FEED,
+    FLAG_FORMAT,
+    FLAG_FOLLOW,
+    FLAG_ALLOW_GAP,
     FLAG_EXECUTE,
     FLAG_CATALOG,
 

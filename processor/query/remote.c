@@ -129,6 +129,18 @@ static bool drain(struct broker *broker, struct reading *reading, struct error *
     return read;
 }
 
+static bool read_to_end(struct broker *broker, struct reading *reading, struct error *err)
+{
+    const struct partition_offset *next = &reading->next;
+    if (next->offset >= reading->end)
+        return true;
+    if (!remote_watch(broker, next->topic, next->partition, next->offset, reading, err))
+        return false;
+    bool read = drain(broker, reading, err);
+    broker->calls->unwatch(broker, next->topic, next->partition);
+    return read;
+}
+
 static bool read_partition(struct broker *broker, struct reading *reading, struct error *err)
 {
     struct partition_offset *next = &reading->next;
@@ -139,13 +151,15 @@ static bool read_partition(struct broker *broker, struct reading *reading, struc
         return false;
     next->offset = MAX(next->offset, oldest.offset);
     reading->end = end.offset;
-    if (next->offset >= end.offset)
-        return true;
-    if (!remote_watch(broker, next->topic, next->partition, next->offset, reading, err))
-        return false;
-    bool read = drain(broker, reading, err);
-    broker->calls->unwatch(broker, next->topic, next->partition);
-    return read;
+    return read_to_end(broker, reading, err);
+}
+
+bool remote_read_range(struct broker *broker, struct partition_offset first, int64_t end,
+                       remote_visit *visit, void *context, struct error *err)
+{
+    struct reading reading = {.next = first, .end = end, .visit = visit, .context = context};
+    return read_to_end(broker, &reading, err) &&
+           (reading.next.offset >= end || remote_stalled(first.topic, err));
 }
 
 bool remote_read_from(struct broker *broker, struct partition_offset *next, remote_visit *visit,

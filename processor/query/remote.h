@@ -48,6 +48,11 @@ typedef bool remote_visit(void *context, const struct record *record, struct err
 bool remote_read_from(struct broker *broker, struct partition_offset *next, remote_visit *visit,
                       void *context, struct error *err);
 
+/* Visits all from `first.offset` up to a stable `end`, and perhaps some more. It fails if any of
+ * that has been deleted. */
+bool remote_read_range(struct broker *broker, struct partition_offset first, int64_t end,
+                       remote_visit *visit, void *context, struct error *err);
+
 /* Visits what a topic holds now, partition by partition. `*exists` is false if there is no such
  * topic, which is no failure. Nothing else may be watched meanwhile. */
 bool remote_read_topic(struct broker *broker, const char *topic, remote_visit *visit, void *context,

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/hash.h"
+#include "connectors/delta/log.h"
 #include "connectors/files/file_scan.h"
 #include "processor/runtime/load_name.h"
 #include "processor/runtime/load_spool.h"
@@ -98,6 +99,11 @@ static bool scan_flow(struct scanning *scanning, struct error *err)
                   scanning->path);
         return error_hint(err, "Create it, or correct the source's path, which is relative to the "
                                "pipeline file.");
+    }
+    if (delta_is_table(scanning->path)) {
+        error_set(err, ERROR_TABLE, "file_kind_unsupported",
+                  "\"%s\" is a Delta table, whose files are not snapshots", scanning->path);
+        return error_hint(err, "Read its changes with FROM STREAM.");
     }
     if (S_ISREG(status.st_mode) || S_ISDIR(status.st_mode))
         return check_not_delta(scanning, err) && file_scan(scanning->path, add_file, scanning, err);

@@ -255,3 +255,20 @@ def test_column_mapping_and_commit_times(files, path):
     )
     files.run()
     assert files.dump() == [{"id": 1, "part": 5, "__START_AT": "2026-03-01T00:00:00.001000Z", "__END_AT": None}]
+
+
+def test_a_group_reads_it_too(group):
+    path = group.folder / "orders"
+    group.pipeline.write_text("CREATE SOURCE src WITH (path = 'orders');" + flow("KEYS (id)"))
+    create(path)
+    group.run()
+    DeltaTable(path).delete("id = 1")
+    group.run(member="b")
+    assert [(row["id"], row["__change"]) for row in group.feed_values() if row["id"] == 1] == [(1, "I"), (1, "D")]
+    assert [row["id"] for row in group.command("dump", "t").objects] == [0, 2]
+
+
+def test_it_is_no_folder_of_snapshots(files, path):
+    create(path)
+    files.define("CREATE FLOW f AS AUTO CDC INTO t FROM SNAPSHOT(src) KEYS (id);")
+    files.run(status=1).assert_error("is a Delta table", "FROM STREAM")

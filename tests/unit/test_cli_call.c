@@ -108,7 +108,6 @@ static void test_calls_that_are_refused(void **state)
         {"dead-letters", "command_unknown", "list, redrive, skip"},
         {"dead-letters lsit", "command_unknown", "\"dead-letters list\""},
         {"redrive p", "command_unknown", "\"dead-letters redrive\""},
-        {"export t --to dir", "command_unavailable", "\"export\""},
         {"run p --http :80", "flag_unavailable", "--http"},
         {"run p --onse", "flag_unknown", "--once"},
         {"run p --password=hunter2", "flag_unknown", "--password"},
