@@ -89,6 +89,8 @@ static uint64_t emit_deletes(struct shard *shard, const struct entries *entries,
                              const struct stamp *cause)
 {
     struct fold *fold = &shard->fold;
+    if (entries->count == 0)
+        return 0;
     struct whole_rows rows = {0};
     if (entries->count)
         restate_rows(fold->scd_type, &shard->columns, entries, &rows);

@@ -42,7 +42,7 @@ static void test_mistakes_are_placed_and_explained(void **state)
         {"@CRATE FLOW f", "unexpected \"CRATE\"", "Did you mean CREATE?"},
         {"CREATE @FOLW f", "unexpected", "Did you mean FLOW?"},
         {"CREATE FLOW @AS AUTO CDC INTO t", "unexpected", "the flow's name"},
-        {"CREATE FLOW f AS AUTO CDC INTO t FROM @s", "unexpected", "Expected STREAM."},
+        {"CREATE FLOW f AS AUTO CDC INTO t FROM @s", "unexpected", "Expected SNAPSHOT or STREAM."},
         {FLOW "@KYES (id)", "unexpected \"KYES\"", "Did you mean KEYS?"},
         {FLOW "@WHER a", "unexpected", "Did you mean WHERE?"},
         {FLOW "IGNORE @NUL UPDATES", "unexpected", "Did you mean NULL?"},
