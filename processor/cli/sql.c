@@ -121,8 +121,8 @@ static bool run_input(const struct call *call, struct error *err)
         }
         /* A block comment may still be open. */
         text.size =
-            sql_is_blank(rest) && !(rest.size && memchr(rest.data, '*', rest.size)) ? 0 : rest.size;
-        if (text.size)
+            sql_is_blank(rest) && !(rest.data && memchr(rest.data, '*', rest.size)) ? 0 : rest.size;
+        if (text.size && rest.data)
             memmove(text.data, rest.data, text.size);
     }
     buffer_free(&text);
