@@ -13,7 +13,7 @@
 #include "schemas/parquet/reader.h"
 
 #define VERSION_DIGITS 20
-#define PART_DIGITS 10
+#define PART_DIGITS ((size_t)10)
 #define READ_BYTES (64 * KIB)
 
 struct versions {

@@ -8,7 +8,7 @@
 #include "schemas/limits.h"
 #include "schemas/parquet/writer.h"
 
-#define FEED_COLUMNS_MAX (COLUMNS_MAX + 8)
+#define FEED_COLUMNS_MAX ((size_t)COLUMNS_MAX + 8)
 #define EXACT_DIGITS_MAX 40
 
 static const struct type string_type = {TYPE_STRING, 0, 0};
