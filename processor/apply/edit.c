@@ -112,11 +112,9 @@ static void write_entries(struct fold *fold)
 
 void edit_apply(struct fold *fold, const struct edit *edit)
 {
-    const struct entry *previous = edit->previous ? edit->previous : &no_entry;
-    for (size_t i = 0; i < fold->added.count; i++) {
-        edit_refold(fold, &fold->added.items[i], previous);
-        previous = &fold->added.items[i];
-    }
+    struct entry *added = fold->added.items;
+    for (size_t i = 0, count = fold->added.count; i < count; i++)
+        edit_refold(fold, &added[i], i ? &added[i - 1] : edit->previous);
     struct stamp cause =
         edit->other_cause.sort.size ? edit->other_cause : fold->added.items[edit->cause].effective;
     struct entry next;

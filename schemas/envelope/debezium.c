@@ -55,13 +55,15 @@ bool debezium_open(const struct json_token *message, struct images *images, stru
     const struct json_token *op = NULL;
     *images = (struct images){0};
     for (const struct json_token *at = message + 1; at < message + message->span; at += at->span) {
-        const struct json_token **member = IS_NAMED(at, "before")   ? &images->before
-                                           : IS_NAMED(at, "after")  ? &images->after
-                                           : IS_NAMED(at, "source") ? &event->source
-                                           : IS_NAMED(at, "op")     ? &op
-                                                                    : NULL;
-        if (member)
-            *member = at->kind == JSON_NULL ? NULL : at;
+        const struct json_token *value = at->kind == JSON_NULL ? NULL : at;
+        if (IS_NAMED(at, "before"))
+            images->before = value;
+        else if (IS_NAMED(at, "after"))
+            images->after = value;
+        else if (IS_NAMED(at, "source"))
+            event->source = value;
+        else if (IS_NAMED(at, "op"))
+            op = value;
     }
     if (!op) {
         event->kind = EVENT_NOTHING;

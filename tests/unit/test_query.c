@@ -1,4 +1,5 @@
 /* The commands that read, on stores that are written here entry by entry. */
+#include "processor/apply/fold.h"
 #include "processor/cli/call.h"
 #include "schemas/entry.h"
 #include "schemas/row.h"
@@ -102,8 +103,16 @@ static void put_change(struct shard_state *state, int scd_type, const struct sto
     struct key_slot *slot = fetch_one(state, buffer_slice(&key));
     if (scd_type == 2)
         shard_state_put_entry(state, slot, buffer_slice(&order), buffer_slice(&packed));
-    buffer_set(&head,
-               scd_type == 1 && key_slot_head(slot).size ? key_slot_head(slot) : SLICE("\0"));
+    struct summary summary;
+    assert_true(summary_unpack(&summary, head_read(key_slot_head(slot)).summary));
+    const char *before = summary.start.sort.size ? change[-1].value : NULL;
+    if (!before || !change->value || !value_equal(slice_of(before), slice_of(change->value)))
+        summary.start = stamp;
+    summary.feed_sequence++;
+    if (scd_type == 1 && key_slot_head(slot).size)
+        buffer_set(&head, key_slot_head(slot));
+    else
+        head_pack(&head, &summary, NULL, 0, &row);
     pack_bytes(&head, buffer_slice(&order));
     pack_bytes(&head, buffer_slice(&packed));
     shard_state_put_head(state, slot, buffer_slice(&head), false);
