@@ -21,7 +21,9 @@ def test_a_load_is_finished_after_a_kill_and_a_lost_disk(group):
     assert len(feed.values) == sum(map(len, model.changes.values()))
     assert group.status()["watermark"] == model.watermark
     log = group.command("sql", "select status, rows from lake_meta.sync_runs order by synced_at").objects
-    assert [tuple(run.values()) for run in log] == [("ok", 28)] * 3 + [("refused", 0)]
+    # A rebalance can give the bad file a second try.
+    runs = [tuple(run.values()) for run in log]
+    assert runs[:3] == [("ok", 28)] * 3 and set(runs[3:]) == {("refused", 0)}
     attempt(group, "verify", status=2).assert_error("with brokers")
 
 

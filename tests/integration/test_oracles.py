@@ -15,7 +15,7 @@ from support.workload import Workload
 MODELLED = [
     name
     for name, case in CASES.items()
-    if case.expect is not None and not case.refused_clause and name != "scd1-delete-condition"
+    if case.expect is not None and "SNAPSHOT" not in case.flow and name != "scd1-delete-condition"
 ]
 
 
