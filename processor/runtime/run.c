@@ -24,6 +24,9 @@
 /* The program, its libraries, stacks and small buffers. */
 #define FIXED_BYTES (40 * MIB)
 
+/* A tenth of a small budget is too little to spare. */
+#define SPARE_BYTES (28 * MIB)
+
 struct run {
     const struct run_options *options;
     struct budget budget;
@@ -46,8 +49,9 @@ struct budget run_share_memory(const struct run_options *options, int thread_cou
     size_t shared = options->memory_bytes - FIXED_BYTES;
     size_t store_bytes = shared / 10;
     size_t kafka_bytes = options->kafka ? shared / 5 : 0;
-    /* The last tenth is for a checkpoint's sorting, and what the allocator holds back. */
-    size_t cache_bytes = shared - store_bytes - kafka_bytes - shared / 10;
+    /* This is for a checkpoint's sorting, compactions, and what the allocator holds back. */
+    size_t spare_bytes = MAX(shared / 10, MIN(shared * 3 / 10, SPARE_BYTES));
+    size_t cache_bytes = shared - store_bytes - kafka_bytes - spare_bytes;
     return (struct budget){store_bytes, kafka_bytes / (size_t)thread_count,
                            cache_bytes / (size_t)thread_count};
 }
