@@ -163,9 +163,11 @@ static bool begin_all(struct mirror *mirror, struct error *err)
         ends[i].topic = followers[i].restore.changelog->info.name;
         ends[i].partition = followers[i].restore.partition;
     }
+    int64_t asked_ms = clock_wall_ms();
     bool begun = remote_query_bounds(mirror->view->broker, BOUND_NEWEST, ends, count, err);
     for (size_t i = 0; begun && i < count; i++) {
         followers[i].restore.end = ends[i].offset;
+        followers[i].restore.asked_ms = asked_ms;
         begun = begin(mirror, &followers[i], err);
     }
     return begun;
@@ -187,21 +189,20 @@ static bool settle(struct mirror *mirror, struct follower *follower, struct erro
     struct restore *restore = &follower->restore;
     struct delivery end = {.kind = DELIVERY_END, .record.offset = restore->offset};
     restore->end = MIN(restore->end, restore->offset);
-    bool settled = restore_accept(restore, &end, clock_wall_ms(), err);
+    bool settled = restore_accept(restore, &end, err);
     if (restore->done)
         unwatch(mirror, follower);
     return settled;
 }
 
-static bool accept(struct mirror *mirror, const struct delivery *delivery, int64_t wall_ms,
-                   struct error *err)
+static bool accept(struct mirror *mirror, const struct delivery *delivery, struct error *err)
 {
     struct follower *follower = delivery->tag;
     struct restore *restore = &follower->restore;
     if (!follower->watched)
         return true;
     follower->held = delivery->kind == DELIVERY_END;
-    if (!restore_accept(restore, delivery, wall_ms, err)) {
+    if (!restore_accept(restore, delivery, err)) {
         if (err->class != ERROR_TABLE)
             return false;
         set_unreadable(mirror->view, follower->table, err);
@@ -252,11 +253,10 @@ static bool drain(struct mirror *mirror, struct error *err)
     while (read && mirror->watched_count) {
         size_t count = 0;
         read = remote_poll(mirror->view->broker, deliveries, &count, err);
-        int64_t wall_ms = clock_wall_ms();
         bool heard = false;
         for (size_t i = 0; read && i < count; i++) {
             heard |= deliveries[i].kind == DELIVERY_RECORD;
-            read = accept(mirror, &deliveries[i], wall_ms, err);
+            read = accept(mirror, &deliveries[i], err);
         }
         int64_t now_ms = clock_steady_ms();
         if (heard)

@@ -22,11 +22,11 @@ static bool refuse_ahead(const struct restore *restore, const struct shard_copy 
                            "to go on from what the broker has.");
 }
 
-static bool finish(struct restore *restore, int64_t wall_ms, struct error *err)
+static bool finish(struct restore *restore, struct error *err)
 {
     struct shard_copy *copy = shard_state_copy(restore->state);
     copy->stale = false;
-    copy->synced_ms = wall_ms;
+    copy->synced_ms = restore->asked_ms;
     restore->done = true;
     return shard_state_restore_flush(restore->state, err);
 }
@@ -60,12 +60,11 @@ bool restore_begin(struct restore *restore, int64_t wall_ms, struct error *err)
     restore->offset = copy->changelog_offset;
     restore->done = false;
     return (!copy->partial && restore->end <= restore->offset + (restore->offset > 0))
-               ? finish(restore, wall_ms, err)
+               ? finish(restore, err)
                : true;
 }
 
-bool restore_accept(struct restore *restore, const struct delivery *delivery, int64_t wall_ms,
-                    struct error *err)
+bool restore_accept(struct restore *restore, const struct delivery *delivery, struct error *err)
 {
     const struct record *record = &delivery->record;
     switch (delivery->kind) {
@@ -78,7 +77,7 @@ bool restore_accept(struct restore *restore, const struct delivery *delivery, in
         if (record->offset < restore->end || shard_state_copy(restore->state)->partial)
             return true;
         fault_point("restoring");
-        return finish(restore, wall_ms, err);
+        return finish(restore, err);
     default:
         error_set(err, ERROR_TABLE, "changelog_lost",
                   "cannot read topic \"%s\" partition %d from offset %" PRId64,

@@ -146,8 +146,7 @@ static bool take_changelog(struct reader *reader, const struct delivery *deliver
     struct worker *worker = seat->worker;
     (void)count;
     worker->restored_records += deliveries->kind == DELIVERY_RECORD;
-    int64_t wall_ms = deliveries->kind == DELIVERY_END ? worker->setup.wall_ms() : 0;
-    bool accepted = restore_accept(&seat->restore, deliveries, wall_ms, err);
+    bool accepted = restore_accept(&seat->restore, deliveries, err);
     if (!accepted || seat->restore.done)
         reader_pause(reader);
     if (accepted && seat->restore.done)
@@ -155,11 +154,13 @@ static bool take_changelog(struct reader *reader, const struct delivery *deliver
     return accepted || absorb(seat, err);
 }
 
-static bool begin_restore(struct seat *seat, int64_t end, struct error *err)
+static bool begin_restore(struct seat *seat, int64_t end, int64_t asked_ms, struct error *err)
 {
     struct worker *worker = seat->worker;
-    seat->restore = (struct restore){seat->state, &seat->table->changelog, seat->index, end,
-                                     .repaired = seat->table->definition->generation > 0};
+    seat->restore =
+        (struct restore){seat->state, &seat->table->changelog,
+                         seat->index, end,
+                         asked_ms,    .repaired = seat->table->definition->generation > 0};
     if (!restore_begin(&seat->restore, worker->setup.wall_ms(), err))
         return absorb(seat, err);
     seat->phase = seat->restore.done ? SEAT_RESTORED : SEAT_RESTORING;
@@ -197,6 +198,7 @@ static bool take_over(struct worker *worker, struct error *err)
                 (struct partition_offset){seat_topic(seat), seat->anchor.partition, 0, ""};
         seats[next++] = seat;
     }
+    int64_t asked_ms = worker->setup.wall_ms();
     if (!CALL(worker, query_committed, inboxes, count, err) ||
         !CALL(worker, query_bounds, BOUND_NEWEST, changelogs, count, err) ||
         (source_count && !CALL(worker, query_bounds, BOUND_OLDEST, sources, source_count, err)) ||
@@ -216,7 +218,7 @@ static bool take_over(struct worker *worker, struct error *err)
                              seats[i]->table->table->name);
         }
         seats[i]->oldest_offset = oldest;
-        if (!begin_restore(seats[i], changelogs[i].offset, err))
+        if (!begin_restore(seats[i], changelogs[i].offset, asked_ms, err))
             return false;
     }
     return true;

@@ -164,6 +164,19 @@ static void test_the_oracles_hold_for_every_seed(void **state)
     show_tally(&tally, compared);
 }
 
+/* In this seed a member stalls for two weeks just after it has asked where a changelog ends. */
+static void test_a_stall_does_not_make_an_old_copy_seem_fresh(void **state)
+{
+    (void)state;
+    const uint64_t seed = 7288;
+    struct scenario scenario = scenario_of(workload_new(seed, CHANGES_MAX));
+    struct conditions conditions = conditions_draw(seed);
+    struct error err;
+    if (!simulate(&scenario, &conditions, seed, &(struct tally){0}, &err))
+        fail_msg("%s: %s", err.code, err.message);
+    scenario_free(&scenario);
+}
+
 static bool uses_every_part_of_a_commit(const struct source_topic *topic)
 {
     bool has_bad_record = false, truncates = false, moves = false;
@@ -384,6 +397,7 @@ static bool read_setting(const char *name, uint64_t *number)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        SIMULATION_TEST(test_a_stall_does_not_make_an_old_copy_seem_fresh),
         SIMULATION_TEST(test_a_false_feed_is_caught),
         SIMULATION_TEST(test_a_lost_change_is_caught),
         SIMULATION_TEST(test_a_store_that_strays_from_its_changelog_is_caught),
