@@ -29,7 +29,7 @@ ANALYZER := -Xclang -analyzer-config -Xclang max-nodes=20000
 system_rdkafka = $(shell pkg-config --atleast-version=2.6.1 rdkafka && echo yes)
 RDKAFKA_CFLAGS = $(if $(system_rdkafka),$(shell pkg-config --cflags rdkafka),-isystem $(CACHE)/librdkafka/include)
 RDKAFKA_LIBS = $(if $(system_rdkafka),$(shell pkg-config --libs rdkafka),$(CACHE)/librdkafka/lib/librdkafka.a)
-LIBS = $(RDKAFKA_LIBS) -lrocksdb -lsqlite3 -lavro -lcjson -lcurl -lssl -lcrypto \
+LIBS = $(RDKAFKA_LIBS) -lrocksdb -lsqlite3 -lavro -lcjson -lcurl -lmicrohttpd -lssl -lcrypto \
 	-lzstd -llz4 -lsnappy -lz -lm -ldl -pthread
 
 LAYERS := base schemas state connectors processor
@@ -65,6 +65,11 @@ $(BUILD)/obj/%.o: %.c | deps-build
 $(BUILD)/tideline: $(SOURCES:%.c=$(BUILD)/obj/%.o)
 	@echo "  LD  $@"
 	@$(CC) $(RELEASE) $(CFLAGS) $(LDFLAGS) $^ $(LIBS) -o $@
+
+# The assembler builds these files in (.incbin), which -MMD does not see.
+BUILT_IN := $(BUILD)/obj $(BUILD)/san
+$(BUILT_IN:%=%/processor/cli/demo.o): processor/cli/demo_events.jsonl
+$(BUILT_IN:%=%/processor/monitor/page.o): $(wildcard processor/monitor/page/*)
 
 $(BUILD)/san/%.o: %.c | deps-build
 	@mkdir -p $(@D)

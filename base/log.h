@@ -16,6 +16,14 @@ enum log_level {
 /* Drops lines below `level`. The default is LOG_LEVEL_INFO. Call it before any thread starts. */
 void log_set_level(enum log_level level);
 
+enum log_format {
+    LOG_FORMAT_PLAIN,
+    LOG_FORMAT_JSON, /* An object a line: time, level, message; in an error, code, detail, hint. */
+};
+
+/* Call it before any thread starts. */
+void log_set_format(enum log_format format);
+
 void log_line(enum log_level level, const char *format, ...) PRINTF_LIKE(2, 3);
 #define log_debug(...) log_line(LOG_LEVEL_DEBUG, __VA_ARGS__)
 #define log_info(...) log_line(LOG_LEVEL_INFO, __VA_ARGS__)
@@ -25,5 +33,5 @@ void log_line(enum log_level level, const char *format, ...) PRINTF_LIKE(2, 3);
 void log_error(const struct error *err);
 
 /* Keeps one line at the foot of the terminal, under whatever is logged. "" removes it.
- * Does nothing unless standard error is a terminal. */
+ * Does nothing unless standard error is a terminal and the format is plain. */
 void log_progress(const char *text);

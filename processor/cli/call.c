@@ -116,6 +116,20 @@ static bool read_mentions(struct call *call, const struct mentions *mentions, st
     return true;
 }
 
+/* Ahead of all else, so that a wrong call is reported in that format too. */
+static void read_log_format(struct call *call, const struct mentions *line)
+{
+    const struct flag *flag = &flag_table[FLAG_LOG_FORMAT];
+    const char *text = getenv(flag->variable);
+    for (size_t i = 0; i < line->count; i++)
+        if (line->items[i].id == FLAG_LOG_FORMAT)
+            text = line->items[i].text;
+    struct flag_value value;
+    struct error reported_later;
+    if (text && flag_read(flag, flag->name, text, &value, &reported_later))
+        call->values[FLAG_LOG_FORMAT] = value;
+}
+
 /* An empty variable is as good as none. */
 static void list_variables(struct call *call, const struct mentions *line,
                            struct mentions *variables)
@@ -240,6 +254,7 @@ bool call_parse(struct call *call, const char *const *arguments, size_t count, s
     struct mentions line = {0};
     struct mentions variables = {0};
     split(call, arguments, count, &line);
+    read_log_format(call, &line);
     bool parsed = find_command(call, &line, err);
     if (parsed && call->kind == CALL_COMMAND) {
         list_variables(call, &line, &variables);

@@ -13,7 +13,7 @@ struct command {
     const char *name;     /* One word, or a group's and its own. */
     const char *operands; /* As the help shows them. */
     size_t operands_min, operands_max;
-    unsigned flags;     /* FLAG_BITs, beyond the flags that all commands take. */
+    uint64_t flags;     /* FLAG_BITs, beyond the flags that all commands take. */
     bool stops_cleanly; /* It watches `interrupted`. The others are simply ended by a signal. */
     const char *summary;
     const char *description;

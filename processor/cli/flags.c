@@ -152,6 +152,12 @@ const struct flag flag_table[FLAG_COUNT] = {
                         .summary = "the lowest level that is logged",
                         .default_text = "info",
                         .default_number = LOG_LEVEL_INFO},
+    [FLAG_LOG_FORMAT] = {.name = "--log-format",
+                         .variable = "TIDELINE_LOG_FORMAT",
+                         .kind = FLAG_IS_CHOICE,
+                         .value_name = "plain|json",
+                         .summary = "lines of text, or a JSON object for each",
+                         .default_text = "plain"},
     [FLAG_HELP] = {.name = "--help", .short_name = "-h", .summary = "show the help"},
     [FLAG_VERSION] = {.name = "--version", .summary = "show the version"},
 };

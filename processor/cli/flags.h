@@ -39,13 +39,14 @@ enum flag_id {
     FLAG_NAME,
     FLAG_OUTPUT,
     FLAG_LOG_LEVEL,
+    FLAG_LOG_FORMAT,
     FLAG_HELP,
     FLAG_VERSION,
     FLAG_COUNT,
 };
 
 #define FLAG_FIRST_SHARED FLAG_STATE
-#define FLAG_BIT(id) (1U << (id))
+#define FLAG_BIT(id) (UINT64_C(1) << (id))
 
 enum flag_kind {
     FLAG_IS_SWITCH,

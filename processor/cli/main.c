@@ -101,8 +101,9 @@ int main(int argc, char **argv)
 
     struct call call;
     struct error err = {0};
-    bool done = call_parse(&call, (const char *const *)argv + 1, (size_t)MAX(argc - 1, 0), &err) &&
-                perform(&call, &err);
+    bool parsed = call_parse(&call, (const char *const *)argv + 1, (size_t)MAX(argc - 1, 0), &err);
+    log_set_format((enum log_format)call_number(&call, FLAG_LOG_FORMAT));
+    bool done = parsed && perform(&call, &err);
     call_free(&call);
     log_progress("");
 
