@@ -82,7 +82,7 @@ static bool refuse_flag(const struct command *command, const struct mention *men
     const char *names[FLAG_COUNT];
     size_t count = 0;
     for (enum flag_id id = 0; id < FLAG_COUNT; id++)
-        if (takes(command, id) && flag_table[id].summary && flag_table[id].name[1] == '-')
+        if (takes(command, id) && flag_table[id].name[1] == '-')
             names[count++] = flag_table[id].name;
     if (mention->id != FLAG_COUNT && command)
         error_set(err, ERROR_USAGE, "flag_unknown", "\"%s\" does not take %s", command->name,
@@ -103,12 +103,6 @@ static bool read_mentions(struct call *call, const struct mentions *mentions, st
         const struct mention *mention = &mentions->items[i];
         if (mention->id == FLAG_COUNT || !takes(call->command, mention->id))
             return refuse_flag(call->command, mention, err);
-        if (!flag_table[mention->id].summary) {
-            error_set(err, ERROR_USAGE, "flag_unavailable", "%s is not supported in this version",
-                      mention->origin);
-            return error_hint(err,
-                              "Leave it out. `tideline status` shows how a pipeline is doing.");
-        }
         if (!flag_read(&flag_table[mention->id], mention->origin, mention->text,
                        &call->values[mention->id], err))
             return false;

@@ -47,7 +47,8 @@ const struct command commands[] = {
         .operands_max = 1,
         .flags = FLAG_BIT(FLAG_ONCE) | FLAG_BIT(FLAG_DRY_RUN) | FLAG_BIT(FLAG_THREADS) |
                  FLAG_BIT(FLAG_MEMORY) | FLAG_BIT(FLAG_BATCH_RECORDS) |
-                 FLAG_BIT(FLAG_CHECKPOINT_INTERVAL) | FLAG_BIT(FLAG_HTTP),
+                 FLAG_BIT(FLAG_CHECKPOINT_INTERVAL) | FLAG_BIT(FLAG_HTTP) |
+                 FLAG_BIT(FLAG_HTTP_TOKEN),
         .stops_cleanly = true,
         .summary = "turn change events into tables and feeds",
         .description =

@@ -16,6 +16,7 @@ enum flag_id {
     FLAG_BATCH_RECORDS,
     FLAG_CHECKPOINT_INTERVAL,
     FLAG_HTTP,
+    FLAG_HTTP_TOKEN,
     FLAG_CURRENT,
     FLAG_AS_OF,
     FLAG_TABLE,
@@ -64,7 +65,7 @@ struct flag {
     const char *variable;   /* Or NULL. */
     enum flag_kind kind;
     const char *value_name;
-    const char *summary; /* NULL for a flag that this version lacks. */
+    const char *summary;
     const char *default_text;
     uint64_t default_number, lowest, highest;
 };

@@ -69,7 +69,7 @@ static void print_command(FILE *out, const struct command *command)
     if (command->flags)
         fputs("\nFlags:\n", out);
     for (enum flag_id id = 0; id < FLAG_FIRST_SHARED; id++)
-        if (command->flags & FLAG_BIT(id) && flag_table[id].summary)
+        if (command->flags & FLAG_BIT(id))
             print_flag(out, &flag_table[id]);
 }
 

@@ -1,7 +1,22 @@
 #include "processor/runtime/run.h"
 
 #include "base/log.h"
+#include "processor/cli/help.h"
 #include "processor/cli/stored.h"
+#include "processor/monitor/monitor.h"
+
+static bool run_monitored(const struct call *call, struct run_options *options, struct error *err)
+{
+    struct monitor *monitor = monitor_start(
+        &(struct monitor_setup){call_text(call, FLAG_HTTP), call_text(call, FLAG_HTTP_TOKEN),
+                                TIDELINE_VERSION, options},
+        err);
+    if (!monitor)
+        return false;
+    bool done = run_pipeline(options, err);
+    monitor_stop(monitor);
+    return done;
+}
 
 bool command_run(const struct call *call, struct error *err)
 {
@@ -18,7 +33,8 @@ bool command_run(const struct call *call, struct error *err)
     struct run_options options = stored_run_options(call, pipeline);
     options.once = call_has(call, FLAG_ONCE);
     options.dry_run = dry_run ? call->out : NULL;
-    bool done = run_pipeline(&options, err);
+    bool done = call_text(call, FLAG_HTTP) ? run_monitored(call, &options, err)
+                                           : run_pipeline(&options, err);
     pipeline_free(pipeline);
     return done;
 }

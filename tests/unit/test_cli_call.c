@@ -108,7 +108,7 @@ static void test_calls_that_are_refused(void **state)
         {"dead-letters", "command_unknown", "list, redrive, skip"},
         {"dead-letters lsit", "command_unknown", "\"dead-letters list\""},
         {"redrive p", "command_unknown", "\"dead-letters redrive\""},
-        {"run p --http :80", "flag_unavailable", "--http"},
+        {"dump t --http :80", "flag_unknown", "--http"},
         {"run p --onse", "flag_unknown", "--once"},
         {"run p --password=hunter2", "flag_unknown", "--password"},
         {"--verison", "flag_unknown", "--version"},
@@ -157,7 +157,7 @@ static void test_help_is_about_what_was_named(void **state)
     (void)state;
     static const char *const cases[][3] = {
         {"--help", "dead-letters skip PIPELINE", "--once"},
-        {"help run", "--memory SIZE", "--http"},
+        {"help run", "--http ADDR", "--as-of"},
         {"dump --nonsense -h", "--as-of STAMP", "--once"},
         {"dead-letters --help", "dead-letters redrive", "dump"},
         {"help dead-letters skip", "--at PLACE", "--table"},
