@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "base/thread.h"
 
 struct crew {
     pthread_mutex_t lock;
@@ -48,10 +49,7 @@ struct crew *crew_new(unsigned size, struct error *err)
     pthread_cond_init(&crew->posted, NULL);
     pthread_cond_init(&crew->finished, NULL);
     for (crew->size = 1; crew->size < size; crew->size++) {
-        int failure = pthread_create(&crew->threads[crew->size - 1], NULL, serve, crew);
-        if (failure) {
-            error_set(err, ERROR_FATAL, "no_thread", "cannot start a thread: %s",
-                      strerror(failure));
+        if (!thread_start(&crew->threads[crew->size - 1], serve, crew, err)) {
             crew_free(crew);
             return NULL;
         }

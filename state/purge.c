@@ -132,7 +132,7 @@ static bool await_removal(struct purge *purge, struct error *err)
     for (const struct map_item *suspect; (suspect = map_next(&purge->suspects, &cursor));) {
         for (struct stat status; suspect->value && stat(suspect->value, &status) == 0;) {
             if (clock_steady_ms() > deadline_ms)
-                return error_set(err, ERROR_RETRY, "store_busy", "\"%s\" is still being read",
+                return error_set(err, ERROR_RETRY, "state_busy", "\"%s\" is still being read",
                                  (const char *)suspect->value);
             clock_sleep_ms(RELEASE_PAUSE_MS);
         }

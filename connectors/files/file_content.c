@@ -126,7 +126,7 @@ static const char *compression_name(enum compression compression)
 
 bool file_content_damaged(enum compression compression, const char *cause, struct error *err)
 {
-    error_set(err, ERROR_TABLE, "archive_damaged", "its %s data is damaged: %s",
+    error_set(err, ERROR_TABLE, "file_damaged", "its %s data is damaged: %s",
               compression_name(compression), cause);
     if (compression == COMPRESSION_ZSTD)
         error_detail(err, "A window above 32 MiB, as from --long or --ultra, is refused too.");

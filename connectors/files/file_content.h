@@ -32,7 +32,7 @@ struct buffer *file_content_input(struct file_content *content);
  * more input is needed. With `final`, there will be none.
  *
  * Fails with an ERROR_TABLE, and from then on always. What it appended before is sound if the
- * failure is Avro's, or file_truncated; with archive_damaged it appends nothing. */
+ * failure is Avro's, or file_truncated; with file_damaged it appends nothing. */
 bool file_content_read(struct file_content *content, struct buffer *out, size_t wanted, bool final,
                        struct error *err);
 

@@ -80,8 +80,7 @@ bool file_window_hint_restore(struct error *err)
 static bool changed(const struct file_window *window, const struct file_mark *mark, bool shorter,
                     struct error *err)
 {
-    error_set(err, ERROR_TABLE, shorter ? "file_cut_short" : "file_rewritten",
-              "\"%s\" was %s after it was read", window->path,
+    error_set(err, ERROR_TABLE, "file_rewritten", "\"%s\" was %s after it was read", window->path,
               shorter ? "rewritten or cut short" : "rewritten");
     error_detail(err, "Its first %" PRId64 " bytes, up to line %" PRId64 ", were applied, and %s.",
                  mark->place.bytes, file_place_line(&mark->place),

@@ -35,7 +35,7 @@ struct slice file_window_from(const struct file_window *window, int64_t offset);
  *
  * The check reads those bytes whole, unless the stamp is the mark's, or the file has only grown and
  * is `followed`, which is to say that this process has checked it before. Then the head and the
- * tail must do. Fails with an ERROR_TABLE: file_rewritten, file_cut_short, file_error, or one of
+ * tail must do. Fails with an ERROR_TABLE: file_rewritten, file_error, or one of
  * file_content_read, but that only once the content before the failure has been in the window. */
 bool file_window_load(struct file_window *window, struct file_mark *mark, bool followed,
                       struct error *err);

@@ -253,6 +253,13 @@ static struct question ask_for_id(struct arena *arena, struct slice id)
     };
 }
 
+static bool refuse_kind(const struct walk *walk, struct slice type, struct error *err)
+{
+    error_set(err, ERROR_TABLE, "encoding_unsupported",
+              "the schema with %s is of the unknown type \"%.40s\"", walk->about, type.data);
+    return error_hint(err, "Have the source write Avro or JSON.");
+}
+
 static bool read_kind(const struct walk *walk, const struct document *reply,
                       struct registered_schema *schema, struct error *err)
 {
@@ -264,9 +271,7 @@ static bool read_kind(const struct walk *walk, const struct document *reply,
     else if (slice_equal(type, SLICE("PROTOBUF")))
         schema->kind = REGISTERED_PROTOBUF;
     else
-        return error_set(err, ERROR_TABLE, "schema_unsupported",
-                         "the schema with %s is of the unknown type \"%.40s\"", walk->about,
-                         type.data);
+        return refuse_kind(walk, type, err);
     return true;
 }
 

@@ -132,8 +132,8 @@ static bool explain(const struct endpoint *endpoint, CURLcode code, const char *
     }
     const char *remedy = tls_remedy(code, reason);
     if (remedy) {
-        error_set(err, ERROR_TABLE, "registry_tls", "TLS with the schema registry at %s failed",
-                  endpoint->url);
+        error_set(err, ERROR_TABLE, "registry_tls_failed",
+                  "TLS with the schema registry at %s failed", endpoint->url);
         error_detail(err, "libcurl says: %s", reason);
         return error_hint(err, "%s", remedy);
     }

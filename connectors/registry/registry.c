@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "base/map.h"
+#include "base/thread.h"
 #include "connectors/registry/calls.h"
 
 #define CALLER_WAIT_MS 2000
@@ -167,10 +168,10 @@ static void enqueue(struct registry *registry, struct slice question)
 
 static bool start_thread(struct registry *registry, struct error *err)
 {
-    int failure = registry->started ? 0 : pthread_create(&registry->thread, NULL, serve, registry);
-    registry->started = failure == 0;
-    return registry->started ||
-           error_set(err, ERROR_RETRY, "no_thread", "cannot start a thread: %s", strerror(failure));
+    registry->started = registry->started || thread_start(&registry->thread, serve, registry, err);
+    if (!registry->started)
+        err->class = ERROR_RETRY;
+    return registry->started;
 }
 
 static const struct answer *await_answer(struct registry *registry, struct slice question,

@@ -254,7 +254,7 @@ static bool check_whole(struct catalog_table *table, struct error *err)
     if (load && strcmp(load, "additional") == 0) {
         table->settings[PARAMETER_KEYS].count = 0;
     } else if (settings[PARAMETER_KEYS].count == 0) {
-        error_set(err, ERROR_USAGE, "key_unknown", "it has no key");
+        error_set(err, ERROR_USAGE, "keys_missing", "it has no key");
         return error_hint(err, "Give \"keys\" in its \"override\" or \"config\", or give a column "
                                "\"business_key\": true or \"primary_key\": true.");
     }

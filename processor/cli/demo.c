@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/disk.h"
 #include "base/log.h"
+#include "base/thread.h"
 #include "processor/cli/dump.h"
 #include "processor/cli/stored.h"
 #include "processor/query/remote.h"
@@ -236,10 +237,8 @@ static bool tell(struct demo *demo, struct error *err)
 static bool run_and_tell(struct demo *demo, struct error *err)
 {
     pthread_t member;
-    int failure = pthread_create(&member, NULL, run_member, demo);
-    if (failure)
-        return error_set(err, ERROR_FATAL, "thread_failed", "cannot start a thread: %s",
-                         strerror(failure));
+    if (!thread_start(&member, run_member, demo, err))
+        return false;
     bool told = tell(demo, err);
     demo->stop_wanted = true;
     pthread_join(member, NULL);

@@ -149,7 +149,7 @@ static bool prepare(struct erasure *erasure, struct view *view, struct error *er
             err, "Give the pipeline that writes it, or remove all of it with `tideline drop`.");
     }
     if (!view->broker && !view_is_of_files(view)) {
-        error_set(err, ERROR_USAGE, "brokers_needed", "the table's changelog is in Kafka");
+        error_set(err, ERROR_USAGE, "brokers_missing", "the table's changelog is in Kafka");
         return error_hint(err, "Add -b BROKERS --name %s.", view->name);
     }
     /* A request would wait for the repair, which may give the table other keys. */

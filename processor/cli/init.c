@@ -187,7 +187,7 @@ static bool print_pipeline(const struct call *call, struct draft *draft, struct 
     buffer_free(&body);
     if (!parsed || !draft->keyless)
         return parsed;
-    error_set(err, ERROR_USAGE, "key_unknown", "cannot tell the key of \"%s\"",
+    error_set(err, ERROR_USAGE, "keys_missing", "cannot tell the key of \"%s\"",
               draft->sample->location);
     return error_hint(err,
                       "The pipeline was printed without one. Name the key columns in its KEYS.");

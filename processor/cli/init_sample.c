@@ -101,7 +101,8 @@ static bool take_files(struct sample *sample, struct error *err)
 {
     const char *path = sample->location;
     if (strcmp(path, "-") != 0 && name_suits_topic(path) && access(path, F_OK) != 0) {
-        error_set(err, ERROR_FATAL, "source_missing", "there is no file or folder \"%s\"", path);
+        error_set(err, ERROR_FATAL, "source_path_missing", "there is no file or folder \"%s\"",
+                  path);
         return error_hint(err, "Check its name. For a topic, give the brokers with -b.");
     }
     struct file_source *source = file_source_open(path, (struct file_options){.once = true}, err);

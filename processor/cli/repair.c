@@ -154,7 +154,8 @@ static bool perform(struct job *job, const char *checkpoint, struct error *err)
         error_set(err, ERROR_USAGE, "repair_refused",
                   "the checkpoint is of a pipeline that runs %s brokers",
                   view_is_of_files(job->repair.checkpoint) ? "without" : "with");
-        return error_hint(err, "Its offsets mean nothing here.");
+        return error_hint(err, "Its offsets mean nothing here. Use a checkpoint of this pipeline, "
+                               "or check -b and --name.");
     }
     job->options = stored_run_options(call, job->pipeline);
     bool writes = job->repair.kind != REPAIR_VERIFY && call_has(call, FLAG_EXECUTE);

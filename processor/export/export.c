@@ -15,7 +15,7 @@
 #define FILE_PAUSE_MS 10000
 #define NAP_MS 100
 
-#define ERROR_INTERRUPTED "export_interrupted"
+#define ERROR_INTERRUPTED "interrupted"
 
 struct exporter {
     const struct export_options *options;

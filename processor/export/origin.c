@@ -51,7 +51,7 @@ static bool describe(struct export_origin *origin, const struct export_options *
         return false;
     }
     if (!options->broker && !view_is_of_files(view)) {
-        error_set(err, ERROR_USAGE, "feed_missing", "the feed of table \"%s\" is a topic",
+        error_set(err, ERROR_USAGE, "brokers_missing", "the feed of table \"%s\" is a topic",
                   table->name);
         return error_hint(err, "Give the brokers with -b, and --name %s.", view->name);
     }

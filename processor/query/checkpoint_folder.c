@@ -68,7 +68,7 @@ const char *checkpoint_path(const char *state_folder, const char *name_or_path, 
     const char *fault = fault_of(name_or_path);
     if (!fault)
         return arena_format(arena, "%s/checkpoints/%s", state_folder, name_or_path);
-    error_set(err, ERROR_USAGE, "checkpoint_name", "\"%s\" cannot be a checkpoint's name",
+    error_set(err, ERROR_USAGE, "checkpoint_name_invalid", "\"%s\" cannot be a checkpoint's name",
               name_or_path);
     error_detail(err, "%s", fault);
     error_hint(err, "Choose a name such as before-2026-03-01, or give a path with a slash in it.");

@@ -55,7 +55,8 @@ static bool check_topic(const struct definition *definition, const struct topic_
               : topic->partition_count ? "has been deleted and made again"
                                        : "does not exist");
     return error_hint(err, "A checkpoint needs the records that are on their way between shards, "
-                           "which that topic holds.");
+                           "which that topic holds. Grant the right to read it; or if it is gone, "
+                           "bring the table back with `tideline replay --from source`.");
 }
 
 static bool find_inboxes(struct saving *saving, const char *folder, struct error *err)

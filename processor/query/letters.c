@@ -179,7 +179,7 @@ static bool collect(struct collection *collection, struct error *err)
     if (view->broker)
         return collect_from_topic(collection, err);
     if (!view_is_of_files(view)) {
-        error_set(err, ERROR_USAGE, "brokers_needed",
+        error_set(err, ERROR_USAGE, "brokers_missing",
                   "the dead letters of pipeline \"%s\" are in Kafka", view->name);
         return error_hint(err, "Add -b BROKERS --name %s.", view->name);
     }

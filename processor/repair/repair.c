@@ -82,7 +82,7 @@ static bool check_rebuildable(const struct holding *holding, struct error *err)
     if (!holding->site->broker || !rebuild_has_loads(holding))
         return true;
     error_set(
-        err, ERROR_USAGE, "unsupported",
+        err, ERROR_USAGE, "not_supported",
         "table \"%s\" loads snapshots with brokers, and this version cannot rebuild such a table",
         holding->name);
     return error_hint(err, "`replay --from stored` and `rollback --to STAMP` work on it. To fill "

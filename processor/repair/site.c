@@ -44,7 +44,7 @@ static bool open_files(struct site *site, struct error *err)
             return error_is(err, "state_missing");
     }
     if (store_owner(site->store)[0]) {
-        error_set(err, ERROR_USAGE, "brokers_needed", "\"%s\" is the state of a group",
+        error_set(err, ERROR_USAGE, "brokers_missing", "\"%s\" is the state of a group",
                   site->options->state_folder);
         return error_hint(err, "Add -b BROKERS --name %s.", store_owner(site->store));
     }

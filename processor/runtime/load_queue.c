@@ -153,8 +153,11 @@ bool load_queue_scan(struct load_queue *queue, const struct table *table, const 
 
 static bool take_repeated(const struct file_mark *goal, struct file_mark *mark, struct error *err)
 {
-    if (mark->chain != goal->chain)
-        return error_set(err, ERROR_TABLE, "file_rewritten", "it has changed since it was loaded");
+    if (mark->chain != goal->chain) {
+        error_set(err, ERROR_TABLE, "file_rewritten", "it has changed since it was loaded");
+        return error_hint(err, "Put the file back as it was. To load it as it is now, use "
+                               "`rollback` to before its load, and run again.");
+    }
     *mark = *goal;
     return true;
 }

@@ -12,6 +12,7 @@
 #include "base/disk.h"
 #include "base/hash.h"
 #include "base/log.h"
+#include "base/thread.h"
 #include "connectors/rehearsal.h"
 #include "processor/flow/feeds.h"
 #include "processor/runtime/feeds.h"
@@ -182,10 +183,8 @@ static bool run_threads(struct run *run, struct error *err)
     while (ran && started < run->thread_count) {
         struct thread *thread = &threads[started];
         *thread = (struct thread){.run = run, .number = started};
-        int failure = pthread_create(&thread->handle, NULL, run_thread, thread);
-        if (failure) {
-            ran = error_set(err, ERROR_FATAL, "no_thread", "cannot start a thread: %s",
-                            strerror(failure));
+        if (!thread_start(&thread->handle, run_thread, thread, err)) {
+            ran = false;
             run->board.ending = true;
         }
         started += ran;

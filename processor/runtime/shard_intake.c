@@ -149,7 +149,8 @@ static bool check_floor(const struct shard *shard, const struct change *change, 
         return true;
     error_set(err, ERROR_RECORD, "before_prune",
               "the change is older than the stamp before which the table was pruned");
-    return error_hint(err, "The history that it belongs in is gone.");
+    return error_hint(err, "The history that it belongs in is gone. Set the record aside with "
+                           "`tideline dead-letters skip`, or with 'on_error' = 'dead-letter'.");
 }
 
 bool shard_admit_stamp(struct shard *shard, const struct change *change, struct error *err)

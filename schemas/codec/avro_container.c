@@ -57,10 +57,10 @@ static struct slice take_header_bytes(struct cursor *cursor)
 static bool damaged(const struct avro_container *container, const char *cause, struct error *err)
 {
     if (container->schema)
-        error_set(err, ERROR_TABLE, "avro_file_damaged", "Avro block %" PRId64 " is damaged: %s",
+        error_set(err, ERROR_TABLE, "file_damaged", "Avro block %" PRId64 " is damaged: %s",
                   container->block_count + 1, cause);
     else
-        error_set(err, ERROR_TABLE, "avro_file_damaged", "its Avro header is damaged: %s", cause);
+        error_set(err, ERROR_TABLE, "file_damaged", "its Avro header is damaged: %s", cause);
     return error_hint(err, "Replace the file with a sound copy. Reading goes on where it stopped.");
 }
 

@@ -22,7 +22,7 @@ void avro_container_free(struct avro_container *container);
 /* Takes the header or one block off the front of `rest`, or nothing if that is not whole yet.
  * Appends to `out`, each as pack_bytes does, the header's schema or the block's datums.
  *
- * Fails with an ERROR_TABLE, having taken and appended nothing: avro_file_damaged,
+ * Fails with an ERROR_TABLE, having taken and appended nothing: file_damaged,
  * avro_codec_unsupported, avro_block_too_large, or the schema's own. */
 bool avro_container_read(struct avro_container *container, struct slice *rest, struct buffer *out,
                          struct error *err);

@@ -100,7 +100,7 @@ struct avro_encoder *avro_encoder_new(struct slice schema, struct error *err)
 {
     avro_schema_t parsed;
     if (avro_schema_from_json_length(schema.data, schema.size, &parsed) != 0) {
-        error_set(err, ERROR_TABLE, "feed_schema", "the columns give no Avro schema: %s",
+        error_set(err, ERROR_TABLE, "feed_schema_invalid", "the columns give no Avro schema: %s",
                   avro_strerror());
         error_hint(err, "Give the feed another encoding, and another topic.");
         return NULL;

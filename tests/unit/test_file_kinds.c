@@ -235,7 +235,7 @@ static void test_wrappings_come_off(void **state)
     buffer_append(&packed, SLICE("\0\0\0"));
     check_split("padded", buffer_slice(&packed), "1={} 2={ ");
     packed.data[packed.size - 9] ^= 1;
-    check_whole("damaged", buffer_slice(&packed), "!archive_damaged");
+    check_whole("damaged", buffer_slice(&packed), "!file_damaged");
     buffer_free(&packed);
 }
 
@@ -293,22 +293,22 @@ static void test_avro_containers_with_each_codec(void **state)
         check_split("cut short", (struct slice){file.data, file.size - 1},
                     "1=\2x 2=\4yz !file_truncated");
         file.data[file.size - 1] ^= 1;
-        check_split("sync", buffer_slice(&file), "1=\2x 2=\4yz !avro_file_damaged");
+        check_split("sync", buffer_slice(&file), "1=\2x 2=\4yz !file_damaged");
         static const int64_t wrong_counts[] = {-1, 1, 3, 1000000};
         for (size_t k = 0; k < ARRAY_COUNT(wrong_counts); k++) {
             file.size = sound_size;
             append_block(&file, wrong_counts[k], buffer_slice(&block));
-            check_split("count", buffer_slice(&file), "1=\2x 2=\4yz !avro_file_damaged");
+            check_split("count", buffer_slice(&file), "1=\2x 2=\4yz !file_damaged");
         }
         file.size = sound_size;
         append_block(&file, 2, (struct slice){block.data, block.size - 1});
-        check_split("short block", buffer_slice(&file), "1=\2x 2=\4yz !avro_file_damaged");
+        check_split("short block", buffer_slice(&file), "1=\2x 2=\4yz !file_damaged");
     }
     begin_container(&file, "snappy");
     pack_block(&block, "snappy", SLICE("\2x"));
     block.data[block.size - 5] = 'y';
     append_block(&file, 1, buffer_slice(&block));
-    check_whole("checksum", buffer_slice(&file), "!avro_file_damaged");
+    check_whole("checksum", buffer_slice(&file), "!file_damaged");
     assert_non_null(strstr(run.err.message, "checksum"));
 
     begin_container(&file, "bzip2");

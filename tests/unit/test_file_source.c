@@ -221,7 +221,7 @@ static void test_a_running_source_follows_its_folder(void **state)
     check_next("0:2=two ");
     assert_false(file_source_ended(source));
     assert_int_equal(truncate("b", 4), 0);
-    check_next("!file_cut_short");
+    check_next("!file_rewritten");
     put_file("b", O_APPEND, SLICE("two\nthree\n"));
     check_next("0:3=three ");
 }
@@ -360,7 +360,7 @@ static void test_an_archive_may_grow_and_be_mended_but_not_rewritten(void **stat
     put_gzip("f", O_TRUNC, SLICE("one\ntwo\nthree, packed anew and so of another size\n"));
     check_next("0:3=three, packed anew and so of another size ");
     put_gzip("f", O_TRUNC, SLICE("one\n"));
-    check_next("!file_cut_short");
+    check_next("!file_rewritten");
     put_gzip("f", O_TRUNC, SLICE("One\ntwo\nthree, packed anew and so of another size\nx\n"));
     check_run("f", "!file_rewritten");
     buffer_free(&packed);
@@ -394,7 +394,7 @@ static void test_a_growing_archive_is_not_unpacked_again(void **state)
     put_gzip("f", O_APPEND, SLICE("more\n"));
     check_next("0:100001=more ");
     put_gzip("f", O_APPEND, SLICE("never\n"));
-    check_run("f", "!archive_damaged");
+    check_run("f", "!file_damaged");
 }
 
 static void test_nothing_comes_from_a_damaged_archive(void **state)
@@ -406,7 +406,7 @@ static void test_nothing_comes_from_a_damaged_archive(void **state)
     append_gzip(&packed, buffer_slice(&text));
     packed.data[packed.size - 6] ^= 1;
     put_file("f", O_TRUNC, buffer_slice(&packed));
-    check_run("f", "!archive_damaged");
+    check_run("f", "!file_damaged");
     buffer_free(&text);
     buffer_free(&packed);
 }

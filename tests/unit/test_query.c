@@ -265,7 +265,7 @@ static void test_a_part_is_never_shown_as_the_whole(void **state)
     check_mentions("status", "\"partial\":true");
     check_mentions("status", "\"offset\":11,\"end\":null,\"lag\":null,\"state\":\"ok\"");
     check_mentions("status", "\"offset\":null,\"end\":null,\"lag\":null,\"state\":\"absent\"");
-    check_mentions("dead-letters list", "[brokers_needed]");
+    check_mentions("dead-letters list", "[brokers_missing]");
 }
 
 int main(void)

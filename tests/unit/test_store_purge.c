@@ -146,7 +146,7 @@ static void test_a_purge_does_not_succeed_while_a_cursor_holds_an_old_file(void 
     fill(one.cache, one.shard, 1000);
     struct store_cursor *cursor = store_cursor_new(one.store, 1, FAMILY_HEAD);
     put_small(&one, "k0007", NO_SLICE);
-    check_failed(purge(&one, "k0007", &err), &err, ERROR_RETRY, "store_busy");
+    check_failed(purge(&one, "k0007", &err), &err, ERROR_RETRY, "state_busy");
     assert_true(is_on_disk(1007));
     check_done(store_cursor_close(cursor, &err), &err);
     check_done(purge(&one, "k0007", &err), &err);
