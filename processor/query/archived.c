@@ -2,10 +2,13 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <unistd.h>
 
 #include "base/hash.h"
+#include "base/text.h"
 #include "processor/apply/fold.h"
 #include "processor/query/zones.h"
+#include "schemas/limits.h"
 #include "schemas/parquet/reader.h"
 #include "schemas/stamp_text.h"
 #include "state/notes.h"
@@ -59,6 +62,16 @@ static bool check_not_pruning(const struct view *view, const struct table_view *
     return settled;
 }
 
+static const char *locate(struct archives *archives, const struct view *view, const char *written)
+{
+    const char *name = strrchr(written, '/');
+    if (!name || access(written, F_OK) == 0)
+        return written;
+    const char *moved = arena_format(&archives->arena, "%s/archives/%s%s", view->state_folder,
+                                     archives->table->name, name);
+    return access(moved, F_OK) == 0 ? moved : written;
+}
+
 bool archives_load(struct archives *archives, const struct view *view,
                    const struct table_view *table, struct error *err)
 {
@@ -67,8 +80,11 @@ bool archives_load(struct archives *archives, const struct view *view,
         !notes_visit(view->store, table->shards[0].space, NOTE_HORIZON, horizons_load,
                      &archives->horizons, err))
         return false;
-    for (size_t i = 0; i < archives->horizons.count; i++)
-        archives->row_count += archives->horizons.items[i].archived_count;
+    for (size_t i = 0; i < archives->horizons.count; i++) {
+        struct horizon *horizon = &archives->horizons.items[i];
+        archives->row_count += horizon->archived_count;
+        horizon->archive = locate(archives, view, horizon->archive);
+    }
     struct erasure_search search = {archives, .store = view->store};
     bool loaded = true;
     for (int32_t i = 0; loaded && archives->row_count && i < table->definition->shard_count; i++)
@@ -91,8 +107,22 @@ static bool refuse(const struct horizon *horizon, const char *cause, struct erro
               horizon->archive);
     error_detail(err, "It should hold %" PRIu64 " pruned versions, but %s.",
                  horizon->archived_count, cause);
-    return error_hint(err, "Put a good copy at that path, on this machine. `tideline dump` shows "
-                           "the versions that were not pruned.");
+    return error_hint(err,
+                      "Put a good copy at that path, or if the archives have moved, link their "
+                      "folder as \"archives\" in the state folder. `tideline dump` shows "
+                      "the versions that were not pruned.");
+}
+
+static bool check_format(const struct parquet_reader *reader, const char *path, struct error *err)
+{
+    uint64_t version;
+    if (!text_to_unsigned(parquet_reader_note(reader, SLICE("tideline.format")), &version) ||
+        version <= FORMAT_VERSION)
+        return true;
+    error_set(err, ERROR_FATAL, "archive_too_new", "the archive \"%s\" has a newer format", path);
+    error_detail(err, "It has format %" PRIu64 ", and this Tideline reads up to format %d.",
+                 version, FORMAT_VERSION);
+    return error_hint(err, "Use the newer Tideline that wrote it. Nothing was changed.");
 }
 
 static struct parquet_reader *open_file(const struct horizon *horizon, struct error *err)
@@ -101,6 +131,10 @@ static struct parquet_reader *open_file(const struct horizon *horizon, struct er
     struct parquet_reader *reader = parquet_reader_open(horizon->archive, &cause);
     if (!reader) {
         refuse(horizon, cause.message, err);
+        return NULL;
+    }
+    if (!check_format(reader, horizon->archive, err)) {
+        parquet_reader_free(reader);
         return NULL;
     }
     char sum[sizeof(uint64_t) * 2 + 1];

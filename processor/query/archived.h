@@ -1,7 +1,8 @@
 /* archived.h: the versions that a table's prunes have put into archives, oldest file first.
  *
- * A file that is missing, or is not what the prune wrote, fails with "archive_damaged" and its
- * name. The versions of a key that has been erased since are left out. */
+ * A file is looked for where it was written, and then in STATE/archives/TABLE/. One that is
+ * missing, or is not what the prune wrote, fails with "archive_damaged" and its name. The versions
+ * of a key that has been erased since are left out. */
 #pragma once
 
 #include "processor/apply/horizon.h"

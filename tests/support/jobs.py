@@ -156,7 +156,7 @@ class FileJob(Job):
 
     def __init__(self, tideline: Tideline) -> None:
         super().__init__(tideline)
-        self._offsets: Counter[tuple[str, int]] = Counter()
+        self.offsets: Counter[tuple[str, int]] = Counter()
 
     def add(self, records: Iterable[Record], source: str = "src") -> None:
         self.add_text("".join(self._kcat_line(record, source) for record in records), source)
@@ -196,8 +196,8 @@ class FileJob(Job):
 
     def _kcat_line(self, record: Record, source: str) -> str:
         partition = record.partition or 0
-        line = {"topic": source, "partition": partition, "offset": self._offsets[source, partition]}
-        self._offsets[source, partition] += 1
+        line = {"topic": source, "partition": partition, "offset": self.offsets[source, partition]}
+        self.offsets[source, partition] += 1
         line |= {"tstype": "create", "ts": record.timestamp_ms, "broker": 1}
         if record.headers:
             line["headers"] = [part for name, value in record.headers.items() for part in (name, _raw(value))]
@@ -209,10 +209,10 @@ class FileJob(Job):
 class KafkaJob(Job):
     """Every topic of the job, its sources too, starts with its unique name."""
 
-    def __init__(self, tideline: Tideline, kafka: Kafka) -> None:
+    def __init__(self, tideline: Tideline, kafka: Kafka, name: str | None = None) -> None:
         super().__init__(tideline)
         self.kafka = kafka
-        self.name = f"job{uuid.uuid4().hex[:10]}"
+        self.name = name or f"job{uuid.uuid4().hex[:10]}"
         self.connect(kafka.brokers)
 
     def connect(self, brokers: str, settings: dict[str, object] | None = None) -> None:
