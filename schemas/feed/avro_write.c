@@ -2,9 +2,9 @@
  */
 #include <assert.h>
 #include <avro.h>
-#include <stdio.h>
 #include <stdlib.h>
 
+#include "base/log.h"
 #include "schemas/feed/outline.h"
 
 struct schema_writer {
@@ -92,7 +92,7 @@ static void must(int status)
 {
     if (status == 0)
         return;
-    fprintf(stderr, "tideline: cannot encode an Avro record: %s\n", avro_strerror());
+    log_line(LOG_LEVEL_ERROR, "cannot encode an Avro record: %s", avro_strerror());
     abort();
 }
 
