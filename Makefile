@@ -6,6 +6,8 @@
 # make fuzz     every parser under libFuzzer (FUZZ_SECONDS=300 each); make fuzz-sql runs one
 # make bench    cost beside Kafka Streams; BENCH_FLAGS=--help lists the other performance targets
 # make chaos    a group under faults on a real broker (CHAOS_FLAGS=--help)
+# make soak     20 minutes of steady input, with flat memory and file handles (SOAK_FLAGS=--help)
+# make tsan     the tests that start threads, under ThreadSanitizer
 
 BUILD ?= build
 CACHE := $(or $(TIDELINE_CACHE),$(or $(XDG_CACHE_HOME),$(HOME)/.cache)/tideline)
@@ -22,6 +24,7 @@ SANITIZE := -O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-san
 FUZZ_CC ?= clang
 FUZZ_SECONDS ?= 300
 FUZZ_LIMITS := -rss_limit_mb=1024 -malloc_limit_mb=256 -timeout=10
+THREADED := thread or test_group_members or test_group_files or test_group_snapshots or test_http or test_chaos
 # At its default depth the analyzer takes five times as long, which CI cannot spare.
 ANALYZER := -Xclang -analyzer-config -Xclang max-nodes=20000
 
@@ -42,8 +45,8 @@ FUZZERS := $(patsubst tests/fuzz/fuzz_%.c,%,$(wildcard tests/fuzz/fuzz_*.c))
 FUZZED := $(filter base/% schemas/% connectors/delta/% connectors/files/% connectors/registry/% processor/flow/%,$(SOURCES))
 ALL_C := $(sort $(shell find $(LAYERS) tests -name '*.[ch]'))
 
-.PHONY: all demo test test-unit test-integration simulate lint format bench chaos clean
-.PHONY: fuzz $(FUZZERS:%=fuzz-%) deps-build deps-test deps-lint deps-fuzz
+.PHONY: all demo test test-unit test-integration simulate lint format bench chaos soak tsan clean
+.PHONY: $(TESTS:%=%.run) fuzz $(FUZZERS:%=fuzz-%) deps-build deps-test deps-lint deps-fuzz
 .SECONDARY:
 .DELETE_ON_ERROR:
 
@@ -95,8 +98,11 @@ test: $(TESTS) $(BUILD)/san/tideline $(BUILD)/san/parquet_tool
 	@$(MAKE) --no-print-directory test-unit
 	@$(MAKE) --no-print-directory test-integration
 
-test-unit: $(TESTS)
-	@set -e; for test in $^; do $$test; done
+test-unit: $(TESTS:%=%.run)
+
+# They run side by side, so each one's output is printed whole.
+$(TESTS:%=%.run): %.run: %
+	@$< >$<.log 2>&1; status=$$?; cat $<.log; exit $$status
 
 test-integration: $(BUILD)/san/tideline $(BUILD)/san/parquet_tool | deps-test
 	TIDELINE_BINARY=$(abspath $<) $(PYTHON) -m pytest -c tests/pytest.ini tests/integration -n 3 $(PYTEST_FLAGS)
@@ -152,6 +158,19 @@ bench: $(BUILD)/tideline | deps-test
 
 chaos: $(BUILD)/tideline | deps-test
 	TIDELINE_BINARY=$(abspath $<) $(PYTHON) tests/chaos/run.py $(CHAOS_FLAGS)
+
+soak: $(BUILD)/tideline | deps-test
+	TIDELINE_BINARY=$(abspath $<) $(PYTHON) tests/chaos/soak.py $(SOAK_FLAGS)
+
+# ThreadSanitizer does not follow C11 threads, which librdkafka would use.
+TSAN_RDKAFKA := $(CACHE)/librdkafka-tsan
+$(TSAN_RDKAFKA)/lib/librdkafka.a: | deps-test
+	@deploy/build-librdkafka $(TSAN_RDKAFKA) --disable-c11threads --CFLAGS=-fsanitize=thread --LDFLAGS=-fsanitize=thread
+
+tsan: $(TSAN_RDKAFKA)/lib/librdkafka.a
+	@TSAN_OPTIONS=suppressions=$(abspath tests/tsan.supp) $(MAKE) --no-print-directory test-integration \
+		BUILD=$(BUILD)/tsan SANITIZE='-O1 -g -fsanitize=thread' PYTEST_FLAGS="-k '$(THREADED)' $(PYTEST_FLAGS)" \
+		RDKAFKA_CFLAGS='-isystem $(TSAN_RDKAFKA)/include' RDKAFKA_LIBS=$<
 
 clean:
 	rm -rf $(BUILD)
