@@ -59,6 +59,7 @@ enum key_coding {
     KEY_AVRO_STRING,
     KEY_AVRO_BYTES,    /* They may be a decimal. */
     KEY_AVRO_VARIABLE, /* A record of a scale and bytes. */
+    KEY_AVRO_RAW,      /* Bytes that are the whole key, and so have no length before them. */
     KEY_CODING_COUNT,
 };
 

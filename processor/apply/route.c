@@ -51,12 +51,14 @@ static void write_avro_bytes(struct buffer *out, struct slice bytes)
     buffer_append(out, bytes);
 }
 
-static bool write_bytes(struct buffer *out, struct slice text, int scale, bool avro,
+static bool write_bytes(struct buffer *out, struct slice text, int scale, enum key_coding coding,
                         struct buffer *bytes)
 {
     if (!logical_read_decimal(bytes, text, scale) && !logical_read_bytes(bytes, text))
         return false;
-    if (avro)
+    if (coding == KEY_AVRO_RAW)
+        buffer_append(out, buffer_slice(bytes));
+    else if (coding == KEY_AVRO_BYTES)
         write_avro_bytes(out, buffer_slice(bytes));
     else
         json_write_base64(out, buffer_slice(bytes));
@@ -73,7 +75,7 @@ static bool write_variable(struct buffer *out, struct slice text, bool avro, str
         pack_signed(out, scale);
     else
         buffer_format(out, "{\"scale\":%d,\"value\":", scale);
-    bool written = write_bytes(out, text, scale, avro, bytes);
+    bool written = write_bytes(out, text, scale, avro ? KEY_AVRO_BYTES : KEY_JSON_UNSCALED, bytes);
     buffer_append(out, avro ? NO_SLICE : SLICE("}"));
     return written;
 }
@@ -94,7 +96,8 @@ static bool write_coded(struct buffer *out, struct slice text, enum key_coding c
         return true;
     case KEY_JSON_UNSCALED:
     case KEY_AVRO_BYTES:
-        return write_bytes(out, text, type.scale, coding == KEY_AVRO_BYTES, scratch);
+    case KEY_AVRO_RAW:
+        return write_bytes(out, text, type.scale, coding, scratch);
     case KEY_JSON_VARIABLE:
     case KEY_AVRO_VARIABLE:
         return write_variable(out, text, coding == KEY_AVRO_VARIABLE, scratch);

@@ -115,6 +115,7 @@ static size_t cut_avro(struct learner *learner, struct slice prefix, const struc
     struct route *route = learner->route;
     struct buffer *before = &learner->text;
     buffer_set(before, prefix);
+    bool raw = root->kind == AVRO_KIND_BYTES;
     root = enter_union(root, before);
     bool record = learner->key.object;
     if (record && (root->kind != AVRO_KIND_RECORD || root->member_count != route->key_count))
@@ -122,7 +123,8 @@ static size_t cut_avro(struct learner *learner, struct slice prefix, const struc
     for (size_t i = 0; i < route->key_count; i++) {
         size_t column = record ? kafka_key_column(learner->rules, root->members[i].name) : 0;
         enum key_coding coding =
-            avro_coding(record ? enter_union(root->members[i].node, before) : root);
+            raw ? KEY_AVRO_RAW
+                : avro_coding(record ? enter_union(root->members[i].node, before) : root);
         if (column == route->key_count || coding == KEY_JSON_VALUE)
             return 0;
         route->pieces[i] =

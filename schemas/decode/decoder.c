@@ -4,6 +4,7 @@
 
 #include <stdlib.h>
 
+#include "base/pack.h"
 #include "schemas/codec/avro_read.h"
 #include "schemas/codec/json_scan.h"
 #include "schemas/decode/frame.h"
@@ -19,6 +20,7 @@ struct decoder {
     struct json_document document;
     struct connect_values values;
     struct avro_reader avro;
+    struct buffer datum;
 };
 
 /* What one call asks, and where its answer goes. */
@@ -48,6 +50,7 @@ void decoder_free(struct decoder *decoder)
     json_document_free(&decoder->document);
     connect_values_free(&decoder->values);
     avro_reader_clear(&decoder->avro);
+    buffer_free(&decoder->datum);
     free(decoder);
 }
 
@@ -120,6 +123,18 @@ static bool read_unregistered(struct decoder *decoder, const struct request *req
     return error_hint(request->err, "Run with -X schema.registry.url=URL.");
 }
 
+/* Where the whole schema is `bytes`, Confluent's format has them without their length. */
+static struct slice datum_of(struct decoder *decoder, const struct known_schema *schema,
+                             struct slice body)
+{
+    if (avro_schema_root(schema->avro)->kind != AVRO_KIND_BYTES)
+        return body;
+    decoder->datum.size = 0;
+    pack_signed(&decoder->datum, (int64_t)body.size);
+    buffer_append(&decoder->datum, body);
+    return buffer_slice(&decoder->datum);
+}
+
 static bool read_framed(struct decoder *decoder, const struct request *request,
                         const struct frame *frame)
 {
@@ -136,7 +151,7 @@ static bool read_framed(struct decoder *decoder, const struct request *request,
     if (!is_usable(schema, request->err))
         return false;
     if (schema->avro)
-        return read_avro(decoder, request, schema, frame->body);
+        return read_avro(decoder, request, schema, datum_of(decoder, schema, frame->body));
     if (decoder->encoding == ENCODING_AVRO) {
         error_set(request->err, ERROR_RECORD, "encoding_mismatch",
                   "the record has a JSON Schema, but its source has encoding = 'avro'");

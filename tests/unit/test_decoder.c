@@ -22,7 +22,8 @@ enum {
     NULLABLE,
     EMPTY,
     UNKNOWN,
-    SAMPLE
+    SAMPLE,
+    RAW
 };
 
 struct bench {
@@ -51,6 +52,7 @@ static bool find(void *context, struct slice id, struct registered_schema *schem
         [BROKEN] = "\"Nowhere\"",
         [NULLABLE] = "[\"null\"," ROW_SCHEMA "]",
         [EMPTY] = "{\"type\":\"record\",\"name\":\"Nothing\",\"fields\":[]}",
+        [RAW] = "\"bytes\"",
     };
     static const struct slice row = {ROW_SCHEMA, sizeof ROW_SCHEMA - 1};
     struct bench *bench = context;
@@ -168,6 +170,8 @@ static void test_frames_and_encodings(void **state)
         {ENCODING_AUTO, true, "01" GUID, "00 00000001 0e", "avro_malformed"},
         {ENCODING_AUTO, true, NULL, "00 00000002 02 0e", "{after:{id:7}}"},
         {ENCODING_AUTO, true, NULL, "00 00000006 00", "tombstone"},
+        {ENCODING_AUTO, true, NULL, "00 0000000a 0216", "\"AhY=\""},
+        {ENCODING_AUTO, true, NULL, "00 0000000a", "\"\""},
         {ENCODING_AUTO, true, NULL, "", "tombstone"},
         {ENCODING_AUTO, true, NULL, "'{\"id\":7}'", "{id:7}"},
         {ENCODING_AUTO, true, NULL, "00 00000003 '{\"id\":7}'", "{id:7}"},
