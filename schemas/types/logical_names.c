@@ -132,12 +132,21 @@ bool logical_of_connect(const struct document *node, enum carrier carrier, struc
                         logical, err);
 }
 
+/* These two belong on a `fixed` of their size. Anywhere else Avro has them ignored. */
+static bool is_misplaced(const struct document *node, enum logical_kind kind)
+{
+    int64_t size, needed = kind == LOGICAL_UUID ? 16 : kind == LOGICAL_DURATION ? 12 : 0;
+    return needed && (!document_integer(document_member(node, "size"), &size) || size != needed);
+}
+
 bool logical_of_avro(const struct document *node, enum carrier carrier, struct logical *logical,
                      struct error *err)
 {
     const struct document *scale = document_member(node, "scale");
     *logical =
         look_up(avro_names, ARRAY_COUNT(avro_names), document_member(node, "logicalType"), carrier);
+    if (is_misplaced(node, logical->kind))
+        *logical = logical_of_carrier(carrier);
     if (logical->kind == LOGICAL_DECIMAL && scale)
         return set_decimal(&logical->type, document_member(node, "precision"), scale, err);
 

@@ -12,6 +12,7 @@
     "{`name`:`org.apache.kafka.connect.data.Decimal`,`parameters`:{`scale`:`" scale "`}}"
 #define BITS(length) "{`name`:`io.debezium.data.Bits`,`parameters`:{`length`:`" length "`}}"
 #define AVRO(name) "{`logicalType`:`" name "`}"
+#define FIXED(name, size) "{`logicalType`:`" name "`,`size`:" #size "}"
 #define PLACEHOLDER "`__debezium_unavailable_value`"
 #define PLACEHOLDER_BYTES "`X19kZWJleml1bV91bmF2YWlsYWJsZV92YWx1ZQ==`"
 
@@ -128,9 +129,11 @@ static void test_avros_logical_types(void **state)
         {"{`logicalType`:`decimal`,`scale`:1e9}", CARRIER_BYTES, "`AxY=`", NULL},
         {AVRO("big-decimal"), CARRIER_BYTES, "`BAMWBA==`", "7.90"},
         {AVRO("big-decimal"), CARRIER_BYTES, "`BwMWBA==`", NULL},
-        {AVRO("uuid"), CARRIER_BYTES, "`too1pxetNbOvKq5G7bRUWg==`", "`b68a35a7-17ad-35b3-af2a-ae46edb4545a`"},
-        {AVRO("duration"), CARRIER_BYTES, "`AQAAAAIAAAC8CwAA`", "`P1M2DT3.004S`"},
-        {AVRO("duration"), CARRIER_BYTES, "`AQ==`", NULL},
+        {FIXED("uuid", 16), CARRIER_BYTES, "`too1pxetNbOvKq5G7bRUWg==`", "`b68a35a7-17ad-35b3-af2a-ae46edb4545a`"},
+        {FIXED("duration", 12), CARRIER_BYTES, "`AQAAAAIAAAC8CwAA`", "`P1M2DT3.004S`"},
+        {FIXED("duration", 1), CARRIER_BYTES, "`AQ==`", "`AQ==`"},
+        {FIXED("uuid", 1), CARRIER_BYTES, "`AQ==`", "`AQ==`"},
+        {AVRO("uuid"), CARRIER_BYTES, "`AQ==`", "`AQ==`"},
         {AVRO("date"), CARRIER_INT32, "20513", "`2026-03-01`"},
         {AVRO("time-millis"), CARRIER_INT32, "1", "`00:00:00.001000`"},
         {AVRO("timestamp-micros"), CARRIER_INT64, "1", "`1970-01-01T00:00:00.000001Z`"},
