@@ -97,6 +97,8 @@ static const struct {
 } scopes[] = {
     {"group.instance.id", 0},
     {"transactional.id", 0},
+    /* Nothing reads the reports, and they would pile up in a client that is never polled. */
+    {"statistics.", 0},
     {"group.", CONSUMERS},
     {"coordinator.", CONSUMERS},
     {"session.", FOR(CLIENT_MEMBER)},

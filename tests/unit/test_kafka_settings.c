@@ -169,11 +169,13 @@ static void test_each_client_gets_only_what_applies_to_it(void **state)
                                               "retries=5",
                                               "request.timeout.ms=5000",
                                               "partitioner=murmur2",
+                                              "statistics.interval.ms=100",
                                               "sasl.password=secret"};
     for (size_t i = 0; i < ARRAY_COUNT(assignments); i++)
         add(*state, assignments[i]);
     for (enum client_kind kind = CLIENT_ADMIN; kind <= CLIENT_APPENDER; kind++) {
         assert_string_equal(value_for(*state, kind, "sasl.password"), "secret");
+        assert_string_equal(value_for(*state, kind, "statistics.interval.ms"), "0");
         char reason[256];
         rd_kafka_conf_t *conf = settings_configure(*state, kind, &member);
         rd_kafka_conf_set_log_cb(conf, count_complaint);
