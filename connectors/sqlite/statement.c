@@ -96,7 +96,8 @@ static bool fail(const struct sql_statement *statement, struct error *err)
     }
     if (statement->denied || strstr(message, "may not be modified"))
         return refuse_action(err);
-    if (sqlite3_errcode(statement->database) != SQLITE_ERROR) {
+    int code = sqlite3_errcode(statement->database);
+    if (code != SQLITE_ERROR && code != SQLITE_MISMATCH && code != SQLITE_TOOBIG) {
         error_set(err, ERROR_FATAL, "sql_failed", "the query failed: %s", message);
         return error_hint(err, "A large sort needs room in $TMPDIR.");
     }

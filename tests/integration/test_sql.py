@@ -192,6 +192,8 @@ def test_it_only_reads_and_says_what_is_wrong(files):
         ('select "nothing" from t', "no such column.*sql_invalid"),
         ("selec 1", "sql_invalid"),
         (" ", "sql_invalid"),
+        ("select * from t limit 'ten'", "sql_invalid"),
+        ("select zeroblob(2000000000)", "sql_invalid"),
         ("select * from lake.tt", "The tables are: t"),
         ("select * from lake_meta.t", "table_unknown"),
         ("select * from lake_history.t", "no_history"),
