@@ -204,7 +204,8 @@ bool store_folder_inspect(struct store_folder *folder, const char *path, struct 
     if (folder->owner && database_has(folder, "CURRENT"))
         return true;
     error_set(err, ERROR_FATAL, "state_missing", "there is no state in \"%s\"", path);
-    return error_hint(err, "Run the pipeline first, or name its folder with --state.");
+    return error_hint(err, "Run the pipeline first, or name its folder with --state. To read a "
+                           "group from Kafka, give -b and --name.");
 }
 
 void store_folder_close(struct store_folder *folder)

@@ -203,7 +203,9 @@ static bool check_operands(const struct call *call, struct error *err)
                   command->operands_max ? "only " : "no argument", command->operands);
     else
         return true;
-    return error_hint(err, "See `tideline %s --help`.", command->name);
+    bool split = command->operands_max && call->operand_count > command->operands_max;
+    return error_hint(err, "%sSee `tideline %s --help`.",
+                      split ? "Quote an argument that has spaces. " : "", command->name);
 }
 
 static void drop_operands(struct call *call, size_t count)

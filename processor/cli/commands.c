@@ -304,7 +304,9 @@ static void refuse(const char *word, struct error *err)
 {
     const char *nearest = nearest_command(word);
     error_set(err, ERROR_USAGE, "command_unknown", "unknown command \"%s\"", word);
-    if (nearest)
+    if (strcmp(word, "version") == 0)
+        error_hint(err, "Did you mean --version?");
+    else if (nearest)
         error_hint(err, "Did you mean \"%s\"?", nearest);
     else
         error_hint(err, "`tideline --help` lists the commands.");

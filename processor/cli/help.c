@@ -39,11 +39,12 @@ static void print_shared_flags(FILE *out)
     fputs("\nFlags of every command:\n", out);
     for (enum flag_id id = FLAG_FIRST_SHARED; id < FLAG_COUNT; id++)
         print_flag(out, &flag_table[id]);
-    fprintf(out,
-            "\nA flag can also be set by its variable: %s, %s, %s and so on.\n"
-            "Exit status: 0 done, 1 failed, 2 a wrong call or pipeline.\n",
-            flag_table[FLAG_STATE].variable, flag_table[FLAG_DRY_RUN].variable,
-            flag_table[FLAG_SETTING].variable);
+    fprintf(
+        out,
+        "\nA flag can also be set by its variable: %s, %s, %s and so on.\n"
+        "Exit status: 0 done, 1 failed, 2 a wrong call or pipeline, 3 verify found a difference.\n",
+        flag_table[FLAG_STATE].variable, flag_table[FLAG_DRY_RUN].variable,
+        flag_table[FLAG_SETTING].variable);
 }
 
 static void print_commands(FILE *out, const char *group)

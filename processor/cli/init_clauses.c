@@ -13,12 +13,11 @@
 
 /* The likeliest come first. */
 static const char *const sequence_words[] = {
-    "seq",         "sequence",   "sequencenum", "sequencenumber",
-    "seqno",       "lsn",        "scn",         "rowversion",
-    "changedat",   "updatedat",  "modifiedat",  "lastmodified",
-    "lastupdated", "lastupdate", "updatetime",  "modifieddate",
-    "updated",     "modified",   "eventtime",   "eventts",
-    "version",     "ts",         "timestamp",   NULL};
+    "seq",         "sequence",   "sequencenum", "sequencenumber", "seqno",      "lsn",
+    "scn",         "rowversion", "changedat",   "updatedat",      "modifiedat", "lastmodified",
+    "lastupdated", "lastupdate", "updatetime",  "modifieddate",   "updated",    "modified",
+    "eventtime",   "eventts",    "changedon",   "updatedon",      "modifiedon", "version",
+    "ts",          "timestamp",  NULL};
 
 static bool is_listed(const char *word, const char *const *words)
 {

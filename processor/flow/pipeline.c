@@ -73,6 +73,18 @@ struct pipeline *pipeline_parse(struct slice text, const char *path, struct erro
     return NULL;
 }
 
+/* Whether a source seems to have been given in a pipeline's place. */
+static bool names_data(const char *path)
+{
+    static const char *const endings[] = {".csv",  ".tsv",     ".json", ".jsonl",
+                                          ".avro", ".parquet", ".gz",   "/"};
+    size_t size = strlen(path);
+    for (size_t i = 0; i < ARRAY_COUNT(endings); i++)
+        if (size >= strlen(endings[i]) && strcmp(path + size - strlen(endings[i]), endings[i]) == 0)
+            return true;
+    return false;
+}
+
 struct pipeline *pipeline_load(const char *path, struct error *err)
 {
     struct buffer text = {0};
@@ -81,6 +93,9 @@ struct pipeline *pipeline_load(const char *path, struct error *err)
         pipeline = pipeline_parse(buffer_slice(&text), path, err);
     else
         err->class = ERROR_USAGE;
+    if (!pipeline && names_data(path))
+        error_hint(err, "A pipeline is a file of SQL. For data, `tideline init %s` writes one.",
+                   path);
     buffer_free(&text);
     return pipeline;
 }

@@ -157,7 +157,10 @@ def test_version_and_help(tideline):
     ("arguments", "word"),
     [
         (["dumb"], "dump"),
+        (["version"], "--version"),
         (["run"], "PIPELINE"),
+        (["run", "in/src/"], "tideline init in/src/"),
+        (["sql", "select", "1"], "Quote"),
         (["run", "absent.sql"], "absent.sql"),
         (["run", "pipeline.sql", "--onse"], "--once"),
         (["run", "pipeline.sql", "--threads", "many"], "--threads"),
