@@ -39,11 +39,16 @@ static void take_action(void *context, struct slice action)
     }
 }
 
-static void keep_files(const struct gathering *gathering, enum delta_file_kind kind)
+static void keep_files(const struct gathering *gathering, enum delta_file_kind kind,
+                       enum delta_file_kind read_as)
 {
-    for (size_t i = 0; i < gathering->files.count; i++)
-        if (gathering->files.items[i].kind == kind)
-            LIST_PUSH(gathering->commit->files, gathering->files.items[i]);
+    for (size_t i = 0; i < gathering->files.count; i++) {
+        struct delta_file file = gathering->files.items[i];
+        if (file.kind != kind)
+            continue;
+        file.kind = read_as;
+        LIST_PUSH(gathering->commit->files, file);
+    }
 }
 
 static bool find_modified(struct delta_commit *commit, const struct delta_log *log,
@@ -71,10 +76,11 @@ bool delta_commit_read(struct delta_commit *commit, const struct delta_log *log,
     bool read = delta_log_read(log, version, take_action, &gathering, err) &&
                 find_modified(commit, log, err);
     commit->hash = hash_stream_value(gathering.hash);
-    keep_files(&gathering, FILE_OF_CHANGES);
+    keep_files(&gathering, FILE_OF_CHANGES, FILE_OF_CHANGES);
+    keep_files(&gathering, FILE_OF_CHANGES, FILE_OF_REMOVALS);
     if (commit->files.count == 0) {
-        keep_files(&gathering, FILE_REMOVED);
-        keep_files(&gathering, FILE_ADDED);
+        keep_files(&gathering, FILE_ADDED, FILE_ADDED);
+        keep_files(&gathering, FILE_REMOVED, FILE_REMOVED);
     }
     hash_stream_free(gathering.hash);
     free(gathering.files.items);

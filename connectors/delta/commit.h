@@ -1,15 +1,18 @@
 /* commit.h: the files that hold one version's changes. If it has cdc actions, those alone count.
  * Otherwise the rows of the files that it removes are deletes, and those that it adds inserts,
- * unless they only move rows about. Failures are ERROR_TABLE. */
+ * unless they only move rows about. Failures are ERROR_TABLE.
+ *
+ * A version's removals precede its new rows in a key's order, but are read after them. So a key
+ * that is updated is never without a row, and its feed has a U and not a D and an I. */
 #pragma once
 
 #include "connectors/delta/schema.h"
 
-/* In the order of reading. */
 enum delta_file_kind {
-    FILE_OF_CHANGES,
+    FILE_OF_CHANGES, /* A cdc file, for its inserts and postimages. */
     FILE_REMOVED,
     FILE_ADDED,
+    FILE_OF_REMOVALS, /* The same file again, for its deletes and preimages. */
 };
 
 struct delta_file {
@@ -33,10 +36,12 @@ bool delta_commit_read(struct delta_commit *commit, const struct delta_log *log,
                        struct delta_head *head, struct error *err);
 void delta_commit_free(struct delta_commit *commit);
 
-/* `schema` is that of the commit's version. */
+/* `schema` is that of the commit's version. Files' times tie and step back, as in a copy, and two
+ * versions with one time would be one step of a key's history. */
 static inline int64_t delta_commit_time_ms(const struct delta_commit *commit,
-                                           const struct delta_schema *schema)
+                                           const struct delta_schema *schema, int64_t previous_ms)
 {
-    return schema->has_commit_times && commit->stated_ms >= 0 ? commit->stated_ms
-                                                              : commit->modified_ms;
+    return schema->has_commit_times && commit->stated_ms >= 0
+               ? commit->stated_ms
+               : MAX(commit->modified_ms, MIN(previous_ms, INT64_MAX - 1) + 1);
 }

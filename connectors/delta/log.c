@@ -202,7 +202,8 @@ static bool read_parquet(const char *path, delta_visit *visit, void *context, st
     parquet_reader_pick(reader, names, ARRAY_COUNT(names));
     struct parquet_row row;
     enum parquet_step step;
-    while ((step = parquet_reader_next(reader, &row, err)) == PARQUET_ROW)
+    bool has_any = parquet_reader_types(reader)->count;
+    while ((step = has_any ? parquet_reader_next(reader, &row, err) : PARQUET_END) == PARQUET_ROW)
         visit(context, row.text);
     parquet_reader_free(reader);
     return step == PARQUET_BAD_ROW ? delta_damaged(err, path, "an action does not decode")
@@ -213,7 +214,7 @@ bool delta_log_read(const struct delta_log *log, int64_t version, delta_visit *v
                     struct error *err)
 {
     if (version < log->oldest && !has_commit(log, version))
-        return delta_log_lost(log, version, err);
+        return delta_log_lost(log, version, log->oldest, err);
     char *path = delta_log_commit_path(log, version);
     bool read = read_json(path, visit, context, err);
     free(path);
@@ -255,16 +256,17 @@ bool delta_log_replay(const struct delta_log *log, int64_t version, delta_visit 
     return read;
 }
 
-bool delta_log_lost(const struct delta_log *log, int64_t version, struct error *err)
+bool delta_log_lost(const struct delta_log *log, int64_t version, int64_t first_whole,
+                    struct error *err)
 {
     error_set(err, ERROR_TABLE, "delta_log_lost",
               "the Delta table \"%s\" has lost its log of version %" PRId64, log->path, version);
-    error_detail(err, "Its log is whole only from version %" PRId64 " on.", log->oldest);
+    error_detail(err, "Its log is whole only from version %" PRId64 " on.", first_whole);
     return error_hint(err,
                       "Restore the log. Or give a table that has read nothing start = %" PRId64
                       ", which leaves out the earlier changes. delta.logRetentionDuration must be "
                       "above the time between runs.",
-                      log->oldest);
+                      first_whole);
 }
 
 bool delta_damaged(struct error *err, const char *path, const char *cause, ...)

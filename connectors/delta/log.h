@@ -46,7 +46,8 @@ bool delta_log_replay(const struct delta_log *log, int64_t version, delta_visit 
                       void *context, struct error *err);
 
 /* The errors that this folder's files share. Each returns false. */
-bool delta_log_lost(const struct delta_log *log, int64_t version, struct error *err);
+bool delta_log_lost(const struct delta_log *log, int64_t version, int64_t first_whole,
+                    struct error *err);
 bool delta_damaged(struct error *err, const char *path, const char *cause, ...) PRINTF_LIKE(3, 4);
 bool delta_unsupported(struct error *err, const char *path, const char *feature, ...)
     PRINTF_LIKE(3, 4);

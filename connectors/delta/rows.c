@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/map.h"
+#include "base/text.h"
 #include "schemas/codec/json_write.h"
 #include "schemas/decode/type_list.h"
 #include "schemas/instant.h"
@@ -22,6 +23,8 @@ struct piece {
 
 struct delta_rows {
     struct parquet_reader *reader;
+    enum delta_file_kind kind;
+    const struct typed_column *change_type; /* Of a cdc file, if it has that column. */
     LIST(struct piece) pieces;
     struct buffer text; /* What follows the last piece. */
     LIST(struct typed_column) columns;
@@ -76,16 +79,38 @@ static bool open_file(struct delta_rows *rows, const char *table_path,
     return rows->reader;
 }
 
+/* Delta's names ignore case, and the files of a converted table may spell them otherwise. */
+static struct slice name_in_file(const struct row_types *types, struct slice name)
+{
+    struct slice found = name;
+    for (size_t i = 0; i < types->count; i++) {
+        if (slice_equal(types->columns[i].name, name))
+            return name;
+        if (text_equal_folded(types->columns[i].name, name))
+            found = types->columns[i].name;
+    }
+    return found;
+}
+
 static void pick_cells(struct delta_rows *rows, const struct delta_schema *schema)
 {
+    const struct row_types *types = parquet_reader_types(rows->reader);
     struct slice *names = arena_zeroed(&rows->arena, schema->count + 1, sizeof *names);
     for (size_t i = 0; i < schema->count; i++)
-        names[i] = slice_of(schema->columns[i].physical);
+        names[i] = name_in_file(types, slice_of(schema->columns[i].physical));
     names[schema->count] = CHANGE_TYPE;
     parquet_reader_pick(rows->reader, names, schema->count + 1);
-    const struct row_types *types = parquet_reader_types(rows->reader);
+    types = parquet_reader_types(rows->reader);
     for (size_t i = 0; i < types->count; i++)
         map_place(&rows->cells, types->columns[i].name)->value = (void *)&types->columns[i];
+    for (size_t i = 0; i < schema->count; i++) {
+        const struct typed_column *stored = map_get(&rows->cells, names[i]);
+        if (!stored)
+            continue;
+        map_place(&rows->cells, slice_of(schema->columns[i].physical))->value = (void *)stored;
+        parquet_reader_take_as(rows->reader, (size_t)(stored - types->columns),
+                               schema->columns[i].type.kind);
+    }
 }
 
 static void add_column(struct delta_rows *rows, struct slice name, struct type type)
@@ -141,7 +166,9 @@ static void add_marks(struct delta_rows *rows, enum delta_file_kind kind, int64_
                       int64_t time_ms)
 {
     struct type string = {TYPE_STRING, 0, 0};
-    if (kind == FILE_OF_CHANGES) {
+    rows->kind = kind;
+    if (kind == FILE_OF_CHANGES || kind == FILE_OF_REMOVALS) {
+        rows->change_type = map_get(&rows->cells, CHANGE_TYPE);
         add_stored(rows, CHANGE_TYPE, CHANGE_TYPE, string);
     } else {
         add_column(rows, CHANGE_TYPE, string);
@@ -205,11 +232,21 @@ struct slice delta_rows_types(const struct delta_rows *rows)
     return buffer_slice(&rows->types);
 }
 
+static bool is_removal(const struct delta_rows *rows, const struct parquet_row *row)
+{
+    if (!rows->change_type)
+        return false;
+    struct slice type = row->cells[rows->change_type - parquet_reader_types(rows->reader)->columns];
+    return slice_equal(type, SLICE("\"delete\"")) ||
+           slice_equal(type, SLICE("\"update_preimage\""));
+}
+
 enum parquet_step delta_rows_next(struct delta_rows *rows, struct buffer *out, struct error *err)
 {
     struct parquet_row row;
     enum parquet_step step = parquet_reader_next(rows->reader, &row, err);
-    if (step != PARQUET_ROW && step != PARQUET_BAD_ROW)
+    if ((step != PARQUET_ROW && step != PARQUET_BAD_ROW) ||
+        is_removal(rows, &row) != (rows->kind == FILE_OF_REMOVALS))
         return step;
     for (size_t i = 0; i < rows->pieces.count; i++) {
         struct slice cell = row.cells[rows->pieces.items[i].cell];

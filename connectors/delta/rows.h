@@ -18,5 +18,6 @@ int64_t delta_rows_count(const struct delta_rows *rows);
 /* As type_list.h writes them. */
 struct slice delta_rows_types(const struct delta_rows *rows);
 
-/* As parquet_reader_next. It appends the row to `out`, as a JSON object. */
+/* As parquet_reader_next. It appends the row to `out`, as a JSON object, or nothing if the row
+ * belongs to the other reading of a cdc file. */
 enum parquet_step delta_rows_next(struct delta_rows *rows, struct buffer *out, struct error *err);

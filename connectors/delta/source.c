@@ -23,7 +23,7 @@
 struct cursor {
     bool found;
     bool in_commit;
-    int64_t offset; /* As the mark's. */
+    int64_t offset, time_ms; /* As the mark's. */
     struct delta_head head;
     struct delta_schema *schema;
     struct delta_schema *earlier; /* That of the files which the commit removes, if it differs. */
@@ -69,6 +69,7 @@ static void move_mark(struct delta_source *source, int64_t offset)
     mark->file_bytes = mark->stamp.size = version_of(offset) + (offset % DELTA_VERSION_STRIDE > 0);
     mark->head = cursor->schema ? hash_bytes(slice_of(cursor->schema->id)) : 0;
     mark->tail = cursor->commit.hash;
+    mark->stamp.modified_ns = (uint64_t)cursor->time_ms;
     source->unsaved = true;
 }
 
@@ -205,6 +206,24 @@ static bool check_history(struct delta_source *source, struct error *err)
             delta_replaced(log->path, "The last commit that was read is now another.", err));
 }
 
+/* Log cleanup keeps a checkpoint of the oldest version, and none of the one before. Some writers
+ * keep only a later one, which serves if the schema has stayed the same until then. */
+static bool find_head(struct delta_source *source, int64_t version, struct error *err)
+{
+    const struct delta_log *log = &source->log;
+    struct delta_head *head = &source->cursor.head;
+    int64_t known = version - 1;
+    while (known < log->latest && !delta_log_reaches(log, known))
+        known++;
+    for (int64_t later = known; later > version; later--) {
+        if (!delta_log_read(log, later, delta_head_take, head, err))
+            return false;
+        if (head->changed)
+            return delta_log_lost(log, version, later, err);
+    }
+    return delta_log_replay(log, known, delta_head_take, head, err);
+}
+
 /* Puts the cursor at the start of the mark's version. */
 static bool find_cursor(struct delta_source *source, struct error *err)
 {
@@ -214,15 +233,11 @@ static bool find_cursor(struct delta_source *source, struct error *err)
     if (!check_history(source, err))
         return false;
     if (version < log->oldest)
-        return delta_log_lost(log, version, err);
+        return delta_log_lost(log, version, log->oldest, err);
+    cursor->time_ms = (int64_t)source->mark.stamp.modified_ns;
     cursor->offset = version * DELTA_VERSION_STRIDE;
     cursor->found = true;
-    if (version == 0)
-        return true;
-    /* Log cleanup keeps a checkpoint of the oldest version, and none of the one before. */
-    int64_t known = version - (version > log->latest || delta_log_reaches(log, version - 1));
-    return delta_log_replay(log, known, delta_head_take, &cursor->head, err) &&
-           adopt_head(source, err);
+    return version == 0 || (find_head(source, version, err) && adopt_head(source, err));
 }
 
 static bool refuse_feed(const struct delta_source *source, int64_t version, struct error *err)
@@ -242,10 +257,13 @@ static bool begin_commit(struct delta_source *source, struct error *err)
     cursor->stamp = stamp_of(source, version);
     cursor->in_commit = true;
     cursor->next_file = 0;
-    return delta_commit_read(&cursor->commit, &source->log, version, &cursor->head, err) &&
-           adopt_head(source, err) &&
-           (cursor->schema->has_feed || !cursor->commit.files.count ||
-            refuse_feed(source, version, err));
+    if (!delta_commit_read(&cursor->commit, &source->log, version, &cursor->head, err) ||
+        !adopt_head(source, err))
+        return false;
+    if (source->mark.place.offset <= cursor->offset)
+        cursor->time_ms = delta_commit_time_ms(&cursor->commit, cursor->schema, cursor->time_ms);
+    return cursor->schema->has_feed || !cursor->commit.files.count ||
+           refuse_feed(source, version, err);
 }
 
 static void end_commit(struct delta_source *source)
@@ -268,9 +286,8 @@ static bool begin_file(struct delta_source *source, struct error *err)
     const struct delta_commit *commit = &cursor->commit;
     const struct delta_file *file = &commit->files.items[cursor->next_file++];
     bool is_earlier = file->kind == FILE_REMOVED && cursor->earlier;
-    cursor->rows =
-        delta_rows_open(source->log.path, is_earlier ? cursor->earlier : cursor->schema, file,
-                        commit->version, delta_commit_time_ms(commit, cursor->schema), err);
+    cursor->rows = delta_rows_open(source->log.path, is_earlier ? cursor->earlier : cursor->schema,
+                                   file, commit->version, cursor->time_ms, err);
     if (!cursor->rows)
         return false;
     int64_t count = delta_rows_count(cursor->rows);
@@ -317,7 +334,7 @@ static bool read_rows(struct delta_source *source, size_t capacity, struct error
             end_file(cursor);
         if (step == PARQUET_END || step == PARQUET_FAILED)
             return step == PARQUET_END || source->waiting.count;
-        if (++cursor->offset <= source->mark.place.offset)
+        if (++cursor->offset <= source->mark.place.offset || !source->row.size)
             continue;
         keep_row(source, step == PARQUET_BAD_ROW ? err : NULL);
         size += source->row.size;

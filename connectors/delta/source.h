@@ -2,11 +2,13 @@
  * file_source.h, which hands a folder with a _delta_log on to here. See docs/delta.md.
  *
  * The table counts as one file, named _delta_log, whose size is its number of versions. A record's
- * offset is its version times DELTA_VERSION_STRIDE, plus its number in the version, from 1. The
- * mark is a file's, with these meanings:
+ * offset is its version times DELTA_VERSION_STRIDE, plus its row's number in the version, from 1,
+ * where a cdc file's rows count once for each of its two readings. The mark is a file's, with these
+ * meanings:
  *
  *   place.offset, place.bytes   the last offset taken, or with the number 0 the next version's
  *   file_bytes, stamp.size      the versions that were begun
+ *   stamp.modified_ns           the time of the last of those, in milliseconds
  *   head, tail                  hashes of the table's id, and of the last commit that was begun */
 #pragma once
 

@@ -100,7 +100,11 @@ struct outcome fold_change(struct fold *fold, const struct change *change)
         made_complete(fold, &arrival.entry);
     if (fold->ordering == ORDER_SHARED && change->by_log)
         raise_to_flow(fold, &arrival);
+    uint64_t late_count = fold->counts[COUNT_LATE];
     struct outcome outcome = type_of(fold)->add(fold, &arrival);
+    /* The removals of a Delta version have no place among its rows to be late for. */
+    if (change->leads && change->kind == CHANGE_DELETE && !change->departs)
+        fold->counts[COUNT_LATE] = late_count;
     fold->summary.arrivals += outcome.order.size > 0;
     return outcome;
 }

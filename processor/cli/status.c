@@ -1,6 +1,7 @@
 #include <inttypes.h>
 
 #include "base/log.h"
+#include "connectors/delta/log.h"
 #include "processor/cli/display.h"
 #include "processor/cli/stored.h"
 #include "processor/flow/spelling.h"
@@ -40,7 +41,7 @@ static const char *const table_names[TABLE_FIELD_COUNT] = {
 };
 static const char *const shard_names[] = {"shard", "source", "partition", "offset",
                                           "end",   "lag",    "state"};
-static const char *const file_names[] = {"name", "bytes", "lines"};
+static const char *const file_names[] = {"name", "bytes", "lines", "version"};
 static const char *const repair_names[] = {"at",      "command", "inserts",
                                            "updates", "deletes", "pruned"};
 static const char *const load_names[] = {"flow", "loads", "file", "load", "stamp", "watermark"};
@@ -87,13 +88,19 @@ static void write_object(struct buffer *out, const char *const *names, const str
     buffer_append_byte(out, '}');
 }
 
+/* A Delta table is one file, whose size is the number of its versions that were begun. */
+static bool is_delta(const struct source_file *file)
+{
+    return strcmp(file->name, DELTA_LOG) == 0;
+}
+
 /* On files, the lines that have been read stand for the offset. */
 static int64_t offset_of(const struct report *report, const struct shard_view *shard, uint32_t flow)
 {
     int64_t lines = 0;
     for (size_t i = 0; i < report->file_count; i++)
         if (report->on_files || report->files[i].flow == flow)
-            lines += report->files[i].lines;
+            lines += is_delta(&report->files[i]) ? report->files[i].bytes : report->files[i].lines;
     return !shard->present                                ? NO_OFFSET
            : report->table->definition->flows[flow].files ? lines
                                                           : shard->progress.source_offset;
@@ -121,8 +128,11 @@ static void fill_shard(const struct report *report, int32_t index, struct slice 
 static void fill_file(const struct report *report, size_t index, struct slice *cells)
 {
     *cells++ = cell_of_text(report->arena, report->files[index].name);
-    *cells++ = cell_of_number(report->arena, report->files[index].bytes);
-    *cells = cell_of_number(report->arena, report->files[index].lines);
+    const struct source_file *file = &report->files[index];
+    *cells++ = is_delta(file) ? NO_SLICE : cell_of_number(report->arena, file->bytes);
+    *cells++ = is_delta(file) ? NO_SLICE : cell_of_number(report->arena, file->lines);
+    *cells =
+        is_delta(file) && file->bytes ? cell_of_number(report->arena, file->bytes - 1) : NO_SLICE;
 }
 
 static void fill_summary(const struct report *report, struct slice *cells)
@@ -197,7 +207,7 @@ static struct slice files_cell(const struct report *report)
         struct slice cells[ARRAY_COUNT(file_names)];
         fill_file(report, i, cells);
         buffer_append(&json, i ? SLICE(",") : NO_SLICE);
-        write_object(&json, file_names, cells, ARRAY_COUNT(cells));
+        write_object(&json, file_names, cells, ARRAY_COUNT(cells) - !is_delta(&report->files[i]));
     }
     buffer_append_byte(&json, ']');
     return cell_of_buffer(report->arena, &json);
@@ -371,7 +381,10 @@ static void print_files(FILE *out, const struct report *report)
 {
     size_t first = report->file_count - MIN(report->file_count, FILES_SHOWN_MAX);
     struct printer *printer = printer_new(out, OUTPUT_TABLE);
-    printer_add_names(printer, file_names, ARRAY_COUNT(file_names));
+    bool any_delta = false;
+    for (size_t i = first; i < report->file_count; i++)
+        any_delta |= is_delta(&report->files[i]);
+    printer_add_names(printer, file_names, ARRAY_COUNT(file_names) - !any_delta);
     for (size_t i = first; i < report->file_count; i++) {
         struct slice cells[ARRAY_COUNT(file_names)];
         fill_file(report, i, cells);

@@ -132,7 +132,7 @@ enum leaf_fault parquet_leaf_write(struct buffer *out, const struct parquet_leaf
         moment_write(out, moment_of_value(value, leaf->type), leaf->type.kind);
         break;
     case LEAF_INT96:
-        moment_write(out, moment_of_int96(value), TYPE_INSTANT);
+        moment_write(out, moment_of_int96(value), leaf->type.kind);
         break;
     case LEAF_STRING:
         return write_string(out, value);

@@ -41,6 +41,10 @@ const struct row_types *parquet_reader_types(const struct parquet_reader *reader
  * others are then never read. Call it before the first row. */
 void parquet_reader_pick(struct parquet_reader *reader, const struct slice *names, size_t count);
 
+/* For a table whose schema knows better than its files: reads a picked column's bytes as text, or
+ * its timestamps with or without a zone. Any other column stays as it is. */
+void parquet_reader_take_as(struct parquet_reader *reader, size_t column, enum type_kind kind);
+
 /* Valid until the next row. */
 struct parquet_row {
     struct slice text;         /* A compact, valid object with every column, null ones too. */

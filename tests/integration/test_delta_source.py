@@ -4,6 +4,7 @@ import datetime as dt
 import json
 import os
 import shutil
+import uuid
 from decimal import Decimal
 
 import pyarrow as pa
@@ -96,6 +97,39 @@ def test_a_table_is_mirrored_after_each_step(files, path, partition_by):
     files.local("verify", files.pipeline, "--from", "source")
 
 
+@pytest.mark.parametrize(("scd_type", "want"), [(1, ["IU", "IU", "I", "ID", "I"]), (2, ["IUI", "IUI", "I", "IU", "I"])])
+def test_the_feed_has_only_what_a_version_changed(files, path, scd_type, want):
+    """All commits have one time, as in a copy of the table."""
+    files.define(flow("KEYS (id)", scd_type))
+    create(path, range(4))
+    DeltaTable(path).update({"name": "'updated'"}, predicate="id = 0")
+    kept = [rows([0], "updated"), rows([1], "overwritten"), rows([2, 4])]
+    write_deltalake(path, pa.concat_tables(kept), mode="overwrite")
+    for version in range(3):
+        os.utime(commit(path, version), (86400, 86400))
+    files.crash("committed:3", "--batch-records", 3)
+    files.run()
+    feed = files.feed_values()
+    assert ["".join(value["__change"] for value in feed if value["id"] == key) for key in range(5)] == want
+    assert {value["__stamp"] for value in feed} == {f"1970-01-02T00:00:00.00{ms}000Z" for ms in range(3)}
+    status = files.status()
+    assert not status["counts"]["late"] and not any(value["__late"] for value in feed)
+    assert status["files"] == [{"name": "_delta_log", "bytes": None, "lines": None, "version": 2}]
+    files.local("verify", files.pipeline, "--from", "source")
+
+
+def test_the_table_names_and_types_the_columns_of_its_files(files, path):
+    at = dt.datetime(2026, 3, 1, 10)
+    write_deltalake(path, rows([0], at=at.replace(tzinfo=dt.UTC), local=at), configuration=FEED_ON)
+    for version, old in enumerate([False, True], 1):
+        foreign = pa.table({"ID": [version], "Name": [b"bytes"], "at": [at], "local": [at]})
+        pq.write_table(foreign, path / f"{version}.parquet", use_deprecated_int96_timestamps=old)
+        write_commit(path, version, {"add": {"path": f"{version}.parquet", "dataChange": True}})
+    files.run()
+    want = {"name": "bytes", "zone": None, "at": "2026-03-01T10:00:00.000000Z", "local": "2026-03-01T10:00:00.000000"}
+    assert files.dump()[1:] == [{"id": 1} | want, {"id": 2} | want]
+
+
 def test_values_and_partition_values_are_typed(files, path):
     files.define(flow("KEYS (id)") + "CREATE FEED f FROM t WITH (path = 'out', encoding = 'connect-json');")
     at = dt.datetime(2026, 3, 1, 10, 0, 0, 48491)
@@ -185,6 +219,33 @@ def test_a_cleaned_log_serves_only_those_who_kept_up(files, path):
     files.run(status=1).assert_error("delta_log_lost", "version 3")
 
 
+@pytest.mark.parametrize("form", ["parts", "v2.parquet", "v2.json"])
+def test_other_checkpoints_and_one_that_is_later_than_the_oldest_commit(files, path, form):
+    create(path)
+    for key in range(3, 7):
+        write_deltalake(path, rows([key], **{"extra": 1} if key > 3 else {}), mode="append", schema_mode="merge")
+    head = [{"protocol": action_of(path, 0, "protocol")}, {"metaData": action_of(path, 2, "metaData")}]
+    DeltaTable(path).create_checkpoint()
+    commit(path, 0).unlink()
+    classic = commit(path, 4).with_suffix(".checkpoint.parquet")
+    content, unique = pq.read_table(classic), f".{uuid.uuid4()}"
+    if form == "parts":
+        for part in range(len(content)):
+            pq.write_table(content.slice(part, 1), classic.with_suffix(f".{part + 1:010}.{len(content):010}.parquet"))
+        classic.with_suffix(".0000000001.0000000002.parquet").write_text("one part of two")
+    elif form == "v2.parquet":
+        pq.write_table(content.drop_columns(["add", "remove"]), classic.with_suffix(f"{unique}.parquet"))
+    else:
+        written = [{"checkpointMetadata": {"version": 4}}, *head, {"sidecar": {"path": "unread.parquet"}}]
+        classic.with_suffix(f"{unique}.json").write_text("\n".join(map(json.dumps, written)))
+    classic.unlink()
+    start_at(files, 1)
+    files.run(status=1).assert_error("delta_log_lost", "version 1", "start = 2")
+    start_at(files, 2)
+    files.run()
+    assert [(row["id"], row["extra"]) for row in files.dump()] == [(4, 1), (5, 1), (6, 1)]
+
+
 def test_a_feed_that_is_off(files, path):
     create(path, configuration={})
     files.run(status=1).assert_error("delta_feed_off", "version 0")
@@ -254,7 +315,21 @@ def test_column_mapping_and_commit_times(files, path):
         {"add": {"path": (path / "a.parquet").as_uri(), "partitionValues": {"col-part": "5"}, "dataChange": True}},
     )
     files.run()
-    assert files.dump() == [{"id": 1, "part": 5, "__START_AT": "2026-03-01T00:00:00.001000Z", "__END_AT": None}]
+    first = {"id": 1, "part": 5, "__START_AT": "2026-03-01T00:00:00.001000Z", "__END_AT": None}
+    assert files.dump() == [first]
+
+    # With cdc files, a version's deletion vectors are not needed.
+    pq.write_table(pa.table({"col-id": [1], "_change_type": ["delete"]}), path / "b.parquet")
+    write_commit(
+        path,
+        1,
+        {"commitInfo": {"inCommitTimestamp": 1772323200002}},
+        {"protocol": {"minReaderVersion": 3, "readerFeatures": ["columnMapping", "deletionVectors"]}},
+        {"add": {"path": "a.parquet", "dataChange": True, "deletionVector": {"cardinality": 1}}},
+        {"cdc": {"path": "b.parquet", "partitionValues": {"col-part": "5"}, "dataChange": False}},
+    )
+    files.run()
+    assert files.dump() == [first | {"__END_AT": "2026-03-01T00:00:00.002000Z"}]
 
 
 def test_a_group_reads_it_too(group):
