@@ -13,6 +13,9 @@ struct scanning {
     struct load_queue *queue;
     uint32_t flow;
     const char *path;
+    enum date_order date_order;
+    struct error *err;
+    bool in_doubt; /* A name's stamp is, and `err` says so. */
 };
 
 void load_queue_free(struct load_queue *queue)
@@ -50,7 +53,7 @@ static const struct file_mark *find_mark(const struct load_queue *queue, uint32_
 
 static void add_file(void *context, const struct found_file *found)
 {
-    const struct scanning *scanning = context;
+    struct scanning *scanning = context;
     struct load_queue *queue = scanning->queue;
     queue->digest +=
         hash_bytes(slice_of(found->path)) *
@@ -62,7 +65,10 @@ static void add_file(void *context, const struct found_file *found)
                         : mark && file_stamp_equal(mark->stamp, found->stamp))
         return;
     struct buffer stamp = {0};
-    bool named = load_name_stamp(&stamp, found->name);
+    bool alone = strcmp(found->path, scanning->path) == 0;
+    scanning->in_doubt |=
+        !load_name_stamp(&stamp, found->name, alone, scanning->date_order, scanning->err);
+    bool named = stamp.size;
     if (!named)
         value_encode_instant(
             &stamp, instant_from_nanos((int64_t)(goal ? goal->head : found->stamp.modified_ns)));
@@ -73,20 +79,9 @@ static void add_file(void *context, const struct found_file *found)
                                 .found = found->stamp,
                                 .stamp = arena_copy(&queue->scan_arena, buffer_slice(&stamp)),
                                 .named = named,
-                                .alone = strcmp(found->path, scanning->path) == 0,
+                                .alone = alone,
                             });
     buffer_free(&stamp);
-}
-
-/* Its files are parts of a table, and some of them are outdated. */
-static bool check_not_delta(const struct scanning *scanning, struct error *err)
-{
-    struct stat status;
-    if (stat(arena_format(&scanning->queue->scan_arena, "%s/_delta_log", scanning->path),
-             &status) != 0)
-        return true;
-    error_set(err, ERROR_TABLE, "file_kind_unsupported", "\"%s\" is a Delta table", scanning->path);
-    return error_hint(err, "Its files are not snapshots. Read its changes with FROM STREAM.");
 }
 
 static bool scan_flow(struct scanning *scanning, struct error *err)
@@ -106,7 +101,7 @@ static bool scan_flow(struct scanning *scanning, struct error *err)
         return error_hint(err, "Read its changes with FROM STREAM.");
     }
     if (S_ISREG(status.st_mode) || S_ISDIR(status.st_mode))
-        return check_not_delta(scanning, err) && file_scan(scanning->path, add_file, scanning, err);
+        return file_scan(scanning->path, add_file, scanning, err) && !scanning->in_doubt;
     error_set(err, ERROR_TABLE, "file_kind_unsupported", "\"%s\" is not a file or a folder",
               scanning->path);
     return error_hint(err, "A snapshot cannot be read from a pipe. Save it to a file.");
@@ -133,7 +128,9 @@ bool load_queue_scan(struct load_queue *queue, const struct table *table, const 
     bool scanned = true;
     for (uint32_t i = 0; scanned && i < table->flow_count; i++)
         if (table->flows[i].snapshot && !(table->flows[i].once && loads[i].finished))
-            scanned = scan_flow(&(struct scanning){queue, i, table->flows[i].source->path}, err);
+            scanned = scan_flow(&(struct scanning){queue, i, table->flows[i].source->path,
+                                                   table->flows[i].source->date_order, .err = err},
+                                err);
     if (!scanned)
         queue->digest = queue->files.count = 0;
     if (queue->files.count)
@@ -205,7 +202,25 @@ static bool refuse_stamp(const struct load_file *file, const struct loads *loads
                  file->named ? "from the file's name"
                              : "the file's modification time, as its name has no date or number",
                  loads->file);
+    if (file->alone && file->named)
+        return error_hint(err,
+                          "A file that is replaced each time must have no date or number in its "
+                          "name. Or put each load in a folder, under a name of its own.");
     return error_hint(err, "Stamps must rise. Give the file a later one, or move it away.");
+}
+
+/* As in 2025Q4 after 2026Q1. */
+static bool check_year(const struct load_file *file, const struct loads *loads, struct error *err)
+{
+    if (!loads->count || value_kind_of(file->stamp) == VALUE_INSTANT)
+        return true;
+    int year = load_name_year(file->name);
+    if (year == 0 || year >= load_name_year(loads->file))
+        return true;
+    error_set(err, ERROR_TABLE, "load_stamp_not_rising",
+              "its number is above that of \"%s\", but its year is below", loads->file);
+    return error_hint(err,
+                      "Name the files by their dates, or by a number that never starts again.");
 }
 
 bool load_queue_check_stamp(const struct load_queue *queue, const struct loads *loads,
@@ -225,7 +240,7 @@ bool load_queue_check_stamp(const struct load_queue *queue, const struct loads *
         return error_hint(err, "Each file is one whole load, and stamps must rise. Join the parts "
                                "of a snapshot, or put a date or a number in each name.");
     }
-    return true;
+    return check_year(file, loads, err);
 }
 
 bool load_file_check_unchanged(const struct load_file *file, struct error *err)

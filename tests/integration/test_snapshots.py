@@ -167,6 +167,9 @@ def test_an_empty_file_loads_if_it_removes_nothing_or_is_allowed(files):
             "s3_0010_utf8.jsonl": 10,
             "11/part.jsonl": 11,
             "t.12.jsonl": 12,
+            "13_0b1f2019-10ab-4123-8a2b-5c6d7e8f9a0b.jsonl": 13,
+            "t14_5d41402abc4b2a76b9719d911017c592.jsonl": 14,
+            "run=15/part-00000-c000.jsonl": 15,
             "1772323200.jsonl": 1772323200,
         },
         {
@@ -175,7 +178,18 @@ def test_an_empty_file_loads_if_it_removes_nothing_or_is_allowed(files):
             "t-2026_03_01_0930.jsonl": "2026-03-01T09:30:00.000000Z",
             "t_2026-03-01T12-00-05+0100.jsonl": "2026-03-01T11:00:05.000000Z",
             "20260301120005123.jsonl": "2026-03-01T12:00:05.123000Z",
+            "20260301_12012045.jsonl": "2026-03-01T12:01:20.450000Z",
             "dt=2026-03-02/part-0.jsonl": "2026-03-02T00:00:00.000000Z",
+            "store_1_2_2026-03-03.jsonl": "2026-03-03T00:00:00.000000Z",
+            "2026-3-31.jsonl": "2026-03-31T00:00:00.000000Z",
+            "year=2026/month=4/day=1/hour=9/t.jsonl": "2026-04-01T09:00:00.000000Z",
+            "t_2Apr2026_0930.jsonl": "2026-04-02T09:30:00.000000Z",
+            "April 3 2026.jsonl": "2026-04-03T00:00:00.000000Z",
+            "2026-Apr-04.jsonl": "2026-04-04T00:00:00.000000Z",
+            "may_2026-04-05.jsonl": "2026-04-05T00:00:00.000000Z",
+            "2026-04-06_may.jsonl": "2026-04-06T00:00:00.000000Z",
+            "t_May_2026.jsonl": "2026-05-01T00:00:00.000000Z",
+            "2026_june.jsonl": "2026-06-01T00:00:00.000000Z",
         },
     ],
     ids=["numbers", "times"],
@@ -188,10 +202,30 @@ def test_files_are_loaded_in_the_order_of_the_stamps_in_their_names(files, stamp
     assert [(r["v"], r["__START_AT"]) for r in files.dump()] == list(stamps.items())
 
 
+def test_a_name_that_leaves_the_order_in_doubt_is_refused(files):
+    define(files, 2)
+    for name in ("t_31032026.jsonl", "t_01.04.2026_0930.jsonl"):
+        put(files, name, [row(1, name)])
+        files.run(status=1).assert_error("load_stamp_ambiguous", "date_order")
+    define(files, 2, date_order="dmy")
+    files.run()
+    assert [r["__START_AT"][:16] for r in files.dump()] == ["2026-03-31T00:00", "2026-04-01T09:30"]
+    put(files, "t_26-04-02.jsonl", [row(1)])
+    files.run(status=1).assert_error("load_stamp_ambiguous", "t_26-04-02.jsonl", "four digits")
+
+
+def test_numbers_that_start_again_each_year_are_refused(files):
+    define(files, 1)
+    for name in ("2025Q4.jsonl", "2026Q1.jsonl"):
+        put(files, name, [row(1, name)])
+    files.run(status=1).assert_error("load_stamp_not_rising", "its year is below")
+    files.check([row(1, "2026Q1.jsonl")])
+
+
 def test_a_single_file_that_is_replaced_is_the_next_load(files):
-    define(files, 2, path="in/src/users.csv")
+    define(files, 2, path="in/src/b2b_users.csv")
     for seconds, value in [(86400, "a"), (2 * 86400, "b")]:
-        os.utime(put(files, "users.csv", f"id,v\n1,{value}\n"), (seconds, seconds))
+        os.utime(put(files, "b2b_users.csv", f"id,v\n1,{value}\n"), (seconds, seconds))
         files.run()
     files.run()
     assert [(r["v"], r["__START_AT"][:10]) for r in files.dump()] == [("a", "1970-01-02"), ("b", "1970-01-03")]

@@ -34,7 +34,7 @@ def define(
 def put(job: Job, name: str, content: str | list[Row]) -> Path:
     """The file appears whole."""
     path, draft = job.folder / "in/src" / name, job.folder / "draft"
-    path.parent.mkdir(exist_ok=True)
+    path.parent.mkdir(parents=True, exist_ok=True)
     draft.write_text(content if isinstance(content, str) else "".join(dumps(row) + "\n" for row in content))
     return draft.rename(path)
 
