@@ -1,6 +1,7 @@
 /* stamp.h: when a change happened, in the flow's own terms: what __START_AT shows. */
 #pragma once
 
+#include "base/arena.h"
 #include "base/pack.h"
 #include "schemas/value.h"
 
@@ -18,6 +19,11 @@ static inline int stamp_compare(struct stamp a, struct stamp b)
 static inline bool stamp_identical(struct stamp a, struct stamp b)
 {
     return slice_equal(a.sort, b.sort) && slice_equal(a.text, b.text);
+}
+
+static inline struct stamp stamp_copy(struct arena *arena, struct stamp stamp)
+{
+    return (struct stamp){arena_copy(arena, stamp.sort), arena_copy(arena, stamp.text)};
 }
 
 static inline void stamp_write(struct buffer *out, struct stamp stamp)

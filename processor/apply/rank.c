@@ -266,3 +266,11 @@ struct position rank_position(struct slice rank)
     place_unpack(&in, &place);
     return place.position;
 }
+
+uint64_t rank_arrival(struct slice rank)
+{
+    struct unpacker in = {.rest = rank};
+    struct place place;
+    place_unpack(&in, &place);
+    return unpack_ordered(&in);
+}

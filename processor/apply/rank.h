@@ -27,3 +27,6 @@ bool rank_change(struct slice memory, const struct change *change, uint64_t arri
 
 /* The position in a rank. */
 struct position rank_position(struct slice rank);
+
+/* How many changes its key had kept when this one came. */
+uint64_t rank_arrival(struct slice rank);

@@ -61,6 +61,12 @@ bool truncates_add(struct truncates *truncates, struct slice packed)
     return true;
 }
 
+bool truncates_load(void *truncates, struct slice name, struct slice packed, struct error *err)
+{
+    (void)name;
+    return truncates_add(truncates, packed) || error_damaged(err, "truncate");
+}
+
 void truncates_free(struct truncates *truncates)
 {
     free(truncates->items);

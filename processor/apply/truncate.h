@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/arena.h"
+#include "base/error.h"
 #include "schemas/entry.h"
 
 struct truncate {
@@ -34,6 +35,9 @@ void truncate_withdraw(struct buffer *packed);
 
 /* Adds a packed truncate. False if it is damaged. */
 bool truncates_add(struct truncates *truncates, struct slice packed);
+
+/* The same, in the form of a visit of notes_visit. */
+bool truncates_load(void *truncates, struct slice name, struct slice packed, struct error *err);
 
 void truncates_free(struct truncates *truncates);
 

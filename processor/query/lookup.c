@@ -3,8 +3,12 @@
 #include <stdlib.h>
 
 #include "base/text.h"
+#include "processor/apply/route.h"
 #include "processor/query/change_walk.h"
 #include "schemas/codec/json_read.h"
+
+/* The readings of a key double with each column. Past this many, any shard may be its home. */
+#define HOME_COLUMNS_MAX 8
 
 /* Returns the value without the space around it, or nothing if `word` is not JSON. */
 static struct slice as_json(struct slice word)
@@ -31,6 +35,7 @@ struct key_search {
     const char *const *words;
     size_t word_count;
     bool without_changes; /* Such keys count too. */
+    bool partial;         /* Shards may be absent. */
     struct buffer prefix;
     LIST(struct found_key) found;
 };
@@ -101,7 +106,8 @@ static bool find_keys(struct key_search search, struct found_key **keys, size_t 
 {
     struct view *view = search.view;
     const struct table_view *table = search.table;
-    if (!view_check_whole(view, table, err))
+    if (!(search.partial ? table_view_check_readable(table, err)
+                         : view_check_whole(view, table, err)))
         return false;
     size_t key_count = table->definition->route.key_count;
     if (key_count && key_count != search.word_count)
@@ -110,7 +116,7 @@ static bool find_keys(struct key_search search, struct found_key **keys, size_t 
     bool searched = true;
     for (int32_t shard = 0; searched && shard < table->definition->key_shard_count; shard++) {
         search.prefix.size = 0;
-        searched = search_keys(&search, shard, 0, err);
+        searched = !table->shards[shard].present || search_keys(&search, shard, 0, err);
     }
     *count = search.found.count;
     *keys = arena_zeroed(&view->arena, *count, sizeof **keys);
@@ -134,6 +140,42 @@ bool lookup_known_keys(struct view *view, const struct table_view *table, const 
 {
     return find_keys((struct key_search){view, table, words, word_count, .without_changes = true},
                      keys, count, err);
+}
+
+static void find_homes(struct key_search *search, size_t column, struct buffer *scratch,
+                       bool *homes)
+{
+    if (column == search->word_count) {
+        homes[route_shard(search->table->definition, buffer_slice(&search->prefix), scratch)] =
+            true;
+        return;
+    }
+    struct slice word = slice_of(search->words[column]);
+    struct slice readings[] = {as_json(word), as_string(word, &search->view->arena)};
+    size_t size = search->prefix.size;
+    for (size_t i = 0; i < ARRAY_COUNT(readings); i++) {
+        search->prefix.size = size;
+        if (readings[i].size && value_encode(&search->prefix, readings[i]))
+            find_homes(search, column + 1, scratch, homes);
+    }
+}
+
+bool lookup_present_keys(struct view *view, const struct table_view *table,
+                         const char *const *words, size_t word_count, struct found_key **keys,
+                         size_t *count, bool *homes, struct error *err)
+{
+    struct key_search search = {view, table, words, word_count, .partial = true};
+    if (!find_keys(search, keys, count, err))
+        return false;
+    bool routed = table->definition->route.key_count && word_count <= HOME_COLUMNS_MAX;
+    for (int32_t shard = 0; shard < table->definition->key_shard_count; shard++)
+        homes[shard] = !routed;
+    struct buffer scratch = {0};
+    if (routed)
+        find_homes(&search, 0, &scratch, homes);
+    buffer_free(&scratch);
+    buffer_free(&search.prefix);
+    return true;
 }
 
 struct stamp_field {

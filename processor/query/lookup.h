@@ -19,6 +19,12 @@ bool lookup_known_keys(struct view *view, const struct table_view *table, const 
                        size_t word_count, struct found_key **keys, size_t *count,
                        struct error *err);
 
+/* As lookup_keys, in the shards that are present, which need not be all. `homes` has a place for
+ * each shard of keys, which is set if that shard would have a key that the words can mean. */
+bool lookup_present_keys(struct view *view, const struct table_view *table,
+                         const char *const *words, size_t word_count, struct found_key **keys,
+                         size_t *count, bool *homes, struct error *err);
+
 /* Appends the sort form of a stamp: a number, a timestamp, a date or text, and for a STRUCT a JSON
  * object or a list with commas. Fails with an ERROR_USAGE in type 1, and for a stamp of another
  * kind than the table's. */

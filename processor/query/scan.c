@@ -160,7 +160,7 @@ bool scan_next(struct scan *scan, struct scan_row *row)
         return false;
     fill_cells(scan, scan->heap[0]);
     const struct shard_scan *shard = scan->heap[0];
-    *row = (struct scan_row){scan->cells, shard->version.start, shard->key,
+    *row = (struct scan_row){scan->cells, shard->version.start, shard->version.end, shard->key,
                              shard->walk.entry.applied_ms};
     return true;
 }
@@ -186,10 +186,9 @@ bool scan_check(struct scan *scan, struct error *err)
 }
 
 static bool add_shard(struct scan *scan, const struct view *view, const struct table_view *table,
-                      struct error *err)
+                      size_t index, struct error *err)
 {
-    size_t index = scan->shard_count++;
-    struct shard_scan *shard = &scan->shards[index];
+    struct shard_scan *shard = &scan->shards[scan->shard_count++];
     /* An open version is its key's last change, with the start that the head remembers. */
     if (scan->filter.current)
         change_walk_open_heads(&shard->walk, view, table, (int32_t)index, scan->filter.key);
@@ -217,7 +216,8 @@ static bool add_shard(struct scan *scan, const struct view *view, const struct t
 struct scan *scan_open(const struct view *view, const struct table_view *table,
                        const struct scan_filter *filter, struct error *err)
 {
-    if (!view_check_whole(view, table, err))
+    if (!(filter->partial ? table_view_check_readable(table, err)
+                          : view_check_whole(view, table, err)))
         return NULL;
     const struct definition *definition = table->definition;
     size_t shard_count = (size_t)definition->key_shard_count;
@@ -226,8 +226,8 @@ struct scan *scan_open(const struct view *view, const struct table_view *table,
     scan->versioned = definition->scd_type == 2;
     scan->shards = memory_zeroed(shard_count, sizeof *scan->shards);
     scan->heap = memory_zeroed(shard_count, sizeof *scan->heap);
-    while (scan->shard_count < shard_count) {
-        if (!add_shard(scan, view, table, err)) {
+    for (size_t i = 0; i < shard_count; i++) {
+        if (table->shards[i].present && !add_shard(scan, view, table, i, err)) {
             scan_close(scan, err);
             return NULL;
         }

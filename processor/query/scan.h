@@ -13,12 +13,13 @@ struct scan_filter {
     bool closed;        /* Only the others. */
     struct slice as_of; /* Only the versions in force at this stamp (lookup.h). Type 2 only. */
     struct slice key;   /* Only this canonical key. */
+    bool partial;       /* Only the shards that are present, which need not be all. */
 };
 
 /* Valid until the scan moves. */
 struct scan_row {
     const struct slice *cells; /* JSON text for each of scan_columns. Empty is null. */
-    struct stamp start;        /* None in type 1. */
+    struct stamp start, end;   /* None in type 1. */
     struct slice key;
     int64_t applied_ms; /* In type 1, or with `current`: when its last change was applied. */
 };

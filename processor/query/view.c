@@ -293,12 +293,18 @@ struct table_view *view_find_table(struct view *view, const char *name, struct e
     return found;
 }
 
+bool table_view_check_readable(const struct table_view *table, struct error *err)
+{
+    if (table->definition && !table->unreadable)
+        return true;
+    *err = table->unreadable ? *table->unreadable : *table->problem;
+    return error_locate(err, "cannot show table \"%s\"", table->name);
+}
+
 bool view_check_whole(const struct view *view, const struct table_view *table, struct error *err)
 {
-    if (table->unreadable || !table->definition) {
-        *err = table->unreadable ? *table->unreadable : *table->problem;
-        return error_locate(err, "cannot show table \"%s\"", table->name);
-    }
+    if (!table_view_check_readable(table, err))
+        return false;
     int32_t needed = table->definition->key_shard_count;
     int32_t held = 0;
     for (int32_t i = 0; i < needed; i++)

@@ -55,7 +55,10 @@ struct table_view *view_find_table(struct view *view, const char *name, struct e
 bool view_load_shards(struct view *view, struct table_view *table,
                       const struct stored_shard *copies, size_t count, struct error *err);
 
-/* Fails unless the view has all of the table's rows. */
+/* Fails if the table never started, or a repair has left its rows in two forms. */
+bool table_view_check_readable(const struct table_view *table, struct error *err);
+
+/* Also fails unless the view has all of the table's rows. */
 bool view_check_whole(const struct view *view, const struct table_view *table, struct error *err);
 
 size_t table_view_present_count(const struct table_view *table);

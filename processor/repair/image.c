@@ -4,19 +4,13 @@
 
 #include "state/notes.h"
 
-static bool load_truncate(void *truncates, struct slice name, struct slice value, struct error *err)
-{
-    (void)name;
-    return truncates_add(truncates, value) || error_damaged(err, "truncate");
-}
-
 static bool load_shard(struct image *image, struct image_shard *shard, struct error *err)
 {
     struct buffer note = {0};
     bool loaded = zones_load(&shard->zones, image->store, shard->space, err) &&
                   store_get(image->store, shard->space, FAMILY_NOTE, NOTE_PROGRESS, &note, err) &&
                   progress_unpack(&shard->progress, buffer_slice(&note), err) &&
-                  notes_visit(image->store, shard->space, NOTE_TRUNCATE, load_truncate,
+                  notes_visit(image->store, shard->space, NOTE_TRUNCATE, truncates_load,
                               &shard->truncates, err);
     buffer_free(&note);
     const struct definition *own = loaded ? shard->zones.items[0].definition : NULL;

@@ -21,12 +21,6 @@ static void put_entry(void *context, struct slice order, struct slice entry)
     shard_state_put_entry(shard->setup.state, shard->slot, order, entry);
 }
 
-static bool load_truncate(void *truncates, struct slice name, struct slice value, struct error *err)
-{
-    (void)name;
-    return truncates_add(truncates, value) || error_damaged(err, "truncate");
-}
-
 /* Rows that were stored under other decisions would be in other shards, or in another order. */
 static bool check_stored_definition(struct shard *shard, struct error *err)
 {
@@ -68,7 +62,7 @@ static bool load_notes(struct shard *shard, struct error *err)
            check_repaired(shard, err) && check_stored_definition(shard, err) &&
            notes_visit(store, space, NOTE_HORIZON, horizons_load, &shard->horizons, err) &&
            notes_load_columns(store, space, &shard->columns, err) &&
-           notes_visit(store, space, NOTE_TRUNCATE, load_truncate, &shard->truncates, err) &&
+           notes_visit(store, space, NOTE_TRUNCATE, truncates_load, &shard->truncates, err) &&
            shard_state_healthy(shard->setup.state, err);
 }
 
