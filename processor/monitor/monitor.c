@@ -104,7 +104,7 @@ static void serve_rows(struct monitor *monitor, const struct route *route,
         return;
     }
     if (++monitor->row_requests > ROW_REQUESTS_MAX) {
-        refuse(response, 429, "busy", "too many requests for row data are waiting",
+        refuse(response, 429, "too_many_requests", "too many requests for row data are waiting",
                "Try again in a moment.");
     } else {
         pthread_mutex_lock(&monitor->row_lock);

@@ -81,7 +81,7 @@ def test_one_refused_run_prints_every_command_that_is_needed(secured, secure_bro
 
 
 def test_the_documented_rights_are_enough(secured, secure_broker):
-    """Those of docs/guarantees.md, for a table whose records cross its inbox and whose source grows."""
+    """Those of docs/operations.md, for a table whose records cross its inbox and whose source grows."""
     kafka, name, allow = secured.kafka, secured.name, AclOperation
     grant(kafka, ResourceType.TOPIC, secured.topic(), allow.READ)
     own = allow.READ, allow.WRITE, allow.DESCRIBE_CONFIGS, allow.DELETE, allow.CREATE, allow.ALTER

@@ -2,8 +2,24 @@
 
 import random
 
-from support import debezium, model
+import pytest
+
+from support import ROOT, debezium, model
 from support.values import assert_same_rows, canonical_rows
+
+COMPOSE = ROOT / "deploy/compose"
+
+CONNECTOR = {
+    "plugin.name": "pgoutput",
+    "skipped.operations": "none",
+    "poll.interval.ms": 50,
+    "topic.creation.default.partitions": 3,
+    "topic.creation.default.replication.factor": 1,
+    "key.converter": debezium.JSON_CONVERTER,
+    "value.converter": debezium.JSON_CONVERTER,
+    "key.converter.schemas.enable": "false",
+    "value.converter.schemas.enable": "false",
+}
 
 # The documents are stored out of line, so an update that leaves one alone sends a placeholder.
 SETUP = """
@@ -12,6 +28,18 @@ SETUP = """
     INSERT INTO orders SELECT n, 'Zoë 🌊 "' || n || '"', 0, repeat(md5(n::text), 100) FROM generate_series(1, 30) n;
     INSERT INTO orders VALUES (9007199254740993, NULL, 0, NULL);
 """
+
+
+@pytest.fixture(scope="module")
+def postgres(tmp_path_factory):
+    with debezium.postgres(tmp_path_factory.mktemp("postgres") / "postgres.log") as server:
+        yield server
+
+
+@pytest.fixture(scope="module")
+def connect(tmp_path_factory, kafka):
+    with debezium.connect(tmp_path_factory.mktemp("connect"), kafka.brokers) as worker:
+        yield worker
 
 
 def random_statements(generator, count):
@@ -43,28 +71,28 @@ def await_table(job, database):
     return truth
 
 
-def test_the_table_follows_the_database_through_a_crash_and_a_truncate(group):
+def test_the_table_follows_the_database_through_a_crash_and_a_truncate(group, postgres, connect):
     generator = random.Random(3)
     topic = f"{group.name}-in.public.orders"
     group.pipeline.write_text(f"CREATE FLOW f AS AUTO CDC INTO t FROM STREAM(`{topic}`) STORED AS SCD TYPE 2;")
-    with debezium.postgres(group.folder / "postgres.log") as database:
-        database.execute(SETUP)
-        with debezium.connect(group.folder, group.kafka.brokers, database, f"{group.name}-in"):
-            group.wait_until(lambda: group.kafka.partitions(topic), "Debezium's topic")
-            process = group.start()
-            snapshot = await_table(group, database)
-            database.execute(random_statements(generator, 150))
-            await_table(group, database)
+    database = postgres.create("chain")
+    database.execute(SETUP)
+    with connect.capture(database, CONNECTOR | {"topic.prefix": f"{group.name}-in"}):
+        group.wait_until(lambda: group.kafka.partitions(topic), "Debezium's topic")
+        process = group.start()
+        snapshot = await_table(group, database)
+        database.execute(random_statements(generator, 150))
+        await_table(group, database)
 
-            database.execute(random_statements(generator, 150))
-            process.kill()
-            group.lose_state()
-            process = group.start()
-            await_table(group, database)
+        database.execute(random_statements(generator, 150))
+        process.kill()
+        group.lose_state()
+        process = group.start()
+        await_table(group, database)
 
-            database.execute("TRUNCATE orders;\n" + random_statements(generator, 50))
-            truth = await_table(group, database)
-            process.stop()
+        database.execute("TRUNCATE orders;\n" + random_statements(generator, 50))
+        truth = await_table(group, database)
+        process.stop()
     group.run()
 
     versions = group.dump()

@@ -1,6 +1,8 @@
 """A real PostgreSQL, and Debezium reading it from inside Kafka Connect."""
 
 import contextlib
+import http.client
+import json
 import os
 import pwd
 import signal
@@ -15,12 +17,21 @@ from support.network import HOST, free_ports
 from support.values import Row, load_lines
 from support.waiting import wait_until
 
+JSON_CONVERTER = "org.apache.kafka.connect.json.JsonConverter"
+
 _PROGRAMS = Path("/usr/lib/postgresql/15/bin")
 
 
 class Postgres:
-    def __init__(self, port: int) -> None:
+    """One database of a server, as the user of the same name."""
+
+    def __init__(self, port: int, name: str = "postgres") -> None:
         self.port = port
+        self.name = name
+
+    def create(self, name: str) -> "Postgres":
+        self.execute(f"CREATE USER {name} SUPERUSER; CREATE DATABASE {name} OWNER {name};")
+        return Postgres(self.port, name)
 
     def execute(self, statements: str) -> str:
         """Each statement is its own transaction, unless it stands between BEGIN and COMMIT."""
@@ -36,7 +47,7 @@ class Postgres:
         return subprocess.run([_PROGRAMS / "pg_isready", "-q", *self._connection()], env=_environment()).returncode == 0
 
     def _connection(self) -> list[str]:
-        return ["-h", HOST, "-p", str(self.port), "-U", "postgres", "-d", "postgres"]
+        return ["-h", HOST, "-p", str(self.port), "-U", self.name, "-d", self.name]
 
 
 @contextlib.contextmanager
@@ -59,42 +70,69 @@ def postgres(log: Path) -> Iterator[Postgres]:
             yield database
 
 
+class Connect:
+    def __init__(self, port: int, server: subprocess.Popen[bytes], log: Path) -> None:
+        self._port, self._server, self._log = port, server, log
+
+    @contextlib.contextmanager
+    def capture(self, database: Postgres, settings: Mapping[str, object]) -> Iterator[None]:
+        """Runs a connector on the database, whatever the settings name. It returns once the snapshot is over."""
+        place = {
+            "connector.class": "io.debezium.connector.postgresql.PostgresConnector",
+            "database.hostname": HOST,
+            "database.port": database.port,
+            "database.user": database.name,
+            "database.dbname": database.name,
+            "slot.name": database.name,
+        }
+        self._call("PUT", f"/connectors/{database.name}/config", {**settings, **place})
+        streaming = f"SELECT pid FROM pg_stat_replication WHERE state = 'streaming' AND usename = '{database.name}';"
+        wait_until(lambda: self._is_running() and database.execute(streaming), "Debezium", 180, pause=0.5)
+        try:
+            yield
+        finally:
+            self._call("DELETE", f"/connectors/{database.name}")
+
+    def is_ready(self) -> bool:
+        with contextlib.suppress(OSError):
+            return self._is_running() and self._call("GET", "/health", check=False) == 200
+        return False
+
+    def _is_running(self) -> bool:
+        return _check_running(self._server, self._log)
+
+    def _call(self, method: str, path: str, body: object = None, check: bool = True) -> int:
+        with contextlib.closing(http.client.HTTPConnection(HOST, self._port, timeout=180)) as connection:
+            connection.request(method, path, body and json.dumps(body), {"Content-Type": "application/json"})
+            reply = connection.getresponse()
+            assert reply.status < 300 or not check, reply.read()
+            return reply.status
+
+
 @contextlib.contextmanager
-def connect(folder: Path, brokers: str, database: Postgres, topic_prefix: str) -> Iterator[None]:
-    """Captures every table into `<topic_prefix>.public.<table>`. It returns once the snapshot is over."""
-    converter = "org.apache.kafka.connect.json.JsonConverter"
+def connect(folder: Path, brokers: str) -> Iterator[Connect]:
+    """A worker whose converters are those of Debezium's image: JSON, with schemas."""
+    port = free_ports(1)
     worker = {
         "bootstrap.servers": brokers,
-        "listeners": f"http://{HOST}:{free_ports(1)}",
+        "listeners": f"http://{HOST}:{port}",
         "plugin.path": fetch("plugins"),
         "plugin.discovery": "service_load",
         "offset.storage.file.filename": folder / "connect.offsets",
-        "key.converter": converter,
-        "value.converter": converter,
-        "key.converter.schemas.enable": "false",
-        "value.converter.schemas.enable": "false",
+        "key.converter": JSON_CONVERTER,
+        "value.converter": JSON_CONVERTER,
     }
-    connector = {
-        "name": "shop",
-        "connector.class": "io.debezium.connector.postgresql.PostgresConnector",
-        "database.hostname": HOST,
-        "database.port": database.port,
-        "database.user": "postgres",
-        "database.dbname": "postgres",
-        "plugin.name": "pgoutput",
-        "skipped.operations": "none",
-        "poll.interval.ms": 50,
-        "topic.prefix": topic_prefix,
-        "topic.creation.default.partitions": 3,
-        "topic.creation.default.replication.factor": 1,
-    }
-    files = [_properties(folder / "worker.properties", worker), _properties(folder / "shop.properties", connector)]
     java = ["java", "-Xmx512m", "-XX:+UseSerialGC", QUICK_START, "-Dlog4j2.level=WARN", "-cp", f"{fetch('jars')}/*"]
+    command = [
+        *java,
+        "org.apache.kafka.connect.cli.ConnectStandalone",
+        _properties(folder / "worker.properties", worker),
+    ]
     log = folder / "connect.log"
-    with _server([*java, "org.apache.kafka.connect.cli.ConnectStandalone", *files], log, signal.SIGKILL) as server:
-        streaming = "SELECT pid FROM pg_stat_replication WHERE state = 'streaming';"
-        wait_until(lambda: _check_running(server, log) and database.execute(streaming), "Debezium", 180, pause=0.5)
-        yield
+    with _server(command, log, signal.SIGKILL) as server:
+        started = Connect(port, server, log)
+        wait_until(started.is_ready, "Kafka Connect", 180, pause=0.3)
+        yield started
 
 
 @contextlib.contextmanager
