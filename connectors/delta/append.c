@@ -4,26 +4,39 @@
 
 #include "schemas/codec/json_write.h"
 
-#define PLAIN_WRITER_VERSION 2
+#define LEGACY_WRITER_VERSION_MAX 4
 #define FEATURES_WRITER_VERSION 7
 
 #define PLAIN_PROTOCOL "{\"protocol\":{\"minReaderVersion\":1,\"minWriterVersion\":2}}\n"
+#define ZONELESS "timestampNtz"
 
-/* It has all the features that we accept, and so loses none of a table's. */
-#define ZONELESS_PROTOCOL                                                                          \
-    "{\"protocol\":{\"minReaderVersion\":3,\"minWriterVersion\":7,"                                \
-    "\"readerFeatures\":[\"timestampNtz\"],"                                                       \
-    "\"writerFeatures\":[\"appendOnly\",\"invariants\",\"timestampNtz\"]}}\n"
+/* None asks anything of an append, while the table has no constraint and no such column. */
+static const char *const writer_features[] = {
+    "appendOnly",          "invariants",       "checkConstraints",
+    "changeDataFeed",      "generatedColumns", ZONELESS,
+    "deletionVectors",     "domainMetadata",   "v2Checkpoint",
+    "vacuumProtocolCheck", "variantType",      NULL};
 
-static const char *const writer_features[] = {"appendOnly", "invariants", "timestampNtz", NULL};
+/* How many of those an older writer version stands for. */
+static const size_t implied_features[LEGACY_WRITER_VERSION_MAX + 1] = {2, 2, 2, 3, 5};
+
+static int64_t writer_version(const struct delta_head *head)
+{
+    return MAX(action_number(action_member(buffer_slice(&head->protocol), "minWriterVersion")), 0);
+}
 
 bool delta_append_check(const struct delta_head *head, const struct delta_schema *schema,
                         const char *path, struct error *err)
 {
     struct slice protocol = buffer_slice(&head->protocol);
-    int64_t version = action_number(action_member(protocol, "minWriterVersion"));
-    if (version > PLAIN_WRITER_VERSION && version != FEATURES_WRITER_VERSION)
+    int64_t version = writer_version(head);
+    if (version > LEGACY_WRITER_VERSION_MAX && version != FEATURES_WRITER_VERSION)
         return delta_unsupported(err, path, "writer version %" PRId64, version);
+    struct json_items settings =
+        action_items(action_member(buffer_slice(&head->metadata), "configuration"), JSON_OBJECT);
+    for (struct slice name, value; json_items_next(&settings, &name, &value);)
+        if (slice_starts_with(name, SLICE("delta.constraints.")))
+            return delta_unsupported(err, path, "the constraint \"%.*s\"", SLICE_ARGS(name));
     for (size_t i = 0; i < schema->count; i++) {
         const struct delta_column *column = &schema->columns[i];
         if (column->partitions || column->constrained || column->type.kind == TYPE_NESTED ||
@@ -88,6 +101,29 @@ static void write_metadata(struct buffer *out, const struct delta_append *append
     buffer_format(out, "}}\n");
 }
 
+static void write_features(struct buffer *out, const struct delta_head *head, const char *list)
+{
+    struct json_items items =
+        action_items(action_member(buffer_slice(&head->protocol), list), JSON_ARRAY);
+    buffer_format(out, ",\"%s\":[\"" ZONELESS "\"", list);
+    for (struct slice name, feature; json_items_next(&items, &name, &feature);)
+        if (!action_says(feature, ZONELESS))
+            buffer_format(out, ",%.*s", SLICE_ARGS(feature));
+}
+
+/* It keeps all the features that the table has. */
+static void write_zoneless_protocol(struct buffer *out, const struct delta_head *head)
+{
+    int64_t version = writer_version(head);
+    buffer_format(out, "{\"protocol\":{\"minReaderVersion\":3,\"minWriterVersion\":7");
+    write_features(out, head, "readerFeatures");
+    buffer_append_byte(out, ']');
+    write_features(out, head, "writerFeatures");
+    for (size_t i = 0; version <= LEGACY_WRITER_VERSION_MAX && i < implied_features[version]; i++)
+        buffer_format(out, ",\"%s\"", writer_features[i]);
+    buffer_format(out, "]}}\n");
+}
+
 void delta_append_write(struct buffer *out, const struct delta_append *append)
 {
     buffer_format(out,
@@ -97,8 +133,10 @@ void delta_append_write(struct buffer *out, const struct delta_append *append)
     bool zoneless = false;
     for (size_t i = 0; i < append->column_count; i++)
         zoneless |= append->columns[i].type.kind == TYPE_TIMESTAMP;
-    if (zoneless || !append->head->protocol.size)
-        buffer_format(out, zoneless ? ZONELESS_PROTOCOL : PLAIN_PROTOCOL);
+    if (zoneless)
+        write_zoneless_protocol(out, append->head);
+    else if (!append->head->protocol.size)
+        buffer_format(out, PLAIN_PROTOCOL);
     if (append->column_count)
         write_metadata(out, append);
     buffer_format(out,

@@ -96,8 +96,10 @@ static bool read_column(struct delta_schema *schema, struct slice field, bool ma
         action_member(action_member(field, "metadata"), "delta.columnMapping.physicalName");
     *column = (struct delta_column){slice_of(name), mapped ? action_text(arena, physical) : name,
                                     .type = {TYPE_NESTED, 0, 0}};
-    column->constrained = action_says(action_member(field, "nullable"), "false") ||
-                          action_member(action_member(field, "metadata"), "delta.invariants").size;
+    column->constrained =
+        action_says(action_member(field, "nullable"), "false") ||
+        action_member(action_member(field, "metadata"), "delta.invariants").size ||
+        action_member(action_member(field, "metadata"), "delta.generationExpression").size;
     if (!name[0] || !column->physical[0] || !type.size)
         return delta_damaged(err, path, "column %zu lacks a name or a type", schema->count);
     if (json_kind_of(type) != JSON_OBJECT) {

@@ -19,7 +19,7 @@ struct delta_column {
     const char *physical; /* Its name in data files and among partition values. */
     struct type type;
     bool partitions;
-    bool constrained; /* It may not be null, or has an invariant. */
+    bool constrained; /* It may not be null, has an invariant, or is generated. */
 };
 
 struct delta_schema {

@@ -34,8 +34,7 @@ static const struct defined_feed *choose_feed(const struct export_options *optio
 {
     for (size_t i = 0; i < table->definition->feed_count; i++) {
         const struct defined_feed *feed = &table->definition->feeds[i];
-        if (feed->style.shape == SHAPE_IUD && feed->style.encoding == FEED_JSON &&
-            !feed->style.current_only &&
+        if (feed_style_is_default(feed->style) &&
             (!options->feed || strcmp(locate(options, table, feed, arena), options->feed) == 0))
             return feed;
     }

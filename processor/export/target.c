@@ -201,6 +201,16 @@ static bool tidy(struct target *target, struct error *err)
     return tidied;
 }
 
+/* The last version may be left only as a checkpoint. */
+static bool is_next_version(const struct target *target)
+{
+    struct delta_log log = {.path = target->folder};
+    struct error ignored;
+    bool is_next = delta_log_list(&log, &ignored) && log.latest == target->next - 1;
+    delta_log_free(&log);
+    return is_next;
+}
+
 /* Old files and commits may be removed, which frees their names. So an export that has been
  * overtaken long ago must not take one for the next. */
 static bool check_previous(struct target *target, struct error *err)
@@ -211,6 +221,7 @@ static bool check_previous(struct target *target, struct error *err)
                                                     : "%s/%0*" PRId64 ".parquet",
                      target->folder, TARGET_NUMBER_DIGITS, target->next - 1);
     return target->next == 0 || access(path, F_OK) == 0 ||
+           (target->format == EXPORT_DELTA && is_next_version(target)) ||
            error_set(err, ERROR_RETRY, ERROR_EXPORT_OVERTAKEN, "another writer has removed \"%s\"",
                      path);
 }

@@ -81,8 +81,6 @@ static bool load_delta(struct target *target, struct error *err)
                   (log.latest == NO_VERSION ||
                    (delta_log_replay(&log, log.latest, take_action, target, err) &&
                     take_schema(target, err)));
-    if (loaded && log.oldest > log.latest && log.latest != NO_VERSION)
-        loaded = delta_damaged(err, target->folder, "its last version has no commit");
     target->next = log.latest + 1;
     delta_log_free(&log);
     return loaded;

@@ -207,7 +207,8 @@ static bool put_runs(struct sheet *sheet, const struct table_view *table, struct
     static const char *const statuses[] = {[RUN_OK] = "ok",
                                            [RUN_SKIPPED] = "skipped",
                                            [RUN_REFUSED] = "refused",
-                                           [RUN_FAILED] = "failed"};
+                                           [RUN_FAILED] = "failed",
+                                           [RUN_UNFINISHED] = "unfinished"};
     static const char *const kinds[] = {
         [RUN_ONCE] = "once", [RUN_MINUTE] = "minute", [RUN_LOAD] = "load"};
     const struct view *view = sheet->view;

@@ -125,7 +125,10 @@ static bool publish(struct graft *graft, struct publisher *publisher, struct who
     graft->intent.done.counts.inserts += counts.inserts;
     graft->intent.done.counts.updates += counts.updates;
     graft->intent.done.counts.deletes += counts.deletes;
-    if (!graft->holding->site->writes)
+    /* An export finds gaps by these counts, so they leave out what only another kind of feed gets.
+     */
+    const struct feed *only = graft->holding->only_feed;
+    if (!graft->holding->site->writes || (only && !feed_style_is_default(only->style)))
         return true;
     uint64_t *total = graft->holding->live.shards[shard].progress.counts;
     total[COUNT_INSERTS] += counts.inserts;

@@ -382,6 +382,8 @@ bool file_table_prepare(struct file_table *table, struct error *err)
         file_source_save(table->sources[i], save_mark, &(struct mark_saver){table, i});
         file_once_save(&table->onces[i], table->sources[i]);
     }
+    if (table->options->once)
+        run_log_set_ended(table->shard, file_table_ended(table));
     table->must_commit = false;
     table->sealed = table->shard->dirty;
     if (!table->sealed)

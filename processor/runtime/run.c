@@ -296,13 +296,35 @@ static bool report(const struct run *run, int64_t started_ms, struct error *err)
     return error_hint(err, "The errors above say why, and so does `tideline status`.");
 }
 
+/* A pattern's tables are known without the brokers only by their shards. */
+static bool skip_stored_tables(const struct run *run, struct error *err)
+{
+    struct arena arena = {0};
+    struct stored_shard *shards = NULL;
+    size_t count = 0;
+    struct store *store =
+        store_open_reader(run->options->state_folder, run->budget.store_bytes, err);
+    bool logged = store && store_list_shards(store, &arena, &shards, &count, err);
+    for (size_t i = 0; logged && i < count; i++)
+        if (i == 0 || strcmp(shards[i].table, shards[i - 1].table) != 0)
+            logged = run_log_skip(&run->board.origin, shards[i].table, err);
+    if (store)
+        store_close(store);
+    arena_free(&arena);
+    return logged;
+}
+
 static void log_skipped(const struct run *run)
 {
     const struct pipeline *pipeline = run->options->pipeline;
+    if (!run->board.origin.state_folder)
+        return;
     struct error why;
-    for (size_t i = 0; run->board.origin.state_folder && i < pipeline->table_count; i++)
-        if (!run_log_skip(&run->board.origin, pipeline->tables[i].name, &why))
-            log_warning("%s; the run is not logged as skipped", why.message);
+    bool logged = true;
+    for (size_t i = 0; logged && i < pipeline->table_count; i++)
+        logged = run_log_skip(&run->board.origin, pipeline->tables[i].name, &why);
+    if (!logged || (pipeline->wildcard_count && !skip_stored_tables(run, &why)))
+        log_warning("%s; the run is not logged as skipped", why.message);
 }
 
 bool run_pipeline(const struct run_options *options, struct error *err)

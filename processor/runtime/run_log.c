@@ -58,7 +58,7 @@ static bool unpack_entry(struct run_entry *entry, struct slice name, struct slic
     struct slice error = unpack_bytes(&in);
     entry->error = error.size ? arena_text(arena, error) : NULL;
     return (!named.failed && !in.failed && entry->kind <= RUN_LOAD &&
-            entry->status <= RUN_FAILED) ||
+            entry->status <= RUN_UNFINISHED) ||
            error_damaged(err, "entry of the run log");
 }
 
@@ -184,13 +184,21 @@ void run_log_open(struct shard *shard)
     shard->dirty |= logs_streams(shard) && shard->setup.origin->kind == RUN_ONCE;
 }
 
+void run_log_set_ended(struct shard *shard, bool ended)
+{
+    shard->log.unfinished = !ended;
+    shard->dirty |= ended && shard->log.logged_unfinished;
+}
+
 bool run_log_seal(struct shard *shard, int64_t now_ms, struct error *err)
 {
     struct run_log *log = &shard->log;
     const uint64_t *counts = shard->progress.counts;
     const struct error *stop = shard->progress.stop;
     struct run_entry entry = {
-        .status = stop ? RUN_FAILED : RUN_OK,
+        .status = stop              ? RUN_FAILED
+                  : log->unfinished ? RUN_UNFINISHED
+                                    : RUN_OK,
         .synced_ms = now_ms,
         .rows = log->rows,
         .inserts = counts[COUNT_INSERTS] - log->counts[COUNT_INSERTS],
@@ -208,6 +216,7 @@ bool run_log_seal(struct shard *shard, int64_t now_ms, struct error *err)
         return true;
     entry.kind = shard->setup.origin->kind;
     bool once = entry.kind == RUN_ONCE;
+    log->logged_unfinished = entry.status == RUN_UNFINISHED;
     entry.started_ms = once ? shard->setup.origin->started_ms : now_ms - now_ms % MINUTE_MS;
     return !(once || busy) || run_log_add(shard, &entry, err);
 }
@@ -259,7 +268,8 @@ void run_list_merge(struct run_list *list)
         }
         struct run_entry *run = &list->items[kept - 1];
         add_counts(run, entry);
-        if (entry->status > run->status) {
+        if (run->status != RUN_FAILED &&
+            (entry->status == RUN_FAILED || entry->status > run->status)) {
             run->status = entry->status;
             run->error = entry->error;
         }

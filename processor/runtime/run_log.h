@@ -19,12 +19,13 @@ enum run_kind {
     RUN_LOAD,   /* One snapshot file. */
 };
 
-/* Where shards disagree, the later one here is the run's. */
+/* Where shards disagree, a failure is the run's, and else the later one here. */
 enum run_status {
     RUN_OK,
     RUN_SKIPPED, /* Another run had the state folder. */
     RUN_REFUSED,
     RUN_FAILED,
+    RUN_UNFINISHED, /* `run --once` has not read its source to the end. */
 };
 
 struct run_entry {
@@ -52,6 +53,7 @@ struct run_log {
     uint64_t rows; /* Changes read since the last seal. */
     uint64_t counts[COUNT_KINDS];
     bool stopped;
+    bool unfinished, logged_unfinished;
 };
 
 struct shard;
@@ -59,6 +61,10 @@ struct shard;
 /* shard_open and shard_seal call these. They log the shard's streams. */
 void run_log_open(struct shard *shard);
 bool run_log_seal(struct shard *shard, int64_t now_ms, struct error *err);
+
+/* Under --once, the driver says before each commit whether the source has been read to its end. The
+ * shard is dirty if its entry has yet to say so. */
+void run_log_set_ended(struct shard *shard, bool ended);
 
 /* Adds an entry to the open batch, and drops those that have expired. If the shard has one of that
  * run, the counts are added to it, and the status and error replace its own. */

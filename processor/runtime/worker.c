@@ -202,6 +202,10 @@ static bool is_batch_old(const struct worker *worker)
 static bool commit_if_due(struct worker *worker, bool idle, struct error *err)
 {
     worker->now_ms = worker->setup.steady_ms();
+    for (size_t i = 0; i < worker->seats.count && worker->setup.once; i++)
+        if (worker->seats.items[i]->shard)
+            run_log_set_ended(worker->seats.items[i]->shard,
+                              seat_source_ended(worker->seats.items[i]));
     for (size_t i = 0; i < worker->seats.count && !worker->batch_open; i++) {
         worker->batch_open = worker->seats.items[i]->shard && worker->seats.items[i]->shard->dirty;
         worker->batch_started_ms = worker->now_ms;

@@ -21,3 +21,9 @@ struct feed_style {
     enum feed_encoding encoding;
     bool current_only; /* rows = 'current' */
 };
+
+/* Only such a feed can be exported. */
+static inline bool feed_style_is_default(struct feed_style style)
+{
+    return style.shape == SHAPE_IUD && style.encoding == FEED_JSON && !style.current_only;
+}

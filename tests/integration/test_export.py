@@ -166,6 +166,27 @@ def test_it_goes_on_after_repairs_and_after_upkeep_of_the_delta_table(files):
     check(files)
 
 
+def test_it_goes_on_with_a_change_feed_and_only_a_checkpoint(files):
+    feeds = "CREATE FEED f FROM t; CREATE FEED g FROM t WITH (path = 'out', shape = 'debezium');"
+    files.define("CREATE STREAMING TABLE t (id INT);" + flow(PLAIN) + feeds)
+    load(files, changes(0, 9))
+    export(files)
+    folder = files.folder / "lake"
+    DeltaTable(folder).alter.set_table_properties({"delta.enableChangeDataFeed": "true"})
+    DeltaTable(folder).create_checkpoint()
+    for path in folder.glob("_delta_log/*.json"):
+        path.unlink()
+    files.local("resend", files.pipeline, "--feed", "g", "--execute")
+    zoneless = {"id": 99, "op": "U", "seq": 99, "local": dt.datetime(2026, 3, 1, 10)}
+    pq.write_table(pa.Table.from_pylist([zoneless]), files.folder / "in/src/later.parquet")
+    files.run()
+    export(files)
+    table = DeltaTable(folder)
+    assert {"changeDataFeed", "timestampNtz"} <= set(table.protocol().writer_features)
+    assert pa.table(table.load_cdf(starting_version=2).read_all())["id"].to_pylist() == [99]
+    assert len(read(folder)) == len(files.feed_values())
+
+
 def test_it_follows_and_takes_only_what_is_committed(files):
     files.define(flow(PLAIN))
     files.run()
@@ -207,4 +228,4 @@ def test_refusals(files):
     paths[-1].write_text(paths[0].read_text())
     export(files, "--feed", feed, status=1).assert_error("export_foreign", "other records")
     DeltaTable(files.folder / "lake").alter.add_constraint({"positive": "id >= 0"})
-    export(files, "--feed", feed, status=1).assert_error("delta_unsupported", "writer version 3")
+    export(files, "--feed", feed, status=1).assert_error("delta_unsupported", "constraints.positive")
