@@ -1,5 +1,7 @@
 # make          build/tideline, installing what is missing
 # make demo     the whole job on an embedded broker
+# make install  to PREFIX (/usr/local), under DESTDIR; make uninstall takes it away
+# make deb      build/tideline_VERSION_ARCH.deb; make deploy-check checks it and the rest of deploy/
 # make test     unit, simulation and integration tests, under ASan and UBSan
 # make simulate 10,000 seeds of the simulation, without sanitizers
 # make lint     formatters, linters and the layer check
@@ -171,6 +173,8 @@ tsan: $(TSAN_RDKAFKA)/lib/librdkafka.a
 	@TSAN_OPTIONS=suppressions=$(abspath tests/tsan.supp) $(MAKE) --no-print-directory test-integration \
 		BUILD=$(BUILD)/tsan SANITIZE='-O1 -g -fsanitize=thread' PYTEST_FLAGS="-k '$(THREADED)' $(PYTEST_FLAGS)" \
 		RDKAFKA_CFLAGS='-isystem $(TSAN_RDKAFKA)/include' RDKAFKA_LIBS=$<
+
+include deploy/deploy.mk
 
 clean:
 	rm -rf $(BUILD)

@@ -183,8 +183,7 @@ static bool read_settings(struct call *call, const struct mentions *variables,
     if (!kafka_settings_have_brokers(call->kafka)) {
         kafka_settings_free(call->kafka);
         call->kafka = NULL;
-    } else if (!call_text(call, FLAG_NAME) && call->command->perform != command_demo &&
-               call->command->perform != command_init) {
+    } else if (!call_text(call, FLAG_NAME) && !call->command->needs_no_name) {
         error_set(err, ERROR_USAGE, "name_missing", "--name is needed with brokers");
         return error_hint(err, "It names the consumer group and starts the names of the pipeline's "
                                "topics, as in --name shop.");

@@ -12,6 +12,7 @@ const struct command commands[] = {
         .name = "demo",
         .operands = "",
         .stops_cleanly = true,
+        .needs_no_name = true,
         .summary = "show the whole job on an embedded broker",
         .description =
             "It feeds captured Debezium events to a real pipeline, and then a late one.\n"
@@ -23,6 +24,7 @@ const struct command commands[] = {
         .operands = "[TOPIC|FILE]",
         .operands_max = 1,
         .flags = FLAG_BIT(FLAG_CATALOG),
+        .needs_no_name = true,
         .summary = "sample a source, and print a pipeline for it",
         .description =
             "With -b it reads a topic, and joins and creates nothing. Otherwise it reads\n"
@@ -244,6 +246,24 @@ const struct command commands[] = {
             "Its rows, history and offsets go for good; its feeds stay. With brokers it\n"
             "deletes the table's changelog and inbox. The pipeline must be stopped.",
         .perform = command_drop,
+    },
+    {
+        .name = "completion",
+        .operands = "bash|zsh|fish",
+        .operands_min = 1,
+        .operands_max = 1,
+        .needs_no_name = true,
+        .summary = "print a shell's completion script",
+        .description = "To use it without installing it: source <(tideline completion bash)",
+        .perform = command_completion,
+    },
+    {
+        .name = "man",
+        .operands = "",
+        .needs_no_name = true,
+        .summary = "print the manual page, as roff",
+        .description = "To read it without installing it: tideline man | man -l -",
+        .perform = command_man,
     },
 };
 

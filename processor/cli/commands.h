@@ -15,6 +15,7 @@ struct command {
     size_t operands_min, operands_max;
     uint64_t flags;     /* FLAG_BITs, beyond the flags that all commands take. */
     bool stops_cleanly; /* It watches `interrupted`. The others are simply ended by a signal. */
+    bool needs_no_name; /* Brokers without --name are no mistake. */
     const char *summary;
     const char *description;
     /* It may stop early and return true if standard output fails: the caller checks that. */
@@ -54,6 +55,8 @@ bool command_resend(const struct call *call, struct error *err);
 bool command_prune(const struct call *call, struct error *err);
 bool command_erase(const struct call *call, struct error *err);
 bool command_drop(const struct call *call, struct error *err);
+bool command_completion(const struct call *call, struct error *err);
+bool command_man(const struct call *call, struct error *err);
 
 /* The code of the error with which `verify` reports what it has found. */
 #define ERROR_DIFFERENCE_FOUND "difference_found"

@@ -12,6 +12,18 @@ static void print_item(FILE *out, struct buffer *left, const char *summary)
     left->size = 0;
 }
 
+void help_describe_flag(struct buffer *out, const struct flag *flag)
+{
+    buffer_format(out, "%s", flag->summary);
+    if (flag->default_text) {
+        buffer_format(out, " (default %s)", flag->default_text);
+    } else if (flag->kind == FLAG_IS_NUMBER || flag->kind == FLAG_IS_SIZE) {
+        buffer_format(out, " (default ");
+        flag_write_number(out, flag, flag->default_number);
+        buffer_append_byte(out, ')');
+    }
+}
+
 static void print_flag(FILE *out, const struct flag *flag)
 {
     struct buffer left = {0};
@@ -21,14 +33,7 @@ static void print_flag(FILE *out, const struct flag *flag)
     buffer_format(&left, "%s", flag->name);
     if (flag->value_name)
         buffer_format(&left, " %s", flag->value_name);
-    buffer_format(&right, "%s", flag->summary);
-    if (flag->default_text) {
-        buffer_format(&right, " (default %s)", flag->default_text);
-    } else if (flag->kind == FLAG_IS_NUMBER || flag->kind == FLAG_IS_SIZE) {
-        buffer_format(&right, " (default ");
-        flag_write_number(&right, flag, flag->default_number);
-        buffer_append_byte(&right, ')');
-    }
+    help_describe_flag(&right, flag);
     print_item(out, &left, buffer_text(&right));
     buffer_free(&left);
     buffer_free(&right);
@@ -58,7 +63,7 @@ static void print_commands(FILE *out, const char *group)
         print_item(out, &left, commands[i].summary);
     }
     buffer_format(&left, "help %s%sCOMMAND", group ? group : "", group ? " " : "");
-    print_item(out, &left, "show a command's own flags");
+    print_item(out, &left, HELP_SUMMARY);
     buffer_free(&left);
 }
 

@@ -72,7 +72,7 @@ def postgres(log: Path) -> Iterator[Postgres]:
 
 class Connect:
     def __init__(self, port: int, server: subprocess.Popen[bytes], log: Path) -> None:
-        self._port, self._server, self._log = port, server, log
+        self.port, self._server, self._log = port, server, log
 
     @contextlib.contextmanager
     def capture(self, database: Postgres, settings: Mapping[str, object]) -> Iterator[None]:
@@ -102,7 +102,7 @@ class Connect:
         return _check_running(self._server, self._log)
 
     def _call(self, method: str, path: str, body: object = None, check: bool = True) -> int:
-        with contextlib.closing(http.client.HTTPConnection(HOST, self._port, timeout=180)) as connection:
+        with contextlib.closing(http.client.HTTPConnection(HOST, self.port, timeout=180)) as connection:
             connection.request(method, path, body and json.dumps(body), {"Content-Type": "application/json"})
             reply = connection.getresponse()
             assert reply.status < 300 or not check, reply.read()
@@ -110,8 +110,11 @@ class Connect:
 
 
 @contextlib.contextmanager
-def connect(folder: Path, brokers: str) -> Iterator[Connect]:
-    """A worker whose converters are those of Debezium's image: JSON, with schemas."""
+def connect(folder: Path, brokers: str, distributed: Mapping[str, str] | None = None) -> Iterator[Connect]:
+    """A worker whose converters are those of Debezium's image: JSON, with schemas.
+
+    It is standalone, unless it is given the settings of a distributed one.
+    """
     port = free_ports(1)
     worker = {
         "bootstrap.servers": brokers,
@@ -125,8 +128,8 @@ def connect(folder: Path, brokers: str) -> Iterator[Connect]:
     java = ["java", "-Xmx512m", "-XX:+UseSerialGC", QUICK_START, "-Dlog4j2.level=WARN", "-cp", f"{fetch('jars')}/*"]
     command = [
         *java,
-        "org.apache.kafka.connect.cli.ConnectStandalone",
-        _properties(folder / "worker.properties", worker),
+        f"org.apache.kafka.connect.cli.Connect{'Distributed' if distributed else 'Standalone'}",
+        _properties(folder / "worker.properties", {**worker, **(distributed or {})}),
     ]
     log = folder / "connect.log"
     with _server(command, log, signal.SIGKILL) as server:
