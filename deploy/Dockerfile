@@ -9,7 +9,6 @@ COPY . .
 RUN make deb
 
 FROM debian:12-slim
-# hadolint ignore=DL3008
 RUN --mount=from=build,source=/src/build,target=/mnt \
     apt-get update \
     && apt-get install -y --no-install-recommends ca-certificates /mnt/tideline_*.deb \

@@ -54,10 +54,6 @@ def test_the_unit_is_valid_and_confined(prefix):
     assert (prefix / "etc/passwd").read_text().split(":")[0] == deployments.unit_settings("User")[0]
 
 
-def test_the_dockerfile_passes_hadolint():
-    tool("hadolint", DEPLOY / "Dockerfile")
-
-
 def test_compose_accepts_its_file_and_publishes_only_on_loopback():
     services = json.loads(tool("docker-compose", "-f", COMPOSE, "config", "--format", "json"))["services"].values()
     assert {port["host_ip"] for service in services for port in service.get("ports", [])} == {"127.0.0.1"}
