@@ -53,6 +53,7 @@ struct change {
     bool by_rule; /* A rule leaves them unchanged, and none was a placeholder. */
     bool departs; /* The delete of a key change. */
     bool leads;   /* It precedes the other changes at its position. */
+    bool yields;  /* A leading delete that is void if its key has a change at its position. */
     bool steady;  /* Its log's positions never restart. */
     bool renews;  /* In type 2 it opens a version, even with an equal row. */
     bool marked;  /* Its sequence is in a flat format's marks, which a delete has too. */

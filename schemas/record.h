@@ -13,6 +13,9 @@
 #define KCAT_PARTITION_HEADER SLICE("__tideline.kcat.partition")
 #define KCAT_OFFSET_HEADER SLICE("__tideline.kcat.offset")
 
+/* On a Delta table's rows: each version's new rows come before its removals. */
+#define REMOVALS_LAST_HEADER SLICE("__tideline.removals-last")
+
 struct header {
     struct slice name, value;
 };

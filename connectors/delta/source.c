@@ -300,17 +300,19 @@ static bool begin_file(struct delta_source *source, struct error *err)
     return true;
 }
 
-static bool get_types(const void *handle, size_t index, struct header *header)
+static bool get_header(const void *handle, size_t index, struct header *header)
 {
     if (index == 0)
         *header = (struct header){ROW_TYPES_HEADER, delta_rows_types(handle)};
-    return index == 0;
+    else if (index == 1)
+        *header = (struct header){REMOVALS_LAST_HEADER, SLICE("true")};
+    return index <= 1;
 }
 
 /* `fault` is NULL for a sound row. */
 static void keep_row(struct delta_source *source, const struct error *fault)
 {
-    struct record record = {.headers = {get_types, source->cursor.rows},
+    struct record record = {.headers = {get_header, source->cursor.rows},
                             .timestamp_ms = NO_TIMESTAMP,
                             .source = source->log_path,
                             .from_file = true,

@@ -35,8 +35,14 @@ static bool missing_or_fail(struct scan *scan, const char *action)
 
 static bool is_passed_over(const char *name)
 {
+    /* What copying and downloading programs call a file until it is whole. */
+    static const char *const unfinished[] = {".tmp",      ".part",       ".partial",
+                                             ".filepart", ".crdownload", "._COPYING_"};
     const char *extension = strrchr(name, '.');
-    return name[0] == '.' || name[0] == '_' || (extension && strcmp(extension, ".tmp") == 0);
+    for (size_t i = 0; extension && i < ARRAY_COUNT(unfinished); i++)
+        if (strcmp(extension, unfinished[i]) == 0)
+            return true;
+    return name[0] == '.' || name[0] == '_';
 }
 
 /* Appends each name with its terminator. */

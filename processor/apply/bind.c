@@ -189,6 +189,7 @@ static bool bind_event(struct binder *binder, struct binding *binding, struct ar
     change->time_ns = event->time_ns;
     change->snapshot = event->snapshot;
     change->leads = event->leads;
+    change->yields = event->yields;
     change->steady = event->steady;
     if (!members_match(&binder->members, event->row, err))
         return false;
@@ -202,7 +203,7 @@ static bool bind_event(struct binder *binder, struct binding *binding, struct ar
         (filtered && !condition_holds(where, binder->field_values, &kept, err)) ||
         (upserts && !kept && !bind_check_decided(binder, where, arena, err)) ||
         (upserts && kept && !apply_conditions(binder, change, arena, err)) ||
-        (event->preimage && kept && !check_preimage(binder, err)))
+        (event->preimage && !event->yields && kept && !check_preimage(binder, err)))
         return false;
     if (change->kind == CHANGE_TRUNCATE)
         return bind_stamp(binder, change, arena, err);

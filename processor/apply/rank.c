@@ -213,6 +213,11 @@ static void rank_in(struct tracker *tracker, const struct change *change, uint64
         return;
     }
     struct place place = choose_place(tracker, change, lane, ranking);
+    if (change->yields && place_compare(&(struct place){place.run, place.position, TIER_USUAL},
+                                        &tracker->highest) == 0) {
+        ranking->dropped = true;
+        return;
+    }
     int order = place_compare(&place, &tracker->highest);
     ranking->newest = order >= 0;
     ranking->resnapshot = change->snapshot && order > 0 && tracker->highest.position.count;

@@ -12,7 +12,7 @@
 #include "schemas/change.h"
 
 struct ranking {
-    bool dropped;      /* A tombstone that says nothing new. Nothing else is set. */
+    bool dropped;      /* A tombstone or a preimage that says nothing new. The rest is void. */
     bool newest;       /* It follows all that its flow has brought for this key. */
     bool failover;     /* It started a run. */
     bool resnapshot;   /* A snapshot row that follows changes which the key already has. */

@@ -1,6 +1,7 @@
 /* delta.c: the rows of a Delta Lake change data feed. Within a version they have no order, and only
  * an update's preimage tells of a changed key. So deletes and preimages both remove the row, ahead
- * of their version's other changes. */
+ * of their version's other changes. Only where the removals are known to come last can a preimage
+ * tell that its key has stayed, and leave the row alone. */
 #include "base/text.h"
 #include "schemas/envelope/envelope.h"
 #include "schemas/instant.h"
@@ -29,6 +30,7 @@ static bool decode(struct reading *reading, struct event *event, struct error *e
         return envelope_refuse_foreign("a Delta change row",
                                        type ? "_commit_version" : "_change_type", err);
     event->preimage = envelope_says(type, SLICE("\"update_preimage\""));
+    event->yields = event->preimage && record_header(reading->record, REMOVALS_LAST_HEADER).size;
     event->leads = event->preimage || envelope_says(type, SLICE("\"delete\""));
     if (!event->leads && !envelope_is_among(type, WORDS("insert", "update_postimage")))
         return envelope_refuse("_change_type",

@@ -118,6 +118,20 @@ def test_the_feed_has_only_what_a_version_changed(files, path, scd_type, want):
     files.local("verify", files.pipeline, "--from", "source")
 
 
+def test_an_update_is_one_change_under_any_clause(job):
+    path = job.folder / "orders"
+    clauses = "KEYS (id) SEQUENCE BY at IGNORE NULL UPDATES"
+    job.pipeline.write_text("CREATE SOURCE src WITH (path = 'orders');" + flow(clauses, 2))
+    write_deltalake(path, rows([0], at=dt.datetime(2026, 1, 1, tzinfo=dt.UTC)), configuration=FEED_ON)
+    DeltaTable(path).update({"name": "null", "zone": "'us'", "at": "'2026-02-01T00:00:00Z'"})
+    job.run()
+    assert [(row["name"], row["zone"], row["__START_AT"][:10]) for row in job.dump()] == [
+        ("new", "eu", "2026-01-01"),
+        ("new", "us", "2026-02-01"),
+    ]
+    assert [value["__change"] for value in job.feed_values()] == list("IUI")
+
+
 def test_the_table_names_and_types_the_columns_of_its_files(files, path):
     at = dt.datetime(2026, 3, 1, 10)
     write_deltalake(path, rows([0], at=at.replace(tzinfo=dt.UTC), local=at), configuration=FEED_ON)

@@ -196,6 +196,7 @@ def test_an_empty_file_loads_if_it_removes_nothing_or_is_allowed(files):
 )
 def test_files_are_loaded_in_the_order_of_the_stamps_in_their_names(files, stamps):
     define(files, 2)
+    put(files, "9999.jsonl.part", [row(1, "cut short")])
     for name in stamps:
         put(files, name, [row(1, name)])
     files.run()
