@@ -15,6 +15,8 @@ static enum log_level lowest_level = LOG_LEVEL_INFO;
 static enum log_format line_format;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static char progress[256];
+static log_listener *told;
+static void *told_context;
 
 void log_set_level(enum log_level level)
 {
@@ -24,6 +26,12 @@ void log_set_level(enum log_level level)
 void log_set_format(enum log_format format)
 {
     line_format = format;
+}
+
+void log_set_listener(log_listener *listener, void *context)
+{
+    told = listener;
+    told_context = context;
 }
 
 /* Text can be cut inside a character, or quote a file name that is not UTF-8. */
@@ -116,13 +124,18 @@ static void print(struct slice lines, const char *new_progress)
 void log_line(enum log_level level, const char *format, ...)
 {
     static const char *const labels[] = {"debug: ", "", "warning: ", "error: "};
-    if (level < lowest_level)
+    bool tells = level >= LOG_LEVEL_WARNING && told;
+    if (level < lowest_level && !tells)
         return;
     char text[2048];
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
+    if (tells)
+        told(told_context, level, text, NULL);
+    if (level < lowest_level)
+        return;
 
     struct buffer line = {0};
     if (line_format == LOG_FORMAT_JSON) {
@@ -153,6 +166,8 @@ static void append_error(struct buffer *out, const struct error *err)
 
 void log_error(const struct error *err)
 {
+    if (told)
+        told(told_context, LOG_LEVEL_ERROR, err->message, err);
     if (LOG_LEVEL_ERROR < lowest_level)
         return;
     struct buffer lines = {0};

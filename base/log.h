@@ -24,6 +24,14 @@ enum log_format {
 /* Call it before any thread starts. */
 void log_set_format(enum log_format format);
 
+/* Is told of each warning and error, whatever the level, on the thread that logs it. `err` is NULL
+ * for a warning. It must not log. */
+typedef void log_listener(void *context, enum log_level level, const char *message,
+                          const struct error *err);
+
+/* There is one at most; NULL removes it. Call it while no other thread can log. */
+void log_set_listener(log_listener *listener, void *context);
+
 void log_line(enum log_level level, const char *format, ...) PRINTF_LIKE(2, 3);
 #define log_debug(...) log_line(LOG_LEVEL_DEBUG, __VA_ARGS__)
 #define log_info(...) log_line(LOG_LEVEL_INFO, __VA_ARGS__)

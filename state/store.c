@@ -118,6 +118,23 @@ bool store_get_problems(struct store *store, struct buffer *value, struct error 
     return store_get(store, CATALOG_SPACE, FAMILY_PROBLEMS, NO_SLICE, value, err);
 }
 
+uint64_t store_space_bytes(struct store *store, uint32_t space)
+{
+    struct buffer first = {0}, after = {0};
+    keyspace_key(&first, space, 0, NO_SLICE);
+    keyspace_key(&after, space, UINT8_MAX, NO_SLICE);
+    const char *first_key = first.data, *after_key = after.data;
+    uint64_t bytes = 0;
+    char *failure = NULL;
+    rocksdb_approximate_sizes(store->database, 1, &first_key, &first.size, &after_key, &after.size,
+                              &bytes, &failure);
+    /* Whatever made it fail will fail a read too, which reports it. */
+    rocksdb_free(failure);
+    buffer_free(&first);
+    buffer_free(&after);
+    return bytes;
+}
+
 struct store_cursor *store_cursor_new(struct store *store, uint32_t space, enum family family)
 {
     struct store_cursor *cursor = memory_zeroed(1, sizeof *cursor);

@@ -76,6 +76,9 @@ struct stored_shard {
 bool store_list_shards(struct store *store, struct arena *arena, struct stored_shard **shards,
                        size_t *count, struct error *err);
 
+/* An estimate of what a shard takes in the sorted files. It reads only their indexes. */
+uint64_t store_space_bytes(struct store *store, uint32_t space);
+
 /* Replaces the content of `value`. It is empty if there is none: stored values never are. */
 bool store_get(struct store *store, uint32_t space, enum family family, struct slice key,
                struct buffer *value, struct error *err);

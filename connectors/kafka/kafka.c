@@ -83,6 +83,26 @@ static bool kafka_list_members(struct broker *broker, struct arena *arena,
     return members_list(&kafka_of(broker)->admin, arena, members, count, err);
 }
 
+bool kafka_list_owners(struct broker *broker, struct arena *arena, struct partition_owner **owners,
+                       size_t *count, struct error *err)
+{
+    return members_list_owners(&kafka_of(broker)->admin, arena, owners, count, err);
+}
+
+const char *kafka_process_name(const struct kafka_settings *settings,
+                               const struct kafka_member *member, struct arena *arena)
+{
+    char *name = settings_member_name(settings, member);
+    const char *process = members_process_name(name, arena);
+    free(name);
+    return process;
+}
+
+int kafka_transaction_timeout_ms(const struct kafka_settings *settings)
+{
+    return settings_transaction_timeout_ms(settings);
+}
+
 static bool kafka_query_committed(struct broker *broker, struct partition_offset *partitions,
                                   size_t count, struct error *err)
 {

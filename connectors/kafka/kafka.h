@@ -44,6 +44,24 @@ struct broker *kafka_open(const struct kafka_settings *settings, const struct ka
  * described for a moment afterwards. */
 bool kafka_delete_topic(struct broker *broker, const char *topic, struct error *err);
 
+struct partition_owner {
+    const char *topic;
+    int32_t partition;
+    const char *process; /* As kafka_process_name gives it there. */
+};
+
+/* Of a broker from kafka_open: who has each partition, in `arena`. It needs no join, and disturbs
+ * nobody. During a rebalance, nobody has any. */
+bool kafka_list_owners(struct broker *broker, struct arena *arena, struct partition_owner **owners,
+                       size_t *count, struct error *err);
+
+/* The member's group.instance.id without its thread number, in `arena`. */
+const char *kafka_process_name(const struct kafka_settings *settings,
+                               const struct kafka_member *member, struct arena *arena);
+
+/* How long one wait for the broker's part in a transaction may last. */
+int kafka_transaction_timeout_ms(const struct kafka_settings *settings);
+
 /* librdkafka's embedded mock cluster, on loopback. It keeps little and isolates nothing, so it is
  * for the demo and for injecting errors, never for guarantees. */
 struct kafka_embedded;

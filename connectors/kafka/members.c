@@ -64,14 +64,20 @@ static bool same_identity(const char *name, const char *our_name)
            text_to_unsigned(slice_of(name + stem.size), &thread);
 }
 
+static const char *name_of(const rd_kafka_MemberDescription_t *member)
+{
+    const char *instance = rd_kafka_MemberDescription_group_instance_id(member);
+    const char *name = instance ? instance : rd_kafka_MemberDescription_client_id(member);
+    return name ? name : "";
+}
+
 static struct group_member make_member(const rd_kafka_MemberDescription_t *member,
                                        const char *our_name, struct arena *arena)
 {
     const char *instance = rd_kafka_MemberDescription_group_instance_id(member);
-    const char *name = instance ? instance : rd_kafka_MemberDescription_client_id(member);
     const char *host = rd_kafka_MemberDescription_host(member);
     return (struct group_member){
-        .name = arena_text(arena, slice_of(name ? name : "")),
+        .name = arena_text(arena, slice_of(name_of(member))),
         .host = arena_text(arena, slice_of(host ? host + (host[0] == '/') : "")),
         .ours = instance && same_identity(instance, our_name),
     };
@@ -98,6 +104,48 @@ bool members_list(struct admin *admin, struct arena *arena, struct group_member 
             make_member(rd_kafka_ConsumerGroupDescription_member(group, i), our_name, arena);
     qsort(*members, *count, sizeof **members, compare_members);
     free(our_name);
+    rd_kafka_event_destroy(reply);
+    return true;
+}
+
+const char *members_process_name(const char *name, struct arena *arena)
+{
+    const char *dash = strrchr(name, '-');
+    uint64_t thread;
+    bool numbered = dash && text_to_unsigned(slice_of(dash + 1), &thread);
+    return arena_text(arena, (struct slice){name, numbered ? (size_t)(dash - name) : strlen(name)});
+}
+
+static const rd_kafka_topic_partition_list_t *held_by(const rd_kafka_MemberDescription_t *member)
+{
+    static const rd_kafka_topic_partition_list_t nothing;
+    const rd_kafka_topic_partition_list_t *held =
+        rd_kafka_MemberAssignment_partitions(rd_kafka_MemberDescription_assignment(member));
+    return held ? held : &nothing;
+}
+
+bool members_list_owners(struct admin *admin, struct arena *arena, struct partition_owner **owners,
+                         size_t *count, struct error *err)
+{
+    rd_kafka_event_t *reply = members_describe(admin, err);
+    if (!reply)
+        return false;
+    const rd_kafka_ConsumerGroupDescription_t *group =
+        rd_kafka_DescribeConsumerGroups_result_groups(reply, count)[0];
+    size_t member_count = rd_kafka_ConsumerGroupDescription_member_count(group);
+    *count = 0;
+    for (size_t i = 0; i < member_count; i++)
+        *count += (size_t)held_by(rd_kafka_ConsumerGroupDescription_member(group, i))->cnt;
+    struct partition_owner *next = *owners = arena_zeroed(arena, *count, sizeof **owners);
+    for (size_t i = 0; i < member_count; i++) {
+        const rd_kafka_MemberDescription_t *member =
+            rd_kafka_ConsumerGroupDescription_member(group, i);
+        const rd_kafka_topic_partition_list_t *held = held_by(member);
+        const char *process = members_process_name(name_of(member), arena);
+        for (int j = 0; j < held->cnt; j++)
+            *next++ = (struct partition_owner){arena_text(arena, slice_of(held->elems[j].topic)),
+                                               held->elems[j].partition, process};
+    }
     rd_kafka_event_destroy(reply);
     return true;
 }

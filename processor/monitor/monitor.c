@@ -3,8 +3,15 @@
 #include <pthread.h>
 #include <stdlib.h>
 #include <strings.h>
+#include <unistd.h>
 
+#include "base/clock.h"
 #include "base/log.h"
+#include "processor/monitor/lookout.h"
+#include "processor/monitor/metrics.h"
+#include "processor/monitor/probes.h"
+#include "processor/monitor/recent.h"
+#include "processor/monitor/status.h"
 #include "schemas/codec/json_write.h"
 
 #define TOKEN_BYTES_MIN 16
@@ -21,20 +28,33 @@ struct monitor {
     pthread_mutex_t row_lock;
 };
 
-static void serve_health(const struct monitor_context *context, const struct http_request *request,
-                         struct http_response *response)
-{
-    (void)context, (void)request;
-    buffer_format(&response->body, "ok\n");
-}
-
-static const struct route {
+static const struct http_route {
     const char *path;
     bool needs_row_access;
     monitor_handler *handler;
 } routes[] = {
-    {"/healthz", false, serve_health},
+    {"/healthz", false, probes_serve_health},
+    {"/readyz", false, probes_serve_readiness},
+    {"/metrics", false, metrics_serve},
+    {"/api/status", false, status_serve},
 };
+
+void monitor_take_overview(const struct monitor_context *context, struct overview *overview)
+{
+    overview_take(overview, context->setup.run->readings);
+    if (context->lookout)
+        lookout_fill(context->lookout, overview);
+}
+
+void monitor_write_seconds(struct buffer *out, int64_t ms)
+{
+    buffer_append_decimal(out, (uint64_t)ms / 1000);
+    if (ms % 1000 == 0)
+        return;
+    buffer_format(out, ".%03d", (int)(ms % 1000));
+    while (out->data[out->size - 1] == '0')
+        out->size--;
+}
 
 void monitor_write_error(struct buffer *out, const char *code, const char *message,
                          const char *hint)
@@ -87,7 +107,7 @@ static bool bears_token(const struct http_request *request, const char *token)
     return is_token(header + strspn(header, " "), token);
 }
 
-static void serve_rows(struct monitor *monitor, const struct route *route,
+static void serve_rows(struct monitor *monitor, const struct http_route *route,
                        const struct http_request *request, struct http_response *response)
 {
     const struct monitor_context *context = &monitor->context;
@@ -114,7 +134,7 @@ static void serve_rows(struct monitor *monitor, const struct route *route,
     monitor->row_requests--;
 }
 
-static const struct route *find_route(const char *path)
+static const struct http_route *find_route(const char *path)
 {
     for (size_t i = 0; i < ARRAY_COUNT(routes); i++)
         if (strcmp(routes[i].path, path) == 0)
@@ -127,7 +147,7 @@ static void serve(void *argument, const struct http_request *request,
 {
     struct monitor *monitor = argument;
     const char *host = http_header(request, "Host");
-    const struct route *route = find_route(request->path);
+    const struct http_route *route = find_route(request->path);
     /* A browser always sends a Host; a load balancer's HTTP/1.0 probe may not. */
     if (monitor->loopback && host && !http_host_is_loopback(host)) {
         refuse(response, 403, "host_refused", "the Host header does not name this machine",
@@ -160,12 +180,6 @@ static bool check_token(const char *token, struct error *err)
     return error_hint(err, "`openssl rand -hex 16` makes one.");
 }
 
-static void monitor_free(struct monitor *monitor)
-{
-    pthread_mutex_destroy(&monitor->row_lock);
-    free(monitor);
-}
-
 struct monitor *monitor_start(const struct monitor_setup *setup, struct error *err)
 {
     struct http_listener listener;
@@ -173,15 +187,25 @@ struct monitor *monitor_start(const struct monitor_setup *setup, struct error *e
         !http_listen(setup->address, &listener, err))
         return NULL;
     struct monitor *monitor = memory_zeroed(1, sizeof *monitor);
-    monitor->context.setup = *setup;
-    monitor->context.row_access = setup->token        ? ROWS_TOKEN
-                                  : listener.loopback ? ROWS_OPEN
-                                                      : ROWS_OFF;
+    struct monitor_context *context = &monitor->context;
+    *context = (struct monitor_context){
+        .setup = *setup,
+        .row_access = setup->token        ? ROWS_TOKEN
+                      : listener.loopback ? ROWS_OPEN
+                                          : ROWS_OFF,
+        .started_ms = clock_wall_ms(),
+        .recent = recent_new(),
+    };
     monitor->loopback = listener.loopback;
     pthread_mutex_init(&monitor->row_lock, NULL);
-    monitor->server = http_server_start(&listener, serve, monitor, err);
+    setup->run->readings = readings_new();
+    log_set_listener(recent_add, context->recent);
+    if (setup->run->kafka && !(context->lookout = lookout_start(setup->run, err)))
+        close(listener.socket);
+    else
+        monitor->server = http_server_start(&listener, serve, monitor, err);
     if (!monitor->server) {
-        monitor_free(monitor);
+        monitor_stop(monitor);
         return NULL;
     }
     log_info("serving http://%s/", listener.address);
@@ -190,6 +214,16 @@ struct monitor *monitor_start(const struct monitor_setup *setup, struct error *e
 
 void monitor_stop(struct monitor *monitor)
 {
-    http_server_stop(monitor->server);
-    monitor_free(monitor);
+    struct monitor_context *context = &monitor->context;
+    readings_end(context->setup.run->readings);
+    if (monitor->server)
+        http_server_stop(monitor->server);
+    if (context->lookout)
+        lookout_stop(context->lookout);
+    log_set_listener(NULL, NULL);
+    recent_free(context->recent);
+    readings_free(context->setup.run->readings);
+    context->setup.run->readings = NULL;
+    pthread_mutex_destroy(&monitor->row_lock);
+    free(monitor);
 }

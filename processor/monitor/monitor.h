@@ -13,7 +13,8 @@ struct monitor_setup {
     const char *address; /* As http_listen takes it. */
     const char *token;   /* Or NULL. */
     const char *version;
-    const struct run_options *run; /* The pipeline, its state folder, its name and its brokers. */
+    /* The pipeline, its state folder, its name and its brokers. Its readings are the monitor's. */
+    struct run_options *run;
 };
 
 enum row_access {
@@ -26,7 +27,15 @@ enum row_access {
 struct monitor_context {
     struct monitor_setup setup;
     enum row_access row_access;
+    int64_t started_ms;
+    struct recent *recent;
+    struct lookout *lookout; /* NULL without brokers. */
 };
+
+struct overview;
+
+/* With all that the lookout knows. Free it with overview_free. */
+void monitor_take_overview(const struct monitor_context *context, struct overview *overview);
 
 /* Handlers run on many threads at once, but those of row data one at a time. */
 typedef void monitor_handler(const struct monitor_context *context,
@@ -39,8 +48,12 @@ void monitor_refuse(struct http_response *response, unsigned status, const struc
 void monitor_write_error(struct buffer *out, const char *code, const char *message,
                          const char *hint);
 
+/* Appends milliseconds, which are not negative, as a number of seconds. */
+void monitor_write_seconds(struct buffer *out, int64_t ms);
+
 struct monitor;
 
-/* Listens, and logs where. */
+/* Listens, logs where, and sets the run's `readings`. Start it before the run, and stop it after.
+ * There is one at a time, since it listens to the log. */
 struct monitor *monitor_start(const struct monitor_setup *setup, struct error *err);
 void monitor_stop(struct monitor *monitor);

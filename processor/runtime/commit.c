@@ -35,7 +35,9 @@ static void send_mail(void *context, int32_t shard, struct slice packed)
 
 static void send_dead_letter(void *context, const struct dead_letter *letter)
 {
-    struct worker *worker = ((const struct seat *)context)->worker;
+    struct seat *seat = context;
+    struct worker *worker = seat->worker;
+    causes_add(&seat->gauge.tally.open_causes, letter->code, 1);
     struct header *headers;
     size_t count;
     dead_letter_headers(letter, worker->setup.name, &worker->scratch, &headers, &count);
@@ -123,6 +125,25 @@ static void stop_writers(struct worker *worker, const struct outlet *refused, st
     err->class = ERROR_FATAL;
 }
 
+static void tally_commit(struct worker *worker, int64_t duration_ms)
+{
+    for (size_t i = 0; i < worker->seats.count; i++) {
+        struct seat *seat = worker->seats.items[i];
+        if (!seat->shard || !seat->sealed)
+            continue;
+        gauge_commit(&seat->gauge, &seat->table->tally, seat->shard);
+        seat->committed_record_ms = seat->record_ms;
+        seat->table->in_commit = true;
+    }
+    for (size_t i = 0; i < worker->tables.count; i++) {
+        struct group_table *table = worker->tables.items[i];
+        if (table->in_commit)
+            tally_time_commit(&table->tally, duration_ms);
+        table->in_commit = false;
+    }
+    worker->sheet_due_ms = 0;
+}
+
 static void note_committed(struct worker *worker)
 {
     for (size_t i = 0; i < worker->seats.count; i++) {
@@ -174,6 +195,7 @@ static bool seal_and_commit(struct worker *worker, struct error *err)
     struct partition_offset *offsets =
         arena_zeroed(&worker->scratch, 2 * worker->seats.count, sizeof *offsets);
     size_t count = 0;
+    int64_t started_ms = worker->setup.steady_ms();
     for (size_t i = 0; i < worker->seats.count; i++) {
         struct seat *seat = worker->seats.items[i];
         if (seat->shard && seat->shard->dirty && !seal(seat, offsets, &count, err))
@@ -189,6 +211,7 @@ static bool seal_and_commit(struct worker *worker, struct error *err)
         return false;
     }
     fault_point("committed");
+    tally_commit(worker, worker->setup.steady_ms() - started_ms);
     note_committed(worker);
     return true;
 }

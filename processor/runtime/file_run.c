@@ -29,7 +29,7 @@ struct file_run {
     struct record *records;
     struct map taken_requests; /* The files that stay, by path. */
     size_t batch_records;
-    int64_t batch_started_ms, requests_read_ms;
+    int64_t batch_started_ms, requests_read_ms, sheet_due_ms;
     uint64_t committed_records;
 };
 
@@ -41,9 +41,35 @@ static uint64_t count_records(const struct file_run *run)
     return count;
 }
 
+static void publish_sheet(struct file_run *run)
+{
+    int64_t now_ms = clock_steady_ms();
+    if (!run->options->readings || now_ms < run->sheet_due_ms)
+        return;
+    run->sheet_due_ms = now_ms + SHEET_INTERVAL_MS;
+    struct sheet *sheet = sheet_new(run->table_count, now_ms);
+    for (size_t i = 0; i < run->table_count; i++)
+        file_table_read(&run->tables[i], sheet);
+    readings_publish(run->options->readings, 0, sheet);
+}
+
+static void tally_commit(struct file_run *run, int64_t duration_ms)
+{
+    for (size_t i = 0; i < run->table_count; i++) {
+        struct file_table *table = &run->tables[i];
+        if (!table->sealed)
+            continue;
+        gauge_commit(&table->gauge, &table->tally, table->shard);
+        tally_time_commit(&table->tally, duration_ms);
+    }
+    run->sheet_due_ms = 0;
+    publish_sheet(run);
+}
+
 static bool commit(struct file_run *run, struct error *err)
 {
     bool sealed = false;
+    int64_t started_ms = clock_steady_ms();
     if (run->batch_records)
         fault_point("applied");
     for (size_t i = 0; i < run->table_count; i++) {
@@ -63,6 +89,7 @@ static bool commit(struct file_run *run, struct error *err)
         if (!file_table_publish(&run->tables[i], err))
             return false;
     fault_point("checkpointed");
+    tally_commit(run, clock_steady_ms() - started_ms);
     run->board->records += (int64_t)(count_records(run) - run->committed_records);
     run->committed_records = count_records(run);
     FILE *printed = run->options->dry_run;
@@ -126,12 +153,16 @@ static bool take_requests(struct file_run *run, struct error *err)
 static bool step(struct file_run *run, bool *busy, struct error *err)
 {
     size_t limit = run->options->batch_records_max ? run->options->batch_records_max : SIZE_MAX;
+    int64_t started_ms = clock_steady_ms();
+    publish_sheet(run);
     for (size_t i = 0; i < run->table_count; i++) {
         struct file_table *table = &run->tables[i];
         size_t count;
         if (!file_table_step(table, run->records, MIN(CHUNK_RECORDS, limit - run->batch_records),
                              &count, err))
             return false;
+        gauge_follow_files(&table->gauge, table->shard, file_table_drained(table, count),
+                           started_ms);
         if (count == 0 && !table->loads)
             continue;
         *busy = true;

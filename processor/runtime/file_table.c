@@ -33,6 +33,7 @@ static void write_feed(void *context, const struct feed_record *record)
 static void write_dead_letter(void *context, const struct dead_letter *letter)
 {
     struct file_table *table = context;
+    causes_add(&table->gauge.tally.open_causes, letter->code, 1);
     table->line.size = 0;
     dead_letter_write_line(&table->line, letter);
     if (table->sink_count)
@@ -155,6 +156,7 @@ bool file_table_open(struct file_table *table, struct store *store, const struct
         err);
     if (!table->shard || (!table->options->dry_run && !open_sinks(table, err)))
         return false;
+    gauge_open(&table->gauge, &table->tally, table->shard, clock_steady_ms());
     table->sources = memory_zeroed(table->table->flow_count, sizeof *table->sources);
     table->onces = memory_zeroed(table->table->flow_count, sizeof *table->onces);
     if (table_has_snapshots(table->table) && !open_loader(table, err))
@@ -195,6 +197,8 @@ void file_table_close(struct file_table *table)
         shard_state_close(table->state);
     definition_free(table->definition);
     buffer_free(&table->line);
+    gauge_close(&table->gauge);
+    tally_free(&table->tally);
 }
 
 /* With one writer, a proposal is a decision. */
@@ -404,4 +408,28 @@ bool file_table_publish(struct file_table *table, struct error *err)
         if (!file_sink_publish(table->sinks[i], err))
             return false;
     return shard_note_checkpoint(table->shard, err);
+}
+
+bool file_table_drained(const struct file_table *table, size_t count)
+{
+    return count == 0 && shard_sweep_state(table->shard) == SWEEP_DONE &&
+           (!table->loader || loader_caught_up(table->loader));
+}
+
+void file_table_read(struct file_table *table, struct sheet *sheet)
+{
+    const struct table *defined = table->table;
+    struct buffer paths = {0};
+    int64_t unread_bytes = 0;
+    for (size_t i = 0; i < defined->flow_count; i++) {
+        buffer_format(&paths, "%s%s", i ? ", " : "", defined->flows[i].source->location);
+        unread_bytes += table->sources[i] ? file_source_backlog_bytes(table->sources[i]) : 0;
+    }
+    struct shard_reading *reading =
+        sheet_add_shard(sheet, sheet_add_table(sheet, defined, table->definition, &table->tally, 1),
+                        0, buffer_text(&paths));
+    reading->reads = READS_FILES;
+    reading->unread_bytes = unread_bytes;
+    gauge_read(&table->gauge, table->shard, sheet, reading);
+    buffer_free(&paths);
 }

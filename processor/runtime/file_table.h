@@ -7,6 +7,7 @@
 #include "processor/runtime/board.h"
 #include "processor/runtime/file_ahead.h"
 #include "processor/runtime/file_once.h"
+#include "processor/runtime/gauge.h"
 #include "processor/runtime/load_run.h"
 #include "processor/runtime/run.h"
 #include "processor/runtime/shard.h"
@@ -37,6 +38,8 @@ struct file_table {
     struct wait source_wait, mail_wait;
     struct patience patience;
     struct buffer line;
+    struct tally tally;
+    struct gauge gauge;
 };
 
 /* Reads the stored definition, and checks the table against it. It writes nothing. */
@@ -65,3 +68,9 @@ bool file_table_ended(const struct file_table *table);
 /* Before and after the store's write. They do nothing if there is nothing to commit. */
 bool file_table_prepare(struct file_table *table, struct error *err);
 bool file_table_publish(struct file_table *table, struct error *err);
+
+/* Whether a step that gave `count` found nothing left to read. */
+bool file_table_drained(const struct file_table *table, size_t count);
+
+/* Adds the table, as one shard. */
+void file_table_read(struct file_table *table, struct sheet *sheet);

@@ -2,9 +2,11 @@
 #pragma once
 
 #include "processor/runtime/feeds.h"
+#include "processor/runtime/gauge.h"
 #include "processor/runtime/load_run.h"
 #include "processor/runtime/restore.h"
 #include "processor/runtime/shard.h"
+#include "processor/runtime/standing.h"
 #include "processor/runtime/streams.h"
 #include "processor/runtime/waiting.h"
 #include "processor/runtime/worker.h"
@@ -48,6 +50,8 @@ struct group_table {
     LIST(int64_t) ends; /* By shard, under --once. */
     unsigned warned;
     struct patience patience;
+    struct tally tally;
+    bool in_commit; /* The one that is being tallied. */
 };
 
 enum seat_phase {
@@ -90,6 +94,9 @@ struct seat {
     bool read_source; /* In the open batch. */
     bool finished;    /* It is of a ONCE flow, and has committed its end. */
     int64_t trimmed_offset;
+
+    struct gauge gauge;
+    int64_t record_ms, committed_record_ms; /* The Kafka time of the last record that it came to. */
 };
 
 struct worker {
@@ -153,6 +160,8 @@ struct worker {
     bool shown_finished;
     int shown_stops, shown_shards;
     int64_t shown_left_to_restore;
+
+    int64_t sheet_due_ms;
 };
 
 static inline const char *seat_topic(const struct seat *seat)
@@ -242,6 +251,7 @@ void survey_report_topics(struct worker *worker);
 /* seats.c: which partitions are ours. */
 void seats_assign(struct worker *worker, const struct group_event *event);
 bool seats_own(const struct worker *worker, const char *topic, int32_t partition);
+bool seats_own_shard(const struct worker *worker, const struct group_table *table, size_t shard);
 
 /* seats.c: makes a seat for each shard that is ours, and moves each towards running. */
 bool seats_tend(struct worker *worker, struct error *err);
@@ -277,6 +287,7 @@ void seat_files_close(struct seat *seat);
 /* seat_files.c: takes up to `capacity` records. A fault of the files stops the source. */
 bool seat_files_read(struct seat *seat, size_t capacity, size_t *count, struct error *err);
 bool seat_files_caught_up(const struct seat *seat);
+int64_t seat_files_unread_bytes(const struct seat *seat);
 
 /* seat_loads.c: what those do for a flow FROM SNAPSHOT. */
 bool seat_loads_open(struct seat *seat, struct error *err);
@@ -293,22 +304,14 @@ struct shard_output seat_output(struct seat *seat);
 bool commit_batch(struct worker *worker, struct error *err);
 bool commit_checkpoint(struct worker *worker, struct error *err);
 
-/* commit.c: how a shard stands, as the note on its inbox offset tells other members: one of these,
- * then its source offset in hex. */
-enum shard_standing {
-    STANDING_RUNNING = 'r',
-    STANDING_SWEEPING = 'w',
-    STANDING_SOURCE_STOPPED = 's',
-    STANDING_INBOX_STOPPED = 'x',
-};
-
+/* commit.c: what the note on its inbox offset is to say. */
 enum shard_standing seat_standing(const struct seat *seat);
 
 /* once.c: sets `*finished` if the whole group has reached the ends that --once began with. */
 bool once_check(struct worker *worker, bool *finished, struct error *err);
 
-/* once.c: the source offset in the note on a shard's committed inbox offset, or 0. */
-int64_t once_source_offset(const struct partition_offset *committed);
-
 /* once.c: moves a table's ends on to those that other members have asked for. */
 void once_raise_ends(struct worker *worker, struct group_table *table);
+
+/* worker_sheet.c: publishes a sheet, if one is due. */
+void worker_publish_sheet(struct worker *worker);

@@ -3,8 +3,6 @@
  *
  * Separate processes find their ends at different moments, so each may wait for the other to read
  * further than it means to. One that waits in vain asks for its ends on the control topic. */
-#include <stdlib.h>
-
 #include "processor/runtime/member.h"
 
 /* How long the other members' shards may stand still before their owners are asked to go on. */
@@ -51,11 +49,6 @@ struct standing {
     const struct partition_offset *committed; /* NULL if it is ours. */
 };
 
-int64_t once_source_offset(const struct partition_offset *committed)
-{
-    return committed->note[0] ? strtoll(committed->note + 1, NULL, 16) : 0;
-}
-
 static bool has_finished(const struct standing *standing, int64_t inbox_end, int *stops)
 {
     const struct seat *seat = standing->table->seats.items[standing->shard];
@@ -68,7 +61,7 @@ static bool has_finished(const struct standing *standing, int64_t inbox_end, int
     *stops += state != STANDING_RUNNING;
     return state == STANDING_INBOX_STOPPED ||
            ((state == STANDING_SOURCE_STOPPED ||
-             once_source_offset(committed) >= standing->table->ends.items[standing->shard]) &&
+             standing_source_offset(committed) >= standing->table->ends.items[standing->shard]) &&
             committed->offset >= inbox_end);
 }
 
@@ -77,7 +70,7 @@ static bool stands_still(struct worker *worker, const struct partition_offset *c
 {
     uint64_t sum = count;
     for (size_t i = 0; i < count; i++)
-        sum += (uint64_t)once_source_offset(&committed[i]);
+        sum += (uint64_t)standing_source_offset(&committed[i]);
     if (sum != worker->awaited_offset_sum)
         worker->awaited_moved_ms = worker->now_ms;
     worker->awaited_offset_sum = sum;
@@ -91,7 +84,7 @@ static bool ask_for_ends(struct worker *worker, const struct standing *standings
         const struct group_table *table = at->table;
         int64_t end = table->ends.items[at->shard];
         if (table->seats.items[at->shard] || at->committed->note[0] != STANDING_RUNNING ||
-            once_source_offset(at->committed) >= end ||
+            standing_source_offset(at->committed) >= end ||
             control_wanted_end(worker->control, table->definition, at->shard) >= end)
             continue;
         struct buffer message = {0};

@@ -179,6 +179,7 @@ void roster_free(struct worker *worker)
         for (size_t flow = 0; flow < table->table->flow_count; flow++)
             free(table->once_faults[flow]);
         free(table->problem);
+        tally_free(&table->tally);
         free(table->seats.items);
         free(table->commit_offsets.items);
         free(table->ends.items);

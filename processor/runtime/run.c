@@ -87,6 +87,8 @@ static bool run_member(struct run *run, int number, struct error *err)
         .registry = options->registry,
         .store = run->store,
         .board = &run->board,
+        .readings = options->readings,
+        .number = number,
         .steady_ms = clock_steady_ms,
         .wall_ms = clock_wall_ms,
         .once = options->once,
@@ -160,6 +162,8 @@ static void watch(struct run *run, struct thread *threads, int count)
         int64_t now_ms = clock_steady_ms();
         if (*run->options->interrupted)
             run->board.ending = true;
+        if (run->board.ending && run->options->readings)
+            readings_end(run->options->readings);
         if (now_ms - rate_ms >= 2000) {
             rate = (run->board.records - rate_records) * 1000 / (now_ms - rate_ms);
             rate_records = run->board.records;
@@ -180,6 +184,8 @@ static bool run_threads(struct run *run, struct error *err)
     struct thread *threads = memory_zeroed((size_t)run->thread_count, sizeof *threads);
     bool ran = true;
     int started = 0;
+    if (run->options->readings)
+        readings_begin(run->options->readings, run->identity, run->thread_count);
     while (ran && started < run->thread_count) {
         struct thread *thread = &threads[started];
         *thread = (struct thread){.run = run, .number = started};

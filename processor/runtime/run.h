@@ -6,6 +6,7 @@
 
 #include "connectors/kafka/kafka.h"
 #include "processor/flow/pipeline.h"
+#include "processor/runtime/readings.h"
 
 #define MEMORY_BYTES_DEFAULT (512 * MIB)
 #define MEMORY_BYTES_MIN (64 * MIB)
@@ -26,6 +27,7 @@ struct run_options {
     size_t batch_records_max; /* 0 for no limit but time and memory. */
     int64_t checkpoint_interval_ms;
     const atomic_bool *interrupted; /* Once set, the run commits, checkpoints and returns true. */
+    struct readings *readings;      /* New ones, for the run to publish to; or NULL. */
 };
 
 /* Logs its progress, and each table that stops, as it happens. With `once`, a stopped table makes

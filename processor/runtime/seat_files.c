@@ -117,6 +117,11 @@ bool seat_files_caught_up(const struct seat *seat)
     return seat->files->caught_up;
 }
 
+int64_t seat_files_unread_bytes(const struct seat *seat)
+{
+    return seat->files->source ? file_source_backlog_bytes(seat->files->source) : 0;
+}
+
 static bool awaits_route(const struct seat *seat)
 {
     const struct definition *definition = seat->table->definition;

@@ -151,6 +151,7 @@ static bool take_source(struct reader *reader, const struct delivery *deliveries
         bool taken = follow_intake(seat, &seat->source, intake, err);
         seat->worker->batch_source_records += taken;
         seat->read_source |= taken;
+        seat->record_ms = record->timestamp_ms;
         advance(seat, offset, record->offset + taken);
     }
     if (seat_source_ended(seat))

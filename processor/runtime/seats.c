@@ -43,7 +43,7 @@ bool seats_own(const struct worker *worker, const char *topic, int32_t partition
     return owned;
 }
 
-static bool owns_shard(const struct worker *worker, const struct group_table *table, size_t shard)
+bool seats_own_shard(const struct worker *worker, const struct group_table *table, size_t shard)
 {
     struct anchor anchor = table->definition->anchors[shard];
     bool follows = flow_follows_topic(&table->table->flows[anchor.flow]);
@@ -59,6 +59,7 @@ void seats_drop(struct worker *worker)
         reader_leave(&seat->source.reader);
         reader_leave(&seat->inbox.reader);
         seat_files_close(seat);
+        gauge_close(&seat->gauge);
         shard_close(seat->shard);
         shard_state_close(seat->state);
         seat->table->seats.items[seat->index] = NULL;
@@ -110,7 +111,7 @@ static bool mark_others_stale(struct worker *worker, struct error *err)
         const struct group_table *table = roster_find(worker, stored[i].table);
         size_t shard = (size_t)stored[i].index;
         if (table && !table->problem && shard < table->seats.count && !stored[i].copy.stale &&
-            !owns_shard(worker, table, shard) && !mark_stale(worker, &stored[i], err))
+            !seats_own_shard(worker, table, shard) && !mark_stale(worker, &stored[i], err))
             return false;
     }
     return true;
@@ -122,7 +123,7 @@ static bool add_seats(struct worker *worker, struct error *err)
         struct group_table *table = worker->tables.items[i];
         bool restorable = !table->problem || table->problem_of_source;
         for (size_t shard = 0; restorable && shard < table->seats.count; shard++)
-            if (!table->seats.items[shard] && owns_shard(worker, table, shard) &&
+            if (!table->seats.items[shard] && seats_own_shard(worker, table, shard) &&
                 !add_seat(worker, table, (int32_t)shard, err))
                 return false;
     }
@@ -257,6 +258,7 @@ static bool run_seat(struct seat *seat, struct error *err)
     if (seat->shard->progress.commit == 0)
         seat->shard->progress.source_offset =
             seat->anchor.start ? seat->anchor.start : seat->oldest_offset;
+    gauge_open(&seat->gauge, &table->tally, seat->shard, worker->now_ms);
     if (flow_reads_files(seat_flow(seat)) && !seat_files_open(seat, err))
         return absorb(seat, err);
     seat->finished = seat_reads_once(seat) && seat_source_ended(seat);

@@ -404,7 +404,7 @@ static int64_t take_end(struct worker *worker, const struct group_table *table,
         return anchor.end;
     const struct partition_offset *found = files ? (*rounds)++ : (*topics)++;
     return board_agree_end(worker->setup.board, found->topic, found->partition,
-                           files ? seat_files_next_round(once_source_offset(found))
+                           files ? seat_files_next_round(standing_source_offset(found))
                                  : found->offset);
 }
 

@@ -155,6 +155,9 @@ static bool read_files(struct worker *worker, struct error *err)
         if (seat->files && !seat_files_read(seat, MAX(batch_room(worker), 1), &count, err))
             return false;
         worker->files_busy |= count > 0;
+        if (seat->files)
+            gauge_follow_files(&seat->gauge, seat->shard, seat_files_caught_up(seat),
+                               worker->now_ms);
     }
     return true;
 }
@@ -277,6 +280,8 @@ bool worker_step(struct worker *worker, struct error *err)
     if (worker->setup.once && !check_finished(worker, err))
         return false;
     show_on_board(worker);
+    if (worker->setup.readings)
+        worker_publish_sheet(worker);
     return true;
 }
 

@@ -15,6 +15,7 @@
 #include "connectors/broker.h"
 #include "processor/flow/pipeline.h"
 #include "processor/runtime/board.h"
+#include "processor/runtime/readings.h"
 #include "state/store.h"
 
 /* All that it points to must outlive the worker. */
@@ -25,6 +26,8 @@ struct worker_setup {
     struct schema_registry registry;
     struct store *store;
     struct board *board;
+    struct readings *readings; /* Or NULL. */
+    int number;                /* Among the workers of this process. */
     int64_t (*steady_ms)(void);
     int64_t (*wall_ms)(void);
     bool once;

@@ -1,0 +1,55 @@
+#include "processor/runtime/gauge.h"
+
+/* Between checkpoints, only a compaction changes the size. */
+#define SIZE_INTERVAL_MS 10000
+
+void gauge_open(struct gauge *gauge, struct tally *tally, const struct shard *shard, int64_t now_ms)
+{
+    tally_open_shard(tally, &gauge->tally, &shard->progress);
+    gauge->drained_ms = gauge->complete_ms = now_ms;
+    gauge->sized_ms = now_ms - SIZE_INTERVAL_MS;
+}
+
+void gauge_close(struct gauge *gauge)
+{
+    tally_close_shard(&gauge->tally);
+}
+
+void gauge_commit(struct gauge *gauge, struct tally *tally, const struct shard *shard)
+{
+    tally_commit_shard(tally, &gauge->tally, &shard->progress);
+    gauge->complete_ms = gauge->drained_ms;
+}
+
+void gauge_follow_files(struct gauge *gauge, const struct shard *shard, bool drained,
+                        int64_t now_ms)
+{
+    gauge->drained = drained && !shard->progress.stop && !shard->progress.wait;
+    if (gauge->drained)
+        gauge->drained_ms = now_ms;
+    if (!shard->dirty)
+        gauge->complete_ms = gauge->drained_ms;
+}
+
+void gauge_read(struct gauge *gauge, const struct shard *shard, struct sheet *sheet,
+                struct shard_reading *reading)
+{
+    const struct progress *progress = &shard->progress;
+    if (gauge->sized_commit != shard->checkpointed_commit ||
+        sheet->written_ms - gauge->sized_ms >= SIZE_INTERVAL_MS) {
+        gauge->state_bytes =
+            (int64_t)store_space_bytes(shard->setup.store, shard_state_space(shard->setup.state));
+        gauge->sized_commit = shard->checkpointed_commit;
+        gauge->sized_ms = sheet->written_ms;
+    }
+    reading->local = true;
+    reading->activity = progress->stop   ? ACTIVITY_STOPPED
+                        : progress->wait ? ACTIVITY_WAITING
+                                         : ACTIVITY_RUNNING;
+    reading->error = sheet_copy_error(sheet, progress->stop ? progress->stop : progress->wait);
+    reading->source_offset = gauge->tally.source_offset;
+    reading->inbox_offset = gauge->tally.inbox_offset;
+    reading->complete_ms = gauge->complete_ms;
+    reading->complete = gauge->drained && gauge->complete_ms == gauge->drained_ms;
+    reading->state_bytes = gauge->state_bytes;
+}
