@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/map.h"
+#include "base/thread.h"
 #include "processor/monitor/backlog.h"
 #include "processor/runtime/standing.h"
 
@@ -347,11 +348,9 @@ struct lookout *lookout_start(const struct run_options *run, struct error *err)
     pthread_condattr_setclock(&steady, CLOCK_MONOTONIC);
     pthread_cond_init(&lookout->woken, &steady);
     pthread_condattr_destroy(&steady);
-    int failure = pthread_create(&lookout->thread, NULL, keep_looking, lookout);
-    if (!failure)
+    if (thread_start(&lookout->thread, keep_looking, lookout, err))
         return lookout;
     lookout_free(lookout);
-    error_set(err, ERROR_FATAL, "no_thread", "cannot start a thread: %s", strerror(failure));
     return NULL;
 }
 
