@@ -1,9 +1,11 @@
 """FROM SNAPSHOT with brokers: the feed goes to Kafka, and the loads' state to the changelog."""
 
+import shutil
+
 from support.jobs import flow
 from support.loads import Model, define, nights, put
 from support.records import postgres
-from support.repairs import attempt
+from support.repairs import attempt, execute
 
 
 def test_a_load_is_finished_after_a_kill_and_a_lost_disk(group):
@@ -37,3 +39,30 @@ def test_a_backfill_and_a_debezium_stream_fill_one_table(group):
     put(group, "2001-01-02.jsonl", [{"id": 99}])
     group.run()
     group.check({"id": key, "v": "old" if key < 6 else "new"} for key in range(1, 18))
+
+
+def test_prune_resend_and_erase_on_tables_that_are_fed_from_files(group):
+    """`t` is loaded from snapshots, and `u` reads the same rows as a stream."""
+    folder = group.file_source("log")
+    define(group, 2, more=flow("KEYS (id) SEQUENCE BY night", 2, "u", "log"))
+
+    def add(night, keys):
+        rows = [{"id": key, "night": night} for key in keys]
+        shutil.copy(put(group, f"{night}.jsonl", rows), folder)
+
+    for night in (1, 2, 3):
+        add(night, [1, 2])
+    group.run()
+    execute(group, "prune", "--before", 2)
+    for table in "tu":
+        attempt(group, "erase", table, 1, "--execute")
+    sent = {table: len(group.feed_values(table)) for table in "tu"}
+    execute(group, "resend")
+    group.lose_state()
+    add(4, [2])
+    group.run()
+    for table in "tu":
+        versions = [(row["id"], row["__START_AT"], row["__END_AT"]) for row in group.dump(table=table)]
+        assert versions == [(2, 2, 3), (2, 3, 4), (2, 4, None)]
+        feed = [(value["id"], value["__change"], value["night"]) for value in group.feed_values(table)[sent[table] :]]
+        assert feed == [(2, "I", 2), (2, "I", 3), (2, "U", 3), (2, "I", 4)]
