@@ -7,8 +7,10 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "processor/monitor/history.h"
 #include "processor/monitor/lookout.h"
 #include "processor/monitor/metrics.h"
+#include "processor/monitor/page.h"
 #include "processor/monitor/probes.h"
 #include "processor/monitor/recent.h"
 #include "processor/monitor/status.h"
@@ -37,6 +39,8 @@ static const struct http_route {
     {"/readyz", false, probes_serve_readiness},
     {"/metrics", false, metrics_serve},
     {"/api/status", false, status_serve},
+    {"/api/history", true, history_serve},
+    {"/", false, page_serve}, /* And the page's other files. */
 };
 
 void monitor_take_overview(const struct monitor_context *context, struct overview *overview)
@@ -137,7 +141,7 @@ static void serve_rows(struct monitor *monitor, const struct http_route *route,
 static const struct http_route *find_route(const char *path)
 {
     for (size_t i = 0; i < ARRAY_COUNT(routes); i++)
-        if (strcmp(routes[i].path, path) == 0)
+        if (strcmp(routes[i].path, page_has(path) ? "/" : path) == 0)
             return &routes[i];
     return NULL;
 }

@@ -47,6 +47,7 @@ void gauge_read(struct gauge *gauge, const struct shard *shard, struct sheet *sh
                         : progress->wait ? ACTIVITY_WAITING
                                          : ACTIVITY_RUNNING;
     reading->error = sheet_copy_error(sheet, progress->stop ? progress->stop : progress->wait);
+    reading->commit = (int64_t)progress->commit;
     reading->source_offset = gauge->tally.source_offset;
     reading->inbox_offset = gauge->tally.inbox_offset;
     reading->complete_ms = gauge->complete_ms;

@@ -56,6 +56,7 @@ struct shard_reading *sheet_add_shard(struct sheet *sheet, struct table_reading 
     *shard = (struct shard_reading){
         .index = index,
         .source = arena_text(&sheet->arena, slice_of(source)),
+        .commit = UNKNOWN,
         .source_offset = UNKNOWN,
         .inbox_offset = UNKNOWN,
         .record_ms = UNKNOWN,

@@ -44,7 +44,7 @@ struct shard_reading {
     int64_t once_end;
 
     /* As committed. UNKNOWN unless it runs here. */
-    int64_t source_offset, inbox_offset;
+    int64_t commit, source_offset, inbox_offset;
     int64_t record_ms; /* The Kafka time of the last record that it had come to; or UNKNOWN. */
 
     /* Of files. By the steady clock, when there was last nothing that is not committed by now. */
