@@ -175,8 +175,6 @@ static bool adopt_head(struct delta_source *source, struct error *err)
     cursor->schema = delta_schema_read(&cursor->head, source->log.path, err);
     if (!cursor->schema)
         return false;
-    if (source->mark.head && source->mark.head != hash_bytes(slice_of(cursor->schema->id)))
-        return delta_replaced(source->log.path, "The Delta table has another id.", err);
     warn_of_lost_columns(source);
     return true;
 }
@@ -224,6 +222,16 @@ static bool find_head(struct delta_source *source, int64_t version, struct error
     return delta_log_replay(log, known, delta_head_take, head, err);
 }
 
+/* Writers may give a table a new id in the midst of its history, as deltalake's merge does when it
+ * adds a column. So the id counts only once the last commit that was read is gone. */
+static bool check_id(const struct delta_source *source, struct error *err)
+{
+    const struct file_mark *mark = &source->mark;
+    return (mark->tail && mark->file_bytes > source->log.oldest) || !mark->head ||
+           mark->head == hash_bytes(slice_of(source->cursor.schema->id)) ||
+           delta_replaced(source->log.path, "The Delta table has another id.", err);
+}
+
 /* Puts the cursor at the start of the mark's version. */
 static bool find_cursor(struct delta_source *source, struct error *err)
 {
@@ -237,7 +245,8 @@ static bool find_cursor(struct delta_source *source, struct error *err)
     cursor->time_ms = (int64_t)source->mark.stamp.modified_ns;
     cursor->offset = version * DELTA_VERSION_STRIDE;
     cursor->found = true;
-    return version == 0 || (find_head(source, version, err) && adopt_head(source, err));
+    return version == 0 ||
+           (find_head(source, version, err) && adopt_head(source, err) && check_id(source, err));
 }
 
 static bool refuse_feed(const struct delta_source *source, int64_t version, struct error *err)

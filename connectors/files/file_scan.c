@@ -4,6 +4,8 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "connectors/delta/log.h"
+
 struct scan {
     struct buffer path;
     size_t name_start;
@@ -60,6 +62,17 @@ static bool list_names(struct scan *scan, DIR *folder, struct buffer *names)
 
 static bool walk(struct scan *scan, const struct ancestry *ancestry);
 
+/* Only its log says which of a Delta table's files count. */
+static bool check_plain(struct scan *scan)
+{
+    const char *path = buffer_text(&scan->path);
+    if (!delta_is_table(path))
+        return true;
+    error_set(scan->err, ERROR_TABLE, "file_kind_unsupported",
+              "the subfolder \"%s\" is a Delta table", path);
+    return error_hint(scan->err, "Give that folder as the source's path, or move it away.");
+}
+
 static bool visit_entry(struct scan *scan, DIR *folder, const char *name,
                         const struct ancestry *ancestry)
 {
@@ -76,6 +89,8 @@ static bool visit_entry(struct scan *scan, DIR *folder, const char *name,
     for (const struct ancestry *outer = ancestry; outer; outer = outer->parent)
         if (outer->status->st_dev == status.st_dev && outer->status->st_ino == status.st_ino)
             return true;
+    if (!check_plain(scan))
+        return false;
     buffer_append_byte(&scan->path, '/');
     return walk(scan, &(struct ancestry){&status, ancestry});
 }

@@ -33,7 +33,7 @@ def create(path, ids=range(3), **options):
 
 
 def append(path, ids):
-    write_deltalake(path, rows(ids), mode="append")
+    write_deltalake(path, rows(ids), mode="append", schema_mode="merge")
 
 
 def commit(path, version):
@@ -75,7 +75,9 @@ def clean_log(path):
 @pytest.mark.parametrize("partition_by", [None, ["zone"]])
 def test_a_table_is_mirrored_after_each_step(files, path, partition_by):
     def merge():
-        merger = DeltaTable(path).merge(rows([2, 3, 20, 21], "merged"), "s.id = t.id", "s", "t")
+        """In adding a column, it gives the table a new id."""
+        source = rows([2, 3, 20, 21], "merged", more=1)
+        merger = DeltaTable(path).merge(source, "s.id = t.id", "s", "t", merge_schema=True)
         merger.when_matched_delete("s.id = 3").when_matched_update_all().when_not_matched_insert_all().execute()
 
     for step in [
@@ -88,7 +90,7 @@ def test_a_table_is_mirrored_after_each_step(files, path, partition_by):
         lambda: append(path, range(30, 33)),
         lambda: DeltaTable(path).optimize.compact(),
         lambda: DeltaTable(path).delete("zone = 'eu'"),
-        lambda: write_deltalake(path, rows([1, 2, 40], "overwritten"), mode="overwrite"),
+        lambda: write_deltalake(path, rows([1, 2, 40], "overwritten", more=2), mode="overwrite"),
         lambda: write_deltalake(path, rows([41], extra=7), mode="append", schema_mode="merge"),
         lambda: DeltaTable(path).delete(),
     ]:
@@ -361,3 +363,8 @@ def test_it_is_no_folder_of_snapshots(files, path):
     create(path)
     files.define("CREATE FLOW f AS AUTO CDC INTO t FROM SNAPSHOT(src) KEYS (id);")
     files.run(status=1).assert_error("is a Delta table", "FROM STREAM")
+
+
+def test_it_is_no_subfolder_of_plain_files(files, path):
+    create(path / "inner")
+    files.run(status=1).assert_error("file_kind_unsupported", 'inner" is a Delta table')
