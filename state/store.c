@@ -9,6 +9,9 @@
 
 #define MEMORY_BYTES_MIN (1 * MIB)
 
+/* RocksDB's kMemtableTier, which the C API does not name. */
+#define MEMTABLE_TIER 3
+
 struct store_cursor {
     struct store *store;
     struct database_range range;
@@ -118,6 +121,26 @@ bool store_get_problems(struct store *store, struct buffer *value, struct error 
     return store_get(store, CATALOG_SPACE, FAMILY_PROBLEMS, NO_SLICE, value, err);
 }
 
+/* The C API's estimate leaves these out, and all of a small table can be there. */
+static uint64_t count_memtable_bytes(struct store *store, struct slice first, struct slice after)
+{
+    rocksdb_readoptions_t *options = rocksdb_readoptions_create();
+    rocksdb_readoptions_set_read_tier(options, MEMTABLE_TIER);
+    rocksdb_readoptions_set_iterate_upper_bound(options, after.data, after.size);
+    rocksdb_iterator_t *iterator = rocksdb_create_iterator(store->database, options);
+    uint64_t bytes = 0;
+    for (rocksdb_iter_seek(iterator, first.data, first.size); rocksdb_iter_valid(iterator);
+         rocksdb_iter_next(iterator)) {
+        size_t key_size, value_size;
+        rocksdb_iter_key(iterator, &key_size);
+        rocksdb_iter_value(iterator, &value_size);
+        bytes += key_size + value_size;
+    }
+    rocksdb_iter_destroy(iterator);
+    rocksdb_readoptions_destroy(options);
+    return bytes;
+}
+
 uint64_t store_space_bytes(struct store *store, uint32_t space)
 {
     struct buffer first = {0}, after = {0};
@@ -130,6 +153,7 @@ uint64_t store_space_bytes(struct store *store, uint32_t space)
                               &bytes, &failure);
     /* Whatever made it fail will fail a read too, which reports it. */
     rocksdb_free(failure);
+    bytes += count_memtable_bytes(store, buffer_slice(&first), buffer_slice(&after));
     buffer_free(&first);
     buffer_free(&after);
     return bytes;

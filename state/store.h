@@ -76,7 +76,8 @@ struct stored_shard {
 bool store_list_shards(struct store *store, struct arena *arena, struct stored_shard **shards,
                        size_t *count, struct error *err);
 
-/* An estimate of what a shard takes in the sorted files. It reads only their indexes. */
+/* An estimate of the disk that a shard takes. It reads the sorted files' indexes, and walks the
+ * shard's part of the memtables. */
 uint64_t store_space_bytes(struct store *store, uint32_t space);
 
 /* Replaces the content of `value`. It is empty if there is none: stored values never are. */

@@ -149,7 +149,7 @@ static const struct metric metrics[] = {
     {"tideline_restore_remaining_records", "gauge", OF_TABLE, NUMBER(totals.restore_remaining),
      "Changelog offsets that are yet to be restored."},
     {"tideline_state_bytes", "gauge", OF_TABLE, NUMBER(totals.state_bytes),
-     "An estimate of the disk that the running shards take, as of the last checkpoint."},
+     "An estimate of the disk that the running shards take."},
     {"tideline_table_stopped", "gauge", OF_TABLE, NUMBER(stopped),
      "1 if an error has stopped the table, or one of its shards here."},
     {"tideline_shards_owned", "gauge", OF_TABLE, NUMBER(totals.shards_owned),

@@ -1,13 +1,16 @@
 #include "processor/runtime/gauge.h"
 
-/* Between checkpoints, only a compaction changes the size. */
+/* Measuring a shard may walk its keys in the memtables, so only a small one is measured after every
+ * checkpoint. Without a checkpoint, only a compaction changes the size. */
+#define SIZE_BYTES_PER_MS 10
 #define SIZE_INTERVAL_MS 10000
+#define SIZE_INTERVAL_IDLE_MS 60000
 
 void gauge_open(struct gauge *gauge, struct tally *tally, const struct shard *shard, int64_t now_ms)
 {
     tally_open_shard(tally, &gauge->tally, &shard->progress);
     gauge->drained_ms = gauge->complete_ms = now_ms;
-    gauge->sized_ms = now_ms - SIZE_INTERVAL_MS;
+    gauge->sized_ms = now_ms - SIZE_INTERVAL_IDLE_MS;
 }
 
 void gauge_close(struct gauge *gauge)
@@ -35,8 +38,10 @@ void gauge_read(struct gauge *gauge, const struct shard *shard, struct sheet *sh
                 struct shard_reading *reading)
 {
     const struct progress *progress = &shard->progress;
-    if (gauge->sized_commit != shard->checkpointed_commit ||
-        sheet->written_ms - gauge->sized_ms >= SIZE_INTERVAL_MS) {
+    int64_t interval_ms = gauge->sized_commit == shard->checkpointed_commit
+                              ? SIZE_INTERVAL_IDLE_MS
+                              : MIN(gauge->state_bytes / SIZE_BYTES_PER_MS, SIZE_INTERVAL_MS);
+    if (sheet->written_ms - gauge->sized_ms >= interval_ms) {
         gauge->state_bytes =
             (int64_t)store_space_bytes(shard->setup.store, shard_state_space(shard->setup.state));
         gauge->sized_commit = shard->checkpointed_commit;
