@@ -17,6 +17,7 @@
 #include "processor/flow/feeds.h"
 #include "processor/runtime/feeds.h"
 #include "processor/runtime/file_run.h"
+#include "processor/runtime/readings.h"
 #include "processor/runtime/worker.h"
 
 #define WATCH_INTERVAL_MS 50

@@ -6,11 +6,12 @@
 
 #include "connectors/kafka/kafka.h"
 #include "processor/flow/pipeline.h"
-#include "processor/runtime/readings.h"
 
 #define MEMORY_BYTES_DEFAULT (512 * MIB)
 #define MEMORY_BYTES_MIN (64 * MIB)
 #define CHECKPOINT_INTERVAL_MS_DEFAULT 8000
+
+struct readings;
 
 struct run_options {
     const struct pipeline *pipeline;

@@ -15,8 +15,9 @@
 #include "connectors/broker.h"
 #include "processor/flow/pipeline.h"
 #include "processor/runtime/board.h"
-#include "processor/runtime/readings.h"
 #include "state/store.h"
+
+struct readings;
 
 /* All that it points to must outlive the worker. */
 struct worker_setup {

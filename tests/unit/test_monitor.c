@@ -10,6 +10,7 @@
 #include "processor/monitor/metrics.h"
 #include "processor/monitor/probes.h"
 #include "processor/monitor/recent.h"
+#include "processor/runtime/readings.h"
 #include "tests/unit/checks.h"
 
 static void test_a_record_is_as_old_as_its_first_sighting(void **state)
@@ -167,9 +168,9 @@ static void test_a_slow_answer_holds_up_no_other(void **state)
     struct http_listener listener;
     sem_init(&gate.entered, 0, 0);
     sem_init(&gate.opened, 0, 0);
-    check_done(http_listen("0", &listener, &err), &err);
+    assert_true(http_listen("0", &listener, &err));
     struct http_server *server = http_server_start(&listener, answer, &gate, &err);
-    check_done(server, &err);
+    assert_non_null(server);
     FILE *slow = ask(&listener, "/slow");
     sem_wait(&gate.entered);
     expect_answer(ask(&listener, "/quick"));
