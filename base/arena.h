@@ -34,6 +34,12 @@ static inline struct slice arena_copy(struct arena *arena, struct slice bytes)
     return (struct slice){copy, bytes.size};
 }
 
+/* For bytes whose `data` is NULL to mean null, which then stays so. */
+static inline struct slice arena_copy_nullable(struct arena *arena, struct slice bytes)
+{
+    return bytes.data ? arena_copy(arena, bytes) : NO_SLICE;
+}
+
 NEVER_NULL void *arena_zeroed(struct arena *arena, size_t count, size_t size);
 
 /* These two return terminated text. */

@@ -1,5 +1,6 @@
 #include "base/text.h"
 
+#include <ctype.h>
 #include <endian.h>
 #include <locale.h>
 #include <pthread.h>
@@ -139,4 +140,22 @@ bool text_to_unsigned(struct slice digits, uint64_t *number)
     }
     *number = sum;
     return digits.size > 0;
+}
+
+struct slice text_trimmed(struct slice text)
+{
+    while (text.size && isspace((unsigned char)text.data[0]))
+        text = slice_after(text, 1);
+    while (text.size && isspace((unsigned char)text.data[text.size - 1]))
+        text.size--;
+    return text;
+}
+
+struct slice text_take_digits(struct slice *text)
+{
+    struct slice digits = {text->data, 0};
+    while (digits.size < text->size && (unsigned)(text->data[digits.size] - '0') <= 9)
+        digits.size++;
+    *text = slice_after(*text, digits.size);
+    return digits;
 }

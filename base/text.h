@@ -1,7 +1,34 @@
-/* text.h: UTF-8, names that ignore case, and near misses. */
+/* text.h: UTF-8, digits, names that ignore case, and near misses. */
 #pragma once
 
 #include "base/buffer.h"
+
+#define BYTE_ORDER_MARK SLICE("\xef\xbb\xbf")
+
+static inline struct slice text_without_mark(struct slice text)
+{
+    return slice_after(text, slice_starts_with(text, BYTE_ORDER_MARK) ? BYTE_ORDER_MARK.size : 0);
+}
+
+/* Drops ASCII white space from both ends. */
+struct slice text_trimmed(struct slice text);
+
+static inline bool text_starts_with(const char *text, const char *prefix)
+{
+    return slice_starts_with(slice_of(text), slice_of(prefix));
+}
+
+/* Takes `byte` off the front, if it is there. */
+static inline bool text_take_byte(struct slice *text, char byte)
+{
+    if (text->size == 0 || text->data[0] != byte)
+        return false;
+    *text = slice_after(*text, 1);
+    return true;
+}
+
+/* Takes all the digits at the front, which may be none. */
+struct slice text_take_digits(struct slice *text);
 
 /* Takes one character off the front of non-empty text. A stray byte stands for itself. */
 uint32_t text_take_character(struct slice *text);

@@ -55,14 +55,6 @@ struct instant instant_clamp(struct instant instant)
     return (struct instant){instant.seconds, MIN(MAX(instant.nanos, 0), NANOS_PER_SECOND - 1)};
 }
 
-static bool take_byte(struct slice *text, char byte)
-{
-    if (!text->size || text->data[0] != byte)
-        return false;
-    *text = slice_after(*text, 1);
-    return true;
-}
-
 static bool take_digits(struct slice *text, size_t count, int highest, int *number)
 {
     if (text->size < count)
@@ -81,8 +73,8 @@ static bool take_digits(struct slice *text, size_t count, int highest, int *numb
 static bool take_date(struct slice *text, int64_t *seconds)
 {
     struct date date;
-    if (!take_digits(text, 4, 9999, &date.year) || !take_byte(text, '-') ||
-        !take_digits(text, 2, 12, &date.month) || !take_byte(text, '-') ||
+    if (!take_digits(text, 4, 9999, &date.year) || !text_take_byte(text, '-') ||
+        !take_digits(text, 2, 12, &date.month) || !text_take_byte(text, '-') ||
         !take_digits(text, 2, 31, &date.day))
         return false;
     int day = day_of_date(date);
@@ -104,11 +96,12 @@ static bool take_fraction(struct slice *text, int32_t *nanos)
 static bool take_time(struct slice *text, struct instant *instant)
 {
     int hour, minute, second = 0;
-    if (!take_digits(text, 2, 23, &hour) || !take_byte(text, ':') ||
+    if (!take_digits(text, 2, 23, &hour) || !text_take_byte(text, ':') ||
         !take_digits(text, 2, 59, &minute))
         return false;
-    if (take_byte(text, ':') && (!take_digits(text, 2, 59, &second) ||
-                                 (take_byte(text, '.') && !take_fraction(text, &instant->nanos))))
+    if (text_take_byte(text, ':') &&
+        (!take_digits(text, 2, 59, &second) ||
+         (text_take_byte(text, '.') && !take_fraction(text, &instant->nanos))))
         return false;
     instant->seconds += hour * 3600 + minute * 60 + second;
     return true;
@@ -116,13 +109,13 @@ static bool take_time(struct slice *text, struct instant *instant)
 
 static bool take_zone(struct slice *text, int64_t *seconds)
 {
-    if (!text->size || take_byte(text, 'Z'))
+    if (!text->size || text_take_byte(text, 'Z'))
         return true;
-    bool east = take_byte(text, '+');
+    bool east = text_take_byte(text, '+');
     int hours, minutes = 0;
-    if ((!east && !take_byte(text, '-')) || !take_digits(text, 2, 23, &hours))
+    if ((!east && !text_take_byte(text, '-')) || !take_digits(text, 2, 23, &hours))
         return false;
-    if ((take_byte(text, ':') || text->size) && !take_digits(text, 2, 59, &minutes))
+    if ((text_take_byte(text, ':') || text->size) && !take_digits(text, 2, 59, &minutes))
         return false;
     int offset = hours * 3600 + minutes * 60;
     *seconds += east ? -offset : offset;
@@ -134,7 +127,7 @@ bool instant_parse(struct slice text, struct instant *instant)
     struct instant read = {0};
     if (!take_date(&text, &read.seconds))
         return false;
-    if ((take_byte(&text, 'T') || take_byte(&text, ' ')) &&
+    if ((text_take_byte(&text, 'T') || text_take_byte(&text, ' ')) &&
         (!take_time(&text, &read) || !take_zone(&text, &read.seconds)))
         return false;
     if (text.size || read.seconds < INSTANT_SECONDS_MIN || read.seconds > INSTANT_SECONDS_MAX)

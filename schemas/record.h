@@ -3,8 +3,8 @@
 
 #include <stdint.h>
 
+#include "base/arena.h"
 #include "base/error.h"
-#include "base/slice.h"
 
 #define NO_TIMESTAMP INT64_MIN
 
@@ -64,3 +64,13 @@ static inline struct slice record_header(const struct record *record, struct sli
             value = header.value;
     return value;
 }
+
+/* Makes `struct headers` of an array, which it borrows. */
+struct headers headers_of(struct arena *arena, const struct header *items, size_t count);
+
+/* Lists the record's headers in an array with `room` for more. Their bytes are still borrowed. */
+struct header *record_list_headers(const struct record *record, size_t room, struct arena *arena,
+                                   size_t *count);
+
+/* The copy borrows only from `arena`. */
+struct record record_copy(const struct record *record, struct arena *arena);

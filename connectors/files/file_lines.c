@@ -1,19 +1,15 @@
 #include "connectors/files/file_lines.h"
 
+#include "base/text.h"
+
 static bool is_blank(char byte)
 {
     return byte == ' ' || byte == '\t' || byte == '\r';
 }
 
-static struct slice without_mark(struct slice text)
-{
-    return slice_starts_with(text, BYTE_ORDER_MARK) ? slice_after(text, BYTE_ORDER_MARK.size)
-                                                    : text;
-}
-
 struct slice line_content(struct slice text)
 {
-    text = without_mark(text);
+    text = text_without_mark(text);
     while (text.size && (is_blank(text.data[0]) || text.data[0] == '\n'))
         text = slice_after(text, 1);
     return text;
@@ -53,7 +49,7 @@ enum split_step line_take(struct file_place *place, struct slice *rest, bool fin
         place->lines += terminator != NULL;
         return SPLIT_PASSED;
     }
-    *line = without_mark(text);
+    *line = text_without_mark(text);
     line->size -= line->data[line->size - 1] == '\r';
     line->size = MIN(line->size, RECORD_BYTES_MAX + 1);
     if (!terminator)

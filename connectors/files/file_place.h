@@ -7,8 +7,6 @@
 #include "base/slice.h"
 #include "schemas/limits.h"
 
-#define BYTE_ORDER_MARK SLICE("\xef\xbb\xbf")
-
 /* With this many bytes, no splitter waits: the largest record, and what stands round it. */
 #define LOOKAHEAD_BYTES (RECORD_BYTES_MAX + 8 * KIB)
 

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "base/text.h"
 #include "schemas/codec/json_scan.h"
 
 #define INDENT_MAX (4 * KIB)

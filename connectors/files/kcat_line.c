@@ -43,11 +43,6 @@ static const struct {
     [FIELD_VALUE_SCHEMA] = {QUOTED("value_schema_id"), KIND(JSON_NUMBER)},
 };
 
-struct header_list {
-    size_t count;
-    struct header items[];
-};
-
 /* The field whose quoted name `text` starts with, or FIELD_COUNT. */
 static enum field field_at(struct slice text)
 {
@@ -135,14 +130,6 @@ static bool next_header(struct json_items *items, struct slice *name, struct sli
     return json_items_next(items, &unused, value);
 }
 
-static bool get_header(const void *handle, size_t index, struct header *header)
-{
-    const struct header_list *list = handle;
-    if (index < list->count)
-        *header = list->items[index];
-    return index < list->count;
-}
-
 /* The message's own headers, then those of its place. */
 static struct headers read_headers(struct kcat_reader *reader, const struct slice *texts)
 {
@@ -156,15 +143,13 @@ static struct headers read_headers(struct kcat_reader *reader, const struct slic
     size_t count = ARRAY_COUNT(place);
     for (struct json_items items = json_items_of(text); next_header(&items, &name, &value);)
         count++;
-    struct header_list *list =
-        arena_alloc(&reader->arena, sizeof *list + count * sizeof *list->items);
-    list->count = 0;
+    struct header *list = arena_alloc(&reader->arena, count * sizeof *list);
+    count = 0;
     for (struct json_items items = json_items_of(text); next_header(&items, &name, &value);)
-        list->items[list->count++] =
-            (struct header){unescape(reader, name), bytes_of(reader, value)};
+        list[count++] = (struct header){unescape(reader, name), bytes_of(reader, value)};
     for (size_t i = 0; i < ARRAY_COUNT(place); i++)
-        list->items[list->count++] = place[i];
-    return (struct headers){get_header, list};
+        list[count++] = place[i];
+    return headers_of(&reader->arena, list, count);
 }
 
 bool kcat_reader_read(struct kcat_reader *reader, struct slice line, struct record *record)

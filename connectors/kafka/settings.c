@@ -1,11 +1,11 @@
 #include "connectors/kafka/settings.h"
 
 #include <assert.h>
-#include <ctype.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "base/disk.h"
+#include "base/text.h"
 
 #define SESSION_TIMEOUT_MS 10000
 #define TRANSACTION_TIMEOUT_MS 10000
@@ -127,11 +127,6 @@ static const struct {
     {"sticky.", PRODUCERS},
 };
 
-static bool starts_with(const char *text, const char *prefix)
-{
-    return slice_starts_with(slice_of(text), slice_of(prefix));
-}
-
 struct kafka_settings *kafka_settings_new(void)
 {
     return memory_zeroed(1, sizeof(struct kafka_settings));
@@ -155,8 +150,9 @@ void kafka_settings_share(struct kafka_settings *settings, setting_offer *offer,
 /* Drops the "topic." that kcat allows before a topic's property. */
 static const char *plain_key(const char *key)
 {
-    bool is_global = starts_with(key, "topic.metadata.") || starts_with(key, "topic.blacklist");
-    if (starts_with(key, "topic.") && !is_global)
+    bool is_global =
+        text_starts_with(key, "topic.metadata.") || text_starts_with(key, "topic.blacklist");
+    if (text_starts_with(key, "topic.") && !is_global)
         return key + strlen("topic.");
     return strcmp(key, "metadata.broker.list") == 0 ? "bootstrap.servers" : key;
 }
@@ -175,7 +171,7 @@ static bool check_known(const char *key, const char *value, struct error *err)
     } else {
         error_set(err, ERROR_USAGE, "kafka_setting_invalid", "cannot use the Kafka setting \"%s\"",
                   key);
-        bool may_be_secret = starts_with(key, "sasl.") || starts_with(key, "ssl.");
+        bool may_be_secret = text_starts_with(key, "sasl.") || text_starts_with(key, "ssl.");
         if (!may_be_secret || !strstr(reason, value))
             error_detail(err, "librdkafka says: %s.", reason);
     }
@@ -219,28 +215,19 @@ static const struct fixed *find_fixed(const char *key)
     return NULL;
 }
 
-static struct slice trimmed(struct slice text)
-{
-    while (text.size && isspace((unsigned char)text.data[0]))
-        text = slice_after(text, 1);
-    while (text.size && isspace((unsigned char)text.data[text.size - 1]))
-        text.size--;
-    return text;
-}
-
 static bool add(struct kafka_settings *settings, struct slice assignment, bool trim_value,
                 struct error *err)
 {
     const char *equals = memchr(assignment.data, '=', assignment.size);
     struct slice name = {assignment.data, equals ? (size_t)(equals - assignment.data) : 0};
-    if (trimmed(name).size == 0) {
+    if (text_trimmed(name).size == 0) {
         /* The text is not shown: it may be a password that lost its key. */
         error_set(err, ERROR_USAGE, "kafka_setting_invalid", "a Kafka setting is not key=value");
         return error_hint(err, "Write it as in security.protocol=SASL_SSL.");
     }
     struct slice rest = slice_after(assignment, name.size + 1);
-    const char *typed = arena_text(&settings->arena, trimmed(name));
-    const char *value = arena_text(&settings->arena, trim_value ? trimmed(rest) : rest);
+    const char *typed = arena_text(&settings->arena, text_trimmed(name));
+    const char *value = arena_text(&settings->arena, trim_value ? text_trimmed(rest) : rest);
     const char *key = plain_key(typed);
 
     bool taken = false;
@@ -248,7 +235,7 @@ static bool add(struct kafka_settings *settings, struct slice assignment, bool t
         return false;
     if (taken)
         return true;
-    if (starts_with(key, "test.mock."))
+    if (text_starts_with(key, "test.mock."))
         return refuse(typed, NULL, "A mock cluster does not isolate transactions.", err);
     const struct fixed *rule = find_fixed(key);
     if (rule)
@@ -273,7 +260,7 @@ bool kafka_settings_load(struct kafka_settings *settings, const char *path, stru
     for (int number = 1; ok && rest.size; number++) {
         const char *end = memchr(rest.data, '\n', rest.size);
         size_t size = end ? (size_t)(end - rest.data) + 1 : rest.size;
-        struct slice line = trimmed((struct slice){rest.data, size});
+        struct slice line = text_trimmed((struct slice){rest.data, size});
         rest = slice_after(rest, size);
         if (line.size && line.data[0] != '#' && !add(settings, line, true, err))
             ok = error_locate(err, "%s:%d", path, number);
@@ -425,7 +412,7 @@ static void set_derived(rd_kafka_conf_t *conf, const struct kafka_settings *sett
 static unsigned scope_of(const char *key)
 {
     for (size_t i = 0; i < ARRAY_COUNT(scopes); i++)
-        if (starts_with(key, scopes[i].prefix))
+        if (text_starts_with(key, scopes[i].prefix))
             return scopes[i].clients;
     return ALL;
 }

@@ -285,11 +285,6 @@ static struct stage *make_room(struct writer *writer, size_t bytes)
     return stage;
 }
 
-static struct slice copy_to_stage(struct stage *stage, struct slice bytes)
-{
-    return bytes.data ? arena_copy(&stage->arena, bytes) : NO_SLICE;
-}
-
 static struct parcel *new_parcel(struct stage *stage, struct lane *lane, int64_t *offset,
                                  uint16_t capacity)
 {
@@ -305,7 +300,7 @@ static void send_with_headers(struct writer *writer, const struct message *messa
 {
     struct outlet *outlet = message->outlet;
     struct parcel *parcel = new_parcel(stage, lane, message->offset, 0);
-    struct slice value = copy_to_stage(stage, message->value);
+    struct slice value = arena_copy_nullable(&stage->arena, message->value);
     while (lane->first)
         hand_over_batch(writer, lane);
     lane->in_flight++;
@@ -340,8 +335,8 @@ static void join_lane(struct writer *writer, const struct message *message, stru
         lane->last = parcel;
     }
     struct staged *staged = &parcel->messages[parcel->count++];
-    staged->key = copy_to_stage(stage, message->key);
-    staged->value = copy_to_stage(stage, message->value);
+    staged->key = arena_copy_nullable(&stage->arena, message->key);
+    staged->value = arena_copy_nullable(&stage->arena, message->value);
     lane->bytes += framed_bytes(staged);
     if (!lane->listed)
         LIST_PUSH(writer->waiting, lane);

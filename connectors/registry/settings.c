@@ -28,14 +28,9 @@ static const char *const names[REGISTRY_OPTION_COUNT] = {
     [REGISTRY_KEY_PASSWORD] = "schema.registry.ssl.key.password",
 };
 
-static bool starts_with(const char *text, const char *prefix)
-{
-    return slice_starts_with(slice_of(text), slice_of(prefix));
-}
-
 static const char *without_prefix(const char *key)
 {
-    return starts_with(key, PREFIX) ? key + strlen(PREFIX) : key;
+    return text_starts_with(key, PREFIX) ? key + strlen(PREFIX) : key;
 }
 
 static bool refuse(enum registry_option option, const char *hint, struct error *err)
@@ -54,10 +49,10 @@ static bool refuse_unknown(const char *key, struct error *err)
                           names[REGISTRY_CA], names[REGISTRY_CERTIFICATE], names[REGISTRY_KEY]);
     const char *bare[REGISTRY_OPTION_COUNT];
     for (size_t i = 0; i < REGISTRY_OPTION_COUNT; i++)
-        bare[i] = starts_with(key, PREFIX) ? without_prefix(names[i]) : names[i];
+        bare[i] = text_starts_with(key, PREFIX) ? without_prefix(names[i]) : names[i];
     const char *nearest = text_nearest(slice_of(without_prefix(key)), bare, ARRAY_COUNT(bare));
     if (nearest)
-        return error_hint(err, "Did you mean %s%s?", starts_with(key, PREFIX) ? PREFIX : "",
+        return error_hint(err, "Did you mean %s%s?", text_starts_with(key, PREFIX) ? PREFIX : "",
                           nearest);
     struct buffer all = {0};
     for (size_t i = 0; i < REGISTRY_OPTION_COUNT; i++)
@@ -74,7 +69,8 @@ bool registry_settings_offer(struct registry_settings *settings, const char *key
         settings->sasl_user = arena_text(&settings->arena, slice_of(value));
     if (strcmp(key, "sasl.password") == 0)
         settings->sasl_password = arena_text(&settings->arena, slice_of(value));
-    *taken = starts_with(key, "schema") || starts_with(key, "basic") || starts_with(key, "bearer");
+    *taken = text_starts_with(key, "schema") || text_starts_with(key, "basic") ||
+             text_starts_with(key, "bearer");
     if (!*taken)
         return true;
     enum registry_option option = 0;

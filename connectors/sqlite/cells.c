@@ -157,18 +157,6 @@ void cells_declare(struct buffer *out, const struct sql_column *column)
         buffer_append(out, SLICE(" COLLATE " BY_VALUE));
 }
 
-static void append_double(struct buffer *out, double number)
-{
-    out->size =
-        (size_t)(json_put_double(buffer_reserve(out, JSON_NUMBER_ROOM), number) - out->data);
-}
-
-static void append_integer(struct buffer *out, int64_t number)
-{
-    out->size =
-        (size_t)(json_put_integer(buffer_reserve(out, JSON_NUMBER_ROOM), number) - out->data);
-}
-
 /* What neither 64 bits nor a double give back is text. */
 static void give_number(sqlite3_context *result, struct slice text, struct buffer *scratch)
 {
@@ -184,7 +172,7 @@ static void give_number(sqlite3_context *result, struct slice text, struct buffe
     bool exact = isnormal(number) && text.size <= DOUBLE_DIGITS + 1;
     if (!exact && isfinite(number)) {
         scratch->size = 0;
-        append_double(scratch, number);
+        json_write_double(scratch, number);
         exact = value_equal(buffer_slice(scratch), text);
     }
     if (exact)
@@ -253,11 +241,11 @@ void cells_take(struct buffer *out, sqlite3_stmt *statement, int column)
         if ((number == 0 || number == 1) && slice_equal(type, SLICE(DECLARED_BOOLEAN)))
             buffer_append(out, number ? SLICE("true") : SLICE("false"));
         else
-            append_integer(out, number);
+            json_write_integer(out, number);
         break;
     }
     case SQLITE_FLOAT:
-        append_double(out, sqlite3_value_double(value));
+        json_write_double(out, sqlite3_value_double(value));
         if (declared && slice_starts_with(type, SLICE(DECLARED_SCALED)))
             pad_fraction(out, start, declared);
         break;
@@ -330,9 +318,9 @@ void cells_filter_equal(struct sql_filter *filter, const struct sql_column *colu
     kind = sqlite3_value_numeric_type(copy);
     if (kind == SQLITE_INTEGER || kind == SQLITE_FLOAT) {
         double number = sqlite3_value_double(copy);
-        append_integer(&json, sqlite3_value_int64(copy));
+        json_write_integer(&json, sqlite3_value_int64(copy));
         items[(*count)++] = keep(&json, arena);
-        append_double(&json, number);
+        json_write_double(&json, number);
         items[(*count)++] = keep(&json, arena);
         if (number == 0 || number == 1)
             items[(*count)++] = number == 1 ? SLICE("true") : SLICE("false");
@@ -348,9 +336,9 @@ struct slice cells_bound(const struct sql_column *column, sqlite3_value *value, 
     int kind = sqlite3_value_type(value);
     bool numeric = type.kind == TYPE_UNKNOWN || is_numeric(type);
     if (kind == SQLITE_INTEGER && (numeric || is_wide(type))) {
-        append_integer(&json, sqlite3_value_int64(value));
+        json_write_integer(&json, sqlite3_value_int64(value));
     } else if (kind == SQLITE_FLOAT && numeric && fabs(sqlite3_value_double(value)) < 0x1p53) {
-        append_double(&json, sqlite3_value_double(value));
+        json_write_double(&json, sqlite3_value_double(value));
     } else if (kind == SQLITE_TEXT && !is_numeric(type) && !is_wide(type) && !is_time(type)) {
         /* Bytes that are not UTF-8 would come back as others. */
         struct buffer back = {0};

@@ -299,8 +299,7 @@ static bool read_tables(const struct document *list, struct arena *arena,
 
 static struct document *parse(struct slice text, struct error *err)
 {
-    if (slice_starts_with(text, SLICE("\xef\xbb\xbf")))
-        text = slice_after(text, 3);
+    text = text_without_mark(text);
     if (text.size && memchr(text.data, '\0', MIN(text.size, 4))) {
         error_set(err, ERROR_USAGE, INVALID, "it is not UTF-8");
         error_hint(err, "Save it as UTF-8, or convert it with `iconv -f UTF-16 -t UTF-8`.");

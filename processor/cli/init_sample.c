@@ -12,50 +12,6 @@
 #define POLL_RECORDS 64
 #define INPUT_WAIT_MS 10
 
-struct kept_headers {
-    struct header *items;
-    size_t count;
-};
-
-static bool get_kept_header(const void *handle, size_t index, struct header *header)
-{
-    const struct kept_headers *headers = handle;
-    if (index < headers->count)
-        *header = headers->items[index];
-    return index < headers->count;
-}
-
-static struct slice copy_bytes(struct arena *arena, struct slice bytes)
-{
-    return bytes.data ? arena_copy(arena, bytes) : NO_SLICE;
-}
-
-static struct headers copy_headers(struct arena *arena, struct headers headers)
-{
-    if (!headers.get)
-        return headers;
-    struct kept_headers *kept = arena_zeroed(arena, 1, sizeof *kept);
-    struct header header;
-    while (headers.get(headers.handle, kept->count, &header))
-        kept->count++;
-    kept->items = arena_zeroed(arena, kept->count, sizeof header);
-    for (size_t i = 0; i < kept->count && headers.get(headers.handle, i, &header); i++)
-        kept->items[i] =
-            (struct header){copy_bytes(arena, header.name), copy_bytes(arena, header.value)};
-    return (struct headers){get_kept_header, kept};
-}
-
-static const struct record_fault *copy_fault(struct arena *arena, const struct record_fault *fault)
-{
-    if (!fault)
-        return NULL;
-    struct record_fault *copy = arena_alloc(arena, sizeof *copy);
-    *copy = (struct record_fault){arena_text(arena, slice_of(fault->code)),
-                                  arena_text(arena, slice_of(fault->message)),
-                                  arena_text(arena, slice_of(fault->hint))};
-    return copy;
-}
-
 static bool is_full(const struct sample *sample)
 {
     return sample->records.count == SAMPLE_RECORDS_MAX ||
@@ -64,14 +20,7 @@ static bool is_full(const struct sample *sample)
 
 static void keep(struct sample *sample, const struct record *record)
 {
-    struct arena *arena = &sample->arena;
-    struct record copy = *record;
-    copy.key = copy_bytes(arena, record->key);
-    copy.value = copy_bytes(arena, record->value);
-    copy.headers = copy_headers(arena, record->headers);
-    copy.source = arena_text(arena, slice_of(record->source));
-    copy.fault = copy_fault(arena, record->fault);
-    LIST_PUSH(sample->records, copy);
+    LIST_PUSH(sample->records, record_copy(record, &sample->arena));
 }
 
 /* Ends the read, without an error, once the sample is full. */

@@ -99,7 +99,7 @@ static struct type type_of_dates(struct dates dates)
 static bool take_whole_part(struct slice *text)
 {
     spelled_take(text, SLICE("-"));
-    struct slice digits = spelled_take_digits(text);
+    struct slice digits = text_take_digits(text);
     return digits.size == 1 || (digits.size > 1 && digits.data[0] != '0');
 }
 
@@ -113,7 +113,7 @@ static bool spells_decimal(struct slice value)
 {
     struct slice text = value_content(value);
     return take_whole_part(&text) &&
-           (!spelled_take(&text, SLICE(".")) || spelled_take_digits(&text).size) && text.size == 0;
+           (!spelled_take(&text, SLICE(".")) || text_take_digits(&text).size) && text.size == 0;
 }
 
 static bool spells_boolean(struct slice value)

@@ -1,7 +1,5 @@
 #include "processor/flow/datum.h"
 
-#include <ctype.h>
-
 #include "base/text.h"
 #include "processor/flow/numeral.h"
 #include "schemas/value.h"
@@ -15,16 +13,6 @@ struct datum datum_of_json(struct slice text, struct buffer *scratch)
                           kind == JSON_STRING ? json_unescaped(scratch, json_inside(text)) : text};
 }
 
-/* A cast ignores the padding of a CHAR(n) column. */
-static struct slice trimmed(struct slice text)
-{
-    while (text.size && isspace((unsigned char)text.data[0]))
-        text = slice_after(text, 1);
-    while (text.size && isspace((unsigned char)text.data[text.size - 1]))
-        text.size--;
-    return text;
-}
-
 bool datum_to_boolean(struct datum datum, bool *truth)
 {
     static const char *const spellings[] = {"false", "true", "f",   "t", "n",
@@ -34,7 +22,7 @@ bool datum_to_boolean(struct datum datum, bool *truth)
         return true;
     }
     for (size_t i = 0; datum.kind == JSON_STRING && i < ARRAY_COUNT(spellings); i++) {
-        if (text_equal_folded(trimmed(datum.text), slice_of(spellings[i]))) {
+        if (text_equal_folded(text_trimmed(datum.text), slice_of(spellings[i]))) {
             *truth = i % 2;
             return true;
         }
@@ -45,7 +33,7 @@ bool datum_to_boolean(struct datum datum, bool *truth)
 static bool to_numeral(struct datum datum, struct numeral *numeral)
 {
     if (datum.kind == JSON_STRING)
-        return numeral_parse(trimmed(datum.text), numeral);
+        return numeral_parse(text_trimmed(datum.text), numeral);
     return datum.kind == JSON_NUMBER && numeral_parse(datum.text, numeral);
 }
 

@@ -163,8 +163,6 @@ struct impact impact_of(const char *stored, const struct table *table)
         .declared =
             differs[PART_DECLARED] && meaning_compare(stored, meaning.data) > MEANING_WIDENED,
         .widened = differs[PART_PICKS] && !narrowed,
-        .narrowed = narrowed,
-        .tracking = differs[PART_TRACKING],
         .deletes = differs[PART_DELETES],
         .deletes_lost = differs[PART_DELETES] &&
                         slice_starts_with(was[PART_DELETES], SLICE("deletes = 'ignore'")),

@@ -10,8 +10,6 @@ struct impact {
     bool rules;    /* Which changes are taken, and as what: WHERE, APPLY AS and the like. */
     bool declared; /* The declared columns, or what becomes of others. */
     bool widened;  /* COLUMNS picks what was not stored. */
-    bool narrowed;
-    bool tracking;
     bool deletes;
     bool deletes_lost;   /* They were ignored, and so not stored. */
     bool surrogate_lost; /* The surrogate key is gone, or has another name. */

@@ -5,36 +5,19 @@
 
 #define EXPONENT_MAX 999999999999999
 
-static bool take_byte(struct slice *text, char byte)
-{
-    if (text->size == 0 || text->data[0] != byte)
-        return false;
-    *text = slice_after(*text, 1);
-    return true;
-}
-
 static int take_sign(struct slice *text)
 {
-    return !take_byte(text, '+') && take_byte(text, '-') ? -1 : 1;
-}
-
-static struct slice take_digits(struct slice *text)
-{
-    struct slice digits = {text->data, 0};
-    while (digits.size < text->size && (unsigned)(text->data[digits.size] - '0') <= 9)
-        digits.size++;
-    *text = slice_after(*text, digits.size);
-    return digits;
+    return !text_take_byte(text, '+') && text_take_byte(text, '-') ? -1 : 1;
 }
 
 static int64_t take_exponent(struct slice *text)
 {
     struct slice rest = *text;
-    if (!take_byte(&rest, 'e') && !take_byte(&rest, 'E'))
+    if (!text_take_byte(&rest, 'e') && !text_take_byte(&rest, 'E'))
         return 0;
     int sign = take_sign(&rest);
     uint64_t exponent;
-    if (!text_to_unsigned(take_digits(&rest), &exponent) || exponent > EXPONENT_MAX)
+    if (!text_to_unsigned(text_take_digits(&rest), &exponent) || exponent > EXPONENT_MAX)
         return 0;
     *text = rest;
     return sign * (int64_t)exponent;
@@ -44,13 +27,13 @@ size_t numeral_scan(struct slice text, struct numeral *numeral)
 {
     struct slice rest = text;
     int sign = take_sign(&rest);
-    struct slice head = take_digits(&rest);
-    struct slice tail = take_byte(&rest, '.') ? take_digits(&rest) : NO_SLICE;
+    struct slice head = text_take_digits(&rest);
+    struct slice tail = text_take_byte(&rest, '.') ? text_take_digits(&rest) : NO_SLICE;
     if (head.size + tail.size == 0)
         return 0;
 
     int64_t magnitude = take_exponent(&rest) + (int64_t)head.size;
-    while (take_byte(head.size ? &head : &tail, '0'))
+    while (text_take_byte(head.size ? &head : &tail, '0'))
         magnitude--;
     *numeral = (struct numeral){head.size + tail.size ? sign : 0, head, tail, magnitude};
     return text.size - rest.size;

@@ -61,9 +61,7 @@ static bool parse_into(struct pipeline *pipeline, struct script script, struct e
 
 struct pipeline *pipeline_parse(struct slice text, const char *path, struct error *err)
 {
-    const struct slice byte_order_mark = SLICE("\xef\xbb\xbf");
-    if (slice_starts_with(text, byte_order_mark))
-        text = slice_after(text, byte_order_mark.size);
+    text = text_without_mark(text);
 
     struct pipeline *pipeline = memory_zeroed(1, sizeof *pipeline);
     pipeline->path = arena_text(&pipeline->arena, slice_of(path));

@@ -24,7 +24,9 @@ struct names {
     struct arena arena;
 };
 
-bool manifest_refuse(const char *folder, const char *file, const char *how, struct error *err)
+/* `how` ends the sentence "FILE ...". */
+static bool manifest_refuse(const char *folder, const char *file, const char *how,
+                            struct error *err)
 {
     error_set(err, ERROR_FATAL, "checkpoint_damaged", "the checkpoint is damaged: \"%s/%s\" %s",
               folder, file, how);

@@ -40,6 +40,3 @@ bool manifest_verify(const struct manifest *manifest, const char *folder, struct
 
 /* Whether the folder has a file that starts as a manifest does. */
 bool manifest_is_in(const char *folder);
-
-/* `how` ends the sentence "FILE ...". */
-bool manifest_refuse(const char *folder, const char *file, const char *how, struct error *err);

@@ -7,7 +7,6 @@
 #include "base/clock.h"
 #include "base/disk.h"
 #include "base/hash.h"
-#include "base/log.h"
 #include "connectors/files/file_mark.h"
 #include "processor/query/lookup.h"
 #include "processor/repair/archive.h"

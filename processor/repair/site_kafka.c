@@ -9,8 +9,6 @@
 
 #include "base/clock.h"
 #include "base/fault.h"
-#include "base/hash.h"
-#include "base/log.h"
 #include "processor/query/mirror.h"
 #include "processor/query/remote.h"
 #include "processor/repair/site.h"

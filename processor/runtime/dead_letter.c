@@ -3,7 +3,6 @@
 #include <inttypes.h>
 
 #include "base/text.h"
-#include "processor/runtime/mail.h"
 #include "schemas/codec/csv_record.h"
 #include "schemas/codec/json_read.h"
 #include "schemas/codec/json_scan.h"
@@ -43,54 +42,14 @@ static const char *const added_names[ADDED_COUNT] = {
     [ADDED_TIMESTAMP] = "__tideline.timestamp",
 };
 
-/* Copies the record's headers into an array with `room` for more. */
-static struct header *list_headers(const struct record *record, size_t room, struct arena *arena,
-                                   size_t *count)
-{
-    const struct headers *own = &record->headers;
-    struct header header;
-    *count = 0;
-    while (own->get && own->get(own->handle, *count, &header))
-        ++*count;
-    struct header *items = arena_zeroed(arena, *count + room, sizeof *items);
-    for (size_t i = 0; i < *count; i++)
-        own->get(own->handle, i, &items[i]);
-    return items;
-}
-
-static struct slice copy_nullable(struct arena *arena, struct slice bytes)
-{
-    return bytes.data ? arena_copy(arena, bytes) : NO_SLICE;
-}
-
-static const struct record_fault *copy_fault(struct arena *arena, const struct record_fault *fault)
-{
-    if (!fault)
-        return NULL;
-    struct record_fault *copy = arena_alloc(arena, sizeof *copy);
-    copy->code = arena_text(arena, slice_of(fault->code));
-    copy->message = arena_text(arena, slice_of(fault->message));
-    copy->hint = arena_text(arena, slice_of(fault->hint));
-    return copy;
-}
-
 void dead_letter_copy(struct dead_letter *copy, const struct dead_letter *letter,
                       struct arena *arena)
 {
-    size_t count;
-    struct header *items = list_headers(&letter->record, 0, arena, &count);
-    for (size_t i = 0; i < count; i++)
-        items[i] =
-            (struct header){arena_copy(arena, items[i].name), copy_nullable(arena, items[i].value)};
     *copy = *letter;
     copy->table = arena_text(arena, slice_of(letter->table));
     copy->code = arena_text(arena, slice_of(letter->code));
     copy->message = arena_text(arena, slice_of(letter->message));
-    copy->record.source = arena_text(arena, slice_of(letter->record.source));
-    copy->record.fault = copy_fault(arena, letter->record.fault);
-    copy->record.key = copy_nullable(arena, letter->record.key);
-    copy->record.value = copy_nullable(arena, letter->record.value);
-    copy->record.headers = headers_of(arena, items, count);
+    copy->record = record_copy(&letter->record, arena);
 }
 
 void dead_letter_headers(const struct dead_letter *letter, const char *name, struct arena *arena,
@@ -115,7 +74,7 @@ void dead_letter_headers(const struct dead_letter *letter, const char *name, str
                                 ? ""
                                 : arena_format(arena, "%" PRId64, record->timestamp_ms),
     };
-    *headers = list_headers(record, ADDED_COUNT, arena, count);
+    *headers = record_list_headers(record, ADDED_COUNT, arena, count);
     for (size_t i = 0; i < ADDED_COUNT; i++)
         (*headers)[(*count)++] =
             (struct header){slice_of(added_names[i]), arena_copy(arena, slice_of(values[i]))};
@@ -151,7 +110,7 @@ bool dead_letter_from_message(struct dead_letter *letter, const struct record *m
                               struct arena *arena)
 {
     size_t count;
-    struct header *items = list_headers(message, 0, arena, &count);
+    struct header *items = record_list_headers(message, 0, arena, &count);
     struct slice added[ADDED_COUNT];
     for (size_t i = 0; i < ADDED_COUNT; i++)
         added[i] = take_last(items, &count, added_names[i]);

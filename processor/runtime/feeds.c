@@ -159,6 +159,16 @@ bool feeds_same(const struct definition *draft, const struct definition *before)
     return same;
 }
 
+/* Whether the feed lacks, or would lack, some of the changes that the table has read. */
+static bool is_partial(struct feed_home home, const struct table *table, const struct feed *feed,
+                       const struct definition *stored)
+{
+    if (!stored || !definition_is_used(stored))
+        return false;
+    const struct defined_feed *known = feed_find(home, table, feed, stored);
+    return !known || known->partial || known->removed;
+}
+
 bool feeds_revise(struct feed_home home, const struct table *table, const int32_t *partition_counts,
                   struct definition *draft)
 {
@@ -176,7 +186,7 @@ bool feeds_revise(struct feed_home home, const struct table *table, const int32_
             .partition_count = known              ? known->partition_count
                                : partition_counts ? partition_counts[i]
                                                   : 0,
-            .partial = feed_is_partial(home, table, feed, &before),
+            .partial = is_partial(home, table, feed, &before),
         };
     }
     for (size_t i = 0; used && i < before.feed_count; i++) {
@@ -188,20 +198,11 @@ bool feeds_revise(struct feed_home home, const struct table *table, const int32_
     return !feeds_same(draft, &before);
 }
 
-bool feed_is_partial(struct feed_home home, const struct table *table, const struct feed *feed,
-                     const struct definition *stored)
-{
-    if (!stored || !definition_is_used(stored))
-        return false;
-    const struct defined_feed *known = feed_find(home, table, feed, stored);
-    return !known || known->partial || known->removed;
-}
-
 void feeds_warn(struct feed_home home, const struct table *table, const struct definition *stored)
 {
     struct arena arena = {0};
     for (size_t i = 0; i < table->feed_count; i++)
-        if (feed_is_partial(home, table, &table->feeds[i], stored))
+        if (is_partial(home, table, &table->feeds[i], stored))
             log_warning("%s lacks the changes that the table read without it, so it does not give "
                         "the whole table, and may update or delete rows that it never had. For a "
                         "whole feed, use `tideline resend`.",

@@ -38,8 +38,5 @@ bool feeds_same(const struct definition *draft, const struct definition *before)
 bool feeds_revise(struct feed_home home, const struct table *table, const int32_t *partition_counts,
                   struct definition *draft);
 
-/* Whether the feed lacks, or would lack, some of the changes that the table has read. */
-bool feed_is_partial(struct feed_home home, const struct table *table, const struct feed *feed,
-                     const struct definition *stored);
-
+/* Warns of each feed that lacks, or would lack, changes that the table has read. */
 void feeds_warn(struct feed_home home, const struct table *table, const struct definition *stored);

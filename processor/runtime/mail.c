@@ -3,26 +3,6 @@
 #include "base/pack.h"
 #include "schemas/limits.h"
 
-struct header_list {
-    const struct header *items;
-    size_t count;
-};
-
-static bool get_header(const void *handle, size_t index, struct header *header)
-{
-    const struct header_list *list = handle;
-    if (index < list->count)
-        *header = list->items[index];
-    return index < list->count;
-}
-
-struct headers headers_of(struct arena *arena, const struct header *items, size_t count)
-{
-    struct header_list *list = arena_alloc(arena, sizeof *list);
-    *list = (struct header_list){items, count};
-    return (struct headers){get_header, list};
-}
-
 static void pack_nullable(struct buffer *out, struct slice bytes)
 {
     pack_varint(out, bytes.data ? bytes.size + 1 : 0);

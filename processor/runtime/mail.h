@@ -35,6 +35,3 @@ void mail_pack(struct buffer *out, const struct mail *mail);
 
 /* The mail borrows from `packed` and `arena`. Fails with an ERROR_TABLE. */
 bool mail_unpack(struct mail *mail, struct slice packed, struct arena *arena, struct error *err);
-
-/* Makes `struct headers` of an array, which it borrows. */
-struct headers headers_of(struct arena *arena, const struct header *items, size_t count);

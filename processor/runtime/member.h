@@ -250,7 +250,6 @@ void survey_report_topics(struct worker *worker);
 
 /* seats.c: which partitions are ours. */
 void seats_assign(struct worker *worker, const struct group_event *event);
-bool seats_own(const struct worker *worker, const char *topic, int32_t partition);
 bool seats_own_shard(const struct worker *worker, const struct group_table *table, size_t shard);
 
 /* seats.c: makes a seat for each shard that is ours, and moves each towards running. */

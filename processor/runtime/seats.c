@@ -35,7 +35,7 @@ void seats_assign(struct worker *worker, const struct group_event *event)
     worker->survey_due |= worker->assigned;
 }
 
-bool seats_own(const struct worker *worker, const char *topic, int32_t partition)
+static bool owns_partition(const struct worker *worker, const char *topic, int32_t partition)
 {
     char *name = partition_name(topic, partition);
     bool owned = map_get(&worker->owned, slice_of(name));
@@ -47,8 +47,8 @@ bool seats_own_shard(const struct worker *worker, const struct group_table *tabl
 {
     struct anchor anchor = table->definition->anchors[shard];
     bool follows = flow_follows_topic(&table->table->flows[anchor.flow]);
-    return seats_own(worker, dealt_topic(table, anchor.flow),
-                     follows ? anchor.partition : (int32_t)shard);
+    return owns_partition(worker, dealt_topic(table, anchor.flow),
+                          follows ? anchor.partition : (int32_t)shard);
 }
 
 void seats_drop(struct worker *worker)

@@ -2,10 +2,10 @@
 
 #include <strings.h>
 
+#include "base/text.h"
 #include "schemas/codec/csv.h"
 
 #define SAMPLE_ROWS 32
-#define BYTE_ORDER_MARK SLICE("\xef\xbb\xbf")
 
 /* A row that is not blank, under one separator. */
 struct shape {
@@ -174,8 +174,7 @@ static bool is_settled(const struct sample *best, enum csv_extent extent)
 bool csv_find_layout(struct slice text, char separator, enum csv_extent extent,
                      struct csv_layout *layout)
 {
-    if (slice_starts_with(text, BYTE_ORDER_MARK))
-        text = slice_after(text, BYTE_ORDER_MARK.size);
+    text = text_without_mark(text);
     char declared = take_declared(&text);
     const char given[] = {(char)(separator ? separator : declared), '\0'};
     struct sample best = {0};

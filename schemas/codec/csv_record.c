@@ -11,7 +11,6 @@
 
 /* Its value is the width, a space, the separator and the header row. */
 #define LAYOUT_HEADER SLICE("__tideline.csv")
-#define BYTE_ORDER_MARK SLICE("\xef\xbb\xbf")
 
 /* Nothing in a file tells Windows-1252 from the other code pages, so to read it would be a guess.
  */
@@ -190,8 +189,7 @@ bool csv_record_make(struct csv_columns *columns, const struct csv_row *row, str
 {
     /* Files that were joined bring their marks and headers along. */
     struct slice text = row->text;
-    if (slice_starts_with(text, BYTE_ORDER_MARK))
-        text = slice_after(text, BYTE_ORDER_MARK.size);
+    text = text_without_mark(text);
     if (slice_equal(text, columns->header))
         return false;
     const struct record_fault *fault = row->text.size > RECORD_BYTES_MAX ? &too_large

@@ -1,7 +1,8 @@
 #include "schemas/decode/frame.h"
 
+#include "schemas/codec/avro_container.h"
+
 #define SINGLE_OBJECT_MAGIC SLICE("\xc3\x01")
-#define CONTAINER_MAGIC SLICE("Obj\x01")
 
 /* What follows each magic byte: an id, or a GUID. */
 static const size_t id_sizes[] = {4, 16};
@@ -56,7 +57,7 @@ bool frame_refuse(struct slice bytes, enum record_part part, struct error *err)
                   "the record's %s is in Avro's single-object encoding, which is not supported",
                   name);
         error_detail(err, "It names its schema by a fingerprint, which a registry cannot look up.");
-    } else if (slice_starts_with(bytes, CONTAINER_MAGIC)) {
+    } else if (slice_starts_with(bytes, AVRO_CONTAINER_MAGIC)) {
         error_set(err, ERROR_RECORD, "encoding_unsupported",
                   "the record's %s is a whole Avro container, which is read only as a file", name);
     } else {
@@ -73,5 +74,5 @@ bool frame_refuse(struct slice bytes, enum record_part part, struct error *err)
 bool frame_is_foreign(struct slice bytes)
 {
     return slice_starts_with(bytes, SINGLE_OBJECT_MAGIC) ||
-           slice_starts_with(bytes, CONTAINER_MAGIC);
+           slice_starts_with(bytes, AVRO_CONTAINER_MAGIC);
 }

@@ -19,7 +19,7 @@ bool debezium_is_notice(const struct json_token *message)
            json_member(message, SLICE("data_collections"));
 }
 
-bool debezium_is_envelope(const struct json_token *message)
+static bool is_envelope(const struct json_token *message)
 {
     const struct json_token *op = envelope_member(message, "op");
     const struct json_token *source = envelope_member(message, "source");
@@ -97,7 +97,7 @@ static bool decode(struct reading *reading, struct event *event, struct error *e
 
 static bool matches(const struct reading *reading)
 {
-    return debezium_is_envelope(reading->message) || debezium_is_notice(reading->message);
+    return is_envelope(reading->message) || debezium_is_notice(reading->message);
 }
 
 /* An out-of-line value that an update left alone is sent as a placeholder of the column's type. */

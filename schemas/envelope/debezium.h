@@ -11,8 +11,6 @@ struct images {
     const struct json_token *before, *after;
 };
 
-bool debezium_is_envelope(const struct json_token *message);
-
 /* Whether it is a heartbeat, a transaction marker or a schema change. They have no operation. */
 bool debezium_is_notice(const struct json_token *message);
 

@@ -58,12 +58,6 @@ void connect_write_schema(struct buffer *out, const struct outline *outline)
     buffer_append_byte(out, '}');
 }
 
-static void write_integer(struct buffer *out, int64_t number)
-{
-    char *end = json_put_integer(buffer_reserve(out, JSON_NUMBER_ROOM), number);
-    out->size = (size_t)(end - out->data);
-}
-
 static void write_value(struct buffer *out, const struct slot *slot);
 
 static void write_record(struct buffer *out, const struct slot *record)
@@ -90,7 +84,7 @@ static void write_value(struct buffer *out, const struct slot *slot)
     switch (wire->holder) {
     case HOLD_INT:
     case HOLD_LONG:
-        write_integer(out, slot->integer);
+        json_write_integer(out, slot->integer);
         break;
     case HOLD_STRING:
         if (wire != &wire_json && json_kind_of(slot->text) == JSON_STRING)
@@ -103,7 +97,7 @@ static void write_value(struct buffer *out, const struct slot *slot)
         break;
     case HOLD_SCALED:
         buffer_append(out, SLICE("{\"scale\":"));
-        write_integer(out, slot->integer);
+        json_write_integer(out, slot->integer);
         buffer_append(out, SLICE(",\"value\":"));
         json_write_base64(out, slot->bytes);
         buffer_append_byte(out, '}');

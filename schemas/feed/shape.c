@@ -21,8 +21,7 @@ static void write_row(struct buffer *out, const struct columns *columns, struct 
 static void write_integer(struct buffer *out, struct slice label, int64_t number)
 {
     buffer_append(out, label);
-    char *end = json_put_integer(buffer_reserve(out, JSON_NUMBER_ROOM), number);
-    out->size = (size_t)(end - out->data);
+    json_write_integer(out, number);
 }
 
 /* Readers expect a time, so where the stamp is none, it is the time of writing. */

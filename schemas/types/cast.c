@@ -172,7 +172,7 @@ static bool read_opaque_decimal(struct cast *cast)
 static bool cast_debezium_decimal(struct cast *cast)
 {
     struct slice rest = cast->content;
-    struct slice digits = spelled_take_digits(&rest);
+    struct slice digits = text_take_digits(&rest);
     struct slice opaque = buffer_slice(&cast->scratch);
     if (rest.size || digits.data[0] == '0' || !fits_decimal(cast, decimal_read(digits)))
         return write_number(cast, opaque);

@@ -50,6 +50,3 @@ static inline bool spelled_take(struct slice *text, struct slice mark)
 }
 
 bool spelled_take_space(struct slice *text);
-
-/* Takes all the digits at the front, which may be none. */
-struct slice spelled_take_digits(struct slice *text);

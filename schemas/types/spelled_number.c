@@ -45,15 +45,6 @@ struct slice spelled_trim(struct slice text)
     return text;
 }
 
-struct slice spelled_take_digits(struct slice *text)
-{
-    struct slice digits = {text->data, 0};
-    while (digits.size < text->size && json_is_digit(text->data[digits.size]))
-        digits.size++;
-    *text = slice_after(*text, digits.size);
-    return digits;
-}
-
 /* Returns whether it is negative: -1, (1) or 1-. */
 static bool take_sign(struct slice *text)
 {
@@ -91,7 +82,7 @@ static void take_groups(struct buffer *out, struct slice *text)
     char mark = take_mark(&ahead);
     size_t start = out->size, count = 0, last_size = 0;
     for (ahead = rest; mark && take_mark(&ahead) == mark; rest = ahead, count++) {
-        struct slice group = spelled_take_digits(&ahead);
+        struct slice group = text_take_digits(&ahead);
         bool indian = mark == ',' && group.size == 2 && last_size != 3;
         if (group.size != 3 && !indian)
             break;
@@ -115,7 +106,7 @@ static bool take_exponent(struct buffer *out, struct slice *text)
     if (!spelled_take(text, SLICE("e")) && !spelled_take(text, SLICE("E")))
         return true;
     bool negative = !spelled_take(text, SLICE("+")) && spelled_take(text, SLICE("-"));
-    struct slice digits = spelled_take_digits(text);
+    struct slice digits = text_take_digits(text);
     buffer_append(out, negative ? SLICE("e-") : SLICE("e"));
     buffer_append(out, digits);
     return digits.size > 0;
@@ -125,7 +116,7 @@ static enum spelled write_number(struct buffer *out, struct slice text, bool dou
 {
     if (take_sign(&text))
         buffer_append_byte(out, '-');
-    struct slice whole = spelled_take_digits(&text);
+    struct slice whole = text_take_digits(&text);
     struct slice significant = whole;
     while (spelled_take(&significant, SLICE("0")))
         continue;
@@ -136,7 +127,7 @@ static enum spelled write_number(struct buffer *out, struct slice text, bool dou
     bool grouped = text.size < ungrouped;
 
     char mark = take_mark(&text);
-    struct slice fraction = spelled_take_digits(&text);
+    struct slice fraction = text_take_digits(&text);
     if (mark == ' ' || (!whole.size && !fraction.size) || (mark == ',' && !fraction.size))
         return SPELLED_OTHERWISE;
     if (!grouped && !text.size && can_lead(whole) && fraction.size == 3 &&

@@ -85,7 +85,7 @@ static int take_name(struct reader *in, const char *const *names, int count)
 
 static bool take_number(struct reader *in, size_t least, size_t most, struct part *part)
 {
-    struct slice digits = spelled_take_digits(&in->rest);
+    struct slice digits = text_take_digits(&in->rest);
     uint64_t value = 0;
     bool taken = digits.size >= least && digits.size <= most && text_to_unsigned(digits, &value);
     *part = (struct part){(int64_t)value, digits.size};
@@ -185,7 +185,7 @@ static bool take_date(struct reader *in, enum date_order order, struct spelled_m
 
 static bool take_fraction(struct reader *in, int32_t *nanos)
 {
-    struct slice digits = spelled_take_digits(&in->rest);
+    struct slice digits = text_take_digits(&in->rest);
     for (size_t i = 0; i < 9; i++)
         *nanos = *nanos * 10 + (i < digits.size ? digits.data[i] - '0' : 0);
     for (size_t i = 9; i < digits.size; i++)
