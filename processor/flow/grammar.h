@@ -84,5 +84,12 @@ const struct condition *condition_read(struct parser *parser, struct flow_draft 
 /* Checks that a flow and its source agree on FROM SNAPSHOT, and fills in what that implies. */
 bool snapshot_complete(struct parser *parser, struct flow_draft *flow, struct source_draft *draft);
 
+/* Checks a flow's clauses against each other and against its table. */
+bool check_flow_columns(struct parser *parser, const struct flow_draft *flow,
+                        const struct table *table);
+
+/* Before the table has a shape: so the columns of type 2 pass, as Databricks requires them. */
+bool check_table_columns(struct parser *parser, const struct table_declaration *declaration);
+
 /* Builds the pipeline's tables and wildcards from the drafts. */
 bool check_pipeline(struct parser *parser);

@@ -306,6 +306,9 @@ bool commit_checkpoint(struct worker *worker, struct error *err);
 /* commit.c: what the note on its inbox offset is to say. */
 enum shard_standing seat_standing(const struct seat *seat);
 
+/* once.c: under --once, finds the end of each shard that has none yet. */
+bool once_find_ends(struct worker *worker, struct error *err);
+
 /* once.c: sets `*finished` if the whole group has reached the ends that --once began with. */
 bool once_check(struct worker *worker, bool *finished, struct error *err);
 

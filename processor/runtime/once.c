@@ -95,20 +95,6 @@ static bool ask_for_ends(struct worker *worker, const struct standing *standings
     return true;
 }
 
-void once_raise_ends(struct worker *worker, struct group_table *table)
-{
-    for (int32_t shard = 0; (size_t)shard < table->ends.count; shard++) {
-        int64_t wanted = control_wanted_end(worker->control, table->definition, shard);
-        if (wanted <= table->ends.items[shard] ||
-            !flow_follows_topic(&table->table->flows[table->definition->anchors[shard].flow]))
-            continue;
-        table->ends.items[shard] = wanted;
-        struct seat *seat = table->seats.items[shard];
-        if (seat && seat->shard && !seat->source.stopped)
-            seat_start_inputs(seat);
-    }
-}
-
 bool once_check(struct worker *worker, bool *finished, struct error *err)
 {
     *finished = false;
@@ -146,5 +132,74 @@ bool once_check(struct worker *worker, bool *finished, struct error *err)
                    ask_for_ends(worker, standings, count, err);
     worker->foreign_stops = stops;
     *finished = true;
+    return true;
+}
+
+void once_raise_ends(struct worker *worker, struct group_table *table)
+{
+    for (int32_t shard = 0; (size_t)shard < table->ends.count; shard++) {
+        int64_t wanted = control_wanted_end(worker->control, table->definition, shard);
+        if (wanted <= table->ends.items[shard] ||
+            !flow_follows_topic(&table->table->flows[table->definition->anchors[shard].flow]))
+            continue;
+        table->ends.items[shard] = wanted;
+        struct seat *seat = table->seats.items[shard];
+        if (seat && seat->shard && !seat->source.stopped)
+            seat_start_inputs(seat);
+    }
+}
+
+/* Where a shard ends under --once. `*topics` and `*rounds` are the answers that are yet to be used.
+ */
+static int64_t take_end(struct worker *worker, const struct group_table *table,
+                        struct anchor anchor, const struct partition_offset **topics,
+                        const struct partition_offset **rounds)
+{
+    const struct flow *flow = &table->table->flows[anchor.flow];
+    bool files = flow_reads_files(flow);
+    if (flow->once && !files)
+        return anchor.end;
+    const struct partition_offset *found = files ? (*rounds)++ : (*topics)++;
+    return board_agree_end(worker->setup.board, found->topic, found->partition,
+                           files ? seat_files_next_round(standing_source_offset(found))
+                                 : found->offset);
+}
+
+bool once_find_ends(struct worker *worker, struct error *err)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < worker->tables.count; i++)
+        count += worker->tables.items[i]->seats.count - worker->tables.items[i]->ends.count;
+    if (!worker->setup.once || count == 0)
+        return true;
+    struct partition_offset *topics = arena_zeroed(&worker->scratch, count, sizeof *topics);
+    struct partition_offset *rounds = arena_zeroed(&worker->scratch, count, sizeof *rounds);
+    size_t end_count = 0, round_count = 0;
+    for (size_t i = 0; i < worker->tables.count; i++) {
+        const struct group_table *table = worker->tables.items[i];
+        for (size_t shard = table->ends.count; shard < table->seats.count; shard++) {
+            struct anchor anchor = table->definition->anchors[shard];
+            const struct flow *flow = &table->table->flows[anchor.flow];
+            if (flow_reads_files(flow))
+                rounds[round_count++] =
+                    (struct partition_offset){table->inbox.info.name, (int32_t)shard, 0, ""};
+            else if (!flow->once)
+                topics[end_count++] =
+                    (struct partition_offset){flow->source->location, anchor.partition, 0, ""};
+        }
+    }
+    if ((end_count && !CALL(worker, query_bounds, BOUND_STABLE, topics, end_count, err)) ||
+        (round_count && !CALL(worker, query_committed, rounds, round_count, err)))
+        return false;
+    const struct partition_offset *next_topic = topics, *next_round = rounds;
+    for (size_t i = 0; i < worker->tables.count; i++) {
+        struct group_table *table = worker->tables.items[i];
+        while (table->ends.count < table->seats.count) {
+            int64_t end = take_end(worker, table, table->definition->anchors[table->ends.count],
+                                   &next_topic, &next_round);
+            LIST_PUSH(table->ends, end);
+        }
+        once_raise_ends(worker, table);
+    }
     return true;
 }

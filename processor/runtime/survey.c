@@ -392,61 +392,6 @@ static bool settle(struct worker *worker, const struct finding *finding, struct 
     return true;
 }
 
-/* Where a shard ends under --once. `*topics` and `*rounds` are the answers that are yet to be used.
- */
-static int64_t take_end(struct worker *worker, const struct group_table *table,
-                        struct anchor anchor, const struct partition_offset **topics,
-                        const struct partition_offset **rounds)
-{
-    const struct flow *flow = &table->table->flows[anchor.flow];
-    bool files = flow_reads_files(flow);
-    if (flow->once && !files)
-        return anchor.end;
-    const struct partition_offset *found = files ? (*rounds)++ : (*topics)++;
-    return board_agree_end(worker->setup.board, found->topic, found->partition,
-                           files ? seat_files_next_round(standing_source_offset(found))
-                                 : found->offset);
-}
-
-static bool find_ends(struct worker *worker, struct error *err)
-{
-    size_t count = 0;
-    for (size_t i = 0; i < worker->tables.count; i++)
-        count += worker->tables.items[i]->seats.count - worker->tables.items[i]->ends.count;
-    if (!worker->setup.once || count == 0)
-        return true;
-    struct partition_offset *topics = arena_zeroed(&worker->scratch, count, sizeof *topics);
-    struct partition_offset *rounds = arena_zeroed(&worker->scratch, count, sizeof *rounds);
-    size_t end_count = 0, round_count = 0;
-    for (size_t i = 0; i < worker->tables.count; i++) {
-        const struct group_table *table = worker->tables.items[i];
-        for (size_t shard = table->ends.count; shard < table->seats.count; shard++) {
-            struct anchor anchor = table->definition->anchors[shard];
-            const struct flow *flow = &table->table->flows[anchor.flow];
-            if (flow_reads_files(flow))
-                rounds[round_count++] =
-                    (struct partition_offset){table->inbox.info.name, (int32_t)shard, 0, ""};
-            else if (!flow->once)
-                topics[end_count++] =
-                    (struct partition_offset){flow->source->location, anchor.partition, 0, ""};
-        }
-    }
-    if ((end_count && !CALL(worker, query_bounds, BOUND_STABLE, topics, end_count, err)) ||
-        (round_count && !CALL(worker, query_committed, rounds, round_count, err)))
-        return false;
-    const struct partition_offset *next_topic = topics, *next_round = rounds;
-    for (size_t i = 0; i < worker->tables.count; i++) {
-        struct group_table *table = worker->tables.items[i];
-        while (table->ends.count < table->seats.count) {
-            int64_t end = take_end(worker, table, table->definition->anchors[table->ends.count],
-                                   &next_topic, &next_round);
-            LIST_PUSH(table->ends, end);
-        }
-        once_raise_ends(worker, table);
-    }
-    return true;
-}
-
 /* A stopped table's topic stays subscribed, so that it causes no rebalance for the others. */
 static bool subscribe(struct worker *worker, struct error *err)
 {
@@ -522,7 +467,7 @@ bool survey_run(struct worker *worker, struct error *err)
         if (!settle(worker, &findings[i], err))
             return false;
     /* While proposals are out, joining waits, so that one rebalance serves them all. */
-    if (find_ends(worker, err) && (worker->survey_due || subscribe(worker, err)))
+    if (once_find_ends(worker, err) && (worker->survey_due || subscribe(worker, err)))
         return true;
     worker->survey_due = true;
     return false;
