@@ -46,6 +46,7 @@ export function sparkline(samples, read) {
   const shown = samples.filter((sample) => sample.at >= start);
   const top = Math.max(1, ...shown.map((sample) => read(sample) ?? 0));
   return svg("svg", { class: "spark teal", width, height, "aria-hidden": "true" },
+    svg("line", { class: "axis", x1: 0, x2: width, y1: height - 2, y2: height - 2 }),
     ...trace(shown, read, (at) => ((at - start) / spanMs) * width, (value) => 2 + (1 - value / top) * (height - 4)));
 }
 

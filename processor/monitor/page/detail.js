@@ -63,16 +63,16 @@ function showShards(shards, status) {
   };
   const rows = shards.map((shard) => [
     String(shard.shard),
-    html("span", "", shard.source, shard.partition !== null && html("span", "muted", ` / ${shard.partition}`)),
     ownerOf(shard),
     html("span", "", stateBadge(shard.state), shard.restore_remaining ? ` ${whole(shard.restore_remaining)} to go` : null),
+    html("span", "", shard.source, shard.partition !== null && html("span", "muted", ` / ${shard.partition}`)),
     whole(shard.offset),
     whole(shard.lag),
   ]);
   const here = shards.filter((shard) => shard.local).length;
   fill(byId("shards-summary"), shards.length > 0 && `${whole(here)} of ${whole(shards.length)} in this process`);
   fill(byId("shards"), shards.length
-    ? grid(["Shard", "Source", "Owner", "State", "#Offset", "#Lag"], rows)
+    ? grid(["Shard", "Owner", "State", "Source", "#Offset", "#Lag"], rows)
     : html("p", "empty", "None yet."));
 }
 

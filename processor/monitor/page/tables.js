@@ -10,7 +10,6 @@ import { samplesOf } from "./samples.js";
 /** Fewer tables need no filter. */
 const FILTERED_FROM = 9;
 
-/** Those that need someone come first. */
 const STATES = ["stopped", "waiting", "restoring", "running", "elsewhere"];
 
 const list = byId("table-list");
@@ -18,6 +17,9 @@ const filter = /** @type {HTMLInputElement} */ (byId("filter"));
 
 /** @type {Map<string, {row: HTMLElement, radio: HTMLInputElement, body: HTMLElement}>} */
 let rows = new Map();
+
+/** The table that the list was last scrolled to. */
+let revealed = "";
 
 /** @param {string} name */
 function makeRow(name) {
@@ -33,13 +35,13 @@ function describe(table) {
   const facts = table.state === "running" ? `${brief(rate)}/s · lag ${brief(table.lag)}` : table.state;
   return [
     html("span", { class: "dot", "data-state": table.state, title: table.state }),
-    html("span", { class: "name", title: table.table }, table.table),
+    html("span", "name", ...table.table.split(/(?<=[_.])/).flatMap((part) => [part, html("wbr", "")])),
     html("span", { class: "facts", "data-state": table.state }, facts),
     sparkline(samples, (sample) => sample.rates?.events),
   ];
 }
 
-/** @param {Table[]} tables */
+/** Stopped tables come first. @param {Table[]} tables */
 export function byUrgency(tables) {
   return [...tables].sort((a, b) => Number(b.state === "stopped") - Number(a.state === "stopped"));
 }
@@ -49,7 +51,7 @@ export function showTables(tables, chosen) {
   byId("tables").hidden = tables.length < 2;
   filter.hidden = tables.length < FILTERED_FROM;
   const tally = STATES.map((state) => ({ state, count: tables.filter((table) => table.state === state).length }));
-  fill(byId("tables-summary"), tally.filter(({ count }) => count).map(({ state, count }) => `${whole(count)} ${state}`).join(" · "));
+  fill(byId("tables-summary"), tally.filter(({ count }) => count).map(({ state, count }) => `${whole(count)}\u00a0${state}`).join(" · "));
 
   const wanted = filter.hidden ? "" : filter.value.trim().toLowerCase();
   const shown = byUrgency(tables).filter(({ table, state }) => table.toLowerCase().includes(wanted) || state === wanted);
@@ -64,6 +66,11 @@ export function showTables(tables, chosen) {
     const focused = /** @type {HTMLElement | null} */ (list.querySelector(":focus"));
     list.replaceChildren(...ordered);
     focused?.focus();
+  }
+  const row = chosen && rows.get(chosen.table)?.row;
+  if (row && chosen.table !== revealed) {
+    revealed = chosen.table;
+    list.scrollTop = Math.min(row.offsetTop, Math.max(list.scrollTop, row.offsetTop + row.offsetHeight - list.clientHeight));
   }
   byId("filtered-out").hidden = shown.length > 0;
 }
