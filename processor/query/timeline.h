@@ -8,9 +8,12 @@
 #include "processor/query/history.h"
 
 #define TIMELINE_VERSIONS_MAX 100
-#define TIMELINE_CHANGES_MAX 20      /* Listed for one version: the first ones, and the last. */
-#define TIMELINE_BYTES_MAX (2 * MIB) /* Fewer versions are given if they are large, but never 0.   \
-                                      */
+
+/* Fewer versions are given if they are large, but never none. */
+#define TIMELINE_BYTES_MAX (2 * MIB)
+
+/* Listed for one version: the first ones, and the last. */
+#define TIMELINE_CHANGES_MAX 20
 
 struct timeline_change {
     struct history_change change;
