@@ -64,11 +64,11 @@ spec:
               valueFrom:
                 fieldRef:
                   fieldPath: metadata.name
-            # A pod that is back within the session gets its shards again, and no others move.
+            # After a crash, a pod that is back within the session has its shards again, and no others move.
             - name: TIDELINE_X
               value: |
                 group.instance.id=$(POD_NAME)
-                session.timeout.ms=45000
+                session.timeout.ms=30000
             - name: TIDELINE_F
               value: /etc/tideline/kafka.conf
             - name: TIDELINE_STATE

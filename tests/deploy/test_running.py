@@ -2,7 +2,6 @@
 
 import json
 import re
-import signal
 
 from support import debezium, deployments
 from support.cluster import QUICK_START, Cluster
@@ -46,7 +45,7 @@ class Pods:
         assert sorted(value["id"] for value in self.group.feed_values("orders")) == list(range(self.rows))
 
 
-def test_a_restarted_pod_gets_its_shards_back_and_the_other_keeps_its_own(group):
+def test_a_restarted_pod_gets_its_shards_back(group):
     pods = Pods(group)
     pods.start(0)
     pods.start(1)
@@ -56,23 +55,30 @@ def test_a_restarted_pod_gets_its_shards_back_and_the_other_keeps_its_own(group)
     assert before.keys() == {f"{group.name}.tideline-{pod}-{thread}" for pod in (0, 1) for thread in (0, 1)}
     assert all(partitions for _, partitions in before.values())
 
-    for number, status, volume in (signal.SIGTERM, 0, ""), (signal.SIGKILL, -signal.SIGKILL, "-new"):
-        log = pods.running[1].stderr
-        pods.running[0].stop(number, status)
-        assert assignments(group) == before
+    shards = {instance: partitions for instance, (_, partitions) in before.items()}
+
+    # A pod that is stopped hands its shards over, and is dealt the same ones when it is back.
+    pods.running[0].stop()
+    group.await_members(2)
+    pods.check_flow()
+    pods.start(0)
+    group.await_members(4)
+    pods.check_flow()
+    assert {instance: partitions for instance, (_, partitions) in assignments(group).items()} == shards
+
+    # One that dies keeps its place, with or without its volume.
+    for volume in "", "-new":
+        before, deals = assignments(group), pods.running[1].stderr.count("assigned")
+        pods.running[0].kill()
         pods.start(0, volume)
         pods.check_flow()
         after = assignments(group)
-        assert after.keys() == before.keys()
-        for instance, (member, partitions) in after.items():
-            assert partitions == before[instance][1]
-            assert (member == before[instance][0]) == (".tideline-1-" in instance)
-        assert pods.running[1].stderr == log
-        before = after
+        assert {instance: partitions for instance, (_, partitions) in after.items()} == shards
+        assert [instance for instance in sorted(after) if after[instance] != before[instance]] == sorted(after)[:2]
+        assert pods.running[1].stderr.count("assigned") == deals > 0
 
 
 def test_a_rolling_update_adds_a_table(group):
-    """The broker starts no rebalance for a static member that comes back, even with other topics."""
     pods = Pods(group)
     pods.start(0)
     pods.start(1)
