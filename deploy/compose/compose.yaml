@@ -60,21 +60,15 @@ services:
       kafka: {condition: service_healthy}
       postgres: {condition: service_healthy}
 
-  # Registers the connector once Kafka Connect answers, and ends.
+  # Registers the connector, and ends once its topic is there: Tideline does not start without a source.
   connector:
     image: *debezium
-    entrypoint: [curl, --silent, --show-error, --fail, --output, /dev/null]
+    entrypoint: [timeout, "600", sh, -ec]
     command:
-      - --retry-all-errors
-      - --retry
-      - "100"
-      - --retry-delay
-      - "3"
-      - --header
-      - "Content-Type: application/json"
-      - --upload-file
-      - /connector.json
-      - http://debezium:8083/connectors/shop/config
+      - |
+        curl -fsS -o /dev/null --retry-all-errors --retry 100 --retry-delay 3 \
+          -H 'Content-Type: application/json' -T /connector.json http://debezium:8083/connectors/shop/config
+        until curl -fs http://debezium:8083/connectors/shop/topics | grep -q shop.public.orders; do sleep 1; done
     volumes:
       - ./connector.json:/connector.json:ro
     depends_on: [debezium]

@@ -22,6 +22,13 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} keeps restarting. Read its log, and check its memory limit."
 
+      - alert: TidelineNotReady
+        expr: tideline_ready == 0 unless on (job, instance) tideline_restore_remaining_records > 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} is neither ready nor restoring. Its /readyz says why."
+
       - alert: TidelineTableStopped
         expr: max by (job, table) (tideline_table_stopped) > 0
         for: 2m
@@ -40,7 +47,7 @@ groups:
       - alert: TidelineNotCommitting
         expr: >-
           tideline_lag_records > 0
-          and changes(tideline_last_commit_timestamp_seconds[5m]) == 0
+          and changes(tideline_commit_duration_seconds_count[5m]) == 0
           unless (tideline_table_stopped > 0 or tideline_restore_remaining_records > 0)
         for: 5m
         labels: {severity: critical}

@@ -70,6 +70,23 @@ tests:
             exp_annotations:
               summary: "a keeps restarting. Read its log, and check its memory limit."
 
+  - name: a member that is not ready, beside one that restores
+    interval: 1m
+    input_series:
+      - series: 'tideline_ready{job="tideline", instance="a"}'
+        values: 0x9
+      - series: 'tideline_ready{job="tideline", instance="b"}'
+        values: 0x9
+      - series: 'tideline_restore_remaining_records{job="tideline", instance="b", table="orders"}'
+        values: 900-10x9
+    alert_rule_test:
+      - alertname: TidelineNotReady
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {severity: critical, job: tideline, instance: a}
+            exp_annotations:
+              summary: "a is neither ready nor restoring. Its /readyz says why."
+
   - name: a stopped table is told once
     interval: 1m
     input_series:
@@ -109,25 +126,25 @@ tests:
     input_series:
       - series: 'tideline_lag_records{job="tideline", instance="a", table="orders"}'
         values: 9x20
-      - series: 'tideline_last_commit_timestamp_seconds{job="tideline", instance="a", table="orders"}'
+      - series: 'tideline_commit_duration_seconds_count{job="tideline", instance="a", table="orders"}'
         values: 1x20
       - series: 'tideline_lag_records{job="tideline", instance="a", table="idle"}'
         values: 0x20
-      - series: 'tideline_last_commit_timestamp_seconds{job="tideline", instance="a", table="idle"}'
+      - series: 'tideline_commit_duration_seconds_count{job="tideline", instance="a", table="idle"}'
         values: 1x20
       - series: 'tideline_lag_records{job="tideline", instance="a", table="busy"}'
         values: 9x20
-      - series: 'tideline_last_commit_timestamp_seconds{job="tideline", instance="a", table="busy"}'
+      - series: 'tideline_commit_duration_seconds_count{job="tideline", instance="a", table="busy"}'
         values: 1+60x20
       - series: 'tideline_lag_records{job="tideline", instance="a", table="stopped"}'
         values: 9x20
-      - series: 'tideline_last_commit_timestamp_seconds{job="tideline", instance="a", table="stopped"}'
+      - series: 'tideline_commit_duration_seconds_count{job="tideline", instance="a", table="stopped"}'
         values: 1x20
       - series: 'tideline_table_stopped{job="tideline", instance="a", table="stopped"}'
         values: 1x20
       - series: 'tideline_lag_records{job="tideline", instance="a", table="restoring"}'
         values: 9x20
-      - series: 'tideline_last_commit_timestamp_seconds{job="tideline", instance="a", table="restoring"}'
+      - series: 'tideline_commit_duration_seconds_count{job="tideline", instance="a", table="restoring"}'
         values: 1x20
       - series: 'tideline_restore_remaining_records{job="tideline", instance="a", table="restoring"}'
         values: 900-10x20

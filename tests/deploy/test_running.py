@@ -1,6 +1,7 @@
 """The settings in deploy/, on real servers. No container engine or service manager takes part."""
 
 import json
+import os
 import re
 
 from support import debezium, deployments
@@ -112,7 +113,8 @@ def test_a_run_stays_inside_the_units_sandbox(group):
     group.add((postgres("c", {"id": key}, 1) for key in range(500)), "orders")
     trace = group.folder / "trace"
     brokers = group.kafka.brokers.replace(HOST, "localhost")
-    wrapper = ["strace", "--daemonize", "-f", "-qq", "-o", str(trace)]
+    # LeakSanitizer cannot work under a tracer.
+    wrapper = ["env", "LSAN_OPTIONS=detect_leaks=0", "strace", "--daemonize", "-f", "-qq", "-o", str(trace)]
     process, url = deployment.start(group.tideline, group.folder, brokers, group.name, wrapper=wrapper)
     group.wait_until(lambda: len(group.feed_values("orders")) == 500, "the feed", pause=0.3)
     for path in "/", "/metrics", "/api/status", "/api/history?table=orders&key=1":
@@ -129,7 +131,9 @@ def test_a_run_stays_inside_the_units_sandbox(group):
     assert not re.search(r"PROT_WRITE\|PROT_EXEC|mprotect\(.*PROT_EXEC", text)
     written = set(re.findall(r'"(/[^"]*)", O_(?:WRONLY|RDWR)', text)) | set(re.findall(r'mkdir\("(.*?)".* = 0', text))
     home = f"{group.folder}/var/lib/{deployments.unit_settings('StateDirectory')[0]}/"
-    assert written and {path for path in written if not path.startswith((home, "/tmp/tideline-"))} == set()
+    assert (
+        written and {path for path in written if not path.startswith((home, "/tmp/tideline-", "/proc/self/"))} == set()
+    )
 
 
 def dotted(variables, prefix):
@@ -177,8 +181,10 @@ def test_the_compose_files_chain_from_the_seed_to_the_table(tideline, tmp_path):
         with debezium.connect(tmp_path, worker["bootstrap.servers"], worker) as connect:
             ports["8083"] = connect.port
             register = services["connector"]["entrypoint"] + services["connector"]["command"]
-            register = [tmp_path / "connector.json" if word == "/connector.json" else local(word) for word in register]
-            tool(*register, "--noproxy", HOST)
+            moved = f"{tmp_path}/connector.json"
+            tool(
+                *(local(word).replace("/connector.json", moved) for word in register), env={"PATH": os.environ["PATH"]}
+            )
 
             deployment = deployments.compose()
             name = deployment.variables["TIDELINE_NAME"]

@@ -3,8 +3,11 @@
 import re
 import stat
 
+import pytest
+
 from support import deployments
 from support.deployments import ALERTS, CACHE, make, tool
+from support.records import postgres
 
 INSTALLED = [
     "bin/tideline",
@@ -105,3 +108,24 @@ def test_the_alerts_fire_when_they_should():
     tool(CACHE / "bin/promtool", "test", "rules", ALERTS.with_stem("alerts_test"))
     cases = ALERTS.with_stem("alerts_test").read_text()
     assert set(re.findall(r"alert: (\w+)", ALERTS.read_text())) == set(re.findall(r"alertname: (\w+)", cases))
+
+
+@pytest.mark.parametrize("kind", ["systemd", "compose", "kubernetes"])
+def test_a_deployment_runs_as_written(group, kind):
+    deployment = getattr(deployments, kind)()
+    # A variable that is no flag's would be ignored in silence.
+    known = re.findall(r"TIDELINE_\w+", group.tideline.run("man").stdout)
+    assert {name for name in deployment.variables if name.startswith("TIDELINE_")} <= set(known)
+
+    deployment.read_from(group)
+    group.add([postgres("c", {"id": 1}, 1)], "orders")
+    process, url = deployment.start(group.tideline, group.folder, group.kafka.brokers, group.name)
+    group.wait_until(lambda: group.output_size("orders"), "the feed")
+    for probe in ("startupProbe", "livenessProbe", "readinessProbe"):
+        path = deployments.container()[probe]["httpGet"]["path"]
+        group.wait_until(lambda path=path: deployments.get(url + path), path)
+    watched = set(re.findall(r"\b(?:tideline|process)_\w+", ALERTS.read_text()))
+    group.wait_until(lambda: watched <= set(re.findall(r"(?m)^\w+", deployments.get(f"{url}/metrics"))), "the metrics")
+    process.stop()
+    state = f"{group.folder}{deployment.variables['TIDELINE_STATE']}"
+    assert [row["id"] for row in group.tideline.run("dump", "orders", "--state", state).objects] == [1]

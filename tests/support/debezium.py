@@ -121,15 +121,15 @@ def connect(folder: Path, brokers: str, distributed: Mapping[str, str] | None = 
         "listeners": f"http://{HOST}:{port}",
         "plugin.path": fetch("plugins"),
         "plugin.discovery": "service_load",
-        "offset.storage.file.filename": folder / "connect.offsets",
         "key.converter": JSON_CONVERTER,
         "value.converter": JSON_CONVERTER,
+        **(distributed or {"offset.storage.file.filename": folder / "connect.offsets"}),
     }
     java = ["java", "-Xmx512m", "-XX:+UseSerialGC", QUICK_START, "-Dlog4j2.level=WARN", "-cp", f"{fetch('jars')}/*"]
     command = [
         *java,
         f"org.apache.kafka.connect.cli.Connect{'Distributed' if distributed else 'Standalone'}",
-        _properties(folder / "worker.properties", {**worker, **(distributed or {})}),
+        _properties(folder / "worker.properties", worker),
     ]
     log = folder / "connect.log"
     with _server(command, log, signal.SIGKILL) as server:
