@@ -21,6 +21,11 @@ def test_the_readme(group):
     assert group.kafka.read(group.own_topic("feed", "orders"))
 
 
+def test_each_command_that_is_not_run_is_shown():
+    shown = {step.command for page in ("README.md", "docs/tutorial.md") for step in manual.steps(page)}
+    assert shown >= manual.NOT_RUN | manual.BUILDS
+
+
 @pytest.mark.parametrize(
     ("printed", "same"),
     [
@@ -55,6 +60,17 @@ def anchors(page):
 
 def links(page):
     return [link for link in re.findall(r"\]\(([^)\s]+)\)", prose(page)) if "://" not in link]
+
+
+def test_every_link_leads_to_a_file_and_a_heading():
+    broken = []
+    for page in PAGES:
+        for link in links(page):
+            path, _, anchor = link.partition("#")
+            target = page.parent / path if path else page
+            if not target.exists() or (anchor and anchor not in anchors(target)):
+                broken.append(f"{page.name}: {link}")
+    assert not broken
 
 
 def test_the_readme_leads_to_every_page():

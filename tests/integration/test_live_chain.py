@@ -1,10 +1,12 @@
 """The whole chain, live: PostgreSQL, Debezium in Kafka Connect, Kafka, Tideline, and a reader of the feed."""
 
+import json
 import random
 
 import pytest
 
-from support import ROOT, debezium, model
+from support import ROOT, debezium, manual, model
+from support.network import HOST, free_ports
 from support.values import assert_same_rows, canonical_rows
 
 COMPOSE = ROOT / "deploy/compose"
@@ -101,3 +103,16 @@ def test_the_table_follows_the_database_through_a_crash_and_a_truncate(group, po
     first_moment = min(version["__START_AT"] for version in versions)
     as_of = group.dump("--as-of", first_moment)
     assert_same_rows(model.current(row | {"__END_AT": None} for row in as_of), snapshot)
+
+
+def test_the_tutorial(tideline, kafka, postgres, connect):
+    """Our servers stand in for the Compose file's containers, with its seed and its connector."""
+    database = postgres.create("shop")
+    database.execute((COMPOSE / "seed.sql").read_text())
+    servers = {
+        "localhost:9092": kafka.brokers,
+        "localhost:5432": f"{HOST}:{database.port}",
+        "localhost:8080": f"{HOST}:{free_ports(1)}",
+    }
+    with connect.capture(database, json.loads((COMPOSE / "connector.json").read_text())):
+        manual.Reader(tideline, servers).follow("docs/tutorial.md")

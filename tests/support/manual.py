@@ -42,10 +42,10 @@ class Step:
 def steps(page: str) -> Iterator[Step]:
     for language, body in re.findall(r"(?ms)^```(\w*)\n(.*?)^```$", (ROOT / page).read_text()):
         if language == "sh":
-            for line in body.replace("\\\n", "").splitlines():
+            for line in body.splitlines():
                 yield Step(re.sub(r"\s+# .*", "", line))
         elif language == "console":
-            for entry in re.split(r"(?m)^\$ ", body.replace("\\\n", ""))[1:]:
+            for entry in re.split(r"(?m)^\$ ", body)[1:]:
                 yield Step(*entry.split("\n", 1))
         elif name := re.match(r"-- (\w+\.sql)\b", body):
             yield Step(f"cat > {name[1]} <<'END'\n{body}END")
