@@ -5,6 +5,7 @@ import tarfile
 
 import pytest
 from pyarrow import parquet
+
 from support import released
 from support.jobs import PLAIN, KafkaJob, flow
 from support.kafka import Kafka
