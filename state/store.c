@@ -12,17 +12,6 @@
 /* RocksDB's kMemtableTier, which the C API does not name. */
 #define MEMTABLE_TIER 3
 
-struct store_cursor {
-    struct store *store;
-    struct database_range range;
-    struct buffer target;
-    enum {
-        CURSOR_BEFORE_TARGET, /* The next step seeks. */
-        CURSOR_WALKING,
-        CURSOR_ENDED,
-    } phase;
-};
-
 static struct store *store_new(size_t memory_bytes)
 {
     struct store *store = memory_zeroed(1, sizeof *store);
@@ -157,54 +146,4 @@ uint64_t store_space_bytes(struct store *store, uint32_t space)
     buffer_free(&first);
     buffer_free(&after);
     return bytes;
-}
-
-struct store_cursor *store_cursor_new(struct store *store, uint32_t space, enum family family)
-{
-    struct store_cursor *cursor = memory_zeroed(1, sizeof *cursor);
-    cursor->store = store;
-    database_range_open(&cursor->range, store,
-                        keyspace_key(&cursor->target, space, family, NO_SLICE), true);
-    return cursor;
-}
-
-void store_cursor_seek(struct store_cursor *cursor, struct slice key)
-{
-    /* Seeking would make the iterator forget a failure. */
-    struct error ignored;
-    if (cursor->phase == CURSOR_ENDED &&
-        !database_range_check(&cursor->range, cursor->store, &ignored))
-        return;
-    cursor->target.size = KEYSPACE_PREFIX_BYTES;
-    buffer_append(&cursor->target, key);
-    cursor->phase = CURSOR_BEFORE_TARGET;
-}
-
-bool store_cursor_next(struct store_cursor *cursor, struct slice *key, struct slice *value)
-{
-    struct database_range *range = &cursor->range;
-    if (cursor->phase == CURSOR_BEFORE_TARGET)
-        rocksdb_iter_seek(range->iterator, cursor->target.data, cursor->target.size);
-    else if (cursor->phase == CURSOR_WALKING)
-        rocksdb_iter_next(range->iterator);
-    cursor->phase = database_range_valid(range) ? CURSOR_WALKING : CURSOR_ENDED;
-    if (cursor->phase == CURSOR_ENDED)
-        return false;
-    *key = slice_after(database_range_key(range), KEYSPACE_PREFIX_BYTES);
-    *value = database_range_value(range);
-    return true;
-}
-
-bool store_cursor_check(struct store_cursor *cursor, struct error *err)
-{
-    return database_range_check(&cursor->range, cursor->store, err);
-}
-
-bool store_cursor_close(struct store_cursor *cursor, struct error *err)
-{
-    bool read = store_cursor_check(cursor, err);
-    database_range_close(&cursor->range);
-    buffer_free(&cursor->target);
-    free(cursor);
-    return read;
 }

@@ -94,6 +94,9 @@ struct store_cursor;
 
 struct store_cursor *store_cursor_new(struct store *store, uint32_t space, enum family family);
 
+/* Once a walk has grown long, another thread then reads ahead of it, into about 1.5 MiB. */
+void store_cursor_allow_reading_ahead(struct store_cursor *cursor);
+
 /* Places the cursor before the first key that is not below `key`. A new one is before the first. */
 void store_cursor_seek(struct store_cursor *cursor, struct slice key);
 

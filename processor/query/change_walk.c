@@ -10,6 +10,7 @@ static void open_family(struct change_walk *walk, const struct view *view,
         .prefix = prefix,
         .of_heads = family == FAMILY_HEAD,
     };
+    store_cursor_allow_reading_ahead(walk->cursor);
     if (prefix.size)
         store_cursor_seek(walk->cursor, prefix);
 }

@@ -246,6 +246,60 @@ static void test_a_cursor_seeks_within_a_fixed_view(void **state)
     one_shard_close(&one);
 }
 
+static struct slice numbered(char *room, size_t size, int number)
+{
+    return (struct slice){room, (size_t)snprintf(room, size, "%040d", number)};
+}
+
+static void check_numbers(struct store_cursor *cursor, int first, int end)
+{
+    char room[64];
+    struct slice key, value;
+    for (int number = first; number < end; number++) {
+        assert_true(store_cursor_next(cursor, &key, &value));
+        assert_true(slice_equal(key, numbered(room, sizeof room, number)));
+        assert_true(slice_equal(value, numbered(room, sizeof room, -number)));
+    }
+}
+
+/* There are more cursors than threads to read ahead of them. */
+static void test_reading_ahead_changes_nothing(void **state)
+{
+    (void)state;
+    enum {
+        KEYS = 15000,
+        CURSORS = 12
+    };
+    struct error err;
+    char room[64], other[64];
+    struct slice key, value;
+    struct one_shard one = one_shard_open("state", 16 * MIB);
+    for (int i = 0; i < KEYS; i++)
+        put_logged(one.shard, numbered(room, sizeof room, i), numbered(other, sizeof other, -i));
+    checkpoint(one.cache);
+
+    struct store_cursor *cursors[CURSORS];
+    for (int i = 0; i < CURSORS; i++) {
+        cursors[i] = store_cursor_new(one.store, shard_state_space(one.shard), FAMILY_HEAD);
+        store_cursor_allow_reading_ahead(cursors[i]);
+        check_numbers(cursors[i], 0, 5000);
+        check_done(store_cursor_check(cursors[i], &err), &err);
+    }
+    for (int i = 0; i < CURSORS; i++) {
+        if (i % 3 == 0) {
+            store_cursor_seek(cursors[i], numbered(room, sizeof room, 7));
+            check_numbers(cursors[i], 7, 5000);
+        }
+        if (i % 3 != 1) {
+            check_numbers(cursors[i], 5000, KEYS);
+            assert_false(store_cursor_next(cursors[i], &key, &value));
+            assert_false(store_cursor_next(cursors[i], &key, &value));
+        }
+        check_done(store_cursor_close(cursors[i], &err), &err);
+    }
+    one_shard_close(&one);
+}
+
 static void test_a_checkpoint_can_span_several_files(void **state)
 {
     (void)state;
@@ -279,6 +333,7 @@ int main(void)
         SCRATCH_TEST(test_a_reader_writes_nothing_and_can_be_copied),
         SCRATCH_TEST(test_shards_are_listed_in_order_and_marked_stale),
         SCRATCH_TEST(test_a_cursor_seeks_within_a_fixed_view),
+        SCRATCH_TEST(test_reading_ahead_changes_nothing),
         SCRATCH_TEST(test_a_checkpoint_can_span_several_files),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
