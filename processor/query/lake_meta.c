@@ -125,10 +125,17 @@ static const struct sql_column column_columns[] = {
 static const char *name_type(struct type type, struct arena *arena)
 {
     static const char *const names[] = {
-        [TYPE_BOOLEAN] = "BOOLEAN",   [TYPE_INTEGER] = "BIGINT", [TYPE_FLOAT] = "DOUBLE",
-        [TYPE_DECIMAL] = "DECIMAL",   [TYPE_STRING] = "STRING",  [TYPE_BYTES] = "BINARY",
-        [TYPE_DATE] = "DATE",         [TYPE_TIME] = "TIME",      [TYPE_TIMESTAMP] = "TIMESTAMP_NTZ",
-        [TYPE_INSTANT] = "TIMESTAMP", [TYPE_NESTED] = "VARIANT",
+        [TYPE_BOOLEAN] = "BOOLEAN",
+        [TYPE_INTEGER] = "BIGINT",
+        [TYPE_FLOAT] = "DOUBLE",
+        [TYPE_DECIMAL] = "DECIMAL",
+        [TYPE_STRING] = "STRING",
+        [TYPE_BYTES] = "BINARY",
+        [TYPE_DATE] = "DATE",
+        [TYPE_TIME] = "TIME",
+        [TYPE_TIMESTAMP] = "TIMESTAMP_NTZ",
+        [TYPE_INSTANT] = "TIMESTAMP_LTZ",
+        [TYPE_NESTED] = "VARIANT",
     };
     if (type.kind == TYPE_DECIMAL && type.precision && type.scale != SCALE_VARIABLE)
         return arena_format(arena, "DECIMAL(%d,%d)", type.precision, type.scale);

@@ -88,7 +88,7 @@ def test_a_run_that_goes_on_is_logged_by_minute_and_one_beside_it_as_skipped(fil
 
 
 def test_values_are_exact(files):
-    columns = "price DECIMAL(10,2), wide DECIMAL(38,2), ok BOOLEAN, at TIMESTAMP, doc VARIANT"
+    columns = "price DECIMAL(10,2), wide DECIMAL(38,2), ok BOOLEAN, at TIMESTAMP, doc VARIANT, seen TIMESTAMP_LTZ"
     files.define(f"CREATE STREAMING TABLE t ({columns});\n" + flow(PLAIN))
     wide = Decimal(f"{WIDE[:-2]}.{WIDE[-2:]}")
     amounts = [wide, Decimal(f"{WIDE[:-2]}.79"), Decimal("-3.00"), Decimal("9.50"), Decimal("10.00")]
@@ -101,6 +101,8 @@ def test_values_are_exact(files):
     files.add_rows([row | {"op": "U", "seq": 1} for row in rows] + [change(9, 1, plain=int(WIDE), synced_at="own")])
     files.run()
 
+    times = values(files, "select type from lake_meta.columns where column_name in ('at', 'seen') order by position")
+    assert times == [("TIMESTAMP_NTZ",), ("TIMESTAMP_LTZ",)]
     got = query(files, f"select {', '.join(rows[0])} from t where id < 9 order by wide")
     assert [str(row["price"]) for row in got] == ["7.90"] * 5
     assert got == sorted(rows, key=lambda row: row["wide"])
