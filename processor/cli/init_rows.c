@@ -11,8 +11,6 @@
 #include "schemas/limits.h"
 
 #define NAME_SHOWN_BYTES_MAX 200
-#define FORMAT_SAMPLES_MAX 16
-
 struct reader {
     struct sampled_rows *rows;
     struct decoder *values, *keys;

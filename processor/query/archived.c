@@ -13,8 +13,6 @@
 #include "schemas/stamp_text.h"
 #include "state/notes.h"
 
-#define STAMP_COLUMNS 2
-
 uint64_t archived_add_row(uint64_t sum, const struct slice *cells, size_t count)
 {
     for (size_t i = 0; i < count; i++)

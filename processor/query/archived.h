@@ -9,6 +9,9 @@
 #include "processor/query/view.h"
 #include "schemas/columns.h"
 
+/* __START_AT and __END_AT end each row. */
+#define STAMP_COLUMNS 2
+
 /* Takes a row into an archive's checksum, which starts at 0. */
 uint64_t archived_add_row(uint64_t sum, const struct slice *cells, size_t count);
 

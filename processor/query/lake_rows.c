@@ -6,8 +6,6 @@
 #include "processor/query/lake.h"
 #include "processor/query/scan.h"
 
-#define STAMP_COLUMNS 2
-
 struct lake_rows {
     struct sql_table served; /* First, so that one is the other. */
     const struct view *view;

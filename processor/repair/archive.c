@@ -17,7 +17,6 @@
 #include "schemas/parquet/reader.h"
 #include "schemas/parquet/writer.h"
 
-#define STAMP_COLUMNS 2
 #define WRITE_BYTES MIB
 
 /* A column without a type gets the first of these that gives all its values back as they are. */

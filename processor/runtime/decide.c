@@ -7,8 +7,6 @@
 #include "schemas/envelope/format.h"
 #include "schemas/feed/typed.h"
 
-#define FORMAT_SAMPLES_MAX 16
-
 struct definition *definition_draft(const struct table *table)
 {
     struct arena arena = {0};

@@ -104,6 +104,9 @@ extern const struct format format_plain, format_debezium, format_mongodb, format
 /* Returns NULL for an unknown name. */
 const struct format *format_named(const char *name);
 
+/* How many of a source's first records are asked for its format. */
+#define FORMAT_SAMPLES_MAX 16
+
 /* Returns the format whose marks a message has, among those that `option` asks for, or with NULL
  * among all; or else NULL. */
 const struct format *format_detect(const char *option, struct reading *reading);
