@@ -42,7 +42,6 @@ static void stop_reading_ahead(struct store_cursor *cursor)
 
 void store_cursor_seek(struct store_cursor *cursor, struct slice key)
 {
-    stop_reading_ahead(cursor);
     /* Seeking would make the iterator forget a failure. */
     struct error ignored;
     if (cursor->phase == CURSOR_ENDED &&
@@ -50,6 +49,8 @@ void store_cursor_seek(struct store_cursor *cursor, struct slice key)
         return;
     cursor->target.size = KEYSPACE_PREFIX_BYTES;
     buffer_append(&cursor->target, key);
+    /* Not before, since the key may be one that was read ahead. */
+    stop_reading_ahead(cursor);
     cursor->phase = CURSOR_BEFORE_TARGET;
     cursor->steps = 0;
 }

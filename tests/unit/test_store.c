@@ -290,6 +290,10 @@ static void test_reading_ahead_changes_nothing(void **state)
             store_cursor_seek(cursors[i], numbered(room, sizeof room, 7));
             check_numbers(cursors[i], 7, 5000);
         }
+        if (i % 3 == 2) {
+            assert_true(store_cursor_next(cursors[i], &key, &value));
+            store_cursor_seek(cursors[i], key);
+        }
         if (i % 3 != 1) {
             check_numbers(cursors[i], 5000, KEYS);
             assert_false(store_cursor_next(cursors[i], &key, &value));
