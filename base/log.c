@@ -121,7 +121,7 @@ static void print(struct slice lines, const char *new_progress)
     pthread_mutex_unlock(&lock);
 }
 
-void log_line(enum log_level level, const char *format, ...)
+void log_line(enum log_level level, const char *table, const char *format, ...)
 {
     static const char *const labels[] = {"debug: ", "", "warning: ", "error: "};
     bool tells = level >= LOG_LEVEL_WARNING && told;
@@ -133,7 +133,7 @@ void log_line(enum log_level level, const char *format, ...)
     vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
     if (tells)
-        told(told_context, level, text, NULL);
+        told(told_context, level, table, text, NULL);
     if (level < lowest_level)
         return;
 
@@ -164,10 +164,10 @@ static void append_error(struct buffer *out, const struct error *err)
     }
 }
 
-void log_error(const struct error *err)
+void log_table_error(const char *table, const struct error *err)
 {
     if (told)
-        told(told_context, LOG_LEVEL_ERROR, err->message, err);
+        told(told_context, LOG_LEVEL_ERROR, table, err->message, err);
     if (LOG_LEVEL_ERROR < lowest_level)
         return;
     struct buffer lines = {0};

@@ -19,6 +19,7 @@
 #include "base/map.h"
 #include "connectors/delta/log.h"
 #include "connectors/delta/source.h"
+#include "connectors/files/file_lines.h"
 #include "connectors/files/file_scan.h"
 #include "connectors/files/file_splitter.h"
 #include "connectors/files/file_window.h"
@@ -26,6 +27,9 @@
 /* Scans of a large folder take at most about a twentieth of the time. */
 #define SCAN_PAUSE_MS_MIN 200
 #define SCAN_PAUSE_FACTOR 20
+
+/* A writer that is at work finishes a record sooner. */
+#define UNFINISHED_MS 1000
 
 #define PIPE_BYTES MIB
 
@@ -38,6 +42,7 @@ struct tracked_file {
     struct file_mark mark;
     struct file_stamp found; /* At the latest scan. */
     int64_t backlog_bytes;   /* Its share of the source's. */
+    int64_t held_ms;         /* Since when it has ended inside the record at its mark; or 0. */
     bool settled;            /* As `found`, it has nothing more to give. */
     bool followed;           /* This process has seen it match its mark. */
     bool unsaved;
@@ -58,6 +63,7 @@ struct file_source {
     struct map files; /* By name. */
     int32_t next_number;
     int64_t backlog_bytes;
+    const struct tracked_file *held; /* The file with the oldest `held_ms`; or NULL. */
     int64_t next_scan_ms;
     LIST(struct tracked_file *) queue; /* The last is the one being read. */
     LIST(struct tracked_file *) unsaved;
@@ -94,6 +100,23 @@ static void count_backlog(struct file_source *source, struct tracked_file *file)
     source->backlog_bytes += file->backlog_bytes;
 }
 
+static void note_held(struct file_source *source, const struct tracked_file *file)
+{
+    if (file->held_ms && (!source->held || file->held_ms < source->held->held_ms))
+        source->held = file;
+}
+
+static void set_held(struct file_source *source, struct tracked_file *file, bool held)
+{
+    if (!held)
+        file->held_ms = 0;
+    else if (!file->held_ms)
+        file->held_ms = clock_steady_ms();
+    if (source->held == file)
+        source->held = NULL;
+    note_held(source, file);
+}
+
 static void note_found(void *context, const struct found_file *found)
 {
     struct file_source *source = context;
@@ -113,6 +136,7 @@ static void note_found(void *context, const struct found_file *found)
     file->found = stamp;
     file->backlog_bytes = 0;
     count_backlog(source, file);
+    note_held(source, file);
 }
 
 static int compare_last_first(const void *a, const void *b)
@@ -135,6 +159,7 @@ static bool scan(struct file_source *source, struct error *err)
 {
     int64_t start_ms = clock_steady_ms();
     source->backlog_bytes = 0;
+    source->held = NULL;
     if (!file_scan(source->path, note_found, source, err) || !check_plain(source, err)) {
         source->queue.count = 0;
         return false;
@@ -276,6 +301,7 @@ static void move_mark(struct file_source *source, struct tracked_file *file,
 {
     if (place.bytes <= file->mark.place.bytes)
         return;
+    set_held(source, file, false);
     size_t title_count = file->mark.place.kind ? 0 : source->splitter.title_count;
     if (title_count)
         log_info("passing over %zu title line%s above the header of \"%s\"", title_count,
@@ -392,11 +418,19 @@ static bool is_all_taken(const struct file_source *source, const struct tracked_
     return source->window.at_end && file->mark.place.bytes == file_window_end(&source->window);
 }
 
+/* For a file that gives no more records for now. Blanks at its end hold nothing back. */
+static bool ends_inside_record(const struct file_source *source, const struct tracked_file *file)
+{
+    struct slice rest = file_window_from(&source->window, file->mark.place.bytes);
+    return rest.size ? line_content(rest).size > 0 : file->backlog_bytes > 0;
+}
+
 /* Finishes a file that has no more records for now. */
 static bool end_turn(struct file_source *source, struct tracked_file *file, struct error *err)
 {
     const struct file_place *place = &file->mark.place;
     if (!has_final_end(source) || !is_all_taken(source, file) || file_place_can_end(place)) {
+        set_held(source, file, !source->once && ends_inside_record(source, file));
         finish_file(source, file);
         return true;
     }
@@ -418,6 +452,7 @@ static bool poll_stream(struct file_source *source, struct tracked_file *file,
         !split_window(source, file, records, capacity, err))
         return false;
     count_backlog(source, file);
+    set_held(source, file, !source->places.count && ends_inside_record(source, file));
     return source->places.count || !is_all_taken(source, file) || end_turn(source, file, err);
 }
 
@@ -460,6 +495,7 @@ static bool begin_file(struct file_source *source, struct tracked_file *file, st
     if (file_stamp_equal(file->found, file->mark.stamp) &&
         file->mark.file_bytes == file->found.size && file_place_can_end(&file->mark.place)) {
         file->followed = true;
+        set_held(source, file, false);
         finish_file(source, file);
         return true;
     }
@@ -471,6 +507,7 @@ static bool begin_file(struct file_source *source, struct tracked_file *file, st
     if (file->backlog_bytes)
         log_warning("\"%s\" was removed before it was read to its end", file->path);
     file->found = (struct file_stamp){0};
+    set_held(source, file, false);
     count_backlog(source, file);
     finish_file(source, file);
     return true;
@@ -578,6 +615,12 @@ bool file_source_ended(const struct file_source *source)
 int64_t file_source_backlog_bytes(const struct file_source *source)
 {
     return source->backlog_bytes;
+}
+
+const char *file_source_find_unfinished(const struct file_source *source)
+{
+    const struct tracked_file *file = source->held;
+    return file && clock_steady_ms() - file->held_ms > UNFINISHED_MS ? file->path : NULL;
 }
 
 void file_source_save(struct file_source *source,

@@ -75,6 +75,10 @@ bool file_source_ended(const struct file_source *source);
 /* The bytes that were found and are not yet accepted. Of a Delta table they are not known: 0. */
 int64_t file_source_backlog_bytes(const struct file_source *source);
 
+/* The path of a file that has ended inside a record for over a second, or NULL. Only more of the
+ * file can say whether that record is bad. The path lives as long as the source. */
+const char *file_source_find_unfinished(const struct file_source *source);
+
 /* Reports each mark that has moved since the last call. */
 void file_source_save(struct file_source *source,
                       void (*save)(void *context, struct slice name, struct slice mark),

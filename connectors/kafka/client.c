@@ -25,7 +25,7 @@ void client_warn(const char *text)
     int64_t now_ms = clock_steady_ms(), until_ms = quiet_until_ms;
     bool due = now_ms >= until_ms && atomic_compare_exchange_strong(&quiet_until_ms, &until_ms,
                                                                     now_ms + WARNING_INTERVAL_MS);
-    log_line(due ? LOG_LEVEL_WARNING : LOG_LEVEL_DEBUG, "kafka: %s", text);
+    log_line(due ? LOG_LEVEL_WARNING : LOG_LEVEL_DEBUG, NULL, "kafka: %s", text);
 }
 
 static void on_log(const rd_kafka_t *client, int level, const char *facility, const char *text)

@@ -62,8 +62,14 @@ static bool find_live_table(struct inquiry *inquiry, struct error *err)
             (!inquiry->live && text_equal_folded(slice_of(name), slice_of(inquiry->table_name))))
             inquiry->live = table;
     }
-    if (inquiry->live)
+    if (inquiry->live && inquiry->live->shards.count)
         return true;
+    /* Without its shards, nothing could say that a key is absent. */
+    if (inquiry->live || (inquiry->overview.unready && !inquiry->overview.tables.count)) {
+        error_set(err, ERROR_TABLE, "table_not_open", "this process has not opened table \"%s\"",
+                  inquiry->table_name);
+        return error_hint(err, "/readyz and /api/status say what it waits for.");
+    }
     error_set(err, ERROR_USAGE, "table_unknown", "this run has no table \"%s\"",
               inquiry->table_name);
     return error_hint(err, "/api/status lists its tables.");

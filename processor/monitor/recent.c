@@ -26,7 +26,13 @@ void recent_free(struct recent *recent)
     free(recent);
 }
 
-void recent_add(void *context, enum log_level level, const char *message, const struct error *err)
+static bool is_same(const struct complaint *a, const struct complaint *b)
+{
+    return strcmp(a->table, b->table) == 0 && strcmp(a->error.message, b->error.message) == 0;
+}
+
+void recent_add(void *context, enum log_level level, const char *table, const char *message,
+                const struct error *err)
 {
     struct recent *recent = context;
     struct complaint added = {clock_wall_ms(), 1, level, .error = {0}};
@@ -34,9 +40,10 @@ void recent_add(void *context, enum log_level level, const char *message, const 
         added.error = *err;
     else
         snprintf(added.error.message, sizeof added.error.message, "%s", message);
+    snprintf(added.table, sizeof added.table, "%s", table ? table : "");
     pthread_mutex_lock(&recent->lock);
     size_t at = 0;
-    while (at < recent->count && strcmp(recent->items[at].error.message, added.error.message) != 0)
+    while (at < recent->count && !is_same(&recent->items[at], &added))
         at++;
     if (at < recent->count)
         added.count += recent->items[at].count;

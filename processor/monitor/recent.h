@@ -11,6 +11,7 @@ struct complaint {
     int64_t at_ms;  /* The last time, by the wall clock. */
     uint64_t count; /* A message that comes again takes no second place. */
     enum log_level level;
+    char table[256];    /* Empty unless it is about one table. */
     struct error error; /* A warning has only a message. */
 };
 

@@ -137,17 +137,7 @@ static void put_table(struct buffer *out, const struct overview *overview,
     buffer_format(out, "]}");
 }
 
-/* A message about one table starts with its name. */
-static const char *table_named_by(const char *message, struct arena *arena)
-{
-    struct slice start = SLICE("table \"");
-    if (!slice_starts_with(slice_of(message), start))
-        return NULL;
-    const char *name = message + start.size;
-    return arena_text(arena, (struct slice){name, strcspn(name, "\"")});
-}
-
-static void put_complaints(struct buffer *out, struct recent *recent, struct arena *arena)
+static void put_complaints(struct buffer *out, struct recent *recent)
 {
     size_t count;
     struct complaint *complaints = recent_list(recent, &count);
@@ -159,7 +149,7 @@ static void put_complaints(struct buffer *out, struct recent *recent, struct are
         put_time(out, "at", complaints[i].at_ms);
         put_number(out, "count", (int64_t)complaints[i].count);
         put_text(out, "level", complaints[i].level == LOG_LEVEL_ERROR ? "error" : "warning");
-        put_text(out, "table", table_named_by(error->message, arena));
+        put_text(out, "table", complaints[i].table[0] ? complaints[i].table : NULL);
         separate(out);
         monitor_write_error(out, error->code, error->message, error->hint);
         buffer_append_byte(out, '}');
@@ -192,7 +182,7 @@ void status_serve(const struct monitor_context *context, const struct http_reque
     for (size_t i = 0; i < overview.tables.count; i++)
         put_table(out, &overview, overview.tables.items[i], own_name);
     buffer_append_byte(out, ']');
-    put_complaints(out, context->recent, &overview.arena);
+    put_complaints(out, context->recent);
     buffer_format(out, "}\n");
     overview_free(&overview);
 }

@@ -58,7 +58,7 @@ bool agree_begin(struct worker *worker, struct error *err)
                                  spec_of(worker, TOPIC_DEAD_LETTERS)};
     if (!CALL(worker, prepare_topics, specs, ARRAY_COUNT(specs), err))
         return false;
-    if (error_is(&specs[0].problem, "topic_not_created") && !worker->setup.quiet) {
+    if (error_is(&specs[0].problem, "topic_not_created") && worker->setup.number == 0) {
         survey_report_topics(worker);
         if (specs[1].problem.class != ERROR_NONE)
             log_error(&specs[1].problem);
@@ -145,7 +145,7 @@ bool agree_publish(struct worker *worker, struct error *err)
 /* For each table: bytes(name), whether it has a definition, and its problem. Then an empty name. */
 bool agree_store_problems(struct worker *worker, struct error *err)
 {
-    if (worker->setup.quiet || !agree_caught_up(worker))
+    if (worker->setup.number > 0 || !agree_caught_up(worker))
         return true;
     struct buffer packed = {0};
     struct buffer stored = {0};

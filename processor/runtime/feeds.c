@@ -203,9 +203,11 @@ void feeds_warn(struct feed_home home, const struct table *table, const struct d
     struct arena arena = {0};
     for (size_t i = 0; i < table->feed_count; i++)
         if (is_partial(home, table, &table->feeds[i], stored))
-            log_warning("%s lacks the changes that the table read without it, so it does not give "
-                        "the whole table, and may update or delete rows that it never had. For a "
-                        "whole feed, use `tideline resend`.",
-                        label_of(&arena, table, &table->feeds[i]));
+            log_table_warning(
+                table->name,
+                "%s lacks the changes that the table read without it, so it does not give "
+                "the whole table, and may update or delete rows that it never had. For a "
+                "whole feed, use `tideline resend`.",
+                label_of(&arena, table, &table->feeds[i]));
     arena_free(&arena);
 }

@@ -42,7 +42,7 @@ static void write_dead_letter(void *context, const struct dead_letter *letter)
 
 static void stop(struct file_table *table, const struct error *why)
 {
-    log_error(why);
+    log_table_error(table->table->name, why);
     wait_end(&table->source_wait, table->shard, NULL);
     table->board->stops += !table->shard->progress.stop;
     shard_set_stop(table->shard, why);
@@ -410,10 +410,14 @@ bool file_table_publish(struct file_table *table, struct error *err)
     return shard_note_checkpoint(table->shard, err);
 }
 
-bool file_table_drained(const struct file_table *table, size_t count)
+void file_table_follow(struct file_table *table, size_t count, int64_t started_ms)
 {
-    return count == 0 && shard_sweep_state(table->shard) == SWEEP_DONE &&
-           (!table->loader || loader_caught_up(table->loader));
+    const char *unfinished = NULL;
+    for (size_t i = 0; !unfinished && i < table->table->flow_count; i++)
+        unfinished = table->sources[i] ? file_source_find_unfinished(table->sources[i]) : NULL;
+    bool drained = count == 0 && shard_sweep_state(table->shard) == SWEEP_DONE &&
+                   (!table->loader || loader_caught_up(table->loader));
+    gauge_follow_files(&table->gauge, table->shard, drained, unfinished, started_ms);
 }
 
 void file_table_read(struct file_table *table, struct sheet *sheet)

@@ -69,8 +69,8 @@ bool file_table_ended(const struct file_table *table);
 bool file_table_prepare(struct file_table *table, struct error *err);
 bool file_table_publish(struct file_table *table, struct error *err);
 
-/* Whether a step that gave `count` found nothing left to read. */
-bool file_table_drained(const struct file_table *table, size_t count);
+/* After a step that gave `count`: tells the gauge whether anything is left to read. */
+void file_table_follow(struct file_table *table, size_t count, int64_t started_ms);
 
 /* Adds the table, as one shard. */
 void file_table_read(struct file_table *table, struct sheet *sheet);

@@ -1,5 +1,7 @@
 #include "processor/runtime/gauge.h"
 
+#include "base/log.h"
+
 /* Measuring a shard may walk its keys in the memtables, so only a small one is measured after every
  * checkpoint. Without a checkpoint, only a compaction changes the size. */
 #define SIZE_BYTES_PER_MS 10
@@ -24,10 +26,26 @@ void gauge_commit(struct gauge *gauge, struct tally *tally, const struct shard *
     gauge->complete_ms = gauge->drained_ms;
 }
 
-void gauge_follow_files(struct gauge *gauge, const struct shard *shard, bool drained,
-                        int64_t now_ms)
+static void explain_unfinished(const char *path, struct error *why)
 {
-    gauge->drained = drained && !shard->progress.stop && !shard->progress.wait;
+    error_set(why, ERROR_RETRY, "file_unfinished", "\"%s\" ends inside a record or an archive",
+              path);
+    error_hint(why, "That record waits for its rest, which may be just a line break, or a closing "
+                    "quote or brace. If none will come, mend the file, or run with --once.");
+}
+
+void gauge_follow_files(struct gauge *gauge, const struct shard *shard, bool drained,
+                        const char *unfinished, int64_t now_ms)
+{
+    gauge->unfinished = unfinished;
+    if (unfinished && unfinished != gauge->warned_of) {
+        const char *table = shard->setup.table->name;
+        struct error why;
+        explain_unfinished(unfinished, &why);
+        log_table_warning(table, "table \"%s\" is waiting: %s. %s", table, why.message, why.hint);
+        gauge->warned_of = unfinished;
+    }
+    gauge->drained = drained && !unfinished && !shard->progress.stop && !shard->progress.wait;
     if (gauge->drained)
         gauge->drained_ms = now_ms;
     if (!shard->dirty)
@@ -48,10 +66,16 @@ void gauge_read(struct gauge *gauge, const struct shard *shard, struct sheet *sh
         gauge->sized_ms = sheet->written_ms;
     }
     reading->local = true;
-    reading->activity = progress->stop   ? ACTIVITY_STOPPED
-                        : progress->wait ? ACTIVITY_WAITING
-                                         : ACTIVITY_RUNNING;
-    reading->error = sheet_copy_error(sheet, progress->stop ? progress->stop : progress->wait);
+    const struct error *why = progress->stop ? progress->stop : progress->wait;
+    struct error unfinished;
+    if (!why && gauge->unfinished) {
+        explain_unfinished(gauge->unfinished, &unfinished);
+        why = &unfinished;
+    }
+    reading->activity = progress->stop ? ACTIVITY_STOPPED
+                        : why          ? ACTIVITY_WAITING
+                                       : ACTIVITY_RUNNING;
+    reading->error = sheet_copy_error(sheet, why);
     reading->commit = (int64_t)progress->commit;
     reading->source_offset = gauge->tally.source_offset;
     reading->inbox_offset = gauge->tally.inbox_offset;

@@ -7,7 +7,8 @@
 /* Times are by the steady clock. Zeroed, it is ready for gauge_open. */
 struct gauge {
     struct shard_tally tally;
-    bool drained; /* Its files had nothing more at the last look. */
+    bool drained;                       /* Its files had nothing more at the last look. */
+    const char *unfinished, *warned_of; /* A file that ends inside a record; the last such. */
     int64_t drained_ms, complete_ms;
     int64_t state_bytes, sized_ms;
     uint64_t sized_commit;
@@ -21,9 +22,10 @@ void gauge_close(struct gauge *gauge);
 /* After each commit that the shard was in. */
 void gauge_commit(struct gauge *gauge, struct tally *tally, const struct shard *shard);
 
-/* After each turn of a shard that reads files. */
+/* After each turn of a shard that reads files. `unfinished` is what
+ * file_source_find_unfinished gave. */
 void gauge_follow_files(struct gauge *gauge, const struct shard *shard, bool drained,
-                        int64_t now_ms);
+                        const char *unfinished, int64_t now_ms);
 
 /* Fills in how the shard is doing, as of the sheet's time. */
 void gauge_read(struct gauge *gauge, const struct shard *shard, struct sheet *sheet,

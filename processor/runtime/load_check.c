@@ -186,9 +186,11 @@ static bool end(struct load_check *check, struct error *err)
     size_t cursor = 0;
     for (const char *name;
          check->before->count == 0 && (name = bind_next_unseen(check->binder, &cursor));)
-        log_warning("table \"%s\": its flow names column \"%s\", which no row of \"%s\" has. It "
-                    "counts as null; check the spelling.",
-                    check->trial.setup.table->name, name, check->file->name);
+        log_table_warning(
+            check->trial.setup.table->name,
+            "table \"%s\": its flow names column \"%s\", which no row of \"%s\" has. It "
+            "counts as null; check the spelling.",
+            check->trial.setup.table->name, name, check->file->name);
     file_source_close(check->source);
     check->source = NULL;
     return load_sort_finish(check->sort, err);

@@ -390,8 +390,8 @@ static enum load_turn give_up(struct loader *loader, struct error *err)
         return LOAD_FAILS;
     if (passes && ++loader->tries < TRIES_MAX) {
         int pause_ms = FIRST_BACKOFF_MS << (loader->tries - 1);
-        log_warning("table \"%s\": %s; trying again in %.1f s", table_of(loader)->name,
-                    err->message, pause_ms / 1000.0);
+        log_table_warning(table_of(loader)->name, "table \"%s\": %s; trying again in %.1f s",
+                          table_of(loader)->name, err->message, pause_ms / 1000.0);
         loader->retry_ms = clock_steady_ms() + pause_ms;
         return LOAD_IDLE;
     }

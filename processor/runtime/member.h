@@ -287,6 +287,7 @@ void seat_files_close(struct seat *seat);
 bool seat_files_read(struct seat *seat, size_t capacity, size_t *count, struct error *err);
 bool seat_files_caught_up(const struct seat *seat);
 int64_t seat_files_unread_bytes(const struct seat *seat);
+const char *seat_files_find_unfinished(const struct seat *seat);
 
 /* seat_loads.c: what those do for a flow FROM SNAPSHOT. */
 bool seat_loads_open(struct seat *seat, struct error *err);

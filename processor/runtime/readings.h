@@ -22,7 +22,7 @@
 enum activity {
     ACTIVITY_ELSEWHERE,
     ACTIVITY_RUNNING,
-    ACTIVITY_WAITING, /* For its last owner, the group, or the schema registry. */
+    ACTIVITY_WAITING, /* For its last owner, the group, the schema registry, or a file's rest. */
     ACTIVITY_RESTORING,
     ACTIVITY_STOPPED,
 };

@@ -78,9 +78,10 @@ static void warn_of_vanished(struct worker *worker)
             pipeline_match_topic(worker->setup.pipeline, topic, &worker->scratch, &table,
                                  &ignored) &&
             table)
-            log_warning("table \"%s\" stays as it is: its topic \"%s\" was deleted, with any "
-                        "records that were unread, or this user may no longer describe it",
-                        stored->table, topic);
+            log_table_warning(stored->table,
+                              "table \"%s\" stays as it is: its topic \"%s\" was deleted, with any "
+                              "records that were unread, or this user may no longer describe it",
+                              stored->table, topic);
     }
 }
 
@@ -108,13 +109,13 @@ bool roster_discover(struct worker *worker, struct error *err)
         if (!pipeline_match_topic(worker->setup.pipeline, names[i], &worker->arena, &table,
                                   &unusable)) {
             worker->unusable_topics++;
-            if (!worker->setup.quiet)
+            if (worker->setup.number == 0)
                 log_error(&unusable);
         } else if (table) {
             add_matched(worker, table);
         }
     }
-    if (worker->surveyed || worker->setup.quiet)
+    if (worker->surveyed || worker->setup.number > 0)
         return true;
     warn_of_vanished(worker);
     if (worker->tables.count == 0)
@@ -143,15 +144,15 @@ void roster_set_problem(struct worker *worker, struct group_table *table,
     }
     table->problem = memcpy(memory_alloc(sizeof *problem), problem, sizeof *problem);
     error_locate(table->problem, "table \"%s\" stopped", table->table->name);
-    if (lasts || !worker->setup.quiet)
-        log_error(table->problem);
+    if (lasts || worker->setup.number == 0)
+        log_table_error(table->table->name, table->problem);
 }
 
 void roster_adopt(struct worker *worker, struct group_table *table,
                   const struct definition *definition)
 {
     struct feed_home home = worker_home(worker);
-    if (!table->definition && !worker->setup.quiet)
+    if (!table->definition && worker->setup.number == 0)
         feeds_warn(home, table->table, definition);
     for (size_t i = 0; i < table->table->feed_count; i++)
         table->feeds[i].used_count =

@@ -95,7 +95,6 @@ static bool run_member(struct run *run, int number, struct error *err)
         .once = options->once,
         .holds = options->holds,
         .dry_run = options->dry_run,
-        .quiet = number > 0,
         .cache_bytes = run->budget.cache_bytes,
         .batch_bytes_max = run->budget.kafka_bytes / 4,
         .batch_records_max = options->batch_records_max,
@@ -127,14 +126,16 @@ static void *run_thread(void *argument)
     return NULL;
 }
 
-static void show_progress(const struct board *board, int64_t records_per_second)
+static void show_progress(const struct run *run, int64_t records_per_second)
 {
+    const struct board *board = &run->board;
     struct buffer line = {0};
     if (board->left_to_restore > 0)
         buffer_format(&line, "restoring: %" PRIdFAST64 " records to go",
                       board->left_to_restore + 0);
     else if (board->shards == 0)
-        buffer_format(&line, "waiting for shards");
+        buffer_format(&line, "%s",
+                      run->options->kafka ? "waiting for shards" : "opening the tables");
     else
         buffer_format(&line,
                       "%" PRIdFAST64 " records in, %" PRIdFAST64 " feed records out, %" PRId64
@@ -172,7 +173,7 @@ static void watch(struct run *run, struct thread *threads, int count)
         }
         if (now_ms - shown_ms >= PROGRESS_INTERVAL_MS && !run->options->dry_run &&
             !run->options->quiet) {
-            show_progress(&run->board, rate);
+            show_progress(run, rate);
             shown_ms = now_ms;
         }
         joined += join_soon(threads[joined].handle);

@@ -122,6 +122,11 @@ int64_t seat_files_unread_bytes(const struct seat *seat)
     return seat->files->source ? file_source_backlog_bytes(seat->files->source) : 0;
 }
 
+const char *seat_files_find_unfinished(const struct seat *seat)
+{
+    return seat->files->source ? file_source_find_unfinished(seat->files->source) : NULL;
+}
+
 static bool awaits_route(const struct seat *seat)
 {
     const struct definition *definition = seat->table->definition;

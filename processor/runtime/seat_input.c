@@ -26,7 +26,7 @@ static void stop(struct seat *seat, struct seat_input *input, const struct error
     pause_input(input);
     wait_end(&input->wait, seat->shard, NULL);
     input->stopped = true;
-    log_error(why);
+    log_table_error(seat->table->table->name, why);
     shard_set_stop(seat->shard, why);
     /* The true cause may be the topic's, such as added partitions. */
     seat->worker->survey_due = true;
@@ -294,10 +294,11 @@ bool seat_explain_gone(struct seat *seat, struct error *err)
     bool there = newest.offset == NO_OFFSET || (offset >= oldest.offset && offset <= newest.offset);
     if (input == &seat->source && offset < oldest.offset &&
         control_skips(worker->control, stream->topic, stream->partition, offset)) {
-        log_warning("table \"%s\": going on without offsets %" PRId64 " to %" PRId64
-                    " of topic \"%s\" partition %d, as asked",
-                    seat->table->table->name, offset, oldest.offset - 1, stream->topic,
-                    stream->partition);
+        log_table_warning(seat->table->table->name,
+                          "table \"%s\": going on without offsets %" PRId64 " to %" PRId64
+                          " of topic \"%s\" partition %d, as asked",
+                          seat->table->table->name, offset, oldest.offset - 1, stream->topic,
+                          stream->partition);
         advance(seat, &seat->shard->progress.source_offset, oldest.offset);
     } else if (!there || ++input->gone_count >= GONE_TRIES_MAX) {
         /* The shard may have gone on elsewhere, and its new owner have trimmed the inbox. Only a

@@ -186,7 +186,8 @@ static void warn_of_counts(struct shard *shard)
     for (unsigned i = 0; i < COUNT_KINDS; i++)
         if (warnings[i] && shard->progress.counts[i] > shard->warned_counts[i] &&
             shard_first_warning(shard, i))
-            log_warning("table \"%s\": %s.", shard->setup.table->name, warnings[i]);
+            log_table_warning(shard->setup.table->name, "table \"%s\": %s.",
+                              shard->setup.table->name, warnings[i]);
 }
 
 static void warn_of_names(struct shard *shard)
@@ -199,7 +200,8 @@ static void warn_of_names(struct shard *shard)
         const char *name = bind_next_unseen(shard->binders[flow], &cursor);
         if (name && shard_first_warning(shard, WARNING_NAMES))
             for (; name; name = bind_next_unseen(shard->binders[flow], &cursor))
-                log_warning(
+                log_table_warning(
+                    table->name,
                     "table \"%s\": its flow names column \"%s\", which no record has had so "
                     "far. It counts as null; check the spelling.",
                     table->name, name);

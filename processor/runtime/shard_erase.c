@@ -150,9 +150,11 @@ void shard_erase(struct shard *shard, struct slice key)
                                  .counts.deletes = emit_deletes(shard, &entries, NULL)};
     fold->summary.erased = highest_stamp(shard, &entries);
     if (fold->summary.erased.size == 0)
-        log_warning("table \"%s\" has no stamp left of the erased key, so its changes will count "
-                    "again if a rollback or the source brings them back",
-                    shard->setup.table->name);
+        log_table_warning(
+            shard->setup.table->name,
+            "table \"%s\" has no stamp left of the erased key, so its changes will count "
+            "again if a rollback or the source brings them back",
+            shard->setup.table->name);
     save_without(shard, key, &entries);
     free(entries.items);
 

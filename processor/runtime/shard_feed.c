@@ -212,7 +212,8 @@ static void warn_of_unfit(const struct shard *shard, const struct feed *feed, st
 {
     if (!shard_first_warning(shard, WARNING_UNFIT))
         return;
-    log_warning(
+    log_table_warning(
+        shard->setup.table->name,
         "table \"%s\": column \"%.*s\" has a value that its type in feed \"%s\" cannot hold. "
         "%s.",
         shard->setup.table->name, SLICE_ARGS(column), feed->name,

@@ -8,10 +8,13 @@
 #include "processor/runtime/conflict.h"
 #include "processor/runtime/decide.h"
 #include "processor/runtime/member.h"
+#include "processor/runtime/topics.h"
 
 #define REBUILD_HINT                                                                               \
     "To fill the table anew from what the topic has now, use `tideline rollback PIPELINE --to "    \
     "empty`."
+
+#define LATE_TOPIC_HINT "Debezium makes a table's topic only when it has a row to send."
 
 /* What one survey has found of one table. */
 struct finding {
@@ -97,8 +100,7 @@ static bool check_exists(const struct topic_info *topic, struct error *problem)
     if (topic->partition_count > 0)
         return true;
     error_set(problem, ERROR_TABLE, "topic_missing", "topic \"%s\" does not exist", topic->name);
-    return error_hint(problem, "Check its name with `kcat -L`. Debezium makes a table's topic only "
-                               "when it has a row to send.");
+    return error_hint(problem, "Check its name with `kcat -L`. " LATE_TOPIC_HINT);
 }
 
 /* Whether it is a ONCE flow whose ends are agreed. Partitions that are added are beyond them. */
@@ -153,8 +155,29 @@ static void check_once_source(const struct finding *finding, uint32_t flow)
             seat_check_once(table->seats.items[i]);
 }
 
+/* All of the brokers' topics, once a survey has needed them. */
+struct topic_list {
+    bool asked;
+    const char **names;
+    size_t count;
+};
+
+static void suggest_topic(struct worker *worker, const char *missing, struct topic_list *list,
+                          struct error *problem)
+{
+    struct error ignored;
+    if (!list->asked &&
+        !CALL(worker, list_topics, &worker->scratch, &list->names, &list->count, &ignored))
+        list->count = 0;
+    list->asked = true;
+    const char *nearest = topics_find_nearest(missing, list->names, list->count);
+    if (nearest)
+        error_hint(problem, "Did you mean \"%s\"? If not: " LATE_TOPIC_HINT, nearest);
+}
+
 /* A conflict ends the process, and does so before it joins the group. */
-static bool check_sources(struct worker *worker, struct finding *finding, struct error *err)
+static bool check_sources(struct worker *worker, struct finding *finding, struct topic_list *list,
+                          struct error *err)
 {
     struct group_table *table = finding->table;
     if (finding->failed)
@@ -175,6 +198,9 @@ static bool check_sources(struct worker *worker, struct finding *finding, struct
             MAX(finding->sources[flow].partition_count, anchored_count(finding->agreed, flow));
         if (check_source(finding, flow, &problem))
             continue;
+        /* A topic that the table has read was not mistyped. */
+        if (error_is(&problem, "topic_missing") && !table->problem && !finding->agreed)
+            suggest_topic(worker, finding->sources[flow].name, list, &problem);
         fail(worker, finding, &problem);
         table->problem_of_source = error_is(table->problem, problem.code);
     }
@@ -247,14 +273,14 @@ static void take_prepared(struct worker *worker, struct finding *finding,
 {
     struct group_table *table = finding->table;
     size_t count = topic_count(finding);
-    bool reported = worker->setup.quiet;
+    bool reported = worker->setup.number > 0;
     for (size_t i = 0; i < count; i++) {
         const struct error *problem = &specs[i].problem;
         if (problem->class != ERROR_NONE && !finding->failed) {
             reported |= table->problem && error_is(table->problem, problem->code);
             fail(worker, finding, problem);
         } else if (problem->class != ERROR_NONE && !reported) {
-            log_error(problem);
+            log_table_error(table->table->name, problem);
         }
     }
     if (finding->failed)
@@ -436,8 +462,9 @@ static struct finding *examine(struct worker *worker, struct error *err)
         arena_zeroed(&worker->scratch, worker->tables.count + 1, sizeof *findings);
     if (!describe_topics(worker, findings, err))
         return NULL;
+    struct topic_list list = {0};
     for (size_t i = 0; i < worker->tables.count; i++) {
-        if (!check_sources(worker, &findings[i], err))
+        if (!check_sources(worker, &findings[i], &list, err))
             return NULL;
         check_own_topics(worker, &findings[i]);
     }

@@ -1,6 +1,7 @@
 #include "processor/runtime/topics.h"
 
 #include "base/log.h"
+#include "base/text.h"
 
 static const char *const role_names[] = {
     [TOPIC_FEED] = "feed",
@@ -96,6 +97,22 @@ size_t topics_keep_sources(const struct pipeline *pipeline, const char *name, co
     map_free(&listing.tables);
     arena_free(&listing.arena);
     return kept;
+}
+
+const char *topics_find_nearest(const char *missing, const char *const *topics, size_t count)
+{
+    const char *nearest = NULL;
+    for (size_t i = 0; i < count; i++) {
+        /* A shared "server.schema." would make any two tables' topics alike. */
+        size_t shared = 0;
+        for (size_t at = 0; missing[at] && missing[at] == topics[i][at]; at++)
+            shared = missing[at] == '.' ? at + 1 : shared;
+        const char *rest = topics[i] + shared;
+        const char *rivals[] = {topics[i], nearest};
+        if (strcmp(topics[i], missing) != 0 && text_nearest(slice_of(missing + shared), &rest, 1))
+            nearest = text_nearest(slice_of(missing), rivals, nearest ? 2 : 1);
+    }
+    return nearest;
 }
 
 const char *folder_name(struct arena *arena, const char *state_folder, const char *table,

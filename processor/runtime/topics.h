@@ -19,6 +19,9 @@ bool topic_may_be_ours(const char *name, const char *topic);
 size_t topics_keep_sources(const struct pipeline *pipeline, const char *name, const char **topics,
                            size_t count);
 
+/* Which of all topics `missing` most likely misspells, or NULL. */
+const char *topics_find_nearest(const char *missing, const char *const *topics, size_t count);
+
 /* STATE/feed/TABLE or STATE/dead-letters/TABLE. */
 const char *folder_name(struct arena *arena, const char *state_folder, const char *table,
                         enum topic_role role);

@@ -21,7 +21,7 @@ enum intake wait_begin(struct wait *wait, struct shard *shard, struct patience *
     }
     shard_set_wait(shard, why);
     if (!patience->warned || now_ms - patience->warned_ms >= WARNING_INTERVAL_MS) {
-        log_warning("table \"%s\" is waiting: %s. %s", table, why->message, why->hint);
+        log_table_warning(table, "table \"%s\" is waiting: %s. %s", table, why->message, why->hint);
         patience->warned = true;
         patience->warned_ms = now_ms;
     }

@@ -157,7 +157,7 @@ static bool read_files(struct worker *worker, struct error *err)
         worker->files_busy |= count > 0;
         if (seat->files)
             gauge_follow_files(&seat->gauge, seat->shard, seat_files_caught_up(seat),
-                               worker->now_ms);
+                               seat_files_find_unfinished(seat), worker->now_ms);
     }
     return true;
 }

@@ -28,13 +28,12 @@ struct worker_setup {
     struct store *store;
     struct board *board;
     struct readings *readings; /* Or NULL. */
-    int number;                /* Among the workers of this process. */
+    int number;                /* In this process. The first logs what concerns whole tables. */
     int64_t (*steady_ms)(void);
     int64_t (*wall_ms)(void);
     bool once;
     bool holds;   /* With `once`: only the inboxes are read. */
     bool dry_run; /* The broker is a rehearsal, which prints each feed record's value. */
-    bool quiet;   /* Another worker of this process logs what concerns whole tables. */
     size_t cache_bytes;
     size_t batch_bytes_max;
     size_t batch_records_max; /* 0 for no limit. */

@@ -92,7 +92,7 @@ static void must(int status)
 {
     if (status == 0)
         return;
-    log_line(LOG_LEVEL_ERROR, "cannot encode an Avro record: %s", avro_strerror());
+    log_line(LOG_LEVEL_ERROR, NULL, "cannot encode an Avro record: %s", avro_strerror());
     abort();
 }
 

@@ -97,10 +97,11 @@ def test_added_partitions_stop_a_running_table_and_the_remedy_works(started):
 
 
 def test_status_without_brokers_shows_a_table_that_could_not_start(group):
-    group.define(flow(PLAIN) + flow(PLAIN, table="a", source="absent"))
-    group.run(status=1)
+    mistyped = f"CREATE FLOW f AS AUTO CDC INTO b FROM STREAM(`{group.topic()}x`) {PLAIN};\n"
+    group.define(flow(PLAIN) + flow(PLAIN, table="a", source="absent") + mistyped)
+    assert re.findall(r'Did you mean "(.*?)"', group.run(status=1).stderr) == [group.topic()]
     entries = group.local("status").objects
-    assert [(entry["table"], entry["state"]) for entry in entries] == [("a", "stopped"), ("t", "ok")]
+    assert [(entry["table"], entry["state"]) for entry in entries] == [("a", "stopped"), ("b", "stopped"), ("t", "ok")]
     group.local("dump", "a", status=1).assert_error('"absent" does not exist')
     group.local("plan", group.pipeline)
 

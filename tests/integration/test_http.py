@@ -2,6 +2,7 @@
 
 import contextlib
 import fcntl
+import gzip
 import os
 import re
 import shutil
@@ -161,6 +162,43 @@ def test_a_stopped_table_falls_behind_and_the_process_stays_well(job):
     served.process.stop()
 
 
+def test_a_file_that_ends_inside_a_record_is_seen_to_wait(job):
+    whole = plain(row(1, 1)).value + b"\n"
+    contents = {
+        "t": b"{oops\n",
+        "line": whole[:-1],
+        "quote": b'id,seq,op,v\n1,1,U,"a\n2,1,U,b\n',
+        "archive": gzip.compress(whole)[:12],
+        "blanks": whole + b"  ",
+        "whole": gzip.compress(whole),
+    }
+    for name, content in contents.items():
+        (job.folder / f"{name}.data").write_bytes(content)
+    sources = "".join(f"CREATE SOURCE in_{name} WITH (path = '{name}.data');\n" for name in contents)
+    job.pipeline.write_text(sources + lenient("t") + "".join(flow(PLAIN, 1, name, f"in_{name}") for name in contents))
+    served = Served(job)
+    waiting = ["t", "line", "quote", "archive"]
+    for name in waiting:
+        table = served.await_table(lambda table: table["error"] and table["lag_seconds"], "the wait", name)
+        assert (table["state"], table["error"]["code"], table["lag"]) == ("waiting", "file_unfinished", None)
+        assert f"{name}.data" in table["error"]["message"]
+    assert [served.await_events(1, name)["state"] for name in ("blanks", "whole")] == ["running"] * 2
+    warned = [(error["table"], error["count"]) for error in served.status()["errors"] if ".data" in error["message"]]
+    assert sorted(warned) == [(name, 1) for name in sorted(waiting)]
+
+    with open(job.folder / "t.data", "ab") as file:
+        file.write(whole)
+    table = served.await_events(2)
+    assert (table["state"], table["dead_letters"]) == ("running", {"json_malformed": 1})
+    served.process.stop()
+
+
+def test_once_takes_an_unclosed_first_line_as_a_bad_record(files):
+    files.define(flow(PLAIN))
+    files.add_text("{oops\n")
+    files.run(status=1).assert_says("json_malformed", "line 1")
+
+
 def test_a_backlog_from_before_the_start_is_as_old_as_its_records(group):
     group.source(partitions=1)
     group.define(flow(PLAIN))
@@ -187,7 +225,7 @@ def test_a_commit_that_fails_counts_nothing_and_its_records_stay_lag(group, kafk
 def test_an_open_transaction_is_lag_and_a_marker_is_none(group, kafka):
     group.source(partitions=1)
     group.define(flow(PLAIN))
-    served = Served(group)
+    served = Served(group, "--checkpoint-interval", 10_000)
     producer = kafka.producer(transactional_id=f"{group.name}-source")
     producer.init_transactions(PATIENCE_SECONDS)
     producer.begin_transaction()
@@ -198,6 +236,8 @@ def test_an_open_transaction_is_lag_and_a_marker_is_none(group, kafka):
     producer.commit_transaction(PATIENCE_SECONDS)
     table = served.await_table(lambda table: table["shards"][0]["offset"] == 4, "the marker")
     assert (table["lag"], table["lag_seconds"], table["counts"]["events"]) == (0, 0, 3)
+    answer = served.get(HISTORY).json
+    assert answer["matches"] or answer["unread"] == [{"shard": 0, "reason": "not_stored", "owner": None}]
 
 
 def test_lag_grows_while_the_worker_is_stalled(group):
@@ -234,6 +274,7 @@ def test_a_restore_shows_and_is_not_ready(group, kafka):
     served.await_table(lambda table: table["state"] == "restoring" and table["lag"] == 2, "the restore")
     assert served.metrics()['tideline_restore_remaining_records{table="t"}'] >= 1
     assert (served.get("/readyz").text, served.get("/healthz").status) == ("restoring shards\n", 200)
+    assert served.get(HISTORY).json["unread"] == [{"shard": 0, "reason": "restoring", "owner": None}]
     producer.abort_transaction(PATIENCE_SECONDS)
     assert served.await_events(2)["shards"][0]["restore_remaining"] == 0
     served.await_ready()
@@ -320,7 +361,9 @@ def test_once_serves_until_it_ends(files):
     served = Served(files, "--once", stdin=reading)
     os.close(reading)
     with open(writing, "wb", buffering=0) as pipe:
-        pipe.write(plain(row(1, 1)).value + b"\n")
+        pipe.write(plain(row(1, 1)).value)
+        served.await_table(lambda table: table["state"] == "waiting", "the wait for a line break")
+        pipe.write(b"\n")
         served.await_events(1)
     served.process.wait()
 
@@ -331,6 +374,7 @@ def test_without_a_broker_it_is_alive_and_not_ready(files):
         served = Served(files, "-b", address, "--name", "shop")
         replies = [served.get(path) for path in ("/healthz", "/readyz")]
         assert [(reply.status, reply.text) for reply in replies] == [(200, "alive\n"), (503, "starting\n")]
+        assert served.get(HISTORY).refusal == (503, "table_not_open")
         assert (served.status()["ready"], served.metrics()["tideline_ready"]) == (False, 0)
         served.process.kill()
 
@@ -348,8 +392,9 @@ def serving(job, *flags, **options):
     return served
 
 
-def test_on_loopback_every_route_checks_the_host(stored):
-    served = serving(stored)
+@pytest.mark.parametrize("address", ["0", "[::1]:0"])
+def test_on_loopback_every_route_checks_the_host(stored, address):
+    served = serving(stored, address=address)
     assert f"serving {served.url}/" in served.process.stderr
     for path in ROUTES:
         assert served.get(path).status == 200

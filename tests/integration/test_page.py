@@ -159,6 +159,23 @@ def test_the_page_asks_for_the_token_draws_rates_and_says_when_the_server_has_go
     }
     assert browser.evaluate("[location.href, localStorage.length, sessionStorage.length]") == [served.url + "/", 0, 0]
 
+    # A run on files gives none of these, so they are put into its answers.
+    browser.evaluate(
+        "const parse = Response.prototype.json; Response.prototype.json = async function () {"
+        "  return {...await parse.call(this), ...window.changed}; }"
+    )
+    for reason, words in {"restoring": "taking over", "stopped": "is stopped", "not_stored": "yet to store"}.items():
+        unread = [{"shard": 0, "reason": reason, "owner": None}]
+        browser.evaluate(f"window.changed = {json.dumps({'matches': [], 'match_count': 0, 'unread': unread})}")
+        browser.press("Enter")
+        assert "cannot tell" in browser.await_texts("#answer .callout", words)[0]
+    browser.evaluate("window.changed = {row_data: 'off'}")
+    browser.await_texts("#answer", "Row data is off")
+    assert not browser.texts("#lookup")
+    browser.evaluate("window.changed = {tables: []}")
+    browser.await_texts("#nothing", "No tables yet")
+    assert not browser.texts("#table")
+
     assert not browser.texts("#lost")
     served.process.stop()
     browser.await_texts("#lost", "not answering")

@@ -64,7 +64,7 @@ static void start_thread(struct world *world, struct process *process, int numbe
         .steady_ms = now_ms,
         .wall_ms = now_ms,
         .once = world->conditions.once,
-        .quiet = number > 0,
+        .number = number,
     };
     setup.cache_bytes = draw_limit(world, 64 * KIB, 8 * MIB);
     setup.batch_bytes_max = draw_limit(world, 4 * KIB, MIB);

@@ -39,12 +39,13 @@ class Served:
             lambda: re.search(r"serving http://\S+:(\d+)/", self.process.stderr), "the server", pause=0.02
         )
         self.port = int(found[1])
-        self.url = f"http://{HOST}:{self.port}"
+        self.host = "[::1]" if address.startswith("[") else HOST
+        self.url = f"http://{self.host}:{self.port}"
 
     def get(
         self, path: str, headers: Mapping[str, str] | None = None, method: str = "GET", body: bytes | None = None
     ) -> Reply:
-        connection = http.client.HTTPConnection(HOST, self.port, timeout=PATIENCE_SECONDS)
+        connection = http.client.HTTPConnection(f"{self.host}:{self.port}", timeout=PATIENCE_SECONDS)
         try:
             connection.request(method, path, body, dict(headers or {}))
             response = connection.getresponse()

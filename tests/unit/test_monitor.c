@@ -56,8 +56,8 @@ static void test_recent_errors_are_bounded_and_a_repeat_takes_no_place(void **st
     for (int i = 0; i < 3 * RECENT_MAX; i++) {
         char message[16];
         snprintf(message, sizeof message, "%d", i);
-        recent_add(recent, LOG_LEVEL_WARNING, message, NULL);
-        recent_add(recent, LOG_LEVEL_WARNING, "again", NULL);
+        recent_add(recent, LOG_LEVEL_WARNING, NULL, message, NULL);
+        recent_add(recent, LOG_LEVEL_WARNING, NULL, "again", NULL);
     }
     size_t count;
     struct complaint *list = recent_list(recent, &count);
@@ -66,6 +66,12 @@ static void test_recent_errors_are_bounded_and_a_repeat_takes_no_place(void **st
     assert_int_equal(list[0].count, 3 * RECENT_MAX);
     for (size_t i = 1; i < count; i++)
         assert_int_equal(strtol(list[i].error.message, NULL, 10), (size_t)3 * RECENT_MAX - i);
+    free(list);
+    recent_add(recent, LOG_LEVEL_WARNING, "t", "again", NULL);
+    list = recent_list(recent, &count);
+    assert_string_equal(list[0].table, "t");
+    assert_int_equal(list[0].count, 1);
+    assert_string_equal(list[1].table, "");
     free(list);
     recent_free(recent);
 }
