@@ -392,8 +392,20 @@ def serving(job, *flags, **options):
     return served
 
 
+def has_ipv6_loopback():
+    """Many containers have none."""
+    try:
+        with socket.create_server(("::1", 0), family=socket.AF_INET6):
+            return True
+    except OSError:
+        return False
+
+
 @pytest.mark.parametrize("address", ["0", "[::1]:0"])
 def test_on_loopback_every_route_checks_the_host(stored, address):
+    if address != "0" and not has_ipv6_loopback():
+        stored.run("--http", address, status=1).assert_error("http_listen_failed")
+        return
     served = serving(stored, address=address)
     assert f"serving {served.url}/" in served.process.stderr
     for path in ROUTES:

@@ -45,12 +45,12 @@ static bool find(void *context, struct slice id, struct registered_schema *schem
 {
     static const char *const texts[] = {
         [ROW] = ROW_SCHEMA,
-        [REFERRING] = "{\"type\":\"record\",\"name\":\"Envelope\",\"fields\":[{\"name\":\"after\","
-                      "\"type\":[\"null\",\"Row\"]}]}",
+        [REFERRING] = ("{\"type\":\"record\",\"name\":\"Envelope\",\"fields\":[{\"name\":\"after\","
+                       "\"type\":[\"null\",\"Row\"]}]}"),
         [JSON_SCHEMA] = "{\"type\":\"object\"}",
         [PROTOBUF] = "syntax = \"proto3\";",
         [BROKEN] = "\"Nowhere\"",
-        [NULLABLE] = "[\"null\"," ROW_SCHEMA "]",
+        [NULLABLE] = ("[\"null\"," ROW_SCHEMA "]"),
         [EMPTY] = "{\"type\":\"record\",\"name\":\"Nothing\",\"fields\":[]}",
         [RAW] = "\"bytes\"",
     };
