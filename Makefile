@@ -26,7 +26,8 @@ SANITIZE := -O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-san
 FUZZ_CC ?= clang
 FUZZ_SECONDS ?= 300
 FUZZ_LIMITS := -rss_limit_mb=1024 -malloc_limit_mb=256 -timeout=10
-THREADED := thread or test_group_members or test_group_files or test_group_snapshots or test_http or test_chaos
+THREADED_UNITS := store shard_state monitor
+THREADED := thread or test_group_members or test_group_files or test_group_snapshots or test_http or test_page or test_chaos
 # At its default depth the analyzer takes five times as long, which CI cannot spare.
 ANALYZER := -Xclang -analyzer-config -Xclang max-nodes=20000
 
@@ -171,6 +172,7 @@ $(TSAN_RDKAFKA)/lib/librdkafka.a: | deps-test
 
 tsan: $(TSAN_RDKAFKA)/lib/librdkafka.a
 	@TSAN_OPTIONS=suppressions=$(abspath tests/tsan.supp) $(MAKE) --no-print-directory test-integration \
+		$(THREADED_UNITS:%=$(BUILD)/tsan/san/tests/unit/test_%.run) \
 		BUILD=$(BUILD)/tsan SANITIZE='-O1 -g -fsanitize=thread' PYTEST_FLAGS="-k '$(THREADED)' $(PYTEST_FLAGS)" \
 		RDKAFKA_CFLAGS='-isystem $(TSAN_RDKAFKA)/include' RDKAFKA_LIBS=$<
 
