@@ -46,6 +46,7 @@ rd_kafka_event_t *admin_finish(struct admin *admin, struct request *request, con
     rd_kafka_AdminOptions_destroy(request->options);
     rd_kafka_queue_destroy(request->replies);
     rd_kafka_resp_err_t code = reply ? rd_kafka_event_error(reply) : RD_KAFKA_RESP_ERR__TIMED_OUT;
+    admin->unanswered = code == RD_KAFKA_RESP_ERR__TIMED_OUT;
     if (!code)
         return reply;
     rd_kafka_event_destroy(reply);
@@ -53,10 +54,26 @@ rd_kafka_event_t *admin_finish(struct admin *admin, struct request *request, con
     return NULL;
 }
 
+/* While a request waits for a broker that is down, librdkafka reconnects without any backoff, which
+ * takes a whole core. A request for metadata does back off, so it alone waits out an outage. */
+static bool await_any_broker(struct admin *admin, const char *action, struct error *err)
+{
+    const struct rd_kafka_metadata *metadata;
+    rd_kafka_resp_err_t code =
+        rd_kafka_metadata(admin->client, 0, NULL, &metadata, CALL_TIMEOUT_MS);
+    if (code)
+        return client_fail(admin->cluster, code, action, err);
+    rd_kafka_metadata_destroy(metadata);
+    admin->unanswered = false;
+    return true;
+}
+
 /* The reply describes the topics in the order of `names`, which must be distinct. */
 static rd_kafka_event_t *request_descriptions(struct admin *admin, const char **names, size_t count,
                                               bool with_rights, struct error *err)
 {
+    if (admin->unanswered && !await_any_broker(admin, "describe topics", err))
+        return NULL;
     struct request request = admin_begin(admin, RD_KAFKA_ADMIN_OP_DESCRIBETOPICS, CALL_TIMEOUT_MS);
     rd_kafka_error_destroy(
         rd_kafka_AdminOptions_set_include_authorized_operations(request.options, with_rights));

@@ -8,6 +8,7 @@ struct admin {
     rd_kafka_t *client;
     rd_kafka_queue_t *trim_replies;
     size_t trims_in_flight;
+    bool unanswered; /* The last request timed out. */
 };
 
 /* Returns once a broker has answered. Close it even if this fails. */
