@@ -1,8 +1,10 @@
 """Members join, leave, die and stall. Shards move with them, and the feed never shows it."""
 
+import fcntl
 import random
 import shutil
 import signal
+import time
 
 import pytest
 
@@ -93,7 +95,34 @@ def test_a_second_process_with_one_identity_ends_the_first(group, traffic):
     traffic.check(everywhere=True)
 
 
-def test_a_member_with_its_disk_downloads_only_the_changelogs_tail(group, cluster):
+@pytest.fixture
+def meter(cluster):
+    """The broker advertises one port for it, so tests take turns."""
+    with (cluster.folder / "meter.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        with Meter(cluster.port() + 3, cluster.port() + 2) as relay:
+            yield relay
+
+
+def test_a_member_backs_off_while_the_brokers_are_away(group, cluster, meter):
+    group.define(flow(PLAIN))
+    group.add_rows([{"id": 1, "op": "U", "seq": 1}])
+    group.connect(f"{HOST}:{cluster.port() + 3}")
+    member = group.start("-X", "debug=broker", "--log-level", "debug")
+    group.await_rows([{"id": 1}])
+    meter.cut()
+
+    def refusals_after(failures):
+        group.wait_until(lambda: member.stderr.count("cannot describe topics") >= failures, "a failed request")
+        return member.stderr.count("Connecting to"), time.monotonic()
+
+    first, start = refusals_after(1)
+    second, end = refusals_after(2)
+    # With backoff, each client tries about once a second. Without, one tries thousands of times.
+    assert 0 < second - first < 50 * (end - start)
+
+
+def test_a_member_with_its_disk_downloads_only_the_changelogs_tail(group, cluster, meter):
     noise = random.Random(5)
     rows = [{"id": key, "seq": 1, "v": noise.randbytes(2000).hex()} for key in range(1500)]
     incompressible_bytes = 2000 * len(rows)
@@ -104,16 +133,15 @@ def test_a_member_with_its_disk_downloads_only_the_changelogs_tail(group, cluste
     group.add_rows(tail)
     group.crash("committed:2", "--batch-records", 10)
 
-    with Meter(cluster.port() + 3, cluster.port() + 2) as meter:
-        group.connect(f"{HOST}:{cluster.port() + 3}")
-        group.run()
-        # A fetch returns the whole batch around an offset, so the tail's cost is small but not nothing.
-        assert meter.take_bytes() < incompressible_bytes / 3
-        group.check(tail + rows[len(tail) :])
+    group.connect(f"{HOST}:{cluster.port() + 3}")
+    group.run()
+    # A fetch returns the whole batch around an offset, so the tail's cost is small but not nothing.
+    assert meter.take_bytes() < incompressible_bytes / 3
+    group.check(tail + rows[len(tail) :])
 
-        group.lose_state()
-        group.run().assert_says("restor")
-        assert meter.take_bytes() > incompressible_bytes
+    group.lose_state()
+    group.run().assert_says("restor")
+    assert meter.take_bytes() > incompressible_bytes
     group.check(tail + rows[len(tail) :])
 
 

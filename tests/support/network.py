@@ -41,6 +41,7 @@ class Meter(socketserver.ThreadingTCPServer):
         super().__init__((HOST, port), socketserver.BaseRequestHandler)
         self._target_port = target_port
         self._downloads: list[int] = []
+        self._clients: list[socket.socket] = []
         threading.Thread(target=self.serve_forever, daemon=True).start()
 
     def take_bytes(self) -> int:
@@ -48,7 +49,15 @@ class Meter(socketserver.ThreadingTCPServer):
         downloads, self._downloads = self._downloads, []
         return sum(downloads)
 
+    def cut(self) -> None:
+        """Ends every connection, and refuses new ones."""
+        self.server_close()
+        for client in self._clients:
+            with contextlib.suppress(OSError):
+                client.shutdown(socket.SHUT_RDWR)
+
     def finish_request(self, request: socket.socket, client_address: object) -> None:
+        self._clients.append(request)
         with socket.create_connection((HOST, self._target_port)) as server:
             threading.Thread(target=self._relay, args=(request, server, False), daemon=True).start()
             self._relay(server, request, True)
