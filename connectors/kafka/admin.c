@@ -58,12 +58,9 @@ rd_kafka_event_t *admin_finish(struct admin *admin, struct request *request, con
  * takes a whole core. A request for metadata does back off, so it alone waits out an outage. */
 static bool await_any_broker(struct admin *admin, const char *action, struct error *err)
 {
-    const struct rd_kafka_metadata *metadata;
-    rd_kafka_resp_err_t code =
-        rd_kafka_metadata(admin->client, 0, NULL, &metadata, CALL_TIMEOUT_MS);
+    rd_kafka_resp_err_t code = client_await_broker(admin->client, CALL_TIMEOUT_MS);
     if (code)
         return client_fail(admin->cluster, code, action, err);
-    rd_kafka_metadata_destroy(metadata);
     admin->unanswered = false;
     return true;
 }

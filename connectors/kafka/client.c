@@ -74,13 +74,13 @@ rd_kafka_t *client_start(enum client_kind kind, rd_kafka_conf_t *conf, struct er
     return client;
 }
 
-bool client_await_broker(rd_kafka_t *client, int timeout_ms)
+rd_kafka_resp_err_t client_await_broker(rd_kafka_t *client, int timeout_ms)
 {
     const struct rd_kafka_metadata *metadata;
-    if (rd_kafka_metadata(client, 0, NULL, &metadata, timeout_ms))
-        return false;
-    rd_kafka_metadata_destroy(metadata);
-    return true;
+    rd_kafka_resp_err_t code = rd_kafka_metadata(client, 0, NULL, &metadata, timeout_ms);
+    if (!code)
+        rd_kafka_metadata_destroy(metadata);
+    return code;
 }
 
 /* Makes the reason for a recent connection failure the error's detail. */
@@ -121,7 +121,7 @@ static bool explain_unreached(struct cluster *cluster, struct error *err)
 bool client_reach(struct cluster *cluster, rd_kafka_t *client, struct error *err)
 {
     int64_t deadline_ms = clock_steady_ms() + REACH_TIMEOUT_MS;
-    for (int wait_ms = 500; !client_await_broker(client, wait_ms);) {
+    for (int wait_ms = 500; client_await_broker(client, wait_ms) != RD_KAFKA_RESP_ERR_NO_ERROR;) {
         if (explain_unreached(cluster, err) || time_left_ms(deadline_ms) == 0)
             return false;
         wait_ms = MIN(wait_ms * 2, time_left_ms(deadline_ms));

@@ -38,7 +38,7 @@ rd_kafka_t *client_start(enum client_kind kind, rd_kafka_conf_t *conf, struct er
 
 /* Waits for a broker to answer a new client. A client that is asked for anything before then
  * sleeps for up to a second before it tries again. */
-bool client_await_broker(rd_kafka_t *client, int timeout_ms);
+rd_kafka_resp_err_t client_await_broker(rd_kafka_t *client, int timeout_ms);
 
 /* The same for a cluster's first client, with patience, and a reason if it fails. */
 bool client_reach(struct cluster *cluster, rd_kafka_t *client, struct error *err);
