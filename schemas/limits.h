@@ -1,6 +1,9 @@
 /* limits.h: the largest input that Tideline takes. Each refusal names its limit. */
 #pragma once
 
+#include <stdbool.h>
+#include <stdint.h>
+
 #include "base/memory.h"
 
 #define RECORD_BYTES_MAX (16 * MIB)
@@ -10,4 +13,10 @@
 
 /* The version of everything stored: the store, changelog records, and inbox and control messages.
  * docs/storage.md describes it. */
-#define FORMAT_VERSION 1
+#define FORMAT_VERSION 2
+
+/* Each version only adds to the one before, so one reader serves them all. */
+static inline bool format_version_is_known(uint64_t version)
+{
+    return version >= 1 && version <= FORMAT_VERSION;
+}

@@ -70,6 +70,7 @@ static bool parse_label(struct store_folder *folder, const char *label, struct e
                      version, FORMAT_VERSION);
         return error_hint(err, "Run the newer Tideline that wrote it. Nothing was changed.");
     }
+    folder->version = version;
     free(folder->owner);
     folder->owner = memory_copy_text(line_end + 1);
     return true;
@@ -118,6 +119,7 @@ static bool write_label(struct store_folder *folder, const char *owner, struct e
     free(draft);
     free(path);
     free(label);
+    free(folder->owner);
     folder->owner = memory_copy_text(owner);
     return written;
 }
@@ -192,8 +194,10 @@ bool store_folder_open(struct store_folder *folder, const char *path, const char
     if (!disk_make_folder(path, err) || !read_label(folder, err) || !take_lock(folder, err) ||
         !read_label(folder, err))
         return false;
-    bool ours = folder->owner ? check_owner(folder, owner, err) : write_label(folder, owner, err);
-    return ours && clear_incoming(folder, err) && check_room(folder, err);
+    /* The label is raised first, so that an older release never opens what this one wrote. */
+    return (!folder->owner || check_owner(folder, owner, err)) &&
+           (folder->version == FORMAT_VERSION || write_label(folder, owner, err)) &&
+           clear_incoming(folder, err) && check_room(folder, err);
 }
 
 bool store_folder_inspect(struct store_folder *folder, const char *path, struct error *err)

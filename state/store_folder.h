@@ -15,7 +15,8 @@
 struct store_folder {
     char *path, *database_path, *incoming_path;
     char *owner;
-    int lock_file; /* -1 if the lock is not held. */
+    uint64_t version; /* The format in the label, as it was found; 0 without one. */
+    int lock_file;    /* -1 if the lock is not held. */
 };
 
 /* Locks the folder, makes what it lacks, clears away temporary files, and checks for room. */

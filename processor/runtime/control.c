@@ -155,7 +155,7 @@ bool control_accept(struct control *control, struct slice message, struct error 
     unsigned version = unpack_byte(&in);
     unsigned kind = unpack_byte(&in);
     struct slice subject = unpack_bytes(&in);
-    switch (version == FORMAT_VERSION && !in.failed ? kind : 0) {
+    switch (format_version_is_known(version) && !in.failed ? kind : 0) {
     case CONTROL_DEFINITION:
         return accept_definition(control, subject, in.rest, err);
     case CONTROL_PROBLEM:

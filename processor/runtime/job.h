@@ -36,6 +36,12 @@ void shard_feeds_close(struct shard *shard);
 void shard_load_key(struct shard *shard, struct key_slot *slot);
 void shard_save_key(struct shard *shard, struct slice key);
 
+/* shard_apply.c: loads a key into the fold as all the records taken so far leave it, so that the
+ * record in hand can be judged against it and still be refused. That record's own changes are not
+ * applied. Only read the fold. It costs a batch's prefetching, so keep it for suspect changes. It
+ * overwrites the shard's scratch buffers. */
+void shard_peek(struct shard *shard, struct slice key);
+
 /* shard_apply.c: a job for a want or an answer, with a copy of it. */
 struct job *shard_mail_job(struct shard *shard, const struct mail *mail);
 

@@ -129,7 +129,7 @@ static bool unpack_requests(struct slice content, struct arena *arena, struct re
     struct unpacker in = {.rest = content};
     unsigned version = unpack_byte(&in);
     uint64_t stated = unpack_varint(&in);
-    if (version != FORMAT_VERSION || stated > in.rest.size)
+    if (!format_version_is_known(version) || stated > in.rest.size)
         return false;
     *requests = arena_zeroed(arena, stated, sizeof **requests);
     for (size_t i = 0; i < stated; i++) {

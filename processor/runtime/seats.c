@@ -244,6 +244,7 @@ static bool run_seat(struct seat *seat, struct error *err)
             .dry_run = worker->setup.dry_run,
             .warned = &table->warned,
             .origin = &worker->setup.board->origin,
+            .wall_ms = worker->setup.wall_ms,
         },
         err);
     if (!seat->shard && error_is(err, "definition_lost")) {

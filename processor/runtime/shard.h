@@ -50,6 +50,7 @@ struct shard_setup {
     bool dry_run;     /* All feeds are printed together, so a line says whose it is. */
     unsigned *warned; /* Shared by a table's shards, so that each warning is given once. */
     const struct run_origin *origin; /* Or NULL, to log no runs. */
+    int64_t (*wall_ms)(void);        /* Or NULL, for the system's clock. */
 };
 
 struct job;
@@ -83,7 +84,7 @@ struct shard {
 
     /* What has been bound and not yet applied, in arrival order. */
     struct job *first_job, *last_job;
-    size_t change_count;
+    struct job *last_accepted_job; /* Those after it are of a record that may yet be refused. */
     struct arena arena;
 
     LIST(int32_t) addressees; /* The other shards that the record in hand has changes for. */

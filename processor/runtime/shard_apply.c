@@ -1,5 +1,6 @@
 /* shard_apply.c: runs the queued jobs through the fold, and sweeps truncates over the other keys.
  */
+#include "base/clock.h"
 #include "base/fault.h"
 #include "processor/runtime/job.h"
 #include "state/erasures.h"
@@ -91,18 +92,22 @@ bool shard_has_queued_truncate(const struct shard *shard)
     return shard->last_job && !shard->last_job->mail && !has_key(shard->last_job);
 }
 
-void shard_apply(struct shard *shard, int64_t now_ms)
+/* Applies the jobs before `end`, and takes them off the queue. */
+static void apply_jobs(struct shard *shard, struct job *end, int64_t now_ms)
 {
-    struct slice *keys = arena_alloc(&shard->arena, shard->change_count * sizeof *keys);
-    struct key_slot **slots = arena_alloc(&shard->arena, shard->change_count * sizeof *slots);
     size_t count = 0;
-    for (const struct job *job = shard->first_job; job; job = job->next)
+    for (const struct job *job = shard->first_job; job != end; job = job->next)
+        count += has_key(job);
+    struct slice *keys = arena_alloc(&shard->arena, count * sizeof *keys);
+    struct key_slot **slots = arena_alloc(&shard->arena, count * sizeof *slots);
+    count = 0;
+    for (const struct job *job = shard->first_job; job != end; job = job->next)
         if (has_key(job))
             keys[count++] = job->change.key;
     shard_state_fetch(shard->setup.state, keys, count, slots);
 
     shard->fold.now_ms = now_ms;
-    for (struct job *job = shard->first_job; job; job = job->next) {
+    for (struct job *job = shard->first_job; job != end; job = job->next) {
         if (job->edition)
             shard->feeds.in_use = job->edition;
         if (job->mail && job->mail->kind == MAIL_ERASE) {
@@ -125,10 +130,33 @@ void shard_apply(struct shard *shard, int64_t now_ms)
             shard_save_key(shard, job->change.key);
         }
     }
+    shard->first_job = end;
+    shard->last_accepted_job = NULL;
+    if (!end)
+        shard->last_job = NULL;
+}
+
+void shard_apply(struct shard *shard, int64_t now_ms)
+{
+    apply_jobs(shard, NULL, now_ms);
     shard_feeds_catch_up(shard);
-    shard->first_job = shard->last_job = NULL;
-    shard->change_count = 0;
     arena_free(&shard->arena);
+}
+
+void shard_peek(struct shard *shard, struct slice key)
+{
+    const struct job *accepted = shard->last_accepted_job;
+    apply_jobs(shard, accepted ? accepted->next : shard->first_job,
+               shard->setup.wall_ms ? shard->setup.wall_ms() : clock_wall_ms());
+    struct key_slot *slot;
+    shard_state_fetch(shard->setup.state, &key, 1, &slot);
+    shard_load_key(shard, slot);
+    /* Loading applies the truncates that the key has missed, and their effect must be kept. */
+    if (shard->fold.differences.count || shard->fold.wrote_entries) {
+        shard_save_key(shard, key);
+        shard->dirty = true;
+        shard_load_key(shard, slot);
+    }
 }
 
 enum sweep_state shard_sweep_state(const struct shard *shard)

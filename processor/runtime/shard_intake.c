@@ -29,6 +29,7 @@ static enum intake taken(struct shard *shard, const struct input *input)
     shard->progress.counts[COUNT_RECORDS] += !input->mail;
     if (input->mail && input->mail->kind == MAIL_REDRIVE)
         shard->progress.redriven_through = input->mail->serial;
+    shard->last_accepted_job = shard->last_job;
     shard->dirty = true;
     return INTAKE_TAKEN;
 }
@@ -244,7 +245,6 @@ static bool take_changes(struct shard *shard, const struct input *input, struct 
         struct job *job = arena_alloc(&shard->arena, sizeof *job);
         *job = (struct job){.change = binding->changes[i], .edition = shard->feeds.newest};
         enqueue(shard, job);
-        shard->change_count += !truncates;
     }
     return true;
 }
@@ -295,15 +295,12 @@ static enum intake take_rows(struct shard *shard, const struct input *input, str
 /* A record is taken whole or not at all. */
 static enum intake take(struct shard *shard, const struct input *input, struct error *err)
 {
-    struct job *last_job = shard->last_job;
-    size_t change_count = shard->change_count;
     struct tally tally = {0};
     shard->addressees.count = 0;
     enum intake intake = take_rows(shard, input, &tally, err);
     if (intake != INTAKE_TAKEN) {
-        *(last_job ? &last_job->next : &shard->first_job) = NULL;
-        shard->last_job = last_job;
-        shard->change_count = change_count;
+        shard->last_job = shard->last_accepted_job;
+        *(shard->last_job ? &shard->last_job->next : &shard->first_job) = NULL;
         return intake == INTAKE_UNDECIDED ? intake : reject(shard, input, err);
     }
     if (is_forwarded(input))

@@ -157,6 +157,8 @@ static bool open_batch(struct reading *reading, struct batch *batch, struct erro
         return true;
     event->operation = type;
     event->source = describe_source(reading);
+    event->table.database = envelope_text(envelope_member(message, "database"));
+    event->table.table = envelope_text(envelope_member(message, "table"));
     return envelope_epoch(envelope_member(message, "es"), "es", 1000000, event, err) &&
            (event->kind == EVENT_TRUNCATE || open_rows(reading, batch, err));
 }

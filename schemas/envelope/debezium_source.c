@@ -7,6 +7,7 @@
 struct source {
     const struct json_token *object;
     const struct json_token *connector, *snapshot, *ts_ms, *ts_us, *ts_ns;
+    const struct json_token *db, *schema, *table;
     const struct json_token *sequence, *lsn;
     const struct json_token *file, *pos, *row;
     bool incremental;
@@ -27,6 +28,12 @@ static void find_source_members(const struct json_token *object, struct source *
             source->ts_us = at;
         else if (IS_NAMED(at, "ts_ns"))
             source->ts_ns = at;
+        else if (IS_NAMED(at, "db"))
+            source->db = at;
+        else if (IS_NAMED(at, "schema"))
+            source->schema = at;
+        else if (IS_NAMED(at, "table") || IS_NAMED(at, "collection"))
+            source->table = at;
         else if (IS_NAMED(at, "sequence"))
             source->sequence = at;
         else if (IS_NAMED(at, "lsn"))
@@ -260,6 +267,8 @@ bool debezium_read_source(const struct json_token *object, char operation, bool 
         return envelope_refuse("source", "an object", err);
     if (object)
         find_source_members(object, &source);
+    event->table = (struct table_name){envelope_text(source.db), envelope_text(source.schema),
+                                       envelope_text(source.table)};
     /* Old MySQL connectors sent snapshot rows as inserts, marked only here. */
     bool marked = source.snapshot && !envelope_says(source.snapshot, SLICE("\"false\"")) &&
                   !envelope_says(source.snapshot, SLICE("false"));

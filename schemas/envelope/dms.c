@@ -104,6 +104,8 @@ static bool decode(struct reading *reading, struct event *event, struct error *e
         return envelope_refuse("metadata.record-type", "data or control", err);
     event->operation = envelope_member(metadata, "operation");
     event->source = metadata;
+    event->table.schema = envelope_text(envelope_member(metadata, "schema-name"));
+    event->table.table = envelope_text(envelope_member(metadata, "table-name"));
     if (envelope_says(type, SLICE("\"control\""))) {
         bool truncates = envelope_says(event->operation, SLICE("\"truncate-table\""));
         event->kind = truncates ? EVENT_TRUNCATE : EVENT_NOTHING;

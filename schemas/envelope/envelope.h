@@ -46,6 +46,12 @@ static inline struct slice envelope_bare(const struct json_token *token)
     return token->kind == JSON_STRING ? json_inside(token->text) : token->text;
 }
 
+/* A string's text without its quotes. Empty for anything else, and for NULL. */
+static inline struct slice envelope_text(const struct json_token *token)
+{
+    return token && token->kind == JSON_STRING ? json_inside(token->text) : NO_SLICE;
+}
+
 /* These take words that end with NULL. Whether a token is one of them as a string; and whether its
  * name is one of them. */
 bool envelope_is_among(const struct json_token *token, const char *const *words);

@@ -23,12 +23,19 @@ enum event_kind {
     EVENT_NOTHING, /* A heartbeat or the like. */
 };
 
+/* The table at the source, as the message names it: JSON text without its quotes. A part that the
+ * message lacks is empty. */
+struct table_name {
+    struct slice database, schema, table;
+};
+
 /* What a message says of one row. Any token may be NULL, and a row's members must be tokens. */
 struct event {
     enum event_kind kind;
     const struct json_token *row;     /* The new row, or what a delete has of the old one. */
     const struct json_token *old_row; /* Of an update. */
     const struct json_token *operation, *source;
+    struct table_name table;
     const struct row_types *types; /* Where the format itself gives them. */
     /* In a flat format: the message itself, whose members beyond `row` clauses can still name. */
     const struct json_token *marks;

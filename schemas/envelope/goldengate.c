@@ -84,6 +84,7 @@ static bool decode(struct reading *reading, struct event *event, struct error *e
     event->kind = letter == 'D' ? EVENT_DELETE : letter == 'T' ? EVENT_TRUNCATE : EVENT_UPSERT;
     event->operation = op;
     event->source = message;
+    event->table.table = envelope_text(envelope_member(message, "table"));
     event->sparse = letter == 'U';
     event->row_has_key = event->old_row_sparse = true;
     return envelope_time(envelope_member(message, "op_ts"), "op_ts", event, err) &&

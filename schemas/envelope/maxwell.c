@@ -47,6 +47,8 @@ static bool decode(struct reading *reading, struct event *event, struct error *e
     event->snapshot = envelope_says(type, SLICE("\"bootstrap-insert\""));
     event->operation = type;
     event->source = message;
+    event->table.database = envelope_text(envelope_member(message, "database"));
+    event->table.table = envelope_text(envelope_member(message, "table"));
     event->row = envelope_member(message, "data");
     event->old_row =
         envelope_says(type, SLICE("\"update\"")) ? envelope_member(message, "old") : NULL;

@@ -6,7 +6,7 @@ import tarfile
 import pytest
 from pyarrow import parquet
 
-from support import released
+from support import ROOT, released
 from support.jobs import PLAIN, KafkaJob, flow
 from support.kafka import Kafka
 from support.records import Record
@@ -52,12 +52,14 @@ def contents(folder):
     return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
-def test_the_present_format_is_kept(files):
+def test_every_released_format_is_kept(files):
     files.define(flow(PLAIN))
     files.add_rows([{"id": 1, "op": "U", "seq": 1}])
     files.run()
-    version = (files.state / "store" / "TIDELINE").read_text().split()[-1]
-    assert released.FOLDER / f"format-{version}" in FORMATS, "run tests/released/make.py"
+    version = int((files.state / "store" / "TIDELINE").read_text().split()[-1])
+    unreleased = "## Unreleased" in (ROOT / "CHANGELOG.md").read_text()
+    for number in range(1, version + (not unreleased)):
+        assert released.FOLDER / f"format-{number}" in FORMATS, "run tests/released/make.py"
 
 
 @each_format

@@ -77,7 +77,7 @@ static void check_record(void *context, struct slice key, struct slice value, bo
         return;
     ++*(size_t *)context;
     check_slice("key", key, "65 " KEY " " ORDER);
-    check_slice("value", value, "01 6d 02 22 " SUMMARY " " ENTRY);
+    check_slice("value", value, "02 6d 02 22 " SUMMARY " " ENTRY);
 }
 
 static void test_changelog_record(void **state)

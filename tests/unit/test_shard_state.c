@@ -30,23 +30,23 @@ static void test_changelog_records_are_frozen(void **state)
     shard_state_put_head(one.shard, slot, SLICE("\x01X"), false);
     shard_state_put_head(one.shard, slot, SLICE("\x01S"), false);
     shard_state_put_note(one.shard, SLICE("A"), SLICE("N"));
-    check_logged(one.shard, "nA=<01>vN hKEY=<01>v<01>S ncommit=<01>cP!");
+    check_logged(one.shard, "nA=<02>vN hKEY=<02>v<01>S ncommit=<02>cP!");
 
     shard_state_put_entry(one.shard, slot, SLICE("5"), SLICE("EE"));
     shard_state_put_head(one.shard, slot, SLICE("\001S\0015\002EE"), true);
-    check_logged(one.shard, "eKEY5=<01>m<03><01>SEE ncommit=<01>cP!");
+    check_logged(one.shard, "eKEY5=<02>m<03><01>SEE ncommit=<02>cP!");
 
     /* A late change leaves the last entry as it was, but that record carries the new summary. */
     shard_state_put_head(one.shard, slot, SLICE("\001T\0015\002EE"), true);
     shard_state_put_entry(one.shard, slot, SLICE("3"), SLICE("L"));
-    check_logged(one.shard, "eKEY3=<01>vL eKEY5=<01>m<03><01>TEE ncommit=<01>cP!");
+    check_logged(one.shard, "eKEY3=<02>vL eKEY5=<02>m<03><01>TEE ncommit=<02>cP!");
 
     shard_state_put_entry(one.shard, slot, SLICE("5"), NO_SLICE);
     shard_state_put_entry(one.shard, slot, SLICE("3"), NO_SLICE);
     shard_state_put_head(one.shard, slot, NO_SLICE, false);
     shard_state_put_note(one.shard, SLICE("A"), NO_SLICE);
-    check_logged(one.shard, "nA=null eKEY3=null eKEY5=null hKEY=null ncommit=<01>cP!");
-    check_logged(one.shard, "ncommit=<01>cP!");
+    check_logged(one.shard, "nA=null eKEY3=null eKEY5=null hKEY=null ncommit=<02>cP!");
+    check_logged(one.shard, "ncommit=<02>cP!");
     one_shard_close(&one);
 }
 
@@ -56,8 +56,8 @@ static void test_bad_changelog_records_are_refused(void **state)
     static const struct {
         const char *key, *value, *code;
     } cases[] = {
-        {"hK", "\002vX", "changelog_too_new"},
-        {"?K", "\002?", "changelog_too_new"},
+        {"hK", "\077vX", "changelog_too_new"},
+        {"?K", "\077?", "changelog_too_new"},
         {"", "\001vX", "changelog_damaged"},
         {"l", "\001vX", "changelog_damaged"},
         {"l", "", "changelog_damaged"},
@@ -279,7 +279,7 @@ static void test_idle_shards_hold_no_memory(void **state)
     struct shard_state *shards[360];
     for (int32_t i = 0; i < 360; i++) {
         shards[i] = open_shard(one.cache, "idle", i, 0);
-        check_logged(shards[i], "ncommit=<01>cP!");
+        check_logged(shards[i], "ncommit=<02>cP!");
     }
     checkpoint(one.cache);
     assert_int_equal(shard_cache_bytes(one.cache), 0);

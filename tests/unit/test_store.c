@@ -83,7 +83,7 @@ static void test_stored_bytes_are_frozen(void **state)
     struct buffer label = {0};
     store_close(store_open("named", "shop", MIB, &err));
     check_done(disk_read_file("named/store/TIDELINE", KIB, &label, &err), &err);
-    check_written("label", &label, "tideline store 1\nshop");
+    check_written("label", &label, "tideline store 2\nshop");
     buffer_free(&label);
 }
 
@@ -119,7 +119,7 @@ static void test_a_newer_or_foreign_store_is_left_untouched(void **state)
     (void)state;
     struct error err;
     make_small_store("state");
-    put_file("state/store/TIDELINE", O_TRUNC, SLICE("tideline store 2\nand more"));
+    put_file("state/store/TIDELINE", O_TRUNC, SLICE("tideline store 99\nand more"));
     uint64_t before = fingerprint("state");
     check_failed(store_open("state", "", MIB, &err), &err, ERROR_FATAL, "state_too_new");
     check_failed(store_open_reader("state", MIB, &err), &err, ERROR_FATAL, "state_too_new");
