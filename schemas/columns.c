@@ -19,8 +19,20 @@ size_t columns_find(const struct columns *columns, struct slice name)
     return number ? *number : NO_COLUMN;
 }
 
+static void remove_last(void *target, struct slice saved)
+{
+    struct columns *columns = target;
+    (void)saved;
+    struct buffer folded = {0};
+    text_fold(&folded, columns->items[--columns->count].name);
+    map_place(&columns->numbers, buffer_slice(&folded))->value = NULL;
+    buffer_free(&folded);
+    columns->revision--;
+}
+
 size_t columns_add(struct columns *columns, struct slice name, bool tracked)
 {
+    undo_push(columns->undo, remove_last, columns, NO_SLICE);
     size_t *number = arena_alloc(&columns->arena, sizeof *number);
     *number = columns->count;
 
@@ -39,6 +51,20 @@ size_t columns_add(struct columns *columns, struct slice name, bool tracked)
     return *number;
 }
 
+struct saved_column {
+    size_t position;
+    struct column column;
+};
+
+static void restore_column(void *target, struct slice bytes)
+{
+    struct columns *columns = target;
+    struct saved_column saved;
+    memcpy(&saved, bytes.data, sizeof saved);
+    columns->items[saved.position] = saved.column;
+    columns->revision--;
+}
+
 void columns_set_type(struct columns *columns, size_t position, struct type type)
 {
     struct column *column = &columns->items[position];
@@ -47,6 +73,9 @@ void columns_set_type(struct columns *columns, size_t position, struct type type
     type = type_widen(column->type, type);
     if (type_equal(column->type, type))
         return;
+    struct saved_column saved = {position, *column};
+    undo_push(columns->undo, restore_column, columns,
+              (struct slice){(const char *)&saved, sizeof saved});
     column->type = type;
     column->retyped = true;
     columns->revision++;

@@ -7,6 +7,7 @@
 
 #include "base/buffer.h"
 #include "base/map.h"
+#include "base/undo.h"
 #include "schemas/types/type.h"
 
 #define NO_COLUMN SIZE_MAX
@@ -29,6 +30,7 @@ struct columns {
     uint64_t revision;  /* Rises with each column that is added or given another type. */
     struct map numbers; /* Folded name to size_t. */
     struct arena arena;
+    struct undo *undo; /* If not NULL, it notes each change. */
 };
 
 /* Returns the column's position, or NO_COLUMN. */

@@ -20,10 +20,17 @@ enum {
 /* shard.c: whether the table has yet to give this warning, which it now will. */
 bool shard_first_warning(const struct shard *shard, unsigned number);
 
+/* shard.c: makes the binders anew, for they remember the definition and the columns' positions. */
+void shard_renew_binders(struct shard *shard);
+
 /* shard_feed.c: these make sure that all feeds can write what a bound change, or another shard's
  * answer, brings. They fail as bind_record does. Queue it with `shard->feeds.newest`. */
 bool shard_feeds_admit(struct shard *shard, const struct change *change, struct error *err);
 bool shard_feeds_admit_answer(struct shard *shard, const struct mail *answer, struct error *err);
+
+/* shard_feed.c: a registry forgets nothing, so the schemas that a record's changes need are not
+ * registered until all of them have been admitted. This does it, and fails as the registry does. */
+bool shard_feeds_register(struct shard *shard, struct error *err);
 
 /* shard_feed.c: emits the loaded key's differences, of which there is at least one. */
 void shard_feeds_write(struct shard *shard, struct slice key);

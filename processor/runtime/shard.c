@@ -107,6 +107,7 @@ void shard_close(struct shard *shard)
     horizons_free(&shard->horizons);
     fold_free(&shard->fold);
     arena_free(&shard->arena);
+    undo_free(&shard->undo_log);
     free(shard->addressees.items);
     free(shard->key_columns.items);
     buffer_free(&shard->keys);
@@ -129,13 +130,19 @@ void shard_set_rules(struct fold *fold, const struct table *table,
                                                       : ORDER_BY_SEQUENCE;
 }
 
-void shard_adopt(struct shard *shard, const struct definition *definition)
+void shard_renew_binders(struct shard *shard)
 {
-    shard->setup.definition = definition;
+    const struct definition *definition = shard->setup.definition;
     for (uint32_t i = 0; i < definition->flow_count; i++) {
         binder_free(shard->binders[i]);
         shard->binders[i] = binder_new(shard->setup.table, definition, i, shard->setup.registry);
     }
+}
+
+void shard_adopt(struct shard *shard, const struct definition *definition)
+{
+    shard->setup.definition = definition;
+    shard_renew_binders(shard);
     shard_set_rules(&shard->fold, shard->setup.table, definition);
     shard->key.size = 0;
     definition_pack(&shard->key, definition);

@@ -61,7 +61,7 @@ struct shard_feeds {
     enum feed_encoding encoding; /* feeds_strictest() */
     struct edition *in_use;      /* By the fold. */
     struct edition *newest;      /* That a change was accepted under. */
-    struct edition *draft;       /* Not registered yet. */
+    struct edition *draft;       /* No change was accepted under it yet. */
     struct buffer line;
 };
 
@@ -86,6 +86,11 @@ struct shard {
     struct job *first_job, *last_job;
     struct job *last_accepted_job; /* Those after it are of a record that may yet be refused. */
     struct arena arena;
+
+    /* While a record is in hand, whatever changes the shard notes it here first, so that a record
+     * that is refused leaves nothing behind. NULL at other times. */
+    struct undo *undo;
+    struct undo undo_log;
 
     LIST(int32_t) addressees; /* The other shards that the record in hand has changes for. */
     LIST(size_t) key_columns;

@@ -1,5 +1,7 @@
 /* shard_apply.c: runs the queued jobs through the fold, and sweeps truncates over the other keys.
  */
+#include <assert.h>
+
 #include "base/clock.h"
 #include "base/fault.h"
 #include "processor/runtime/job.h"
@@ -145,6 +147,10 @@ void shard_apply(struct shard *shard, int64_t now_ms)
 
 void shard_peek(struct shard *shard, struct slice key)
 {
+    /* What is applied here stays, even if the record in hand is refused. */
+    struct undo *undo = shard->undo;
+    uint64_t columns_revision = shard->columns.revision;
+    shard->undo = NULL;
     const struct job *accepted = shard->last_accepted_job;
     apply_jobs(shard, accepted ? accepted->next : shard->first_job,
                shard->setup.wall_ms ? shard->setup.wall_ms() : clock_wall_ms());
@@ -157,6 +163,8 @@ void shard_peek(struct shard *shard, struct slice key)
         shard->dirty = true;
         shard_load_key(shard, slot);
     }
+    assert(shard->columns.revision == columns_revision);
+    shard->undo = undo;
 }
 
 enum sweep_state shard_sweep_state(const struct shard *shard)

@@ -17,6 +17,7 @@ struct edition {
     struct edition *older;
     uint64_t revision; /* Of the columns. */
     enum value_kind stamp_kind;
+    bool registered;
     struct typed_feed *feeds[]; /* NULL where a feed is plain JSON. */
 };
 
@@ -40,6 +41,7 @@ static bool find_keys(struct shard *shard)
             columns_find(&shard->columns, slice_of(route->keys[shard->key_columns.count]));
         if (column == NO_COLUMN)
             return false;
+        UNDO_SAVE(shard->undo, shard->key_columns.count);
         LIST_PUSH(shard->key_columns, column);
     }
     return route->key_count > 0;
@@ -120,14 +122,54 @@ static bool check_change(const struct shard *shard, struct edition *edition,
     return true;
 }
 
+static bool register_edition(const struct shard_setup *setup, struct edition *edition,
+                             struct error *err)
+{
+    for (size_t i = 0; setup->feed_topics && i < setup->table->feed_count; i++)
+        if (edition->feeds[i] &&
+            !typed_feed_register(edition->feeds[i], setup->registry, setup->feed_topics[i], err))
+            return false;
+    edition->registered = true;
+    return true;
+}
+
+bool shard_feeds_register(struct shard *shard, struct error *err)
+{
+    while (shard->feeds.newest && !shard->feeds.newest->registered) {
+        struct edition *oldest = shard->feeds.newest;
+        while (oldest->older && !oldest->older->registered)
+            oldest = oldest->older;
+        if (!register_edition(&shard->setup, oldest, err))
+            return false;
+    }
+    return true;
+}
+
+static void drop_draft(void *target, struct slice saved)
+{
+    struct shard *shard = target;
+    (void)saved;
+    free_editions(shard, shard->feeds.draft);
+    shard->feeds.draft = NULL;
+}
+
+static void drop_newest(void *target, struct slice saved)
+{
+    struct shard *shard = target;
+    struct edition *newest = shard->feeds.newest;
+    (void)saved;
+    shard->feeds.newest = newest->older;
+    newest->older = NULL;
+    free_editions(shard, newest);
+}
+
 static bool accept_draft(struct shard *shard, struct error *err)
 {
-    const struct shard_setup *setup = &shard->setup;
     struct shard_feeds *feeds = &shard->feeds;
-    for (size_t i = 0; setup->feed_topics && i < setup->table->feed_count; i++)
-        if (feeds->draft->feeds[i] && !typed_feed_register(feeds->draft->feeds[i], setup->registry,
-                                                           setup->feed_topics[i], err))
-            return false;
+    if (!shard->undo && !register_edition(&shard->setup, feeds->draft, err))
+        return false;
+    undo_push(shard->undo, drop_newest, shard, NO_SLICE);
+    UNDO_SAVE(shard->undo, shard->progress.feed_stamp_kind);
     shard->progress.feed_stamp_kind = feeds->draft->stamp_kind;
     feeds->draft->older = feeds->newest;
     feeds->newest = feeds->draft;
@@ -147,6 +189,7 @@ static bool renew(struct shard *shard, const struct change *change, struct error
     if (!is_up_to_date(shard, feeds->draft, stamp_kind)) {
         free_editions(shard, feeds->draft);
         feeds->draft = new_edition(shard, stamp_kind);
+        undo_push(shard->undo, drop_draft, shard, NO_SLICE);
     }
     return (!change || check_change(shard, feeds->draft, change, err)) && accept_draft(shard, err);
 }
@@ -161,11 +204,10 @@ bool shard_feeds_admit(struct shard *shard, const struct change *change, struct 
 
 bool shard_feeds_admit_answer(struct shard *shard, const struct mail *answer, struct error *err)
 {
-    if (shard->feeds.encoding == FEED_JSON)
-        return true;
+    /* Its columns are added now, so that applying a job never adds one. */
     shard->value.size = 0;
     row_from_named(&shard->value, &shard->columns, answer->named_row);
-    return renew(shard, NULL, err);
+    return shard->feeds.encoding == FEED_JSON || renew(shard, NULL, err);
 }
 
 bool shard_prepare_sweep(struct shard *shard, struct error *err)

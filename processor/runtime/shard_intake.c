@@ -1,5 +1,6 @@
 /* shard_intake.c: binds each record, and queues its changes here or sends them where they belong.
  */
+#include <assert.h>
 #include <inttypes.h>
 
 #include "processor/runtime/decide.h"
@@ -129,10 +130,13 @@ static bool check_stamp(struct shard *shard, const struct change *change, bool s
         enum value_kind earlier = field < kinds->size ? kinds->data[field] : VALUE_NULL;
         if (kind != earlier && kind != VALUE_NULL && earlier != VALUE_NULL)
             return refuse_mix(change, kind, earlier, err);
-        if (settle && !known)
-            buffer_append_byte(kinds, kind);
-        else if (settle && field < kinds->size && kind != VALUE_NULL)
+        if (!settle || (known && (field >= kinds->size || kind == earlier || kind == VALUE_NULL)))
+            continue;
+        undo_save_buffer(shard->undo, kinds);
+        if (known)
             kinds->data[field] = (char)kind;
+        else
+            buffer_append_byte(kinds, kind);
     }
     if (known && field != kinds->size) {
         error_set(err, ERROR_RECORD, "mixed_sequence",
@@ -287,22 +291,43 @@ static enum intake take_rows(struct shard *shard, const struct input *input, str
         if (binding->kind == BOUND_CHANGES)
             tally->deletes = binding->changes[binding->count - 1].kind == CHANGE_DELETE;
         if (!binding->more)
-            return INTAKE_TAKEN;
+            return shard_feeds_register(shard, err) ? INTAKE_TAKEN : INTAKE_STOPPED;
     }
     return INTAKE_STOPPED;
 }
 
-/* A record is taken whole or not at all. */
+static void begin_record(struct shard *shard)
+{
+    assert(!shard->undo && shard->last_job == shard->last_accepted_job);
+    shard->undo = shard->columns.undo = &shard->undo_log;
+    shard->addressees.count = 0;
+}
+
+static void end_record(struct shard *shard, bool accepted)
+{
+    shard->undo = shard->columns.undo = NULL;
+    if (accepted) {
+        undo_commit(&shard->undo_log);
+        return;
+    }
+    uint64_t columns_revision = shard->columns.revision;
+    undo_roll_back(&shard->undo_log);
+    if (shard->columns.revision != columns_revision)
+        shard_renew_binders(shard);
+    shard->last_job = shard->last_accepted_job;
+    *(shard->last_job ? &shard->last_job->next : &shard->first_job) = NULL;
+}
+
+/* A record is taken whole or not at all. So all that take_rows changes in the shard is either a job
+ * or noted in `shard->undo`, and what cannot be undone, such as mail, waits until after it. */
 static enum intake take(struct shard *shard, const struct input *input, struct error *err)
 {
     struct tally tally = {0};
-    shard->addressees.count = 0;
+    begin_record(shard);
     enum intake intake = take_rows(shard, input, &tally, err);
-    if (intake != INTAKE_TAKEN) {
-        shard->last_job = shard->last_accepted_job;
-        *(shard->last_job ? &shard->last_job->next : &shard->first_job) = NULL;
+    end_record(shard, intake == INTAKE_TAKEN);
+    if (intake != INTAKE_TAKEN)
         return intake == INTAKE_UNDECIDED ? intake : reject(shard, input, err);
-    }
     if (is_forwarded(input))
         return taken(shard, input);
     if (shard->addressees.count)
