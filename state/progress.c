@@ -33,6 +33,13 @@ struct error *stop_unpack(struct unpacker *in)
     return stop;
 }
 
+/* These numbers are stored. */
+enum progress_flag {
+    PROGRESS_REPAIRING = 1,
+    PROGRESS_MET_UNSUPPORTED = 2,
+    PROGRESS_HAS_LARGE_ARRAYS = 4,
+};
+
 void progress_pack(struct buffer *out, const struct progress *progress)
 {
     pack_varint(out, progress->commit);
@@ -49,7 +56,9 @@ void progress_pack(struct buffer *out, const struct progress *progress)
     pack_varint(out, progress->sweep_goal);
     pack_bytes(out, buffer_slice(&progress->sweep_cursor));
     pack_varint(out, progress->redriven_through);
-    buffer_append_byte(out, progress->repairing);
+    buffer_append_byte(out, (progress->repairing ? PROGRESS_REPAIRING : 0) |
+                                (progress->met_unsupported ? PROGRESS_MET_UNSUPPORTED : 0) |
+                                (progress->has_large_arrays ? PROGRESS_HAS_LARGE_ARRAYS : 0));
     stop_pack(out, progress->stop);
     stop_pack(out, progress->wait);
 }
@@ -77,7 +86,10 @@ bool progress_unpack(struct progress *progress, struct slice packed, struct erro
     progress->sweep_goal = unpack_varint(&in);
     buffer_set(&progress->sweep_cursor, unpack_bytes(&in));
     progress->redriven_through = unpack_varint(&in);
-    progress->repairing = unpack_byte(&in);
+    unsigned flags = unpack_byte(&in);
+    progress->repairing = flags & PROGRESS_REPAIRING;
+    progress->met_unsupported = flags & PROGRESS_MET_UNSUPPORTED;
+    progress->has_large_arrays = flags & PROGRESS_HAS_LARGE_ARRAYS;
     progress->stop = stop_unpack(&in);
     progress->wait = stop_unpack(&in);
     return !in.failed || error_damaged(err, "commit record");

@@ -21,8 +21,10 @@ struct progress {
     struct buffer sweep_cursor;
     uint64_t redriven_through; /* The serial number of the last dead letter that was redriven. */
     bool repairing;            /* A repair is unfinished, so the shard must read nothing. */
-    struct error *stop;        /* Why the shard reads no further, or NULL. */
-    struct error *wait;        /* What it is waiting out, or NULL. */
+    bool met_unsupported; /* The last record with a value was in an encoding that we do not read. */
+    bool has_large_arrays; /* A row has had one, so a null may stand for it. See unsent.h. */
+    struct error *stop;    /* Why the shard reads no further, or NULL. */
+    struct error *wait;    /* What it is waiting out, or NULL. */
 };
 
 void progress_pack(struct buffer *out, const struct progress *progress);

@@ -119,7 +119,8 @@ static bool judge(const struct question *question, const char *url, long status,
         return true;
     if (status == 401 || status == 403)
         return refuse_credentials(question, url, status, err);
-    if (question->kind == ASK_SCHEMA && status == 404 && code == SCHEMA_NOT_FOUND)
+    if (question->kind == ASK_SCHEMA && status == 404 &&
+        (code == SCHEMA_NOT_FOUND || (code == SUBJECT_NOT_FOUND && strchr(question->path, '?'))))
         return refuse_unknown(question, err);
     if (question->kind == ASK_REFERENCE && status == 404 &&
         (code == SUBJECT_NOT_FOUND || code == VERSION_NOT_FOUND))
@@ -150,18 +151,29 @@ static struct document *ask(struct registry_calls *calls, const struct question 
 }
 
 /* Dots are escaped too where the subject could be taken for "." or "..". */
-static const char *versions_path(struct arena *arena, const char *subject)
+static const char *escape_subject(struct arena *arena, const char *subject)
 {
     struct buffer path = {0};
     const char *plain = subject[strspn(subject, ".")] ? "-._~" : "";
-    buffer_append(&path, SLICE("/subjects/"));
     for (const unsigned char *at = (const unsigned char *)subject; *at; at++)
         buffer_format(&path, (*at < 0x80 && isalnum(*at)) || strchr(plain, *at) ? "%c" : "%%%02X",
                       *at);
-    buffer_append(&path, SLICE("/versions"));
     const char *text = arena_text(arena, buffer_slice(&path));
     buffer_free(&path);
     return text;
+}
+
+static const char *versions_path(struct arena *arena, const char *subject)
+{
+    return arena_format(arena, "/subjects/%s/versions", escape_subject(arena, subject));
+}
+
+/* The ":.name:" that starts a subject outside the default context, or nothing. */
+static struct slice context_of(struct slice subject)
+{
+    const char *end =
+        slice_starts_with(subject, SLICE(":.")) ? strchr(subject.data + 1, ':') : NULL;
+    return end ? (struct slice){subject.data, (size_t)(end + 1 - subject.data)} : SLICE("");
 }
 
 /* The references of one schema, found depth first. */
@@ -188,14 +200,17 @@ static bool refuse_walk(const struct walk *walk, const char *fault, struct error
 static bool walk_references(struct walk *walk, const struct document *schema, int depth,
                             struct error *err);
 
-/* A subject that was soft-deleted still serves the records that were written with it. */
-static bool walk_reference(struct walk *walk, const struct document *reference, int depth,
-                           struct error *err)
+/* A subject that was soft-deleted still serves the records that were written with it. One that
+ * names no context is in that of the schema which refers to it. */
+static bool walk_reference(struct walk *walk, struct slice context,
+                           const struct document *reference, int depth, struct error *err)
 {
     struct slice subject = text_of(reference, "subject");
     int64_t number;
     if (!subject.size || !document_integer(document_member(reference, "version"), &number))
         return refuse_walk(walk, "lack a subject or a version", err);
+    if (context_of(subject).size == 0)
+        subject = slice_of(arena_format(&walk->arena, "%.*s%s", SLICE_ARGS(context), subject.data));
     const char *version = number < 0 ? "latest" : arena_format(&walk->arena, "%" PRId64, number);
     struct question question = {
         .kind = ASK_REFERENCE,
@@ -228,7 +243,8 @@ static bool walk_references(struct walk *walk, const struct document *schema, in
 {
     for (const struct document *reference = document_first(document_member(schema, "references"));
          reference; reference = document_next(reference))
-        if (!walk_reference(walk, reference, depth + 1, err))
+        if (!walk_reference(walk, context_of(text_of(schema, "subject")), reference, depth + 1,
+                            err))
             return false;
     return true;
 }
@@ -253,6 +269,18 @@ static struct question ask_for_id(struct arena *arena, struct slice id)
     };
 }
 
+/* The subject leads the registry to the id's context. But a schema that is registered by its
+ * record's name, or for a topic that was since mirrored, is not under that subject at all. */
+static struct document *ask_in_context(struct walk *walk, struct question question,
+                                       const char *subject, struct error *err)
+{
+    struct question narrowed = question;
+    narrowed.path = arena_format(&walk->arena, "%s?subject=%s", question.path,
+                                 escape_subject(&walk->arena, subject));
+    struct document *reply = ask(walk->calls, &narrowed, err);
+    return reply || err->class != ERROR_RECORD ? reply : ask(walk->calls, &question, err);
+}
+
 static bool refuse_kind(const struct walk *walk, struct slice type, struct error *err)
 {
     error_set(err, ERROR_TABLE, "encoding_unsupported",
@@ -275,13 +303,15 @@ static bool read_kind(const struct walk *walk, const struct document *reply,
     return true;
 }
 
-bool registry_fetch(struct registry_calls *calls, struct slice id, struct arena *arena,
-                    struct registered_schema *schema, struct error *err)
+bool registry_fetch(struct registry_calls *calls, const char *subject, struct slice id,
+                    struct arena *arena, struct registered_schema *schema, struct error *err)
 {
     struct walk walk = {.calls = calls};
     struct question question = ask_for_id(&walk.arena, id);
     walk.about = question.about;
-    struct document *reply = ask(calls, &question, err);
+    struct document *reply = subject[0] && id.size != GUID_BYTES
+                                 ? ask_in_context(&walk, question, subject, err)
+                                 : ask(calls, &question, err);
     bool fetched =
         reply && read_kind(&walk, reply, schema, err) && walk_references(&walk, reply, 0, err);
     if (fetched) {

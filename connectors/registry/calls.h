@@ -22,8 +22,8 @@ struct registry_calls {
 };
 
 /* Fetches a schema and all that it refers to. Only a success takes memory from `arena`. */
-bool registry_fetch(struct registry_calls *calls, struct slice id, struct arena *arena,
-                    struct registered_schema *schema, struct error *err);
+bool registry_fetch(struct registry_calls *calls, const char *subject, struct slice id,
+                    struct arena *arena, struct registered_schema *schema, struct error *err);
 
 bool registry_register(struct registry_calls *calls, const char *subject, struct slice text,
                        uint32_t *id, struct error *err);

@@ -19,7 +19,7 @@
 #define REFUSALS_MAX 256
 #define QUESTIONS_MAX 64
 
-/* A question is bytes: one of these, and then an id; or a terminated subject and a schema. */
+/* A question is bytes: one of these, a terminated subject, and then an id or a schema. */
 enum {
     QUESTION_FIND = 'f',
     QUESTION_ADD = 'a',
@@ -90,12 +90,11 @@ static struct answer *put_question(struct registry_calls *calls, struct slice qu
                                    struct arena *arena, struct error *err)
 {
     struct answer answer = {0};
-    struct slice rest = slice_after(question, 1);
-    bool answered =
-        question.data[0] == QUESTION_FIND
-            ? registry_fetch(calls, rest, arena, &answer.schema, err)
-            : registry_register(calls, rest.data, slice_after(rest, strlen(rest.data) + 1),
-                                &answer.id, err);
+    const char *subject = question.data + 1;
+    struct slice rest = slice_after(question, strlen(subject) + 2);
+    bool answered = question.data[0] == QUESTION_FIND
+                        ? registry_fetch(calls, subject, rest, arena, &answer.schema, err)
+                        : registry_register(calls, subject, rest, &answer.id, err);
     return answered ? memcpy(arena_alloc(arena, sizeof answer), &answer, sizeof answer) : NULL;
 }
 
@@ -202,24 +201,24 @@ static const struct answer *await_answer(struct registry *registry, struct slice
     }
 }
 
-/* Frees `question`. */
-static const struct answer *ask(struct registry *registry, struct buffer *question,
-                                struct error *err)
+static const struct answer *ask(struct registry *registry, unsigned kind, const char *subject,
+                                struct slice rest, struct error *err)
 {
+    struct buffer question = {0};
+    buffer_append_byte(&question, kind);
+    buffer_append(&question, (struct slice){subject, strlen(subject) + 1});
+    buffer_append(&question, rest);
     pthread_mutex_lock(&registry->lock);
-    const struct answer *answer = await_answer(registry, buffer_slice(question), err);
+    const struct answer *answer = await_answer(registry, buffer_slice(&question), err);
     pthread_mutex_unlock(&registry->lock);
-    buffer_free(question);
+    buffer_free(&question);
     return answer;
 }
 
-static bool find(void *context, struct slice id, struct registered_schema *schema,
-                 struct error *err)
+static bool find(void *context, const char *subject, struct slice id,
+                 struct registered_schema *schema, struct error *err)
 {
-    struct buffer question = {0};
-    buffer_append_byte(&question, QUESTION_FIND);
-    buffer_append(&question, id);
-    const struct answer *answer = ask(context, &question, err);
+    const struct answer *answer = ask(context, QUESTION_FIND, subject, id, err);
     if (answer)
         *schema = answer->schema;
     return answer;
@@ -228,11 +227,7 @@ static bool find(void *context, struct slice id, struct registered_schema *schem
 static bool add(void *context, const char *subject, struct slice text, uint32_t *id,
                 struct error *err)
 {
-    struct buffer question = {0};
-    buffer_append_byte(&question, QUESTION_ADD);
-    buffer_append(&question, (struct slice){subject, strlen(subject) + 1});
-    buffer_append(&question, text);
-    const struct answer *answer = ask(context, &question, err);
+    const struct answer *answer = ask(context, QUESTION_ADD, subject, text, err);
     if (answer)
         *id = answer->id;
     return answer;

@@ -80,7 +80,7 @@ const struct json_token *kafka_key_written(struct kafka_key *key, const struct r
     if (!key->decoded.root || decoder_avro_root(key->decoder) ||
         !frame_read(record, RECORD_KEY, &frame, &ignored))
         return NULL;
-    bool wrapped = key->decoded.schema_id && !frame.id.size;
+    bool wrapped = key->decoded.wrapped;
     if (!json_parse(&key->written, frame.id.size ? frame.body : record->key, wrapped ? 2 : 1,
                     &ignored))
         return NULL;

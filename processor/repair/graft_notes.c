@@ -213,6 +213,8 @@ static void take_progress(struct progress *progress, const struct progress *targ
     memcpy(progress->counts, counts, sizeof counts);
     progress->source_offset = target->source_offset;
     progress->last_delete_hash = target->last_delete_hash;
+    progress->met_unsupported = target->met_unsupported;
+    progress->has_large_arrays |= target->has_large_arrays;
     progress->feed_stamp_kind = target->feed_stamp_kind;
     progress->swept_truncates = target->swept_truncates;
     progress->sweep_goal = target->sweep_goal;

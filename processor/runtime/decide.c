@@ -201,14 +201,30 @@ static bool learn_route(const struct evidence *evidence, struct error *err)
     return learned;
 }
 
+static bool reads_any(const struct evidence *evidence)
+{
+    struct binder *binder = open_binder(evidence);
+    const struct format *format;
+    struct error ignored;
+    bool read = false;
+    for (size_t i = 0; i < MIN(evidence->count, FORMAT_SAMPLES_MAX) && !read; i++)
+        read = evidence->records[i].value.size &&
+               bind_detect(binder, &evidence->records[i], &format, &ignored);
+    binder_free(binder);
+    return read;
+}
+
 static bool decide_into(const struct evidence *evidence, struct error *err)
 {
     const struct definition *draft = evidence->draft;
     size_t key_count = draft->route.key_count;
     if (!draft->flows[evidence->flow].format[0] && !decide_format(evidence, err))
         return false;
-    if (!try_first(evidence, err))
+    if (!try_first(evidence, err)) {
+        if (error_is(err, "encoding_unsupported") && !reads_any(evidence))
+            err->class = ERROR_TABLE;
         return false;
+    }
     if (draft->route.key_count == key_count)
         return true;
     return try_first(evidence, err) && learn_route(evidence, err);

@@ -72,6 +72,11 @@ static enum intake reject(struct shard *shard, const struct input *input, struct
     const struct record *record = input->record;
     if (err->class == ERROR_RETRY)
         return INTAKE_WAITING;
+    /* One record in an encoding that we do not read may be a stray. With two in a row it is the
+     * topic's, and dead letters would only hide that the table stands still. */
+    bool unsupported = !input->mail && error_is(err, "encoding_unsupported");
+    if (unsupported && shard->progress.met_unsupported)
+        err->class = ERROR_TABLE;
     bool redriven = input->mail && input->mail->kind == MAIL_REDRIVE;
     if ((err->class == ERROR_RECORD && setup->table->dead_letters) || redriven ||
         control_skips(setup->control, record->source, record->from_file ? 0 : record->partition,
@@ -86,6 +91,7 @@ static enum intake reject(struct shard *shard, const struct input *input, struct
             .message = err->message,
         };
         setup->output.dead_letter(setup->output.context, &letter);
+        shard->progress.met_unsupported |= unsupported;
         return taken(shard, input);
     }
     if (err->class == ERROR_RECORD)
@@ -296,6 +302,14 @@ static enum intake take_rows(struct shard *shard, const struct input *input, str
     return INTAKE_STOPPED;
 }
 
+/* Before a flow has a format, the records after an unsupported one tell whether it is a stray. */
+static bool needs_samples(const struct shard *shard, const struct input *input,
+                          const struct error *err)
+{
+    return !input->mail && !shard->setup.definition->flows[input->flow].format[0] &&
+           err->class == ERROR_RECORD && error_is(err, "encoding_unsupported");
+}
+
 static void begin_record(struct shard *shard)
 {
     assert(!shard->undo && shard->last_job == shard->last_accepted_job);
@@ -327,7 +341,11 @@ static enum intake take(struct shard *shard, const struct input *input, struct e
     enum intake intake = take_rows(shard, input, &tally, err);
     end_record(shard, intake == INTAKE_TAKEN);
     if (intake != INTAKE_TAKEN)
-        return intake == INTAKE_UNDECIDED ? intake : reject(shard, input, err);
+        return intake == INTAKE_UNDECIDED || needs_samples(shard, input, err)
+                   ? INTAKE_UNDECIDED
+                   : reject(shard, input, err);
+    if (!input->mail && input->record->value.size)
+        shard->progress.met_unsupported = false;
     if (is_forwarded(input))
         return taken(shard, input);
     if (shard->addressees.count)

@@ -20,7 +20,7 @@ struct decoder {
     struct json_document document;
     struct connect_values values;
     struct avro_reader avro;
-    struct buffer datum;
+    struct buffer datum, schema_name;
 };
 
 /* What one call asks, and where its answer goes. */
@@ -51,6 +51,7 @@ void decoder_free(struct decoder *decoder)
     connect_values_free(&decoder->values);
     avro_reader_clear(&decoder->avro);
     buffer_free(&decoder->datum);
+    buffer_free(&decoder->schema_name);
     free(decoder);
 }
 
@@ -135,18 +136,36 @@ static struct slice datum_of(struct decoder *decoder, const struct known_schema 
     return buffer_slice(&decoder->datum);
 }
 
+/* The subject as Confluent's serializers name it by default, terminated; and then the id. */
+static struct slice name_schema(struct decoder *decoder, const struct record *record,
+                                struct slice id)
+{
+    struct buffer *name = &decoder->schema_name;
+    buffer_set(name, record->from_file ? record_header(record, KCAT_TOPIC_HEADER)
+                                       : slice_of(record->source ? record->source : ""));
+    if (name->size && memchr(name->data, 0, name->size))
+        name->size = 0;
+    if (name->size)
+        buffer_append(name, decoder->part == RECORD_KEY ? SLICE("-key") : SLICE("-value"));
+    buffer_append_byte(name, 0);
+    buffer_append(name, id);
+    return buffer_slice(name);
+}
+
 static bool read_framed(struct decoder *decoder, const struct request *request,
                         const struct frame *frame)
 {
     const struct schema_registry *registry = &decoder->registry;
     if (!registry->find)
-        return read_unregistered(decoder, request, frame);
-    const struct known_schema *schema = known_find(&decoder->known, KNOWN_BY_ID, frame->id);
+        return read_unregistered(decoder, request, frame) ||
+               frame_explain_unknown(frame, decoder->part, request->err);
+    struct slice name = name_schema(decoder, request->record, frame->id);
+    const struct known_schema *schema = known_find(&decoder->known, KNOWN_BY_ID, name);
     if (!schema) {
         struct registered_schema registered;
-        if (!registry->find(registry->context, frame->id, &registered, request->err))
-            return false;
-        schema = known_add_registered(&decoder->known, frame->id, &registered);
+        if (!registry->find(registry->context, name.data, frame->id, &registered, request->err))
+            return frame_explain_unknown(frame, decoder->part, request->err);
+        schema = known_add_registered(&decoder->known, name, &registered);
     }
     if (!is_usable(schema, request->err))
         return false;
@@ -166,6 +185,7 @@ static bool convert_payload(struct decoder *decoder, const struct request *reque
                             const struct known_schema *schema)
 {
     struct json_token *root = decoder->document.tokens;
+    request->decoded->wrapped = true;
     if (root->kind == JSON_NULL)
         return give(decoder, request, root, NULL);
     return is_usable(schema, request->err) &&
@@ -230,8 +250,12 @@ static bool read_json(struct decoder *decoder, const struct request *request)
     struct wrapper wrapper;
     if ((parsed || error_is(request->err, "nesting_too_deep")) && wrapper_split(bytes, &wrapper)) {
         if (slice_equal(wrapper.schema, SLICE("null")) &&
-            slice_equal(wrapper.payload, SLICE("null")))
-            return true;
+            (decoder->part == RECORD_KEY || wrapper.payload.data[0] == '{' ||
+             slice_equal(wrapper.payload, SLICE("null")))) {
+            request->decoded->wrapped = true;
+            return parse(decoder, request, wrapper.payload) &&
+                   give(decoder, request, decoder->document.tokens, NULL);
+        }
         if (is_connect_schema(wrapper.schema))
             return parse(decoder, request, wrapper.payload) &&
                    convert_payload(decoder, request,

@@ -44,6 +44,7 @@ enum encoding {
 struct decoded {
     const struct json_token *root; /* NULL for Kafka's null, and a tombstone in any spelling. */
     uint64_t schema_id;            /* Differs from schema to schema; 0 if none gave types. */
+    bool wrapped; /* It was the payload of Kafka Connect's wrapper, whose schema may be null. */
 };
 
 struct avro_node;

@@ -13,11 +13,15 @@ struct frame {
 };
 
 /* The header comes first, since a bare body may start with any byte. Fails with an ERROR_RECORD if
- * a frame is cut short, or if the header holds none. */
+ * a frame is cut short, if the header holds none, or if Apicurio's header stands in its place. */
 bool frame_read(const struct record *record, enum record_part part, struct frame *frame,
                 struct error *err);
 
-/* Whether the bytes start as one of Avro's own framings does: a single object, or a container. */
+/* Call this with the error of a frame whose schema was not found. Where the id is the upper half of
+ * one of Apicurio's, it says so instead. Returns false. */
+bool frame_explain_unknown(const struct frame *frame, enum record_part part, struct error *err);
+
+/* Whether the bytes are in an encoding that we can name but not read. */
 bool frame_is_foreign(struct slice bytes);
 
 /* Sets the ERROR_RECORD for bytes, not empty, that should have had a frame. Returns false. */

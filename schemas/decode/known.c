@@ -120,7 +120,7 @@ const struct known_schema *known_add_registered(struct known_schemas *known, str
         struct error err;
         error_set(&err, ERROR_RECORD, "encoding_unsupported",
                   "the record is in Protobuf, which is not supported");
-        error_hint(&err, "Have the source write Avro or JSON.");
+        error_hint(&err, "Have the source write Avro or JSON, to a new topic.");
         refuse(schema, &err);
     }
     return schema;

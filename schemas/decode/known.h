@@ -15,7 +15,7 @@
 #define KNOWN_TEXT_BYTES_MAX (4 * MIB)
 
 enum known_by {
-    KNOWN_BY_ID,      /* `head` is its id in the registry. */
+    KNOWN_BY_ID,      /* `head` is a terminated subject, and its id in the registry. */
     KNOWN_BY_TEXT,    /* `head` is a container file's schema. */
     KNOWN_BY_TYPES,   /* `head` is a list of types. */
     KNOWN_BY_WRAPPER, /* `head` and `tail` are all of a message that lies round its payload. */

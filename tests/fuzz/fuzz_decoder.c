@@ -21,9 +21,10 @@ static struct slice take_line(struct slice *rest)
     return line;
 }
 
-static bool find(void *context, struct slice id, struct registered_schema *schema,
-                 struct error *err)
+static bool find(void *context, const char *subject, struct slice id,
+                 struct registered_schema *schema, struct error *err)
 {
+    (void)subject;
     assert(id.size == 4 || id.size == 16);
     unsigned kind = (unsigned char)id.data[0] % 4;
     *schema = (struct registered_schema){.kind = kind, .text = *(struct slice *)context};

@@ -30,7 +30,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct arena arena = {0};
     struct registered_schema schema;
     struct error err;
-    if (registry_fetch(&calls, (struct slice){"\0\0\0\1", 4}, &arena, &schema, &err))
+    if (registry_fetch(&calls, "t-value", (struct slice){"\0\0\0\1", 4}, &arena, &schema, &err))
         assert(schema.text.data && schema.reference_count <= REFERENCE_COUNT_MAX);
     else
         assert(arena.held_bytes == 0 &&

@@ -82,7 +82,7 @@ def test_an_unknown_id_is_a_bad_record(files, registry):
     files.run(*registry.flags)
     files.check(rows([1]))
     assert files.status()["counts"]["dead_letters"] == 50
-    assert 1 <= registry.requests.count("GET /schemas/ids/999") < 5
+    assert 1 <= registry.requests.count("GET /schemas/ids/999?subject=src-value") < 5
 
 
 @pytest.mark.parametrize("way", ["setting", "url", "sasl", "token"])

@@ -58,9 +58,10 @@ static int tear_down(void **state)
     return leave_scratch_folder(state);
 }
 
-static bool find_schema(void *context, struct slice id, struct registered_schema *schema,
-                        struct error *err)
+static bool find_schema(void *context, const char *subject, struct slice id,
+                        struct registered_schema *schema, struct error *err)
 {
+    (void)subject;
     (void)context, (void)id;
     *schema = (struct registered_schema){REGISTERED_JSON, .text = SLICE("{}")};
     return !test.registry_away || error_set(err, ERROR_RETRY, "registry_unavailable", "away");

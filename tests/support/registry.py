@@ -15,7 +15,7 @@ from collections.abc import Iterator, Sequence
 from http.server import BaseHTTPRequestHandler
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
-from urllib.parse import unquote, urlsplit
+from urllib.parse import parse_qs, unquote, urlsplit
 
 from support.network import HOST
 from support.records import Record
@@ -146,6 +146,7 @@ class Registry(socketserver.ThreadingTCPServer):
     ) -> None:
         super().__init__((HOST, 0), _Handler)
         self.catalog = catalog or Catalog()
+        self.contexts: list[Catalog] = []  # Beside the default one. Each has its own ids.
         self.url = f"{'https' if tls else 'http'}://{HOST}:{self.server_address[1]}"
         self.requests: list[str] = []
         self._authorization: str | None = None
@@ -180,14 +181,21 @@ class Registry(socketserver.ThreadingTCPServer):
         finally:
             self._trouble = None
 
-    def add(self, subject: str, schema: Json | str, references: Sequence[str] = (), kind: str = "AVRO") -> int:
+    def add(
+        self,
+        subject: str,
+        schema: Json | str,
+        references: Sequence[str] = (),
+        kind: str = "AVRO",
+        context: Catalog | None = None,
+    ) -> int:
         """Registers a schema, and returns its id. A reference is to the latest version of a subject of that name."""
         body = {
             "schema": schema if isinstance(schema, str) else json.dumps(schema),
             "schemaType": kind,
             "references": self._references(references),
         }
-        return self.catalog.answer("POST", ["subjects", subject, "versions"], body)[1]["id"]
+        return (context or self.catalog).answer("POST", ["subjects", subject, "versions"], body)[1]["id"]
 
     def versions(self, subject: str) -> list[Any]:
         """The subject's schemas, oldest first."""
@@ -252,7 +260,9 @@ class Registry(socketserver.ThreadingTCPServer):
             return refusal(401, "Unauthorized")
         if method == "POST" and headers.get("Content-Type") not in (_CONTENT_TYPE, "application/json"):
             return refusal(415, "HTTP 415 Unsupported Media Type")
-        return self.catalog.answer(method, path, json.loads(body or "{}"))
+        subject = parse_qs(urlsplit(target).query).get("subject", [""])[0]
+        catalog = next((context for context in self.contexts if subject in context.subjects), self.catalog)
+        return catalog.answer(method, path, json.loads(body or "{}"))
 
     def finish_request(self, request: socket.socket, client_address: Any) -> None:
         with contextlib.suppress(OSError):

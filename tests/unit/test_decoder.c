@@ -40,9 +40,10 @@ struct bench {
     struct error err;
 };
 
-static bool find(void *context, struct slice id, struct registered_schema *schema,
-                 struct error *err)
+static bool find(void *context, const char *subject, struct slice id,
+                 struct registered_schema *schema, struct error *err)
 {
+    (void)subject;
     static const char *const texts[] = {
         [ROW] = ROW_SCHEMA,
         [REFERRING] = ("{\"type\":\"record\",\"name\":\"Envelope\",\"fields\":[{\"name\":\"after\","

@@ -149,7 +149,7 @@ static void test_each_reply_has_its_class(void **state)
         struct registered_schema schema;
         struct error err;
         uint32_t id;
-        bool fetched = registry_fetch(&calls, ID_7, &arena, &schema, &err);
+        bool fetched = registry_fetch(&calls, "", ID_7, &arena, &schema, &err);
         enum error_class fetching = fetched ? ERROR_NONE : err.class;
         bool registered = registry_register(&calls, "s", SLICE("{}"), &id, &err);
         enum error_class registering = registered ? ERROR_NONE : err.class;
@@ -176,7 +176,7 @@ static void test_references_come_once_and_after_what_they_need(void **state)
     struct arena arena = {0};
     struct error err;
     struct slice guid = {"\0\1\2\3\4\5\6\7\10\11\12\13\14\15\16\377", 16};
-    assert_true(registry_fetch(&calls, guid, &arena, &schema, &err));
+    assert_true(registry_fetch(&calls, "", guid, &arena, &schema, &err));
     assert_true(slice_equal(schema.text, SLICE("root")));
     assert_int_equal(schema.reference_count, 3);
     for (size_t i = 0; i < 3; i++)
@@ -214,7 +214,7 @@ static void test_unusable_references_stop_the_table(void **state)
     for (size_t i = 0; i < ARRAY_COUNT(cases); i++) {
         struct registered_schema schema;
         struct error err;
-        assert_false(registry_fetch(&cases[i].calls, ID_7, &arena, &schema, &err));
+        assert_false(registry_fetch(&cases[i].calls, "", ID_7, &arena, &schema, &err));
         assert_int_equal(err.class, ERROR_TABLE);
         assert_non_null(strstr(err.message, cases[i].message));
     }

@@ -40,9 +40,10 @@ struct rig {
     struct error err;
 };
 
-static bool find_schema(void *context, struct slice id, struct registered_schema *schema,
-                        struct error *err)
+static bool find_schema(void *context, const char *subject, struct slice id,
+                        struct registered_schema *schema, struct error *err)
 {
+    (void)subject;
     struct rig *rig = context;
     (void)id;
     *schema = (struct registered_schema){REGISTERED_AVRO, .text = buffer_slice(&rig->schema)};
