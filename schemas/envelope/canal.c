@@ -146,8 +146,8 @@ static bool open_batch(struct reading *reading, struct batch *batch, struct erro
     if (envelope_says(type, SLICE("\"TRUNCATE\"")))
         event->kind = EVENT_TRUNCATE;
     else if (envelope_says(envelope_member(message, "isDdl"), SLICE("true")) ||
-             envelope_is_among(type,
-                               WORDS("QUERY", "GTID", "XACOMMIT", "XAROLLBACK", "MHEARTBEAT")))
+             envelope_is_among(type, WORDS("QUERY", "GTID", "XACOMMIT", "XAROLLBACK", "MHEARTBEAT",
+                                           "TIDB_WATERMARK")))
         event->kind = EVENT_NOTHING;
     else if (envelope_says(type, SLICE("\"DELETE\"")))
         event->kind = EVENT_DELETE;

@@ -1,10 +1,39 @@
 /* flattened.c: Debezium's rows after ExtractNewRecordState. What is left of the envelope is
- * *marks*: fields or headers whose names start with two underscores. There may be none. */
+ * *marks*: its fields, in the row or in headers, with two underscores before their names. There may
+ * be none. */
 #include "schemas/codec/json_write.h"
 #include "schemas/envelope/debezium.h"
 
 #define PREFIX SLICE("__")
 #define SOURCE_PREFIX SLICE("__source_")
+
+/* A row's own fields can have the prefix too, as Mongoose's `__v` does. So a mark has the name of a
+ * field of the envelope, or of some connector's `source`. */
+static bool is_mark_field(struct json_token field)
+{
+    static const char *const names[] = {
+        "op",           "deleted",    "ts_ms",      "ts_us",       "ts_ns",
+        "before",       "after",      "source",     "transaction", "version",
+        "connector",    "name",       "snapshot",   "db",          "sequence",
+        "schema",       "table",      "id",         "total_order", "data_collection_order",
+        "txId",         "lsn",        "xmin",       "origin",      "origin_lsn",
+        "server_id",    "gtid",       "file",       "pos",         "row",
+        "thread",       "query",      "change_lsn", "commit_lsn",  "event_serial_no",
+        "scn",          "commit_scn", "start_scn",  "start_ts_ms", "commit_ts_ms",
+        "lcr_position", "rs_id",      "ssn",        "txSeq",       "redo_thread",
+        "redo_sql",     "row_id",     "user_name",  "collection",  "rs",
+        "ord",          "h",          "lsid",       "txnNumber",   "wallTime",
+        "keyspace",     "shard",      "vgtid",      NULL};
+    static const struct slice starts[] = {LITERAL("source_"), LITERAL("transaction_"),
+                                          LITERAL("updateDescription"), LITERAL("dbz__")};
+    if (!slice_starts_with(field.name, PREFIX))
+        return false;
+    field.name = slice_after(field.name, PREFIX.size);
+    for (size_t i = 0; i < ARRAY_COUNT(starts); i++)
+        if (slice_starts_with(field.name, starts[i]))
+            return true;
+    return envelope_is_named_among(&field, names);
+}
 
 /* Other headers with the prefix, such as Debezium's context, have a dot or name a schema. */
 static bool is_mark_header(struct slice name)
@@ -53,7 +82,7 @@ static void split(struct reading *reading, struct event *event)
     struct json_token *row = envelope_object(reading, message, message->span);
     struct json_token *marks = envelope_object(reading, NULL, message->span + header_count);
     for (const struct json_token *at = message + 1; at < message + message->span; at += at->span)
-        envelope_add(slice_starts_with(at->name, PREFIX) ? marks : row, at);
+        envelope_add(is_mark_field(*at) ? marks : row, at);
     for (size_t i = 0; header_count && next_mark_header(reading->record, &i, &header);) {
         struct json_token mark = envelope_token(header.name, header_text(reading, header.value));
         envelope_add(marks, &mark);

@@ -30,6 +30,26 @@ static bool read_position(const struct json_token *message, struct event *event,
     return true;
 }
 
+/* An update lacks the columns that a minimal row image left out, and under output_nulls=false those
+ * that are null. One that has become null is in `old`, so any other is unchanged either way. */
+static const struct json_token *add_nulled(struct reading *reading, const struct json_token *data,
+                                           const struct json_token *old)
+{
+    struct json_token *row = NULL;
+    for (const struct json_token *at = old + 1; at < old + old->span; at += at->span) {
+        if (json_member(data, json_unescaped(&reading->scratch, at->name)))
+            continue;
+        if (!row) {
+            row = envelope_object(reading, data, data->span + old->span);
+            for (size_t i = 1; i < data->span; i += data[i].span)
+                envelope_add(row, &data[i]);
+        }
+        struct json_token nulled = envelope_token(at->name, SLICE("null"));
+        envelope_add(row, &nulled)->name_escaped = at->name_escaped;
+    }
+    return row ? row : data;
+}
+
 static bool decode(struct reading *reading, struct event *event, struct error *err)
 {
     const struct json_token *message = reading->message;
@@ -57,6 +77,9 @@ static bool decode(struct reading *reading, struct event *event, struct error *e
         return envelope_refuse("data", "an object", err);
     if (event->old_row && event->old_row->kind != JSON_OBJECT)
         return envelope_refuse("old", "an object", err);
+    event->sparse = envelope_says(type, SLICE("\"update\""));
+    if (event->old_row)
+        event->row = add_nulled(reading, event->row, event->old_row);
     return envelope_epoch(envelope_member(message, "ts"), "ts", NANOS_PER_SECOND, event, err) &&
            read_position(message, event, err);
 }

@@ -17,6 +17,11 @@ static const struct json_token *parse_string(struct reading *reading,
         arena_copy(&reading->arena, json_unescaped(&reading->scratch, json_inside(string->text)));
     if (json_parse(&reading->document, text, depth, err))
         return reading->document.tokens;
+    reading->scratch.size = 0;
+    extended_json_quote_words(&reading->scratch, text);
+    text = arena_copy(&reading->arena, buffer_slice(&reading->scratch));
+    if (json_parse(&reading->document, text, depth, err))
+        return reading->document.tokens;
     error_locate(err, "in the envelope's \"%s\"", name);
     return NULL;
 }

@@ -305,7 +305,7 @@ static bool cast_moment(struct cast *cast)
         return refuse_range(cast, "It has a time of day. Declare the column a TIMESTAMP.");
     if (kind == TYPE_TIME && read.offset_seconds)
         return refuse_range(cast, "It has a time zone. Declare the column a STRING.");
-    moment_write(cast->out, read.moment,
+    moment_write(cast->out, moment_or_infinity(read.moment, kind),
                  kind == TYPE_TIMESTAMP && read.zoned ? TYPE_INSTANT : kind);
     return true;
 }

@@ -106,7 +106,7 @@ static bool read_moment(struct slice text, enum type_kind kind, struct moment *m
     struct spelled_moment read;
     enum spelled spelled = kind == TYPE_TIME ? spelled_time(text, &read)
                                              : spelled_date(text, DATE_ORDER_UNKNOWN, &read);
-    *moment = read.moment;
+    *moment = moment_or_infinity(read.moment, kind);
     return spelled == SPELLED_WELL &&
            (kind != TYPE_DATE || (!moment_in_day(*moment) && !moment->nanos));
 }
@@ -213,6 +213,12 @@ static bool write_structured(struct buffer *out, enum type_kind kind, struct sli
         if (values[i].size && (!read_integer(values[i], &parts[i]) || parts[i] > limits[i] ||
                                parts[i] < (i == YEAR || i == OFFSET ? -limits[i] : 0)))
             return false;
+    /* MySQL's dates with a zero in them are null, as Debezium has them in its other modes. */
+    if (kind != TYPE_TIME && values[MONTH].size && values[DAY].size &&
+        (parts[MONTH] == 0 || parts[DAY] == 0)) {
+        buffer_append(out, SLICE("null"));
+        return true;
+    }
     if (parts[PICOS] % 1000 ||
         (kind != TYPE_TIME && !moment_of_date(parts[YEAR], parts[MONTH], parts[DAY], &moment)))
         return false;

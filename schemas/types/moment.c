@@ -92,6 +92,18 @@ struct moment moment_of_count(int64_t count, struct type type)
                                  : moment_of_units(count, NANOS_PER_SECOND);
 }
 
+struct moment moment_or_infinity(struct moment moment, enum type_kind kind)
+{
+    if (kind == TYPE_TIME || moment.infinity)
+        return moment;
+    int infinity =
+        (moment.seconds == COUNT_INFINITY / 1000) - (moment.seconds == COUNT_MINUS_INFINITY / 1000);
+    if (kind == TYPE_DATE)
+        infinity =
+            moment_of_count(moment.seconds / SECONDS_PER_DAY, (struct type){kind, 0, 0}).infinity;
+    return infinity ? (struct moment){.infinity = (int8_t)infinity} : moment;
+}
+
 static int64_t count_of_infinity(bool positive, struct type type)
 {
     if (type.kind == TYPE_DATE)

@@ -25,5 +25,9 @@ int64_t moment_in_day(struct moment moment);
 struct moment moment_of_count(int64_t count, struct type type);
 bool moment_to_count(struct moment moment, struct type type, int64_t *count);
 
+/* Debezium's marks for the infinities also come as text, such as "+5877611-06-21Z". Returns the
+ * infinity that a moment stands for, or else the moment. */
+struct moment moment_or_infinity(struct moment moment, enum type_kind kind);
+
 /* Appends a quoted date, time, timestamp or instant. A date drops the time of day. */
 void moment_write(struct buffer *out, struct moment moment, enum type_kind kind);

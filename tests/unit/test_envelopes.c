@@ -291,7 +291,7 @@ static void test_maxwell(void **state)
         CASE(MAXWELL("insert", "'xid':9,'xoffset':1,'data':{'id':1}"), "upsert id=1 at 2000000000"),
         CASE(MAXWELL("update",
                      "'position':'m.000006:800','xoffset':3,'data':{'id':2},'old':{'id':1}"),
-             "upsert id=2 was id=1 @6,800,3 at 2000000000"),
+             "upsert id=2 was id=1 @6,800,3 at 2000000000 sparse"),
         CASE(MAXWELL("delete", "'position':'m.1000000:4','commit':true,'data':{'id':1}"),
              "delete id=1 @1000000,4,18446744073709551615 at 2000000000"),
         CASE(MAXWELL("bootstrap-insert", "'data':{'id':1}"), "upsert id=1 at 2000000000 snapshot"),
