@@ -8,6 +8,7 @@
 # make fuzz     every parser under libFuzzer (FUZZ_SECONDS=300 each); make fuzz-sql runs one
 # make bench    cost beside Kafka Streams; BENCH_FLAGS=--help lists the other performance targets
 # make chaos    a group under faults on a real broker (CHAOS_FLAGS=--help)
+# make fidelity random work on four live databases, through Debezium and Maxwell (FIDELITY_FLAGS=--help)
 # make soak     20 minutes of steady input, with flat memory and file handles (SOAK_FLAGS=--help)
 # make tsan     the tests that start threads, under ThreadSanitizer
 
@@ -48,8 +49,8 @@ FUZZERS := $(patsubst tests/fuzz/fuzz_%.c,%,$(wildcard tests/fuzz/fuzz_*.c))
 FUZZED := $(filter base/% schemas/% connectors/delta/% connectors/files/% connectors/registry/% processor/flow/%,$(SOURCES))
 ALL_C := $(sort $(shell find $(LAYERS) tests -name '*.[ch]'))
 
-.PHONY: all demo test test-unit test-integration simulate lint format bench chaos soak tsan clean
-.PHONY: $(TESTS:%=%.run) fuzz $(FUZZERS:%=fuzz-%) deps-build deps-test deps-lint deps-fuzz
+.PHONY: all demo test test-unit test-integration simulate lint format bench chaos fidelity soak tsan clean
+.PHONY: $(TESTS:%=%.run) fuzz $(FUZZERS:%=fuzz-%) deps-build deps-test deps-lint deps-fuzz deps-fidelity
 .SECONDARY:
 .DELETE_ON_ERROR:
 
@@ -60,7 +61,7 @@ demo: $(BUILD)/tideline
 
 deps-build:
 	@deploy/install-deps build
-deps-test deps-lint deps-fuzz: deps-%: deps-build
+deps-test deps-lint deps-fuzz deps-fidelity: deps-%: deps-build
 	@deploy/install-deps $*
 
 $(BUILD)/obj/%.o: %.c | deps-build
@@ -161,6 +162,9 @@ bench: $(BUILD)/tideline | deps-test
 
 chaos: $(BUILD)/tideline | deps-test
 	TIDELINE_BINARY=$(abspath $<) $(PYTHON) tests/chaos/run.py $(CHAOS_FLAGS)
+
+fidelity: $(BUILD)/tideline | deps-fidelity
+	TIDELINE_BINARY=$(abspath $<) $(PYTHON) tests/fidelity/run.py --folder $(BUILD)/fidelity $(FIDELITY_FLAGS)
 
 soak: $(BUILD)/tideline | deps-test
 	TIDELINE_BINARY=$(abspath $<) $(PYTHON) tests/chaos/soak.py $(SOAK_FLAGS)

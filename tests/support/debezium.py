@@ -14,12 +14,23 @@ from typing import Any
 
 from support.cluster import QUICK_START, fetch
 from support.network import HOST, free_ports
+from support.servers import check_running, serve, write_properties
 from support.values import Row, load_lines
 from support.waiting import wait_until
 
 JSON_CONVERTER = "org.apache.kafka.connect.json.JsonConverter"
 
 _PROGRAMS = Path("/usr/lib/postgresql/15/bin")
+_SETTINGS = (
+    f"listen_addresses={HOST}",
+    "unix_socket_directories=",
+    "fsync=off",
+    "wal_level=logical",
+    "track_commit_timestamp=on",
+    "max_connections=300",
+    "max_wal_senders=64",
+    "max_replication_slots=64",
+)
 
 
 class Postgres:
@@ -51,7 +62,8 @@ class Postgres:
 
 
 @contextlib.contextmanager
-def postgres(log: Path) -> Iterator[Postgres]:
+def postgres(log: Path, primary: Postgres | None = None) -> Iterator[Postgres]:
+    """A new server, or a standby of `primary`."""
     # The server refuses to run as root, and no other user can enter pytest's folders.
     with tempfile.TemporaryDirectory(prefix="tideline-postgres-") as data:
         options: dict[str, Any] = {"cwd": data, "env": _environment()}
@@ -60,13 +72,15 @@ def postgres(log: Path) -> Iterator[Postgres]:
             os.chown(data, nobody.pw_uid, nobody.pw_gid)
             options |= {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
         create = [_PROGRAMS / "initdb", "-D", data, "-U", "postgres", "-A", "trust", "-E", "UTF8", "--no-locale", "-N"]
+        if primary:
+            source = ["-h", HOST, "-p", str(primary.port), "-U", "postgres"]
+            create = [_PROGRAMS / "pg_basebackup", "-D", data, *source, "--write-recovery-conf", "-c", "fast", "-N"]
         subprocess.run(create, check=True, stdout=subprocess.DEVNULL, **options)
 
         database = Postgres(free_ports(1))
-        settings = ["wal_level=logical", "fsync=off", f"listen_addresses={HOST}", "unix_socket_directories="]
-        command = [_PROGRAMS / "postgres", "-D", data, "-p", str(database.port), *(f"--{each}" for each in settings)]
-        with _server(command, log, signal.SIGQUIT, **options) as server:
-            wait_until(lambda: _check_running(server, log) and database.is_ready(), "PostgreSQL")
+        command = [_PROGRAMS / "postgres", "-D", data, "-p", str(database.port), *(f"--{each}" for each in _SETTINGS)]
+        with serve(command, log, signal.SIGQUIT, **options) as server:
+            wait_until(lambda: check_running(server, log) and database.is_ready(), "PostgreSQL")
             yield database
 
 
@@ -85,35 +99,44 @@ class Connect:
             "database.dbname": database.name,
             "slot.name": database.name,
         }
-        self._call("PUT", f"/connectors/{database.name}/config", {**settings, **place})
+        self.call("PUT", f"/connectors/{database.name}/config", {**settings, **place})
         streaming = f"SELECT pid FROM pg_stat_replication WHERE state = 'streaming' AND usename = '{database.name}';"
         wait_until(lambda: self._is_running() and database.execute(streaming), "Debezium", 180, pause=0.5)
         try:
             yield
         finally:
-            self._call("DELETE", f"/connectors/{database.name}")
+            self.call("DELETE", f"/connectors/{database.name}")
 
     def is_ready(self) -> bool:
-        with contextlib.suppress(OSError):
-            return self._is_running() and self._call("GET", "/health", check=False) == 200
+        self._is_running()
+        with contextlib.suppress(OSError, AssertionError):
+            return bool(self.call("GET", "/health"))
         return False
 
     def _is_running(self) -> bool:
-        return _check_running(self._server, self._log)
+        return check_running(self._server, self._log)
 
-    def _call(self, method: str, path: str, body: object = None, check: bool = True) -> int:
+    def call(self, method: str, path: str, body: object = None) -> Any:
+        """Returns the reply of the REST API, which must be a success."""
         with contextlib.closing(http.client.HTTPConnection(HOST, self.port, timeout=180)) as connection:
             connection.request(method, path, body and json.dumps(body), {"Content-Type": "application/json"})
             reply = connection.getresponse()
-            assert reply.status < 300 or not check, reply.read()
-            return reply.status
+            text = reply.read()
+            assert reply.status < 300, text
+            return text and json.loads(text)
 
 
 @contextlib.contextmanager
-def connect(folder: Path, brokers: str, distributed: Mapping[str, str] | None = None) -> Iterator[Connect]:
+def connect(
+    folder: Path,
+    brokers: str,
+    distributed: Mapping[str, str] | None = None,
+    settings: Mapping[str, object] | None = None,
+    jars: Path | None = None,
+) -> Iterator[Connect]:
     """A worker whose converters are those of Debezium's image: JSON, with schemas.
 
-    It is standalone, unless it is given the settings of a distributed one.
+    It is standalone, unless it is given the settings of a distributed one. It ends as in a crash.
     """
     port = free_ports(1)
     worker = {
@@ -124,39 +147,20 @@ def connect(folder: Path, brokers: str, distributed: Mapping[str, str] | None = 
         "key.converter": JSON_CONVERTER,
         "value.converter": JSON_CONVERTER,
         **(distributed or {"offset.storage.file.filename": folder / "connect.offsets"}),
+        **(settings or {}),
     }
-    java = ["java", "-Xmx512m", "-XX:+UseSerialGC", QUICK_START, "-Dlog4j2.level=WARN", "-cp", f"{fetch('jars')}/*"]
+    java = ["java", "-Xmx512m", "-XX:+UseSerialGC", QUICK_START, "-Dlog4j2.level=WARN"]
     command = [
         *java,
+        *("-cp", f"{jars or fetch('jars')}/*"),
         f"org.apache.kafka.connect.cli.Connect{'Distributed' if distributed else 'Standalone'}",
-        _properties(folder / "worker.properties", worker),
+        write_properties(folder / "worker.properties", worker),
     ]
     log = folder / "connect.log"
-    with _server(command, log, signal.SIGKILL) as server:
+    with serve(command, log, signal.SIGKILL) as server:
         started = Connect(port, server, log)
         wait_until(started.is_ready, "Kafka Connect", 180, pause=0.3)
         yield started
-
-
-@contextlib.contextmanager
-def _server(command: list[Any], log: Path, stop: int, **options: Any) -> Iterator[subprocess.Popen[bytes]]:
-    with log.open("wb") as output:
-        server = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=output, stderr=output, **options)
-    try:
-        yield server
-    finally:
-        server.send_signal(stop)
-        server.wait()
-
-
-def _check_running(server: subprocess.Popen[bytes], log: Path) -> bool:
-    assert server.poll() is None, log.read_text(errors="replace")[-4000:]
-    return True
-
-
-def _properties(path: Path, settings: Mapping[str, object]) -> Path:
-    path.write_text("".join(f"{name}={value}\n" for name, value in settings.items()))
-    return path
 
 
 def _environment() -> dict[str, str]:
