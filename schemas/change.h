@@ -43,6 +43,8 @@ struct change {
     struct origin origin;
     int32_t lane; /* Changes of one lane arrive in the order written: a partition, or all files. */
     struct slice old_key; /* Of a key change's insert that has unchanged cells; else empty. */
+    enum snapshot_part snapshot_part;
+    int64_t snapshot_ms; /* Of such a part: its time, or else its record's. */
 
     bool enveloped; /* Its format has log positions, though this change may lack one. */
     bool by_log;    /* It has no sequence value of its own: its stamp is `time_ns`. */

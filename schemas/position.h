@@ -14,6 +14,14 @@ struct position {
     bool partial;
 };
 
+/* What a message is of a full snapshot. Its bounds are rows, or messages of their own. */
+enum snapshot_part {
+    SNAPSHOT_NONE,
+    SNAPSHOT_ROW,
+    SNAPSHOT_FIRST,
+    SNAPSHOT_LAST,
+};
+
 static inline int position_compare(const struct position *a, const struct position *b)
 {
     for (size_t i = 0; i < a->count && i < b->count; i++)

@@ -171,7 +171,8 @@ static bool check_preimage(const struct binder *binder, struct error *err)
 static void filter(struct binder *binder, struct binding *binding, struct arena *arena)
 {
     struct error ignored;
-    if (binder->event.old_row && cast_keys(binder, arena, &ignored) &&
+    bool needs_key = binder->event.old_row || binder->event.snapshot_part != SNAPSHOT_NONE;
+    if (needs_key && cast_keys(binder, arena, &ignored) &&
         bind_key(binder, &binding->changes[0], arena, &ignored))
         bind_key_change(binder, binding, arena);
     if (--binding->count == 0)
@@ -223,6 +224,16 @@ static bool bind_event(struct binder *binder, struct binding *binding, struct ar
     return true;
 }
 
+/* Snapshots are told apart by their times, so one without any cannot be followed. */
+static void note_snapshot(const struct binder *binder, struct change *change)
+{
+    const struct event *event = &binder->event;
+    change->snapshot_ms = event->time_ns >= NANOS_PER_MS ? event->time_ns / NANOS_PER_MS
+                                                         : binder->record->timestamp_ms;
+    if (change->snapshot_ms > 0 && change->snapshot_ms < INT64_MAX / NANOS_PER_MS)
+        change->snapshot_part = event->snapshot_part;
+}
+
 static bool bind_reading(struct binder *binder, struct arena *arena, struct binding *binding,
                          struct error *err)
 {
@@ -247,6 +258,8 @@ static bool bind_reading(struct binder *binder, struct arena *arena, struct bind
     if (!binder->format->decode(&binder->reading, &binder->event, err))
         return false;
     binding->more = binder->event.more;
+    if (binder->event.snapshot_part != SNAPSHOT_NONE)
+        note_snapshot(binder, &binding->changes[0]);
     if (binder->event.kind != EVENT_NOTHING)
         return bind_event(binder, binding, arena, err);
     binding->kind = BOUND_NOTHING;

@@ -27,7 +27,8 @@ struct binding {
         BOUND_KEYLESS,   /* A tombstone whose Kafka key lacks the table's key. */
         BOUND_UNDECIDED, /* The definition lacks a decision that this record needs. */
     } kind;
-    /* An update that changes its key is a delete, then an insert. The last is the record's own. */
+    /* An update that changes its key is a delete, then an insert. The last is the record's own.
+     * Where there is no change, the first still says what the record is of a snapshot. */
     struct change changes[2];
     size_t count;
     bool more; /* The record has another row. */

@@ -52,6 +52,7 @@ struct summary {
     uint64_t surrogate;  /* 0 without one. */
     struct stamp pruned; /* Where its last pruned version ended: no version starts before. */
     struct slice erased; /* Upserts with a stamp up to this one were erased. */
+    int64_t snapshot_ms; /* The source had the key at this snapshot, or has changed it since. */
     struct slice ranks;  /* rank.h's memory. */
 };
 

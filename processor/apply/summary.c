@@ -5,6 +5,7 @@
 enum {
     HAS_LOOKUPS = 1,
     HAS_REPAIRS = 2,
+    HAS_SNAPSHOT = 32,
 };
 
 bool summary_unpack(struct summary *summary, struct slice packed)
@@ -29,6 +30,8 @@ bool summary_unpack(struct summary *summary, struct slice packed)
         summary->pruned = stamp_unpack(&in);
         summary->erased = unpack_bytes(&in);
     }
+    if (parts & HAS_SNAPSHOT)
+        summary->snapshot_ms = unpack_signed(&in);
     summary->ranks = in.rest;
     return !in.failed;
 }
@@ -38,7 +41,8 @@ static unsigned parts_of(const struct summary *summary)
     bool lookups = summary->closed_start.sort.size || summary->prior.size ||
                    summary->awaited.key.size || summary->surrogate;
     bool repairs = summary->pruned.sort.size || summary->erased.size;
-    return (lookups ? HAS_LOOKUPS : 0) | (repairs ? HAS_REPAIRS : 0);
+    return (lookups ? HAS_LOOKUPS : 0) | (repairs ? HAS_REPAIRS : 0) |
+           (summary->snapshot_ms ? HAS_SNAPSHOT : 0);
 }
 
 static void summary_pack(struct buffer *out, const struct summary *summary, unsigned parts)
@@ -59,6 +63,8 @@ static void summary_pack(struct buffer *out, const struct summary *summary, unsi
         stamp_pack(out, summary->pruned);
         pack_bytes(out, summary->erased);
     }
+    if (parts & HAS_SNAPSHOT)
+        pack_signed(out, summary->snapshot_ms);
     buffer_append(out, summary->ranks);
 }
 

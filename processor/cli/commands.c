@@ -171,6 +171,28 @@ const struct command commands[] = {
         .perform = command_skip,
     },
     {
+        .name = "missing-keys close",
+        .operands = "TABLE SNAPSHOT",
+        .operands_min = 2,
+        .operands_max = 2,
+        .flags = FLAG_BIT(FLAG_EXECUTE),
+        .summary = "delete the keys that a second snapshot lacks",
+        .description = "Give the snapshot that the table's error names.\n"
+                       "Use it when that snapshot is the whole source table.",
+        .perform = command_close_missing,
+    },
+    {
+        .name = "missing-keys keep",
+        .operands = "TABLE SNAPSHOT",
+        .operands_min = 2,
+        .operands_max = 2,
+        .flags = FLAG_BIT(FLAG_EXECUTE),
+        .summary = "keep the keys that a second snapshot lacks",
+        .description = "Give the snapshot that the table's error names.\n"
+                       "Use it when that snapshot was filtered.",
+        .perform = command_keep_missing,
+    },
+    {
         .name = "replay",
         .operands = "PIPELINE",
         .operands_min = 1,

@@ -48,6 +48,8 @@ bool command_drop_checkpoint(const struct call *call, struct error *err);
 bool command_list_letters(const struct call *call, struct error *err);
 bool command_redrive(const struct call *call, struct error *err);
 bool command_skip(const struct call *call, struct error *err);
+bool command_close_missing(const struct call *call, struct error *err);
+bool command_keep_missing(const struct call *call, struct error *err);
 bool command_replay(const struct call *call, struct error *err);
 bool command_rollback(const struct call *call, struct error *err);
 bool command_verify(const struct call *call, struct error *err);

@@ -146,6 +146,9 @@ static void describe_declaration(const struct table *table, struct buffer *out)
         out, "%s\n    TBLPROPERTIES ('deletes' = '%s', 'new_columns' = '%s', 'on_error' = '%s'",
         table->declared_count ? ")" : "", spelling_deletes[table->deletes],
         spelling_new_columns[table->new_columns], spelling_on_errors[table->dead_letters]);
+    if (table->missing_keys != MISSING_KEYS_STOP)
+        buffer_format(out, ",\n    'missing_keys' = '%s'",
+                      spelling_missing_keys[table->missing_keys]);
     if (table->surrogate_key) {
         buffer_format(out, ",\n    'surrogate_key' = ");
         spell_string(out, slice_of(table->surrogate_key));

@@ -208,6 +208,13 @@ static bool set_deletes(struct parser *parser, const struct setting *setting)
     return true;
 }
 
+static bool set_missing_keys(struct parser *parser, const struct setting *setting)
+{
+    (void)parser;
+    setting->declaration->table->missing_keys = (enum missing_keys)setting->choice;
+    return true;
+}
+
 static bool set_new_columns(struct parser *parser, const struct setting *setting)
 {
     (void)parser;
@@ -308,6 +315,7 @@ static const struct option source_options[] = {
 static const struct option table_properties[] = {
     {"on_error", spelling_on_errors, .set = set_on_error},
     {"deletes", spelling_deletes, .set = set_deletes},
+    {"missing_keys", spelling_missing_keys, .set = set_missing_keys},
     {"new_columns", spelling_new_columns, .set = set_new_columns},
     {"surrogate_key", .set = set_surrogate_key},
 };

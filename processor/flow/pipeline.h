@@ -129,6 +129,13 @@ struct feed {
     struct feed_style style;
 };
 
+/* What becomes of the live keys that a producer's full snapshot lacks. These numbers are stored. */
+enum missing_keys {
+    MISSING_KEYS_STOP,
+    MISSING_KEYS_CLOSE,
+    MISSING_KEYS_KEEP,
+};
+
 enum deletes {
     DELETES_REMOVE,
     DELETES_MARK,
@@ -152,6 +159,7 @@ struct table {
     const struct typed_column *declared; /* Without the columns that we write. */
     size_t declared_count;
     enum deletes deletes;
+    enum missing_keys missing_keys;
     enum new_columns new_columns;
     const char *surrogate_key; /* NULL without one. */
     bool dead_letters;         /* on_error = 'dead-letter' */

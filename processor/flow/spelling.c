@@ -27,6 +27,10 @@ const char *const spelling_loads[] = {
     [LOAD_ADDITIONAL] = "additional", NULL};
 const char *const spelling_deletes[] = {
     [DELETES_REMOVE] = "remove", [DELETES_MARK] = "mark", [DELETES_IGNORE] = "ignore", NULL};
+const char *const spelling_missing_keys[] = {[MISSING_KEYS_STOP] = "stop",
+                                             [MISSING_KEYS_CLOSE] = "close",
+                                             [MISSING_KEYS_KEEP] = "keep",
+                                             NULL};
 const char *const spelling_new_columns[] = {
     [NEW_COLUMNS_ADD] = "add", [NEW_COLUMNS_IGNORE] = "ignore", [NEW_COLUMNS_STOP] = "stop", NULL};
 const char *const spelling_shapes[] = {

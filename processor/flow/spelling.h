@@ -10,6 +10,7 @@ extern const char *const spelling_repartitions[];
 extern const char *const spelling_date_orders[];
 extern const char *const spelling_loads[];
 extern const char *const spelling_deletes[];
+extern const char *const spelling_missing_keys[];
 extern const char *const spelling_new_columns[];
 extern const char *const spelling_shapes[];
 extern const char *const spelling_feed_encodings[];

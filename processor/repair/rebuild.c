@@ -7,6 +7,7 @@
 #include "base/fault.h"
 #include "processor/query/checkpoint.h"
 #include "processor/query/remote.h"
+#include "state/notes.h"
 
 #define SWEEP_KEYS 1024
 
@@ -117,11 +118,38 @@ bool rebuild_apply(struct rebuild *rebuild, struct error *err)
            (!shard_cache_trim(rebuild->cache) || rebuild_checkpoint(rebuild, err));
 }
 
+/* A rebuild reads as far as the live table has, so it has all of the snapshots that the live shards
+ * have reported on. The next run sees to the others. */
+static bool report_snapshots(struct rebuild *rebuild, struct error *err)
+{
+    const struct image *live = &rebuild->holding->live;
+    bool loaded = true;
+    for (int32_t i = 0; loaded && rebuild->reads && i < rebuild->shard_count; i++) {
+        int32_t index = MAX(rebuild->shards[i].live_index, 0);
+        struct resnapshots reported = {0};
+        loaded = index >= live->shard_count ||
+                 notes_visit(live->store, live->shards[index].space, NOTE_SNAPSHOTS,
+                             resnapshots_load, &reported, err);
+        for (uint32_t flow = 0; loaded && flow < rebuild->table.flow_count; flow++)
+            resnapshots_report(rebuild->shards[i].shard, flow, &reported);
+        resnapshots_free(&reported);
+    }
+    return loaded && rebuild_apply(rebuild, err);
+}
+
+/* A snapshot that awaits a decision is left to stop the next run. */
+static enum sweep_state next_sweep(struct shard *shard)
+{
+    struct error undecided;
+    resnapshots_advance(shard, &undecided);
+    return shard_sweep_state(shard);
+}
+
 static bool sweep(struct rebuild *rebuild, struct error *err)
 {
     for (int32_t i = 0; i < rebuild->shard_count; i++) {
         struct shard *shard = rebuild->shards[i].shard;
-        for (enum sweep_state state; (state = shard_sweep_state(shard)) != SWEEP_DONE;)
+        for (enum sweep_state state; (state = next_sweep(shard)) != SWEEP_DONE;)
             if (state == SWEEP_READY ? !shard_sweep(shard, SWEEP_KEYS, clock_wall_ms(), err) ||
                                            !rebuild_apply(rebuild, err)
                                      : !rebuild_checkpoint(rebuild, err))
@@ -223,8 +251,8 @@ bool rebuild_run(struct rebuild *rebuild, struct error *err)
 {
     bool built = rebuild_define(rebuild, err) && open_states(rebuild, err) &&
                  rebuild_seed(rebuild, err) && open_shards(rebuild, err) &&
-                 read_sources(rebuild, err) && sweep(rebuild, err) &&
-                 rebuild_checkpoint(rebuild, err);
+                 read_sources(rebuild, err) && report_snapshots(rebuild, err) &&
+                 sweep(rebuild, err) && rebuild_checkpoint(rebuild, err);
     meter_stop();
     close_shards(rebuild);
     return built && image_load(&rebuild->image, rebuild->store, rebuild->holding->name, err);

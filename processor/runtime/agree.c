@@ -190,9 +190,9 @@ void agree_follow(struct worker *worker)
         else
             worker->survey_due = true;
     }
-    if (worker->known_skips == control_skip_count(worker->control))
+    if (worker->known_remedies == control_remedy_count(worker->control))
         return;
-    worker->known_skips = control_skip_count(worker->control);
+    worker->known_remedies = control_remedy_count(worker->control);
     for (size_t i = 0; i < worker->seats.count; i++)
         if (worker->seats.items[i]->shard && worker->seats.items[i]->shard->progress.stop)
             seat_start_inputs(worker->seats.items[i]);

@@ -61,10 +61,11 @@ struct shard_output seat_output(struct seat *seat)
 
 enum shard_standing seat_standing(const struct seat *seat)
 {
-    return shard_sweep_state(seat->shard) != SWEEP_DONE ? STANDING_SWEEPING
-           : seat->inbox.stopped                        ? STANDING_INBOX_STOPPED
-           : seat->source.stopped                       ? STANDING_SOURCE_STOPPED
-                                                        : STANDING_RUNNING;
+    bool busy = shard_sweep_state(seat->shard) != SWEEP_DONE || seat_report_is_due(seat);
+    return busy                   ? STANDING_SWEEPING
+           : seat->inbox.stopped  ? STANDING_INBOX_STOPPED
+           : seat->source.stopped ? STANDING_SOURCE_STOPPED
+                                  : STANDING_RUNNING;
 }
 
 /* Where tables share a topic, the first to be sealed gives the offset: the slowest one's. A ONCE

@@ -16,13 +16,16 @@ enum control_kind {
     CONTROL_CENSUS,
     CONTROL_WANTED_END,
     CONTROL_DROP,
+    CONTROL_MISSING_KEYS,
 };
 
 struct control {
     struct map definitions; /* By table. */
     LIST(struct definition *) revisions;
-    struct map problems;    /* By table, to struct error. */
-    struct map skips;       /* A set. */
+    struct map problems;     /* By table, to struct error. */
+    struct map skips;        /* A set. */
+    struct map missing_keys; /* By table and snapshot, to the uint64_t choice. */
+    size_t choice_count;
     struct map redriven;    /* By table and shard, to uint64_t. */
     struct map census;      /* A set of "topic:source", and ":source" for each that has one. */
     struct map wanted_ends; /* By source partition, to uint64_t. */
@@ -55,6 +58,7 @@ void control_free(struct control *control)
     map_free(&control->census);
     free_with_values(&control->problems);
     free_with_values(&control->redriven);
+    free_with_values(&control->missing_keys);
     free_with_values(&control->wanted_ends);
     free_with_values(&control->dropped);
     map_free(&control->dropped_changelogs);
@@ -173,6 +177,11 @@ bool control_accept(struct control *control, struct slice message, struct error 
     case CONTROL_WANTED_END:
         keep_highest(&control->wanted_ends, subject, unpack_varint(&in));
         return true;
+    case CONTROL_MISSING_KEYS:
+        forget(&control->missing_keys, subject);
+        keep_highest(&control->missing_keys, subject, unpack_varint(&in));
+        control->choice_count++;
+        return true;
     case CONTROL_DROP:
         accept_drop(control, subject, &in);
         return true;
@@ -235,9 +244,18 @@ bool control_skips(const struct control *control, const char *source, int32_t pa
     return skips;
 }
 
-size_t control_skip_count(const struct control *control)
+enum missing_keys control_missing_keys(const struct control *control, const char *table,
+                                       const char *snapshot)
 {
-    return control->skips.count;
+    char *subject = memory_format("%s:%s", table, snapshot);
+    const uint64_t *choice = map_get(&control->missing_keys, slice_of(subject));
+    free(subject);
+    return choice ? (enum missing_keys) * choice : MISSING_KEYS_STOP;
+}
+
+size_t control_remedy_count(const struct control *control)
+{
+    return control->skips.count + control->choice_count;
 }
 
 uint64_t control_redriven(const struct control *control, const char *table, int32_t shard)
@@ -318,6 +336,15 @@ void control_pack_skip(struct buffer *out, const char *source, int32_t partition
 {
     char *subject = skip_subject(source, partition, offset);
     pack_front(out, CONTROL_SKIP, subject);
+    free(subject);
+}
+
+void control_pack_missing_keys(struct buffer *out, const char *table, const char *snapshot,
+                               enum missing_keys choice)
+{
+    char *subject = memory_format("%s:%s", table, snapshot);
+    pack_front(out, CONTROL_MISSING_KEYS, subject);
+    pack_varint(out, choice);
     free(subject);
 }
 

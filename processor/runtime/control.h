@@ -5,6 +5,7 @@
 #pragma once
 
 #include "connectors/broker.h"
+#include "processor/flow/pipeline.h"
 #include "state/definition.h"
 
 struct control;
@@ -32,7 +33,14 @@ const struct error *control_next_problem(const struct control *control, size_t *
  * line, and its name as error messages give it. */
 bool control_skips(const struct control *control, const char *source, int32_t partition,
                    int64_t offset);
-size_t control_skip_count(const struct control *control);
+
+/* What is to become of the keys that a snapshot lacks; MISSING_KEYS_STOP until a command has said.
+ */
+enum missing_keys control_missing_keys(const struct control *control, const char *table,
+                                       const char *snapshot);
+
+/* Rises with each message that may let a stopped shard go on. */
+size_t control_remedy_count(const struct control *control);
 
 /* The serial number of the shard's last dead letter that has been sent for a redrive. */
 uint64_t control_redriven(const struct control *control, const char *table, int32_t shard);
@@ -61,6 +69,8 @@ void control_pack_problem(struct buffer *out, const char *table, const struct er
 void control_pack_drop(struct buffer *out, const char *table, const char *changelog_id,
                        int64_t letters_end);
 void control_pack_skip(struct buffer *out, const char *source, int32_t partition, int64_t offset);
+void control_pack_missing_keys(struct buffer *out, const char *table, const char *snapshot,
+                               enum missing_keys choice);
 void control_pack_redriven(struct buffer *out, const char *table, int32_t shard, uint64_t serial);
 void control_pack_census(struct buffer *out, const char *source, const char *const *topics,
                          size_t count);

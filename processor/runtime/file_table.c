@@ -305,6 +305,25 @@ static bool step_load(struct file_table *table, size_t capacity, size_t *count, 
     return turn != LOAD_FAILS;
 }
 
+static void follow_snapshots(struct file_table *table)
+{
+    struct error why;
+    if (!resnapshots_advance(table->shard, &why) && !table->shard->progress.stop)
+        stop(table, &why);
+}
+
+/* A dump of a topic may have one partition after another, so a snapshot's rows can follow its last
+ * row. All are there once the files are drained. */
+static void report_snapshots(struct file_table *table)
+{
+    for (uint32_t flow = 0; flow < table->table->flow_count; flow++) {
+        const struct file_source *source = table->sources[flow];
+        if (!source || file_source_ended(source) || !table->options->once)
+            resnapshots_report(table->shard, flow, NULL);
+    }
+    follow_snapshots(table);
+}
+
 /* Streams go first, since a load deletes only the keys that it finds, and rest while it lasts. */
 bool file_table_step(struct file_table *table, struct record *records, size_t capacity,
                      size_t *count, struct error *err)
@@ -313,6 +332,7 @@ bool file_table_step(struct file_table *table, struct record *records, size_t ca
     table->loads = false;
     if (table->loader && loader_is_busy(table->loader))
         return step_load(table, capacity, count, err);
+    follow_snapshots(table);
     enum sweep_state sweep = shard_sweep_state(table->shard);
     if (sweep == SWEEP_READY) {
         *count = capacity;
@@ -324,6 +344,9 @@ bool file_table_step(struct file_table *table, struct record *records, size_t ca
             table->sources[flow] && !wait_rests(&table->source_wait, clock_steady_ms()) &&
             !read_flow(table, flow, records, capacity, count, err))
             return false;
+    if (*count == 0 && sweep == SWEEP_DONE && !table->shard->progress.stop &&
+        !table->source_wait.active)
+        report_snapshots(table);
     return !table->loader || *count > 0 || sweep != SWEEP_DONE ||
            step_load(table, capacity, count, err);
 }

@@ -8,6 +8,7 @@ struct job {
     struct job *next;
     const struct mail *mail; /* A want, an answer or an erasure; or NULL for a change. */
     struct change change;
+    bool filtered; /* A snapshot row that is not applied, and yet shows that its key exists. */
     struct edition *edition; /* What its feed records are written under; NULL for no other. */
 };
 
@@ -48,6 +49,11 @@ void shard_save_key(struct shard *shard, struct slice key);
  * applied. Only read the fold. It costs a batch's prefetching, so keep it for suspect changes. It
  * overwrites the shard's scratch buffers. */
 void shard_peek(struct shard *shard, struct slice key);
+
+/* shard_apply.c: fetches up to `*count` stored keys from the cursor on, into the shard's arena, and
+ * moves the cursor. It ends up empty after the last. */
+bool shard_fetch_stored(struct shard *shard, struct buffer *cursor, struct slice **keys,
+                        struct key_slot ***slots, size_t *count, struct error *err);
 
 /* shard_apply.c: a job for a want or an answer, with a copy of it. */
 struct job *shard_mail_job(struct shard *shard, const struct mail *mail);

@@ -104,7 +104,8 @@ bool mail_unpack(struct mail *mail, struct slice packed, struct arena *arena, st
     unsigned version = unpack_byte(&in);
     *mail = (struct mail){.kind = (enum mail_kind)unpack_byte(&in)};
     mail->revision = unpack_varint(&in);
-    if (!format_version_is_known(version) || mail->kind < MAIL_RECORD || mail->kind > MAIL_ERASE) {
+    if (!format_version_is_known(version) || mail->kind < MAIL_RECORD ||
+        mail->kind > MAIL_SNAPSHOT) {
         in.failed = true;
     } else if (mail->kind == MAIL_RECORD || mail->kind == MAIL_REDRIVE) {
         mail->flow = (uint32_t)unpack_varint(&in);

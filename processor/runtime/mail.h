@@ -14,6 +14,7 @@ enum mail_kind {
     MAIL_WANT,       /* Asks for the row that an old key had at a key change. */
     MAIL_ANSWER,     /* That row. */
     MAIL_ERASE,      /* Forget the values of `asker_key`. */
+    MAIL_SNAPSHOT,   /* News of a producer's snapshot (resnapshots.h), in `named_row`. */
 };
 
 struct mail {

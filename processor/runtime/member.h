@@ -90,6 +90,11 @@ struct seat {
     struct seat_files *files; /* Once it runs, if its flow reads files. */
     struct loader *loader;    /* In the first shard of a table with FROM SNAPSHOT. */
     struct wait sweep_wait;
+    /* How far it must read to have all of the snapshots up to an `end_serial`, and when to ask. */
+    struct {
+        uint64_t serial;
+        int64_t end, due_ms;
+    } report;
     bool has_jobs, sealed;
     bool read_source; /* In the open batch. */
     bool finished;    /* It is of a ONCE flow, and has committed its end. */
@@ -114,7 +119,7 @@ struct worker {
     struct reader control_reader;
     int64_t control_offset, control_target;
     bool control_changed;
-    size_t known_skips;
+    size_t known_remedies;
     struct outlet *control_outlet, *dead_letter_outlet;
 
     LIST(struct group_table *) tables;
@@ -278,6 +283,13 @@ bool seat_explain_gone(struct seat *seat, struct error *err);
 bool seat_take_file_record(struct seat *seat, const struct record *records, size_t count);
 void seat_stop_source(struct seat *seat, const struct error *why);
 void seat_advance_source(struct seat *seat, int64_t offset);
+
+/* seat_resnapshots.c: reports on the snapshots that have ended once the shard has read all of them,
+ * and stops it while one awaits a decision. Call it with nothing queued. */
+bool seat_follow_snapshots(struct seat *seat, struct error *err);
+
+/* seat_resnapshots.c: whether it will report, or may, without reading more. */
+bool seat_report_is_due(const struct seat *seat);
 
 /* seat_files.c: open it once the shard is open, and close it even if that fails. */
 bool seat_files_open(struct seat *seat, struct error *err);

@@ -63,6 +63,7 @@ static bool load_notes(struct shard *shard, struct error *err)
            notes_visit(store, space, NOTE_HORIZON, horizons_load, &shard->horizons, err) &&
            notes_load_columns(store, space, &shard->columns, err) &&
            notes_visit(store, space, NOTE_TRUNCATE, truncates_load, &shard->truncates, err) &&
+           notes_visit(store, space, NOTE_SNAPSHOTS, resnapshots_load, &shard->resnapshots, err) &&
            shard_state_healthy(shard->setup.state, err);
 }
 
@@ -105,6 +106,7 @@ void shard_close(struct shard *shard)
     columns_free(&shard->columns);
     truncates_free(&shard->truncates);
     horizons_free(&shard->horizons);
+    resnapshots_free(&shard->resnapshots);
     fold_free(&shard->fold);
     arena_free(&shard->arena);
     undo_free(&shard->undo_log);
@@ -180,9 +182,8 @@ static void warn_of_counts(struct shard *shard)
             "log positions have started again from lower ones, as after a failover. "
             "Changes with later commit times are taken as the newer",
         [COUNT_RESNAPSHOTS] =
-            "a second snapshot has arrived. It does not say which rows were deleted "
-            "since the last change before it, so deletes may have been missed: "
-            "compare the table with its source",
+            "a second snapshot has arrived, so deletes may have been missed. If its producer "
+            "marks its end, the table is checked against it then",
         [COUNT_ORPHANS] = "a change leaves large columns unchanged (a TOAST placeholder), but no "
                           "earlier row has their values, so they are null. Take an incremental "
                           "snapshot, or set REPLICA IDENTITY FULL",
@@ -243,6 +244,7 @@ bool shard_seal(struct shard *shard, int64_t now_ms,
     warn_of_names(shard);
 
     put_columns(shard);
+    resnapshots_save(shard);
     shard->progress.commit++;
     shard->progress.committed_ms = now_ms;
     shard->value.size = 0;

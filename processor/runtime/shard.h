@@ -13,6 +13,7 @@
 #include "processor/runtime/control.h"
 #include "processor/runtime/dead_letter.h"
 #include "processor/runtime/mail.h"
+#include "processor/runtime/resnapshots.h"
 #include "processor/runtime/run_log.h"
 #include "state/progress.h"
 #include "state/shard_state.h"
@@ -76,6 +77,7 @@ struct shard {
     size_t checkpointed_truncates;
     uint64_t checkpointed_commit; /* The store has all of this one. */
     struct horizons horizons;
+    struct resnapshots resnapshots;
     struct run_log log;
     struct binder **binders; /* By flow. */
     struct shard_feeds feeds;
@@ -149,7 +151,8 @@ void shard_set_stop(struct shard *shard, const struct error *stop);
 void shard_set_wait(struct shard *shard, const struct error *wait);
 
 /* A truncate is applied to a key when the key is next changed, and to all others by a sweep over
- * the store, which can begin once a checkpoint has put every key there. */
+ * the store, which can begin once a checkpoint has put every key there. A snapshot's missing keys
+ * are found and closed by sweeps too. */
 enum sweep_state {
     SWEEP_DONE,
     SWEEP_NEEDS_CHECKPOINT,

@@ -119,15 +119,20 @@ static void apply_jobs(struct shard *shard, struct job *end, int64_t now_ms)
                 shard_erase(shard, job->mail->asker_key);
             else
                 shard_post(shard, job, job->mail->asker_key, job->mail);
+        } else if (job->mail && job->mail->kind == MAIL_SNAPSHOT) {
+            resnapshots_receive(shard, job->mail->named_row);
         } else if (job->mail) {
             moves_receive(shard, job);
         } else if (!has_key(job)) {
             add_truncate(shard, &job->change);
         } else {
             shard_load_key(shard, *slots++);
+            if (job->filtered ? shard->fold.held.count > 0
+                              : resnapshots_concern(&shard->resnapshots, &job->change))
+                resnapshots_see(shard, &job->change, job->filtered);
             if (job->change.departs || job->change.old_key.size)
                 moves_fold_change(shard, job);
-            else
+            else if (!job->filtered)
                 fold_change(&shard->fold, &job->change);
             shard_save_key(shard, job->change.key);
         }
@@ -170,9 +175,12 @@ void shard_peek(struct shard *shard, struct slice key)
 enum sweep_state shard_sweep_state(const struct shard *shard)
 {
     uint64_t swept = shard->progress.swept_truncates;
-    if (swept == shard->truncates.count)
+    if (swept < shard->truncates.count)
+        return shard->checkpointed_truncates > swept ? SWEEP_READY : SWEEP_NEEDS_CHECKPOINT;
+    if (!shard->resnapshots.sweep.active)
         return SWEEP_DONE;
-    return shard->checkpointed_truncates > swept ? SWEEP_READY : SWEEP_NEEDS_CHECKPOINT;
+    return shard->checkpointed_commit >= shard->resnapshots.sweep.commit ? SWEEP_READY
+                                                                         : SWEEP_NEEDS_CHECKPOINT;
 }
 
 bool shard_note_checkpoint(struct shard *shard, struct error *err)
@@ -183,39 +191,40 @@ bool shard_note_checkpoint(struct shard *shard, struct error *err)
                           shard->progress.counts[COUNT_ERASED], err);
 }
 
-/* Lists the next stored keys from the cursor on, and moves it. It ends up empty after the last. */
-static bool list_keys(struct shard *shard, struct slice *keys, size_t *count, struct error *err)
+bool shard_fetch_stored(struct shard *shard, struct buffer *cursor, struct slice **keys,
+                        struct key_slot ***slots, size_t *count, struct error *err)
 {
-    struct buffer *position = &shard->progress.sweep_cursor;
-    struct store_cursor *cursor =
+    *keys = arena_alloc(&shard->arena, *count * sizeof **keys);
+    *slots = arena_alloc(&shard->arena, *count * sizeof **slots);
+    struct store_cursor *heads =
         store_cursor_new(shard->setup.store, shard_state_space(shard->setup.state), FAMILY_HEAD);
-    store_cursor_seek(cursor, buffer_slice(position));
-    position->size = 0;
+    store_cursor_seek(heads, buffer_slice(cursor));
+    cursor->size = 0;
     size_t listed = 0;
     struct slice key;
     struct slice head;
-    while (position->size == 0 && store_cursor_next(cursor, &key, &head)) {
+    while (cursor->size == 0 && store_cursor_next(heads, &key, &head)) {
         if (listed < *count)
-            keys[listed++] = arena_copy(&shard->arena, key);
+            (*keys)[listed++] = arena_copy(&shard->arena, key);
         else
-            buffer_set(position, key);
+            buffer_set(cursor, key);
     }
     *count = listed;
-    return store_cursor_close(cursor, err);
+    if (!store_cursor_close(heads, err))
+        return false;
+    shard_state_fetch(shard->setup.state, *keys, listed, *slots);
+    return true;
 }
 
-bool shard_sweep(struct shard *shard, size_t key_count, int64_t now_ms, struct error *err)
+static bool sweep_truncates(struct shard *shard, size_t key_count, struct error *err)
 {
     struct progress *progress = &shard->progress;
     if (progress->sweep_cursor.size == 0)
         progress->sweep_goal = shard->checkpointed_truncates;
-    struct slice *keys = arena_alloc(&shard->arena, key_count * sizeof *keys);
-    struct key_slot **slots = arena_alloc(&shard->arena, key_count * sizeof *slots);
-    if (!list_keys(shard, keys, &key_count, err))
+    struct slice *keys;
+    struct key_slot **slots;
+    if (!shard_fetch_stored(shard, &progress->sweep_cursor, &keys, &slots, &key_count, err))
         return false;
-    shard_state_fetch(shard->setup.state, keys, key_count, slots);
-
-    shard->fold.now_ms = now_ms;
     for (size_t i = 0; i < key_count; i++) {
         shard_load_key(shard, slots[i]);
         if (shard->fold.differences.count || shard->fold.wrote_entries ||
@@ -224,6 +233,16 @@ bool shard_sweep(struct shard *shard, size_t key_count, int64_t now_ms, struct e
     }
     if (progress->sweep_cursor.size == 0)
         progress->swept_truncates = progress->sweep_goal;
+    return true;
+}
+
+bool shard_sweep(struct shard *shard, size_t key_count, int64_t now_ms, struct error *err)
+{
+    shard->fold.now_ms = now_ms;
+    if (!(shard->progress.swept_truncates < shard->truncates.count
+              ? sweep_truncates(shard, key_count, err)
+              : resnapshots_sweep(shard, key_count, err)))
+        return false;
     shard->dirty = true;
     arena_free(&shard->arena);
     fault_point("sweeping");

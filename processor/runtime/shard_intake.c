@@ -259,6 +259,27 @@ static bool take_changes(struct shard *shard, const struct input *input, struct 
     return true;
 }
 
+/* A snapshot's bounds count, and its rows show that their keys exist, even if they are filtered. */
+static void take_snapshot_part(struct shard *shard, const struct input *input,
+                               const struct binding *binding)
+{
+    const struct change *change = &binding->changes[0];
+    if (binding->kind == BOUND_FILTERED && change->key.size) {
+        int32_t owner = route_shard(shard->setup.definition, change->key, &shard->key);
+        address(shard, owner);
+        if (owner == shard->setup.index) {
+            struct job *job = arena_alloc(&shard->arena, sizeof *job);
+            *job =
+                (struct job){.change = *change, .filtered = true, .edition = shard->feeds.newest};
+            enqueue(shard, job);
+        }
+    }
+    if (change->snapshot_part != SNAPSHOT_ROW && !is_forwarded(input)) {
+        struct mail mail = {MAIL_SNAPSHOT, .named_row = resnapshots_pack_mark(shard, change)};
+        enqueue(shard, shard_mail_job(shard, &mail));
+    }
+}
+
 /* A tombstone that does not say its key is harmless only as the echo of the delete before it. */
 static bool take_keyless(struct shard *shard, const struct input *input, struct error *err)
 {
@@ -287,11 +308,15 @@ static enum intake take_rows(struct shard *shard, const struct input *input, str
         if (binding->kind == BOUND_UNDECIDED)
             return INTAKE_UNDECIDED;
         if (shard->horizons.count && binding->kind == BOUND_CHANGES &&
-            horizons_bar(&shard->horizons, HORIZON_CUTOFF, &binding->changes[binding->count - 1]))
+            horizons_bar(&shard->horizons, HORIZON_CUTOFF, &binding->changes[binding->count - 1])) {
             binding->kind = BOUND_FILTERED;
+            binding->changes[0].snapshot_part = SNAPSHOT_NONE;
+        }
         if ((binding->kind == BOUND_CHANGES && !take_changes(shard, input, binding, err)) ||
             (binding->kind == BOUND_KEYLESS && !take_keyless(shard, input, err)))
             break;
+        if (binding->changes[0].snapshot_part != SNAPSHOT_NONE)
+            take_snapshot_part(shard, input, binding);
         tally->filtered += binding->kind == BOUND_FILTERED;
         tally->changed += binding->kind == BOUND_CHANGES;
         if (binding->kind == BOUND_CHANGES)

@@ -186,11 +186,17 @@ static bool read_and_apply(struct worker *worker, bool *idle, struct error *err)
         if (!agree_store_problems(worker, err))
             return false;
     }
-    if (!sweeper)
-        return true;
-    size_t key_count = MAX(batch_room(worker), 1);
-    worker->batch_records += key_count;
-    return shard_sweep(sweeper->shard, key_count, wall_ms, err);
+    /* What was just applied may need a checkpoint first. */
+    if (sweeper && shard_sweep_state(sweeper->shard) == SWEEP_READY) {
+        size_t key_count = MAX(batch_room(worker), 1);
+        worker->batch_records += key_count;
+        if (!shard_sweep(sweeper->shard, key_count, wall_ms, err))
+            return false;
+    }
+    for (size_t i = 0; i < worker->seats.count; i++)
+        if (!seat_follow_snapshots(worker->seats.items[i], err))
+            return false;
+    return true;
 }
 
 static bool is_batch_old(const struct worker *worker)

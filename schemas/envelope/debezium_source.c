@@ -259,6 +259,13 @@ static bool read_position(const struct source *source, struct event *event, stru
     return connector || read_unnamed(source, event, err);
 }
 
+static enum snapshot_part part_of(const struct json_token *mark)
+{
+    return envelope_is_among(mark, WORDS("first", "first_in_data_collection")) ? SNAPSHOT_FIRST
+           : envelope_is_among(mark, WORDS("last", "last_in_data_collection")) ? SNAPSHOT_LAST
+                                                                               : SNAPSHOT_ROW;
+}
+
 bool debezium_read_source(const struct json_token *object, char operation, bool positioned,
                           struct event *event, struct error *err)
 {
@@ -274,5 +281,8 @@ bool debezium_read_source(const struct json_token *object, char operation, bool 
                   !envelope_says(source.snapshot, SLICE("false"));
     source.incremental = envelope_says(source.snapshot, SLICE("\"incremental\""));
     event->snapshot = (operation == 'r' || (operation == 'c' && marked)) && !source.incremental;
+    /* A flattened row may have the mark without its operation. */
+    if (event->snapshot || (marked && !source.incremental && !event->operation))
+        event->snapshot_part = part_of(source.snapshot);
     return read_time(&source, event, err) && (!positioned || read_position(&source, event, err));
 }

@@ -42,6 +42,7 @@ struct event {
     const struct json_token *stamp; /* A value of any kind that stands for the commit time. */
     struct position position;
     int64_t time_ns;
+    enum snapshot_part snapshot_part;
     bool has_time;
     bool snapshot;       /* A row of a snapshot that is not incremental. */
     bool sparse;         /* A column that `row` lacks is unchanged, and not null. */

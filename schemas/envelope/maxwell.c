@@ -50,25 +50,35 @@ static const struct json_token *add_nulled(struct reading *reading, const struct
     return row ? row : data;
 }
 
+static bool read_notice(const struct json_token *message, const struct json_token *type,
+                        struct event *event, struct error *err)
+{
+    event->kind = EVENT_NOTHING;
+    event->snapshot_part = envelope_says(type, SLICE("\"bootstrap-start\""))      ? SNAPSHOT_FIRST
+                           : envelope_says(type, SLICE("\"bootstrap-complete\"")) ? SNAPSHOT_LAST
+                                                                                  : SNAPSHOT_NONE;
+    return event->snapshot_part == SNAPSHOT_NONE ||
+           envelope_epoch(envelope_member(message, "ts"), "ts", NANOS_PER_SECOND, event, err);
+}
+
 static bool decode(struct reading *reading, struct event *event, struct error *err)
 {
     const struct json_token *message = reading->message;
     const struct json_token *type = envelope_member(message, "type");
     if (!type)
         return envelope_refuse_foreign("a Maxwell message", "type", err);
-    if (envelope_is_among(type, notice_types)) {
-        event->kind = EVENT_NOTHING;
-        return true;
-    }
+    event->table.database = envelope_text(envelope_member(message, "database"));
+    event->table.table = envelope_text(envelope_member(message, "table"));
+    if (envelope_is_among(type, notice_types))
+        return read_notice(message, type, event, err);
     if (!envelope_is_among(type, row_types))
         return envelope_refuse("type", "a row change, a schema change or a bootstrap", err);
 
     event->kind = envelope_says(type, SLICE("\"delete\"")) ? EVENT_DELETE : EVENT_UPSERT;
     event->snapshot = envelope_says(type, SLICE("\"bootstrap-insert\""));
     event->operation = type;
+    event->snapshot_part = event->snapshot ? SNAPSHOT_ROW : SNAPSHOT_NONE;
     event->source = message;
-    event->table.database = envelope_text(envelope_member(message, "database"));
-    event->table.table = envelope_text(envelope_member(message, "table"));
     event->row = envelope_member(message, "data");
     event->old_row =
         envelope_says(type, SLICE("\"update\"")) ? envelope_member(message, "old") : NULL;

@@ -5,7 +5,7 @@ import pytest
 from support import TESTS, model
 from support.captures import Capture
 from support.jobs import flow
-from support.values import assert_same_rows, canonical_rows, without
+from support.values import assert_same_rows, without
 
 CAPTURES = [
     "composite-key",
@@ -104,17 +104,15 @@ def test_rows_untouched_since_ddl_keep_their_old_columns(files):
         assert_same_rows(renamed, truth.values())
 
 
-def test_a_second_snapshot_warns_of_the_delete_that_it_hides(group):
+def test_a_second_snapshot_shows_the_delete_that_was_never_sent(job):
     capture = Capture("second-snapshot")
-    run_both_types(group, capture).assert_says(r"warning: .*snapshot", "delete")
-    truth = set(canonical_rows(capture.table()))
-    for rows in current_tables(group, capture):
-        assert truth < set(canonical_rows(rows))
-        assert len(rows) == len(truth) + 1
-    assert group.status("t1")["counts"]["resnapshots"] > 0
+    run_both_types(job, capture, columns="TBLPROPERTIES ('missing_keys' = 'close')")
+    for rows in current_tables(job, capture):
+        assert_same_rows(rows, capture.table())
+    assert job.status("t1")["counts"]["resnapshots"] > 0
 
 
 def test_no_capture_is_left_out():
-    apart = {"orders", "flattened", "flattened-bare", "alter-table"}
-    undetermined = {"null-default", "alter-table-untouched", "second-snapshot"}
+    apart = {"orders", "flattened", "flattened-bare", "alter-table", "second-snapshot"}
+    undetermined = {"null-default", "alter-table-untouched"}
     assert {path.parent.name for path in TESTS.glob("captures/*/about.json")} == {*CAPTURES, *apart, *undetermined}
