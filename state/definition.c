@@ -52,6 +52,15 @@ static void pack_feed(struct buffer *out, const struct defined_feed *feed)
     pack_varint(out, feed->removed);
 }
 
+static void pack_excepted(struct buffer *out, const struct definition *definition)
+{
+    pack_varint(out, definition->excepted_count);
+    for (size_t i = 0; i < definition->excepted_count; i++) {
+        pack_text(out, definition->excepted[i].name);
+        pack_signed(out, definition->excepted[i].since_ms);
+    }
+}
+
 void definition_pack(struct buffer *out, const struct definition *definition)
 {
     pack_text(out, definition->table);
@@ -82,6 +91,7 @@ void definition_pack(struct buffer *out, const struct definition *definition)
     pack_text(out, definition->changelog_id);
     pack_text(out, definition->inbox_id);
     pack_route(out, &definition->route);
+    pack_excepted(out, definition);
 }
 
 static const char *unpack_text(struct unpacker *in, struct arena *arena)
@@ -145,6 +155,18 @@ static void unpack_feed(struct unpacker *in, struct arena *arena, struct defined
     feed->removed = unpack_varint(in);
 }
 
+/* Format version 1 ends before these. */
+static void unpack_excepted(struct unpacker *in, struct definition *definition)
+{
+    size_t count = in->rest.size ? unpack_count(in) : 0;
+    definition->excepted = arena_zeroed(&definition->arena, count, sizeof *definition->excepted);
+    definition->excepted_count = count;
+    for (size_t i = 0; i < count; i++) {
+        definition->excepted[i].name = unpack_text(in, &definition->arena);
+        definition->excepted[i].since_ms = unpack_signed(in);
+    }
+}
+
 struct definition *definition_unpack(struct slice packed, struct error *err)
 {
     struct definition *definition = memory_zeroed(1, sizeof *definition);
@@ -183,6 +205,7 @@ struct definition *definition_unpack(struct slice packed, struct error *err)
     definition->changelog_id = unpack_text(&in, arena);
     definition->inbox_id = unpack_text(&in, arena);
     unpack_route(&in, arena, &definition->route);
+    unpack_excepted(&in, definition);
     if (!in.failed && definition->key_shard_count > 0)
         return definition;
     definition_free(definition);

@@ -87,6 +87,12 @@ struct route {
     bool direct; /* The first records were all where they belong, and later ones must be. */
 };
 
+/* A column in an EXCEPT list that a table under INTO * has had, and so must go on having. */
+struct excepted {
+    const char *name;
+    int64_t since_ms; /* The Kafka time of a record that had it. */
+};
+
 struct definition {
     const char *table;
     uint64_t revision;   /* From 1. */
@@ -102,6 +108,8 @@ struct definition {
     size_t feed_count;
     const char *changelog_id, *inbox_id;
     struct route route;
+    struct excepted *excepted;
+    size_t excepted_count;
     struct arena arena; /* Holds all of the above, in a definition that was unpacked. */
 };
 

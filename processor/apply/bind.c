@@ -50,6 +50,7 @@ static void find_members(struct binder *binder)
         reserve(binder, MARK_COLUMN);
     if (table->surrogate_key)
         reserve(binder, table->surrogate_key);
+    bind_find_required(binder);
     binder->types_id = 0;
     binder->saw_row = false;
 }
@@ -61,11 +62,12 @@ struct binder *binder_new(const struct table *table, const struct definition *de
     binder->table = table;
     binder->flow = &table->flows[flow];
     binder->flow_number = flow;
+    binder->definition = definition;
     binder->route = &definition->route;
     binder->format = format_named(definition->flows[flow].format);
     binder->log_order = definition->flows[flow].log_order;
     binder->members.stored = &binder->flow->columns;
-    binder->members.scd_type = table->scd_type;
+    binder->members.table = table;
     binder->field_values = memory_zeroed(binder->flow->field_count, sizeof(struct slice));
     binder->key_values = memory_zeroed(binder->route->key_count, sizeof(struct slice));
     binder->decoder = decoder_new(RECORD_VALUE, binder->flow->source->encoding, registry);
@@ -93,6 +95,7 @@ void binder_free(struct binder *binder)
     free(binder->cells.items);
     free(binder->listed.items);
     free(binder->wanted.items);
+    free(binder->required.items);
     free(binder->ignores_null.items);
     free(binder->field_values);
     free(binder->key_values);
@@ -200,7 +203,8 @@ static bool bind_event(struct binder *binder, struct binding *binding, struct ar
     change->by_log = binder->log_order || !(upserts || change->marked);
     if (!upserts)
         change->kind = event->kind == EVENT_DELETE ? CHANGE_DELETE : CHANGE_TRUNCATE;
-    if (((upserts || filtered || change->marked) && !bind_fields(binder, arena, err)) ||
+    if ((upserts && binder->required.count && !bind_check_required(binder, false, err)) ||
+        ((upserts || filtered || change->marked) && !bind_fields(binder, arena, err)) ||
         (filtered && !condition_holds(where, binder->field_values, &kept, err)) ||
         (upserts && !kept && !bind_check_decided(binder, where, arena, err)) ||
         (upserts && kept && !apply_conditions(binder, change, arena, err)) ||
@@ -208,7 +212,8 @@ static bool bind_event(struct binder *binder, struct binding *binding, struct ar
         return false;
     if (change->kind == CHANGE_TRUNCATE)
         return bind_stamp(binder, change, arena, err);
-    if (binder->route->key_count == 0) {
+    if (binder->route->key_count == 0 ||
+        (binder->required.count && bind_next_excepted(binder, &(size_t){0}))) {
         binding->kind = BOUND_UNDECIDED;
         return true;
     }
@@ -218,6 +223,9 @@ static bool bind_event(struct binder *binder, struct binding *binding, struct ar
     }
     if (!cast_keys(binder, arena, err) || !bind_key(binder, change, arena, err) ||
         !bind_stamp(binder, change, arena, err))
+        return bind_explain_null_key(binder, err);
+    if (change->kind == CHANGE_UPSERT && binder->required.count &&
+        !bind_check_required(binder, true, err))
         return false;
     binder->saw_row |= change->kind == CHANGE_UPSERT;
     bind_key_change(binder, binding, arena);

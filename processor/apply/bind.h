@@ -72,6 +72,10 @@ bool bind_name_keys(struct binder *binder, struct arena *arena, const char ***na
                     struct error *err);
 bool bind_row_has(struct binder *binder, const char *name);
 
+/* Under INTO *, walks the columns in an EXCEPT list that the row has, and the definition does not
+ * know of yet: start with `*cursor` 0, and stop at NULL. Such a row is BOUND_UNDECIDED. */
+const char *bind_next_excepted(struct binder *binder, size_t *cursor);
+
 /* The `format` that a source asks for, or NULL for auto. */
 const char *bind_format_option(const struct source *source);
 

@@ -261,7 +261,7 @@ bool bind_learn_route(struct binder *binder, struct definition *definition,
             (struct route_sample){&records[i], binding.changes[binding.count - 1].key};
         for (size_t key = 0; key < route->key_count; key++)
             if (types[key].kind == TYPE_UNKNOWN)
-                types[key] = kafka_key_type_in(types_in_hand(binder), route->keys[key]);
+                types[key] = kafka_key_type_in(&binder->key_rules, types_in_hand(binder), key);
     }
     sound = sound && route_learn(definition, &binder->key_rules, types, samples, sampled, err);
     arena_free(&arena);

@@ -64,15 +64,17 @@ const struct row_types *bind_row_types(struct binder *binder)
     return NULL;
 }
 
-void bind_types(struct binder *binder)
+const struct row_types *bind_types(struct binder *binder)
 {
     const struct row_types *types = bind_row_types(binder);
     if (!types || types->id == binder->types_id)
-        return;
+        return types;
     binder->types_id = types->id;
     for (size_t i = 0; i < types->count; i++) {
         struct member *member = members_named(&binder->members, types->columns[i].name);
+        member->types_id = types->id;
         if (!member->declared)
             member->type = types->columns[i].type;
     }
+    return types;
 }

@@ -7,10 +7,20 @@
 #include "schemas/row.h"
 #include "schemas/types/cast.h"
 
+/* A column that a clause names, and that the source must have. */
+struct required {
+    struct member *member;
+    const char *clause;
+    int64_t since_ms; /* Records with an earlier Kafka time may lack it. */
+    bool of_upserts;  /* Only a row that is stored needs it. */
+    bool unmet;       /* It is excepted under INTO *, and no row of this table has had it. */
+};
+
 struct binder {
     const struct table *table;
     const struct flow *flow;
     uint32_t flow_number;
+    const struct definition *definition;
     const struct route *route;
     const struct format *format; /* NULL until decided. */
     bool log_order;
@@ -22,6 +32,7 @@ struct binder {
     struct member **tracked_members;
     struct member **ignoring_members; /* By name in IGNORE NULL UPDATES. */
     struct member **declared_members;
+    LIST(struct required) required;
     uint64_t types_id; /* Of the row_types that the members have. */
     bool saw_row;
 
@@ -72,8 +83,24 @@ bool bind_cast(struct binder *binder, struct member *member, struct arena *arena
 /* bind_type.c: the types that the message has for its row, or NULL. */
 const struct row_types *bind_row_types(struct binder *binder);
 
-/* bind_type.c: gives the members the types that the message has for them. */
-void bind_types(struct binder *binder);
+/* bind_type.c: gives the members the types that the message has for them, and returns those. */
+const struct row_types *bind_types(struct binder *binder);
+
+/* bind_names.c: fills in `required`, once the clauses have their members. */
+void bind_find_required(struct binder *binder);
+
+/* bind_names.c: whether the matched upsert, with its schema, names every column of its source. */
+bool bind_lists_all_columns(struct binder *binder);
+
+/* bind_names.c: whether the matched row, its schema or its metadata has the member. */
+bool bind_source_has(struct binder *binder, const struct member *member);
+
+/* bind_names.c: fails if the source lacks a required column, among those `of_upserts` or the rest.
+ */
+bool bind_check_required(struct binder *binder, bool of_upserts, struct error *err);
+
+/* bind_names.c: replaces a "null_key" where the source lacks the column itself. Returns false. */
+bool bind_explain_null_key(struct binder *binder, struct error *err);
 
 /* bind_field.c: the JSON of _op, _timestamp and the like; empty for null or any other name. */
 struct slice bind_metadata(struct binder *binder, struct slice name, struct arena *arena);

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "processor/apply/route.h"
+#include "processor/flow/renames.h"
 #include "schemas/codec/avro_schema.h"
 #include "schemas/decode/frame.h"
 #include "schemas/types/cast.h"
@@ -16,11 +17,12 @@ static bool is_encoded(struct type type)
     return type.kind == TYPE_DECIMAL || (type.kind >= TYPE_DATE && type.kind <= TYPE_INSTANT);
 }
 
-struct type kafka_key_type_in(const struct row_types *types, const char *name)
+struct type kafka_key_type_in(const struct key_rules *rules, const struct row_types *types,
+                              size_t column)
 {
-    struct slice wanted = slice_of(name);
+    struct slice wanted = slice_of(rules->route->keys[column]);
     for (size_t i = 0; types && i < types->count; i++)
-        if (text_equal_folded(types->columns[i].name, wanted))
+        if (text_equal_folded(renames_resolve(rules->table, types->columns[i].name), wanted))
             return types->columns[i].type;
     return (struct type){0};
 }
@@ -28,28 +30,29 @@ struct type kafka_key_type_in(const struct row_types *types, const char *name)
 static struct type declared_type(const struct key_rules *rules, size_t column)
 {
     struct row_types declared = {0, rules->table->declared, rules->table->declared_count};
-    return kafka_key_type_in(&declared, rules->route->keys[column]);
+    return kafka_key_type_in(rules, &declared, column);
 }
 
-static struct type row_type(const struct route *route, const struct row_types *types, size_t column)
+static struct type row_type(const struct key_rules *rules, const struct row_types *types,
+                            size_t column)
 {
     if (types)
-        return kafka_key_type_in(types, route->keys[column]);
-    return route->types ? route->types[column] : (struct type){0};
+        return kafka_key_type_in(rules, types, column);
+    return rules->route->types ? rules->route->types[column] : (struct type){0};
 }
 
-static struct type own_type(struct kafka_key *key, const struct route *route, size_t column)
+static struct type own_type(struct kafka_key *key, const struct key_rules *rules, size_t column)
 {
     const struct avro_node *node = key->decoded.schema_id ? decoder_avro_root(key->decoder) : NULL;
     if (key->object && key->decoded.schema_id)
-        return kafka_key_type_in(decoder_types(key->decoder, key->object), route->keys[column]);
+        return kafka_key_type_in(rules, decoder_types(key->decoder, key->object), column);
     return node ? node->logical.type : (struct type){0};
 }
 
 struct type kafka_key_type(struct kafka_key *key, const struct key_rules *rules, size_t column)
 {
-    struct type types[] = {own_type(key, rules->route, column),
-                           row_type(rules->route, NULL, column), declared_type(rules, column)};
+    struct type types[] = {own_type(key, rules, column), row_type(rules, NULL, column),
+                           declared_type(rules, column)};
     for (size_t i = 0; i < ARRAY_COUNT(types); i++)
         if (is_encoded(types[i]))
             return types[i];
@@ -66,7 +69,7 @@ size_t kafka_key_column(const struct key_rules *rules, struct slice name)
     const struct route *route = rules->route;
     if (!slice_starts_with(name, prefix_of(rules)))
         return route->key_count;
-    name = slice_after(name, prefix_of(rules).size);
+    name = renames_resolve(rules->table, slice_after(name, prefix_of(rules).size));
     size_t i = 0;
     while (i < route->key_count && !text_equal_folded(name, slice_of(route->keys[i])))
         i++;
@@ -160,9 +163,9 @@ static void respell_column(struct kafka_key *key, size_t column, struct type typ
 }
 
 /* Writes an Avro key's typed value as Kafka Connect would in JSON. */
-static void encode_column(struct kafka_key *key, const struct route *route, size_t column)
+static void encode_column(struct kafka_key *key, const struct key_rules *rules, size_t column)
 {
-    struct type type = own_type(key, route, column);
+    struct type type = own_type(key, rules, column);
     struct slice *value = &key->values.items[column];
     enum key_coding coding = type.kind != TYPE_DECIMAL      ? KEY_JSON_COUNT
                              : type.scale == SCALE_VARIABLE ? KEY_JSON_VARIABLE
@@ -187,14 +190,14 @@ static void convert_values(struct kafka_key *key, const struct key_rules *rules,
     }
     for (size_t i = 0; i < route->key_count; i++) {
         struct type declared = declared_type(rules, i);
-        struct type in_rows = row_type(route, types, i);
+        struct type in_rows = row_type(rules, types, i);
         bool decodes = !key_typed && is_encoded(in_rows);
         if (decodes)
             cast_column(key, rules, i, in_rows, bare);
         else if (!key_typed && in_rows.kind == TYPE_STRING && in_rows.scale)
             respell_column(key, i, in_rows);
         else if (key_typed && !rows_typed && opaque && declared.kind == TYPE_UNKNOWN)
-            encode_column(key, route, i);
+            encode_column(key, rules, i);
         cast_column(key, rules, i, declared, key_typed || rows_typed ? CAST_FROM_SCHEMA : bare);
     }
 }

@@ -55,5 +55,6 @@ size_t kafka_key_column(const struct key_rules *rules, struct slice name);
  * that is encoded counts, and otherwise it is TYPE_UNKNOWN. */
 struct type kafka_key_type(struct kafka_key *key, const struct key_rules *rules, size_t column);
 
-/* TYPE_UNKNOWN if `types` is NULL or lacks the name, in any case. */
-struct type kafka_key_type_in(const struct row_types *types, const char *name);
+/* TYPE_UNKNOWN if `types` is NULL or lacks the key column, under any of its names. */
+struct type kafka_key_type_in(const struct key_rules *rules, const struct row_types *types,
+                              size_t column);

@@ -3,22 +3,25 @@
 #include <stdlib.h>
 
 #include "base/text.h"
+#include "processor/flow/renames.h"
 #include "schemas/columns.h"
 #include "schemas/feed/iud.h"
 #include "schemas/limits.h"
 
 struct member *members_named(struct members *members, struct slice name)
 {
+    name = renames_resolve(members->table, name);
     members->folded.size = 0;
     text_fold(&members->folded, name);
     struct map_item *item = map_place(&members->by_identity, buffer_slice(&members->folded));
     if (!item->value) {
         struct member *member = arena_alloc(&members->arena, sizeof *member);
         bool stored = pick_includes(members->stored, name);
-        *member = (struct member){.name = {arena_text(&members->arena, name), name.size},
-                                  .stored = stored,
-                                  .reserved = stored && iud_reserves(name, members->scd_type),
-                                  .column = NO_COLUMN};
+        *member =
+            (struct member){.name = {arena_text(&members->arena, name), name.size},
+                            .stored = stored,
+                            .reserved = stored && iud_reserves(name, members->table->scd_type),
+                            .column = NO_COLUMN};
         item->value = member;
     }
     return item->value;
@@ -30,17 +33,21 @@ static struct matched_member look_up(struct members *members, struct slice spell
     if (!item->value) {
         struct slice name = json_unescaped(&members->scratch, spelling);
         struct member *member = members_named(members, name);
-        if (member->last_row == 0)
+        if (member->last_row == 0 && text_equal_folded(name, member->name))
             member->name = (struct slice){arena_text(&members->arena, name), name.size};
         item->value = member;
     }
     return (struct matched_member){item->key, item->value};
 }
 
-static bool refuse_twin(const struct member *member, struct error *err)
+static bool refuse_twin(const struct members *members, const struct member *member,
+                        struct error *err)
 {
     error_set(err, ERROR_RECORD, "duplicate_column", "the row has column \"%.*s\" twice",
               SLICE_ARGS(member->name));
+    if (renames_lead_to(members->table, member->name))
+        return error_hint(err, "It has both names of a RENAME COLUMN. If they are two columns now, "
+                               "remove that statement, and write the new name in the clauses.");
     return error_hint(err, "Column names ignore case. Rename one of the two at the source.");
 }
 
@@ -59,7 +66,7 @@ bool members_match(struct members *members, const struct json_token *row, struct
             LIST_PUSH(members->row, look_up(members, at->name));
         struct member *member = members->row.items[place].member;
         if (member->last_row == members->row_number)
-            return refuse_twin(member, err);
+            return refuse_twin(members, member, err);
         member->last_row = members->row_number;
         member->token = at;
     }
@@ -80,7 +87,7 @@ void members_clear(struct members *members)
     buffer_free(&members->scratch);
     buffer_free(&members->folded);
     arena_free(&members->arena);
-    *members = (struct members){.stored = members->stored, .scd_type = members->scd_type};
+    *members = (struct members){.stored = members->stored, .table = members->table};
 }
 
 struct slice member_text(struct slice object, struct slice name, struct buffer *scratch)

@@ -20,6 +20,7 @@ struct member {
     struct type type;       /* As declared, or else as the last schema that had it says. */
     struct type given_type; /* The last that its column was given. */
     bool expected;          /* The pipeline names it as a key or a declared column. */
+    uint64_t types_id;      /* Of the last row_types that had it. */
     bool is_key;
     bool is_metadata;  /* A record has had it, but outside its row. */
     bool reported;     /* bind_next_unseen has looked at it. */
@@ -37,7 +38,7 @@ struct matched_member {
 /* Set the first two fields, and zero the rest. */
 struct members {
     const struct pick *stored;
-    int scd_type;
+    const struct table *table;
 
     LIST(struct matched_member) row; /* The members of the last row, in its order. */
     uint64_t row_number;
@@ -46,7 +47,8 @@ struct members {
     struct arena arena;
 };
 
-/* Returns the member of that name, which lives until members_clear. */
+/* Returns the member of that name, or of the one that it was renamed to. It lives until
+ * members_clear. */
 struct member *members_named(struct members *members, struct slice name);
 
 /* Matches an object's members; NULL is an empty one. Two of one name are an ERROR_RECORD. */

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "processor/flow/grammar.h"
 #include "processor/flow/names.h"
+#include "processor/flow/renames.h"
 #include "processor/flow/spelling.h"
 #include "processor/flow/wildcard.h"
 
@@ -349,6 +350,7 @@ static void publish_tables(struct checker *checker)
     struct table *tables = arena_zeroed(parser->arena, checker->tables.count, sizeof *tables);
     for (size_t i = 0; i < checker->tables.count; i++) {
         tables[i] = *checker->tables.items[i]->table;
+        renames_apply(&tables[i], parser->arena);
         if (tables[i].flow_count > 1)
             notice_sharing(parser, checker->tables.items[i]);
     }
@@ -390,7 +392,7 @@ bool check_pipeline(struct parser *parser)
         checked = check_table_columns(parser, parser->table_declarations.items[i]);
     for (size_t i = 0; checked && i < parser->flow_drafts.count; i++)
         checked = add_flow(&checker, parser->flow_drafts.items[i]);
-    checked = checked && add_feeds(&checker);
+    checked = checked && alter_tables(parser) && add_feeds(&checker);
     if (checked) {
         publish_tables(&checker);
         notice_unused(&checker);

@@ -156,6 +156,18 @@ static void describe_declaration(const struct table *table, struct buffer *out)
     buffer_format(out, ");\n");
 }
 
+static void describe_alterations(const struct table *table, struct buffer *out)
+{
+    for (size_t i = 0; i < table->rename_count; i++) {
+        spell_rename(out, table->name, table->renames[i].from, table->renames[i].to);
+        buffer_append_byte(out, '\n');
+    }
+    for (size_t i = 0; i < table->optional.count; i++) {
+        spell_optional(out, table->name, table->optional.names[i]);
+        buffer_append_byte(out, '\n');
+    }
+}
+
 static void describe_feed(const struct table *table, const struct feed *feed, struct buffer *out)
 {
     buffer_format(out, "CREATE FEED ");
@@ -201,6 +213,7 @@ void table_describe(const struct table *table, struct buffer *out)
             describe_source(&table->flows[i], out);
     }
     describe_declaration(table, out);
+    describe_alterations(table, out);
     for (size_t i = 0; i < table->flow_count; i++)
         describe_flow(table, &table->flows[i], out);
     for (size_t i = 0; i < table->feed_count; i++)

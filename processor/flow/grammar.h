@@ -56,6 +56,17 @@ struct flow_draft {
     const struct token *sequence_at, *truncate_at; /* NULL without the clause. */
 };
 
+struct alteration {
+    struct label table, column;
+    struct label new_name; /* Its text is NULL for SET OPTIONAL. */
+};
+
+/* Reads what follows ALTER TABLE and the table's name. */
+bool alter_read(struct parser *parser, struct label table);
+
+/* Gives the tables their alterations, once they have their flows. */
+bool alter_tables(struct parser *parser);
+
 /* Reads every statement into the parser's drafts. */
 bool statements_read(struct parser *parser);
 

@@ -4,6 +4,8 @@
 
 #include "base/text.h"
 #include "processor/flow/meaning.h"
+#include "processor/flow/renames.h"
+#include "processor/flow/spelling.h"
 
 #define PICK_LEAD "COLUMNS "
 
@@ -59,33 +61,6 @@ static void split(const char *meaning, struct parts *parts)
     }
 }
 
-/* Reads back what spell_pick wrote. */
-static struct pick read_pick(struct slice text, struct arena *arena)
-{
-    struct pick pick = {slice_starts_with(text, SLICE("* EXCEPT ")) ? PICK_EXCEPT
-                        : slice_starts_with(text, SLICE("*"))       ? PICK_ALL
-                                                                    : PICK_ONLY,
-                        arena_zeroed(arena, text.size, sizeof *pick.names), 0};
-    struct buffer name = {0};
-    bool quoted = false;
-    for (size_t i = 0; i < text.size; i++) {
-        struct slice rest = slice_after(text, i);
-        if (quoted &&
-            (slice_starts_with(rest, SLICE("``")) || slice_starts_with(rest, SLICE("$${")))) {
-            buffer_append_byte(&name, (unsigned char)text.data[i++]);
-        } else if (text.data[i] == '`') {
-            if (quoted)
-                pick.names[pick.count++] = arena_text(arena, buffer_slice(&name));
-            name.size = 0;
-            quoted = !quoted;
-        } else {
-            buffer_append_byte(&name, (unsigned char)text.data[i]);
-        }
-    }
-    buffer_free(&name);
-    return pick;
-}
-
 /* A star leaves these out, unless the row itself has them. */
 static bool may_be_metadata(struct slice name)
 {
@@ -130,7 +105,7 @@ static bool narrows(struct slice stored, struct slice now, const struct table *t
     if (!are_all_alike(now, &line) || !are_all_alike(stored, &line))
         return false;
     struct arena arena = {0};
-    struct pick before = read_pick(slice_after(line, strlen(PICK_LEAD)), &arena);
+    struct pick before = unspell_pick(slice_after(line, strlen(PICK_LEAD)), &arena);
     bool within = is_within(&table->flows[0].columns, &before);
     arena_free(&arena);
     return within;
@@ -138,6 +113,9 @@ static bool narrows(struct slice stored, struct slice now, const struct table *t
 
 struct impact impact_of(const char *stored, const struct table *table)
 {
+    struct buffer restated = {0};
+    renames_restate(table, stored, &restated);
+    stored = buffer_text(&restated);
     struct buffer meaning = {0};
     struct parts before = {0};
     struct parts now = {0};
@@ -173,6 +151,7 @@ struct impact impact_of(const char *stored, const struct table *table)
         buffer_free(&now.lines[i]);
     }
     buffer_free(&meaning);
+    buffer_free(&restated);
     return impact;
 }
 

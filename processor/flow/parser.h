@@ -2,6 +2,7 @@
  *
  *   statements.c        CREATE SOURCE, CREATE STREAMING TABLE, CREATE FEED, and the forms of a flow
  *   declaration.c       a table's columns and their types
+ *   alter.c             ALTER TABLE
  *   options.c           the tables of source options, table properties and feed options
  *   clauses.c           the table of a flow's clauses
  *   condition_parse.c   conditions
@@ -51,6 +52,7 @@ struct parser {
     LIST(struct table_declaration *) table_declarations;
     LIST(struct feed_draft *) feed_drafts;
     LIST(struct flow_draft *) flow_drafts;
+    LIST(struct alteration *) alterations;
 
     struct buffer folded;
 };

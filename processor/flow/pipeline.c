@@ -54,6 +54,7 @@ static bool parse_into(struct pipeline *pipeline, struct script script, struct e
     free(parser.source_drafts.items);
     free(parser.table_declarations.items);
     free(parser.flow_drafts.items);
+    free(parser.alterations.items);
     buffer_free(&parser.folded);
     free(tokens);
     return parsed;

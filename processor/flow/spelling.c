@@ -249,3 +249,52 @@ void spell_condition(struct buffer *out, const struct condition *condition,
     if (condition->kind == CONDITION_IN)
         buffer_append_byte(out, ')');
 }
+
+static void spell_alteration(struct buffer *out, const char *table, const char *verb,
+                             const char *column)
+{
+    buffer_format(out, "ALTER TABLE ");
+    spell_name(out, table);
+    buffer_format(out, " %s COLUMN ", verb);
+    spell_column(out, column, SPELLING_READABLE);
+}
+
+void spell_rename(struct buffer *out, const char *table, const char *from, const char *to)
+{
+    spell_alteration(out, table, "RENAME", from);
+    buffer_format(out, " TO ");
+    spell_column(out, to, SPELLING_READABLE);
+    buffer_append_byte(out, ';');
+}
+
+void spell_optional(struct buffer *out, const char *table, const char *column)
+{
+    spell_alteration(out, table, "ALTER", column);
+    buffer_format(out, " SET OPTIONAL;");
+}
+
+struct pick unspell_pick(struct slice text, struct arena *arena)
+{
+    struct pick pick = {slice_starts_with(text, SLICE("* EXCEPT ")) ? PICK_EXCEPT
+                        : slice_starts_with(text, SLICE("*"))       ? PICK_ALL
+                                                                    : PICK_ONLY,
+                        arena_zeroed(arena, text.size, sizeof *pick.names), 0};
+    struct buffer name = {0};
+    bool quoted = false;
+    for (size_t i = 0; i < text.size; i++) {
+        struct slice rest = slice_after(text, i);
+        if (quoted &&
+            (slice_starts_with(rest, SLICE("``")) || slice_starts_with(rest, SLICE("$${")))) {
+            buffer_append_byte(&name, (unsigned char)text.data[i++]);
+        } else if (text.data[i] == '`') {
+            if (quoted)
+                pick.names[pick.count++] = arena_text(arena, buffer_slice(&name));
+            name.size = 0;
+            quoted = !quoted;
+        } else {
+            buffer_append_byte(&name, (unsigned char)text.data[i]);
+        }
+    }
+    buffer_free(&name);
+    return pick;
+}

@@ -46,3 +46,10 @@ void spell_pick(struct buffer *out, const struct pick *pick, enum spelling spell
 /* `fields` are those of the condition's flow. */
 void spell_condition(struct buffer *out, const struct condition *condition,
                      const struct field *fields, enum spelling spelling);
+
+/* The two forms of ALTER TABLE, each with its semicolon. */
+void spell_rename(struct buffer *out, const char *table, const char *from, const char *to);
+void spell_optional(struct buffer *out, const char *table, const char *column);
+
+/* Reads back what spell_pick wrote canonically, into `arena`. */
+struct pick unspell_pick(struct slice text, struct arena *arena);

@@ -153,6 +153,12 @@ static bool read_feed(struct parser *parser)
     return !parser_accept(parser, "WITH") || options_read_feed(parser, draft);
 }
 
+static bool read_alteration(struct parser *parser)
+{
+    struct label name;
+    return read_table_name(parser, &name) && alter_read(parser, name);
+}
+
 static const struct statement {
     const char *phrase;
     bool (*read)(struct parser *parser);
@@ -166,6 +172,7 @@ static const struct statement {
     {"CREATE STREAMING LIVE TABLE", .read = read_table},
     {"CREATE OR REFRESH STREAMING LIVE TABLE", .read = read_table},
     {"CREATE FEED", .read = read_feed},
+    {"ALTER TABLE", .read = read_alteration},
 };
 
 static bool read_statement(struct parser *parser)

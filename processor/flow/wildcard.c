@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "processor/flow/feeds.h"
 #include "processor/flow/names.h"
+#include "processor/flow/renames.h"
 
 void table_take_shape(struct table *table, const struct table *model, struct arena *arena)
 {
@@ -48,6 +49,8 @@ static struct table *make_table(const struct table *model, const struct table *d
     table->name = name;
     table->flows = flow;
     table->flow_count = 1;
+    table->from_pattern = true;
+    renames_apply(table, arena);
     return table;
 }
 

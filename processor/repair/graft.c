@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "processor/repair/meter.h"
+#include "processor/runtime/renaming.h"
 
 #define TEND_KEYS 4096
 
@@ -10,6 +11,19 @@ bool graft_resumes(const struct graft *graft)
 {
     const struct intent *earlier = image_intent(&graft->holding->live);
     return earlier && !graft->target && earlier->fingerprint == graft->intent.fingerprint;
+}
+
+bool graft_renames_keys(const struct graft *graft, const struct definition *stored)
+{
+    const struct table *table = graft->holding->table;
+    if (table->rename_count == 0 || zone_has_keys(stored, graft->definition))
+        return false;
+    struct arena arena = {0};
+    struct definition renamed = *stored;
+    renamed.route = renaming_route(table, &stored->route, &arena);
+    bool same = zone_has_identity(&renamed, graft->definition);
+    arena_free(&arena);
+    return same;
 }
 
 static bool make_frames(struct graft *graft, struct error *err)
@@ -54,6 +68,8 @@ static void open_publisher(struct graft *graft, struct publisher *publisher,
 struct pass {
     struct graft *graft;
     struct publisher publisher;
+    struct publisher former; /* For the rows whose keys had other names, if `formerly` is set. */
+    const struct definition *formerly;
     struct meter meter;
     uint64_t key_count, done;
 };
@@ -102,7 +118,8 @@ static bool clear_other_kinds(struct graft *graft, struct error *err)
         const struct zones *zones = &live->shards[i].zones;
         for (const struct zone *zone = zones->items; cleared && zone < zones->items + zones->count;
              zone++) {
-            bool known = !zone->definition || zone->definition->route.key_count == 0;
+            bool known = !zone->definition || zone->definition->route.key_count == 0 ||
+                         graft_renames_keys(graft, zone->definition);
             for (size_t j = 0; !known && j < kinds.count; j++)
                 known = zone_has_identity(zone->definition, kinds.items[j]);
             if (known)
@@ -115,6 +132,21 @@ static bool clear_other_kinds(struct graft *graft, struct error *err)
     return cleared;
 }
 
+/* Returns NULL unless the live key's columns are being renamed. */
+static struct publisher *find_former(struct pass *pass, const struct whole_key *live)
+{
+    const struct definition *stored = live ? live->zone->definition : NULL;
+    if (stored && pass->formerly && zone_has_identity(stored, pass->formerly))
+        return &pass->former;
+    if (!stored || !graft_renames_keys(pass->graft, stored))
+        return NULL;
+    if (pass->formerly)
+        publisher_close(&pass->former);
+    pass->formerly = stored;
+    open_publisher(pass->graft, &pass->former, stored);
+    return &pass->former;
+}
+
 static bool merge(struct pass *pass, struct image_walk *lives, struct image_walk *targets,
                   struct error *err)
 {
@@ -124,8 +156,8 @@ static bool merge(struct pass *pass, struct image_walk *lives, struct image_walk
     while ((live || target) && !image_walk_failed(lives) &&
            !(targets && image_walk_failed(targets))) {
         int order = !live ? 1 : !target ? -1 : slice_compare(live->key, target->key);
-        if (!graft_key(graft, &pass->publisher, order <= 0 ? live : NULL,
-                       order >= 0 ? target : NULL, err))
+        if (!graft_key(graft, &pass->publisher, order <= 0 ? find_former(pass, live) : NULL,
+                       order <= 0 ? live : NULL, order >= 0 ? target : NULL, err))
             return false;
         buffer_set(&graft->cursor, order <= 0 ? live->key : target->key);
         pass->done += MAX(graft->before.rows.count, graft->after.rows.count);
@@ -154,6 +186,8 @@ static bool graft_keys(struct graft *graft, struct error *err)
     merged = image_walk_close(lives, merged ? err : &unread) && merged;
     merged = (!targets || image_walk_close(targets, merged ? err : &unread)) && merged;
     publisher_close(&pass.publisher);
+    if (pass.formerly)
+        publisher_close(&pass.former);
     buffer_set(&graft->cursor, ALL_KEYS);
     return merged;
 }

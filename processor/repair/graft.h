@@ -43,9 +43,13 @@ void graft_free(struct graft *graft);
 /* Whether the graft would go on from where an unfinished one stopped. */
 bool graft_resumes(const struct graft *graft);
 
-/* graft_key.c: one key, of which either side may be NULL. */
-bool graft_key(struct graft *graft, struct publisher *publisher, struct whole_key *live,
-               struct whole_key *target, struct error *err);
+/* Whether rows that were stored under a definition keep their keys, but under other names. */
+bool graft_renames_keys(const struct graft *graft, const struct definition *stored);
+
+/* graft_key.c: one key, of which either side may be NULL. If its columns are renamed, a feed's
+ * readers see another key: then `former` deletes the live rows, and otherwise it is NULL. */
+bool graft_key(struct graft *graft, struct publisher *publisher, struct publisher *former,
+               struct whole_key *live, struct whole_key *target, struct error *err);
 
 /* graft_key.c: deletes the rows of a key that is not of the target's kind. */
 bool graft_clear_key(struct graft *graft, struct publisher *publisher, struct whole_key *live,

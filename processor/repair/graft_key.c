@@ -137,6 +137,17 @@ static bool publish(struct graft *graft, struct publisher *publisher, struct who
     return true;
 }
 
+/* Publishes a delete for each live row of the key. */
+static bool withdraw(struct graft *graft, struct publisher *publisher, struct whole_key *now,
+                     struct error *err)
+{
+    size_t count = graft->after.rows.count;
+    graft->after.rows.count = 0;
+    bool published = publish(graft, publisher, now, now->shard, err);
+    graft->after.rows.count = count;
+    return published;
+}
+
 static struct whole_key *start_work(struct graft *graft, const struct whole_key *live, bool whole)
 {
     struct whole_key *work = &graft->work;
@@ -240,14 +251,14 @@ static struct whole_key *make_new(struct graft *graft, const struct whole_key *l
     return now;
 }
 
-bool graft_key(struct graft *graft, struct publisher *publisher, struct whole_key *live,
-               struct whole_key *target, struct error *err)
+bool graft_key(struct graft *graft, struct publisher *publisher, struct publisher *former,
+               struct whole_key *live, struct whole_key *target, struct error *err)
 {
     const struct definition *definition = graft->definition;
     bool writes = graft->holding->site->writes;
     graft->before.rows.count = graft->after.rows.count = 0;
     /* Its rows have been deleted; or in a preview, counted as that. */
-    if (live && !zone_has_identity(live->zone->definition, definition)) {
+    if (live && !former && !zone_has_identity(live->zone->definition, definition)) {
         live->entries.count = 0;
         if (!writes && !zone_has_keys(live->zone->definition, definition))
             live = NULL;
@@ -261,7 +272,9 @@ bool graft_key(struct graft *graft, struct publisher *publisher, struct whole_ke
         count_rows(graft, live->shard, &graft->before.rows, UINT64_MAX);
     if (writes)
         count_rows(graft, now->shard, &graft->after.rows, 1);
-    if (graft->resends)
+    if (former && !withdraw(graft, former, now, err))
+        return false;
+    if (graft->resends || former)
         graft->before.rows.count = 0;
     bool prunes = graft->horizon && graft->horizon->kind == HORIZON_FLOOR;
     if (!prunes && !publish(graft, publisher, now, now->shard, err))

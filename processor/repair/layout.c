@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "processor/flow/renames.h"
+
 const struct layout *layouts_find(struct layouts *layouts, const struct columns *from,
                                   const struct columns *to)
 {
@@ -13,12 +15,28 @@ const struct layout *layouts_find(struct layouts *layouts, const struct columns 
     }
     struct layout layout = {from, to, memory_zeroed(from->count + 1, sizeof *layout.places), true};
     for (size_t i = 0; i < from->count; i++) {
-        layout.places[i] = columns_find(to, from->items[i].name);
+        struct slice name = from->items[i].name;
+        layout.places[i] =
+            columns_find(to, layouts->table ? renames_resolve(layouts->table, name) : name);
         layout.same &= layout.places[i] == i;
     }
     layouts->last = layouts->known.count;
     LIST_PUSH(layouts->known, layout);
     return &layouts->known.items[layouts->last];
+}
+
+/* Chooses between a row's cells for two names of one column. The change had one of the names, and
+ * under the other it has what any absent column has: a cell of the tail's kind, with no own value.
+ * Where it had neither, the name that came later has the later value. */
+static struct slice merge_cells(struct slice earlier, struct slice later, enum cell_kind tail)
+{
+    if (earlier.size == 0)
+        return later;
+    struct cell old = row_take(&(struct slice){earlier.data, earlier.size});
+    struct cell new = row_take(&(struct slice){later.data, later.size});
+    if (new.kind != tail)
+        return later;
+    return new.text.size && (tail == CELL_OWN || old.kind == tail) ? later : earlier;
 }
 
 struct slice layout_apply(struct layouts *layouts, const struct layout *layout, struct slice row,
@@ -35,7 +53,7 @@ struct slice layout_apply(struct layouts *layouts, const struct layout *layout, 
         while (place != NO_COLUMN && layouts->cells.count <= place)
             LIST_PUSH(layouts->cells, NO_SLICE);
         if (place != NO_COLUMN)
-            layouts->cells.items[place] = cell;
+            layouts->cells.items[place] = merge_cells(layouts->cells.items[place], cell, tail);
     }
     layouts->row.size = 0;
     for (size_t i = 0; i < layouts->cells.count; i++) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/arena.h"
+#include "processor/flow/pipeline.h"
 #include "schemas/row.h"
 
 struct layout {
@@ -12,6 +13,7 @@ struct layout {
 
 /* The layouts that a job has needed so far. Zeroed, there are none. The lists must not change. */
 struct layouts {
+    const struct table *table; /* If not NULL, the names of a column that it renames become one. */
     LIST(struct layout) known;
     size_t last;
     LIST(struct slice) cells;

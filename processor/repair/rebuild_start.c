@@ -7,6 +7,7 @@
 #include "processor/repair/rebuild.h"
 #include "processor/repair/reshape.h"
 #include "processor/runtime/decide.h"
+#include "processor/runtime/renaming.h"
 #include "state/notes.h"
 
 /* On files a path may be edited, so where none matches, a flow's place in the file tells. */
@@ -87,7 +88,7 @@ static void keep_decisions(const struct rebuild *rebuild, struct definition *dra
     const struct table *table = rebuild->holding->table;
     struct impact impact = impact_of(stored->meaning, table);
     if (!impact.keys && (table->key_count || !impact.sources))
-        draft->route = stored->route;
+        draft->route = renaming_route(table, &stored->route, &draft->arena);
     for (uint32_t i = 0; i < table->flow_count; i++) {
         uint32_t old = find_flow(table, i, stored);
         const char *asked = bind_format_option(table->flows[i].source);
@@ -135,6 +136,8 @@ bool rebuild_define(struct rebuild *rebuild, struct error *err)
 
     struct definition *draft = definition_draft(table);
     keep_decisions(rebuild, draft, start);
+    draft->excepted = start->excepted;
+    draft->excepted_count = start->excepted_count;
     if (holding->agreed) {
         draft->feeds = holding->agreed->feeds;
         draft->feed_count = holding->agreed->feed_count;

@@ -13,6 +13,7 @@
 #include "processor/repair/graft.h"
 #include "processor/repair/rebuild.h"
 #include "processor/runtime/conflict.h"
+#include "processor/runtime/renaming.h"
 #include "state/notes.h"
 
 static struct intent intent_of(const struct repair *repair, const struct holding *holding)
@@ -287,6 +288,9 @@ static bool check_in_place(const struct repair *repair, struct holding *holding,
                   (int)i, table->name);
         return error_hint(err, "Use `run --once` first.");
     }
+    /* A rename needs no history, so it is the one change that a type 1 table can replay. */
+    if (live->definition->scd_type != 2 && repair->kind == REPAIR_REPLAY && table->rename_count)
+        return conflict_check_meaning(table, live->definition, err);
     if (live->definition->scd_type != 2 &&
         (repair->kind == REPAIR_REPLAY || repair->kind == REPAIR_ROLLBACK)) {
         error_set(err, ERROR_USAGE, "no_history",
@@ -371,8 +375,11 @@ static bool reshape_table(struct repair *repair, struct holding *holding, struct
     struct buffer meaning = {0};
     table_meaning(holding->table, &meaning);
     graft.definition = definition_copy(holding->agreed);
-    if (repair->kind == REPAIR_REPLAY)
+    if (repair->kind == REPAIR_REPLAY) {
         graft.definition->meaning = buffer_text(&meaning);
+        graft.definition->route =
+            renaming_route(holding->table, &graft.definition->route, &holding->arena);
+    }
     bool done = run_graft(repair, &graft, err);
     definition_free(graft.definition);
     buffer_free(&meaning);

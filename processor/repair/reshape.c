@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "processor/flow/meaning.h"
+#include "processor/flow/renames.h"
 #include "processor/runtime/shard.h"
 #include "state/notes.h"
 
@@ -23,7 +24,9 @@ static void choose_columns(struct frame *frame, const struct table *table,
     const struct pick keys = {PICK_ONLY, definition->route.keys, definition->route.key_count};
     bool was_marked = stored->definition && strstr(stored->definition->meaning, MEANING_MARKS);
     for (size_t i = 0; i < stored->columns.count; i++) {
-        const struct column *column = &stored->columns.items[i];
+        struct column renamed = stored->columns.items[i];
+        renamed.name = renames_resolve(table, renamed.name);
+        const struct column *column = &renamed;
         bool made = is_named(column->name, table->surrogate_key) ||
                     is_named(column->name, frame->fold.mark.name);
         bool picked = pick_includes(&keys, column->name);
@@ -56,7 +59,8 @@ bool frame_make(struct frame *frame, const struct table *table, const struct def
                 const struct image *image, int32_t shard, const struct reshape *reshape,
                 struct error *err)
 {
-    *frame = (struct frame){.fold = {.columns = &frame->columns,
+    *frame = (struct frame){.table = table,
+                            .fold = {.columns = &frame->columns,
                                      .truncates = &frame->truncates,
                                      .counts = frame->counts}};
     shard_set_rules(&frame->fold, table, definition);
@@ -230,6 +234,7 @@ void reshape_key(struct reshape *reshape, struct frame *frame, struct whole_key 
     if (entries->count == 0)
         return;
     arena_reset(&frame->fold.arena);
+    reshape->layouts.table = frame->table;
     const struct layout *layout =
         layouts_find(&reshape->layouts, &whole->zone->columns, &frame->columns);
     for (size_t i = 0; !layout->same && i < entries->count; i++)

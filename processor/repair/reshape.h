@@ -18,6 +18,7 @@ struct reshape {
 
 /* What a shard holds beside its keys. */
 struct frame {
+    const struct table *table;
     struct columns columns;
     struct truncates truncates;
     LIST(struct slice) packed_truncates; /* In the truncates' arena. */

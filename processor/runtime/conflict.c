@@ -3,7 +3,9 @@
 #include "processor/apply/bind.h"
 #include "processor/flow/impact.h"
 #include "processor/flow/meaning.h"
+#include "processor/flow/renames.h"
 #include "processor/flow/spelling.h"
+#include "processor/runtime/renaming.h"
 
 static bool has_line(const char *text, struct slice line)
 {
@@ -97,10 +99,19 @@ static bool same_sources(const struct table *table, const struct definition *sto
     return true;
 }
 
-bool conflict_check(const struct table *table, const struct definition *stored, struct error *err)
+/* The definition with its meaning in the table's present names. It borrows from both arguments. */
+static struct definition restate(const struct table *table, const struct definition *stored,
+                                 struct buffer *meaning)
 {
-    if (!definition_is_used(stored) && same_sources(table, stored))
-        return true;
+    struct definition restated = *stored;
+    renames_restate(table, stored->meaning, meaning);
+    restated.meaning = buffer_text(meaning);
+    return restated;
+}
+
+static bool check_meaning(const struct table *table, const struct definition *stored,
+                          struct error *err)
+{
     struct buffer meaning = {0};
     struct buffer difference = {0};
     table_meaning(table, &meaning);
@@ -128,24 +139,52 @@ bool conflict_check(const struct table *table, const struct definition *stored, 
     return same;
 }
 
+bool conflict_check_meaning(const struct table *table, const struct definition *stored,
+                            struct error *err)
+{
+    if (!definition_is_used(stored) && same_sources(table, stored))
+        return true;
+    struct buffer meaning = {0};
+    struct definition restated = restate(table, stored, &meaning);
+    bool same = check_meaning(table, &restated, err);
+    buffer_free(&meaning);
+    return same;
+}
+
+bool conflict_check(const struct table *table, const struct definition *stored, struct error *err)
+{
+    return conflict_check_meaning(table, stored, err) &&
+           renaming_check_keys(table, &stored->route, err);
+}
+
 struct definition *conflict_replace(const struct table *table, const struct definition *stored)
 {
     struct buffer meaning = {0};
+    struct buffer restated = {0};
     table_meaning(table, &meaning);
-    struct definition next = *stored;
+    struct definition next = restate(table, stored, &restated);
     next.revision++;
-    next.meaning = buffer_text(&meaning);
     next.scd_type = table->scd_type;
-    bool stays = definition_is_used(stored)
-                     ? meaning_compare(stored->meaning, next.meaning) == MEANING_KEPT
-                     : strcmp(next.meaning, stored->meaning) == 0;
+    if (!definition_is_used(stored) ||
+        meaning_compare(next.meaning, buffer_text(&meaning)) != MEANING_KEPT)
+        next.meaning = buffer_text(&meaning);
+    bool stays = strcmp(next.meaning, stored->meaning) == 0;
     struct definition *replacement = stays ? NULL : definition_copy(&next);
     buffer_free(&meaning);
+    buffer_free(&restated);
     return replacement;
 }
 
-bool conflict_is_absent(const struct definition *later, const struct definition *earlier)
+bool conflict_is_absent(const struct table *table, const struct definition *later,
+                        const struct definition *earlier)
 {
-    return definition_keeps(later, earlier) &&
-           (!definition_is_used(earlier) || is_bearable(earlier, later->meaning));
+    struct buffer before = {0};
+    struct buffer after = {0};
+    struct definition restated = restate(table, earlier, &before);
+    bool absent = definition_keeps(later, earlier) &&
+                  (!definition_is_used(earlier) ||
+                   is_bearable(&restated, restate(table, later, &after).meaning));
+    buffer_free(&before);
+    buffer_free(&after);
+    return absent;
 }

@@ -2,8 +2,10 @@
 
 #include "base/text.h"
 #include "processor/apply/bind.h"
+#include "processor/flow/renames.h"
 #include "processor/flow/spelling.h"
 #include "processor/runtime/feeds.h"
+#include "processor/runtime/renaming.h"
 #include "schemas/envelope/format.h"
 #include "schemas/feed/typed.h"
 
@@ -132,6 +134,8 @@ static bool take_own_keys(const struct evidence *evidence, struct binder *binder
     struct route *route = &evidence->draft->route;
     if (!bind_name_keys(binder, &evidence->draft->arena, &route->keys, &route->key_count, err))
         return false;
+    route->keys = renames_resolve_all(evidence->table, route->keys, &route->key_count,
+                                      &evidence->draft->arena);
     for (size_t i = 0; i < route->key_count; i++) {
         if (pick_includes(&evidence->table->flows[evidence->flow].columns,
                           slice_of(route->keys[i])))
@@ -198,6 +202,8 @@ static bool learn_route(const struct evidence *evidence, struct error *err)
     bool learned =
         bind_learn_route(binder, evidence->draft, evidence->records, evidence->count, err);
     binder_free(binder);
+    struct definition *draft = evidence->draft;
+    draft->route = renaming_route(evidence->table, &draft->route, &draft->arena);
     return learned;
 }
 
@@ -214,12 +220,49 @@ static bool reads_any(const struct evidence *evidence)
     return read;
 }
 
+static void add_excepted(struct definition *draft, const char *name, int64_t since_ms)
+{
+    for (size_t i = 0; i < draft->excepted_count; i++)
+        if (text_equal_folded(slice_of(draft->excepted[i].name), slice_of(name)))
+            return;
+    struct excepted *all = arena_zeroed(&draft->arena, draft->excepted_count + 1, sizeof *all);
+    for (size_t i = 0; i < draft->excepted_count; i++)
+        all[i] = draft->excepted[i];
+    all[draft->excepted_count++] =
+        (struct excepted){arena_text(&draft->arena, slice_of(name)), since_ms};
+    draft->excepted = all;
+}
+
+/* Older records of other partitions count too: the first may come from after a rename. */
+static void learn_excepted(const struct evidence *evidence)
+{
+    struct binder *binder = open_binder(evidence);
+    struct arena arena = {0};
+    for (size_t i = 0; i < evidence->count; i++) {
+        const struct record *record = &evidence->records[i];
+        struct binding binding;
+        struct error ignored;
+        if (i && record->timestamp_ms >= evidence->records->timestamp_ms)
+            continue;
+        bool bound = bind_record(binder, record, &arena, &binding, &ignored);
+        for (; bound; bound = binding.more && bind_next(binder, &arena, &binding, &ignored)) {
+            size_t cursor = 0;
+            for (const char *name; (name = bind_next_excepted(binder, &cursor));)
+                add_excepted(evidence->draft, name, record->timestamp_ms);
+        }
+    }
+    arena_free(&arena);
+    binder_free(binder);
+}
+
 static bool decide_into(const struct evidence *evidence, struct error *err)
 {
     const struct definition *draft = evidence->draft;
     size_t key_count = draft->route.key_count;
     if (!draft->flows[evidence->flow].format[0] && !decide_format(evidence, err))
         return false;
+    if (evidence->table->from_pattern)
+        learn_excepted(evidence);
     if (!try_first(evidence, err)) {
         if (error_is(err, "encoding_unsupported") && !reads_any(evidence))
             err->class = ERROR_TABLE;

@@ -5,6 +5,7 @@
 #include "processor/runtime/conflict.h"
 #include "processor/runtime/feeds.h"
 #include "processor/runtime/job.h"
+#include "processor/runtime/renaming.h"
 #include "state/notes.h"
 
 static bool seek_entry(void *context, enum direction direction, struct slice order,
@@ -31,7 +32,7 @@ static bool check_stored_definition(struct shard *shard, struct error *err)
     struct definition *stored = definition_unpack(buffer_slice(&shard->value), err);
     if (!stored)
         return false;
-    bool kept = conflict_is_absent(agreed, stored);
+    bool kept = conflict_is_absent(shard->setup.table, agreed, stored);
     definition_free(stored);
     if (kept)
         return true;
@@ -62,6 +63,7 @@ static bool load_notes(struct shard *shard, struct error *err)
            check_repaired(shard, err) && check_stored_definition(shard, err) &&
            notes_visit(store, space, NOTE_HORIZON, horizons_load, &shard->horizons, err) &&
            notes_load_columns(store, space, &shard->columns, err) &&
+           renaming_check_columns(shard->setup.table, &shard->columns, err) &&
            notes_visit(store, space, NOTE_TRUNCATE, truncates_load, &shard->truncates, err) &&
            notes_visit(store, space, NOTE_SNAPSHOTS, resnapshots_load, &shard->resnapshots, err) &&
            shard_state_healthy(shard->setup.state, err);

@@ -204,6 +204,7 @@ const struct format format_canal = {
     .name = "canal",
     .option = "canal",
     .enveloped = true,
+    .whole_rows = true,
     .matches = matches,
     .decode = decode,
     .name_keys = name_keys,

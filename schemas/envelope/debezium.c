@@ -143,6 +143,7 @@ const struct format format_debezium = {
     .name = "debezium",
     .option = "debezium",
     .enveloped = true,
+    .whole_rows = true,
     .opaque = true,
     .matches = matches,
     .decode = decode,

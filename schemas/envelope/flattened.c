@@ -179,6 +179,7 @@ const struct format format_flattened = {
     .name = "debezium-flattened",
     .option = "debezium",
     .enveloped = true,
+    .whole_rows = true,
     .flat = true,
     .opaque = true,
     .matches = matches,

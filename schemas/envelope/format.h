@@ -83,6 +83,7 @@ struct format {
     bool enveloped;     /* Its messages know their operation and their place in a log. */
     bool flat;          /* The message is the row, perhaps with marks among its columns. */
     bool opaque;        /* Without a schema, its decimals are base64 and its times are integers. */
+    bool whole_rows;    /* By default, a row that is not sparse has every column, null or not. */
 
     /* Whether a message has this format's marks. */
     bool (*matches)(const struct reading *reading);

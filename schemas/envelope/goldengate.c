@@ -115,6 +115,7 @@ const struct format format_goldengate = {
     .name = "goldengate",
     .option = "goldengate",
     .enveloped = true,
+    .whole_rows = true,
     .matches = matches,
     .decode = decode,
     .name_keys = name_keys,

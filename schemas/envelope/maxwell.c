@@ -157,6 +157,7 @@ const struct format format_maxwell = {
     .name = "maxwell",
     .option = "maxwell",
     .enveloped = true,
+    .whole_rows = true,
     .matches = matches,
     .decode = decode,
     .name_keys = name_keys,

@@ -1,0 +1,178 @@
+/* bind_names.c: stops a table whose source lacks a column that a clause names.
+ *
+ * Such a clause would do nothing: a misspelled WHERE drops every row, and EXCEPT publishes a column
+ * that was renamed. But many rows leave out their nulls, so a column counts as missing only where
+ * the record is known to list all of the source's columns. */
+#include <stdlib.h>
+
+#include "base/text.h"
+#include "processor/apply/binder.h"
+#include "processor/flow/renames.h"
+#include "processor/flow/spelling.h"
+
+/* Under MySQL's minimal row images, an update has only the changed columns, and its old image only
+ * the key. GoldenGate leaves out the unchanged columns whatever its old image has. */
+static bool is_full_image(struct binder *binder)
+{
+    const struct json_token *old = binder->event.old_row;
+    if (!old || binder->format == &format_goldengate || binder->route->key_count == 0)
+        return false;
+    for (size_t i = 1; i < old->span; i += old[i].span)
+        if (!members_named(&binder->members, json_unescaped(&binder->text, old[i].name))->is_key)
+            return true;
+    return false;
+}
+
+bool bind_lists_all_columns(struct binder *binder)
+{
+    const struct flow *flow = binder->flow;
+    if (binder->event.sparse)
+        return binder->format->whole_rows && is_full_image(binder);
+    /* A flattened MongoDB document has a schema of its own, made of the fields that it has. */
+    if (binder->format == &format_flattened && json_member(binder->event.row, SLICE("_id")))
+        return false;
+    return binder->record->from_csv || bind_row_types(binder) ||
+           (binder->format->whole_rows && !flow->ignore_nulls && !flow->update_list);
+}
+
+bool bind_source_has(struct binder *binder, const struct member *member)
+{
+    if (members_token(&binder->members, member))
+        return true;
+    const struct row_types *types = bind_types(binder);
+    return (types && member->types_id == types->id) || bind_is_metadata(binder, member->name);
+}
+
+static void require(struct binder *binder, struct required required)
+{
+    struct slice name = required.member->name;
+    /* Each operation has its own marks in a flat envelope. */
+    bool may_be_mark =
+        binder->format && binder->format->flat && binder->format->enveloped &&
+        (name.data[0] == '_' || text_equal_folded(name, binder->format->position_mark));
+    const struct pick *optional = &binder->table->optional;
+    if (!may_be_mark && bind_metadata_type(name).kind == TYPE_UNKNOWN &&
+        !(optional->count && pick_includes(optional, name)))
+        LIST_PUSH(binder->required, required);
+}
+
+static const struct excepted *find_excepted(const struct binder *binder, struct slice name)
+{
+    for (size_t i = 0; i < binder->definition->excepted_count; i++) {
+        const struct excepted *excepted = &binder->definition->excepted[i];
+        if (text_equal_folded(renames_resolve(binder->table, slice_of(excepted->name)), name))
+            return excepted;
+    }
+    return NULL;
+}
+
+static void require_pick(struct binder *binder, const char *clause, const struct pick *pick,
+                         struct member **members)
+{
+    for (size_t i = 0; pick && i < pick->count; i++) {
+        struct required required = {members[i], clause, NO_TIMESTAMP, .of_upserts = true};
+        if (pick->kind == PICK_EXCEPT && binder->table->from_pattern) {
+            const struct excepted *excepted = find_excepted(binder, members[i]->name);
+            required.unmet = !excepted;
+            required.since_ms = excepted ? excepted->since_ms : NO_TIMESTAMP;
+        }
+        require(binder, required);
+    }
+}
+
+void bind_find_required(struct binder *binder)
+{
+    const struct flow *flow = binder->flow;
+    binder->required.count = 0;
+    for (size_t i = 0; i < flow->field_count; i++) {
+        bool orders = false;
+        for (size_t j = 0; j < flow->sequence_count; j++)
+            orders |= flow->sequence[j] == i;
+        const char *clause = orders                                         ? "SEQUENCE BY"
+                             : flow->update_list && *flow->update_list == i ? "COLUMNS TO UPDATE"
+                                                                            : "a condition";
+        /* A load checks its delta_column itself, and log order reads no column. */
+        if (!orders || !(flow->snapshot || binder->log_order))
+            require(binder,
+                    (struct required){binder->field_members[i], clause, .since_ms = NO_TIMESTAMP});
+    }
+    require_pick(binder, "COLUMNS", &flow->columns, binder->picked_members);
+    require_pick(binder, "IGNORE NULL UPDATES", flow->ignore_nulls, binder->ignoring_members);
+    /* The clause is the table's, and its column may come from another flow. */
+    if (binder->table->flow_count == 1)
+        require_pick(binder, "TRACK HISTORY", &binder->table->tracked, binder->tracked_members);
+}
+
+/* The row's column that is likeliest to be the missing one, or NULL. */
+static const char *guess_new_name(const struct binder *binder, struct slice missing)
+{
+    const char **names = memory_zeroed(binder->members.row.count + 1, sizeof *names);
+    for (size_t i = 0; i < binder->members.row.count; i++)
+        names[i] = binder->members.row.items[i].member->name.data;
+    const char *nearest = text_nearest(missing, names, binder->members.row.count);
+    free(names);
+    return nearest;
+}
+
+static bool refuse_missing(const struct binder *binder, const struct member *member,
+                           const char *clause, struct error *err)
+{
+    error_set(err, ERROR_TABLE, "column_missing",
+              "%s names column \"%s\", which the source does not have", clause, member->name.data);
+    struct buffer text = {0};
+    for (size_t i = 0; i < binder->members.row.count; i++) {
+        buffer_append(&text, i ? SLICE(", ") : SLICE("The record has "));
+        spell_column(&text, binder->members.row.items[i].member->name.data, SPELLING_READABLE);
+    }
+    if (text.size)
+        error_detail(err, "%s.", buffer_text(&text));
+    const char *guess = guess_new_name(binder, member->name);
+    buffer_set(&text, SLICE("If the name is misspelled, correct it. If the source has renamed the "
+                            "column, add this to the pipeline and run again:\n  "));
+    spell_rename(&text, binder->table->name, member->name.data, guess ? guess : "NEW_NAME");
+    if (!member->is_key) {
+        buffer_format(&text, "\nIf the source has dropped it, or only some records have it, add "
+                             "this instead, and it counts as null:\n  ");
+        spell_optional(&text, binder->table->name, member->name.data);
+    }
+    error_hint(err, "%s", buffer_text(&text));
+    buffer_free(&text);
+    return false;
+}
+
+bool bind_check_required(struct binder *binder, bool of_upserts, struct error *err)
+{
+    for (size_t i = 0; i < binder->required.count; i++) {
+        const struct required *required = &binder->required.items[i];
+        if (required->of_upserts != of_upserts || required->unmet ||
+            members_token(&binder->members, required->member) ||
+            binder->record->timestamp_ms < required->since_ms)
+            continue;
+        if (!bind_lists_all_columns(binder))
+            return true;
+        if (!bind_source_has(binder, required->member))
+            return refuse_missing(binder, required->member, required->clause, err);
+    }
+    return true;
+}
+
+bool bind_explain_null_key(struct binder *binder, struct error *err)
+{
+    if (!error_is(err, "null_key") || binder->event.kind != EVENT_UPSERT ||
+        !bind_lists_all_columns(binder))
+        return false;
+    for (size_t i = 0; i < binder->route->key_count; i++)
+        if (!binder->key_values[i].size && !bind_source_has(binder, binder->key_members[i]))
+            return refuse_missing(binder, binder->key_members[i], "the key", err);
+    return false;
+}
+
+const char *bind_next_excepted(struct binder *binder, size_t *cursor)
+{
+    while (*cursor < binder->required.count) {
+        const struct required *required = &binder->required.items[(*cursor)++];
+        if (required->unmet && members_token(&binder->members, required->member))
+            return required->member->name.data;
+    }
+    return NULL;
+}

@@ -1,0 +1,62 @@
+#include "processor/runtime/renaming.h"
+
+#include "processor/flow/renames.h"
+
+static bool refuse(const struct table *table, enum error_class class, struct slice name,
+                   struct error *err)
+{
+    error_set(err, class, "rename_pending",
+              "table \"%s\" stores column \"%.*s\" as it was before RENAME COLUMN", table->name,
+              SLICE_ARGS(name));
+    return error_hint(err,
+                      "Apply the rename to the stored rows and the feeds with\n`tideline replay "
+                      "PIPELINE --table %s --from stored --execute`,\nand run again.",
+                      table->name);
+}
+
+static bool is_renamed(const struct table *table, struct slice name)
+{
+    return renames_resolve(table, name).data != name.data;
+}
+
+bool renaming_check_keys(const struct table *table, const struct route *route, struct error *err)
+{
+    for (size_t i = 0; i < route->key_count; i++)
+        if (is_renamed(table, slice_of(route->keys[i])))
+            return refuse(table, ERROR_USAGE, slice_of(route->keys[i]), err);
+    return true;
+}
+
+/* A column that came under its new name before the rename was declared has escaped its clauses. */
+static bool has_escaped(const struct table *table, const struct column *column)
+{
+    bool picked = false;
+    for (size_t i = 0; i < table->flow_count; i++)
+        picked |= pick_includes(&table->flows[i].columns, column->name);
+    return !picked || column->tracked != pick_includes(&table->tracked, column->name);
+}
+
+bool renaming_check_columns(const struct table *table, const struct columns *columns,
+                            struct error *err)
+{
+    for (size_t i = 0; table->rename_count && i < columns->count; i++) {
+        const struct column *column = &columns->items[i];
+        if (is_renamed(table, column->name) ||
+            (renames_lead_to(table, column->name) && has_escaped(table, column)))
+            return refuse(table, ERROR_TABLE, column->name, err);
+    }
+    return true;
+}
+
+struct route renaming_route(const struct table *table, const struct route *route,
+                            struct arena *arena)
+{
+    struct route renamed = *route;
+    renamed.keys = arena_zeroed(arena, route->key_count, sizeof *renamed.keys);
+    for (size_t i = 0; i < route->key_count; i++) {
+        renamed.keys[i] = renames_resolve(table, slice_of(route->keys[i])).data;
+        /* A Kafka key holds its columns' names, so the source now puts the key elsewhere. */
+        renamed.direct &= !renames_lead_to(table, slice_of(renamed.keys[i]));
+    }
+    return renamed;
+}
