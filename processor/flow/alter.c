@@ -70,6 +70,20 @@ static struct table *find_table(struct parser *parser, struct label name)
     return table;
 }
 
+bool alter_check_keys(struct parser *parser, const struct table *table)
+{
+    for (size_t i = 0; table->rename_count && i < table->key_count * table->flow_count; i++) {
+        const char *key = table->keys[i % table->key_count];
+        if (pick_includes(&table->flows[i / table->key_count].columns, slice_of(key)))
+            continue;
+        PARSER_FAIL(parser, parser->alterations.items[0]->table.at, "pipeline_invalid",
+                    "after its renames, table \"%s\" has the key \"%s\" in an EXCEPT list",
+                    table->name, key);
+        return error_hint(parser->err, "A key must be stored: take all its names out of the list.");
+    }
+    return true;
+}
+
 bool alter_tables(struct parser *parser)
 {
     for (size_t i = 0; i < parser->alterations.count; i++) {

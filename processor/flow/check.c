@@ -397,6 +397,8 @@ bool check_pipeline(struct parser *parser)
         publish_tables(&checker);
         notice_unused(&checker);
     }
+    for (size_t i = 0; checked && i < parser->pipeline->table_count; i++)
+        checked = alter_check_keys(parser, &parser->pipeline->tables[i]);
     map_free(&checker.topics);
     map_free(&checker.topic_names);
     map_free(&checker.table_drafts);

@@ -67,6 +67,9 @@ bool alter_read(struct parser *parser, struct label table);
 /* Gives the tables their alterations, once they have their flows. */
 bool alter_tables(struct parser *parser);
 
+/* Fails if renames have made one column of a key and of another that COLUMNS leaves out. */
+bool alter_check_keys(struct parser *parser, const struct table *table);
+
 /* Reads every statement into the parser's drafts. */
 bool statements_read(struct parser *parser);
 

@@ -236,15 +236,10 @@ def test_a_renamed_key_keeps_its_history(job, declared_first):
         ("ALTER TABLE t RENAME COLUMN a TO __seq;", "a name that Tideline writes"),
         ("ALTER TABLE t RENAME COLUMN a TO b; ALTER TABLE t RENAME COLUMN b TO a;", 'has renamed column "a"'),
         ("ALTER TABLE t RENAME COLUMN a TO b; ALTER TABLE t RENAME COLUMN a TO c;", 'has renamed column "a"'),
+        ("ALTER TABLE t RENAME COLUMN email TO id;", 'the key "id" in an EXCEPT list'),
         ("ALTER TABLE t DROP COLUMN a;", "RENAME"),
     ],
 )
 def test_an_unsound_alteration_is_refused(files, statements, says):
     files.define(flow(HIDE_EMAIL) + statements)
     files.run(status=2).assert_error(says)
-
-
-def test_a_rename_cannot_hide_the_key(files):
-    files.define(flow(HIDE_EMAIL) + "ALTER TABLE t RENAME COLUMN email TO id;")
-    files.add(BEFORE)
-    files.run(status=1).assert_error("key_not_stored")
