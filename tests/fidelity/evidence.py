@@ -54,7 +54,7 @@ def _record(line: Row) -> Record:
 def _seen(lines: list[Row]) -> dict[str, int]:
     """The events that only the topic can confirm."""
     values = [line["payload"] for line in lines if line["payload"]]
-    changes = Counter(filter(None, (_identity(json.loads(value)) for value in values)))
+    changes = Counter(filter(None, (_identity(json.loads(value) or {}) for value in values)))
     seen = {"redelivery": changes.total() - len(changes), "TOAST placeholder": sum(TOAST in each for each in values)}
     return {name: count for name, count in seen.items() if count}
 
