@@ -81,17 +81,6 @@ bool disk_write_file(const char *path, struct slice bytes, struct error *err)
     return written;
 }
 
-char *disk_make_scratch(struct error *err)
-{
-    const char *parent = getenv("TMPDIR");
-    char *path = memory_format("%s/tideline-XXXXXX", parent && parent[0] ? parent : "/tmp");
-    if (mkdtemp(path))
-        return path;
-    error_system(err, errno, "make the folder", path);
-    free(path);
-    return NULL;
-}
-
 static int remove_one(const char *path, const struct stat *status, int type, struct FTW *place)
 {
     (void)status, (void)type, (void)place;

@@ -19,8 +19,5 @@ bool disk_write(int file, struct slice bytes, const char *path, struct error *er
 /* Makes or replaces a file, and syncs its content. */
 bool disk_write_file(const char *path, struct slice bytes, struct error *err);
 
-/* Makes a private folder under $TMPDIR, and returns its path for the caller to free. */
-char *disk_make_scratch(struct error *err);
-
 /* Removes a file, or a folder with all in it, as far as it can. It follows no link. */
 void disk_remove(const char *path);

@@ -58,7 +58,8 @@ bool error_damaged(struct error *err, const char *what)
 {
     error_set(err, ERROR_FATAL, "state_damaged", "a stored %s is damaged", what);
     return error_hint(err, "With brokers, delete the state folder: it is restored from the "
-                           "changelog. On files, run again with a new --state.");
+                           "changelog. On files, give a new --state to `tideline replay PIPELINE "
+                           "--from CHECKPOINT`, or to `run`, which starts afresh.");
 }
 
 bool error_is(const struct error *err, const char *code)

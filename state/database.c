@@ -64,7 +64,8 @@ bool database_check(const struct store *store, char *message, const char *action
             full_number = full_numbers[i];
     if (full_number) {
         error_system(err, full_number, action, path);
-    } else if (slice_starts_with(slice_of(message), SLICE("Corruption"))) {
+    } else if (slice_starts_with(slice_of(message), SLICE("Corruption")) ||
+               (strstr(message, ".sst") && strstr(message, strerror(ENOENT)))) {
         error_damaged(err, "file");
     } else {
         error_set(err, ERROR_FATAL, "store_failed", "cannot %s the store in \"%s\"", action, path);
@@ -139,13 +140,45 @@ static void detach(struct store *store)
     store->database = NULL;
 }
 
+/* Opens the database without changing it, and holds it against its commit mark.
+ *
+ * With a mark, the log may end in anything after the last commit, as it can after a power cut.
+ * Without one, as in a checkpoint or a store of format 1, only a last record that is cut short is
+ * taken for a torn write. */
+static bool inspect(struct store *store, struct error *err)
+{
+    const struct commit_mark *mark = &store->mark;
+    commit_mark_read(&store->mark, &store->folder);
+    rocksdb_options_set_wal_recovery_mode(store->options,
+                                          commit_mark_exists(mark)
+                                              ? rocksdb_point_in_time_recovery
+                                              : rocksdb_tolerate_corrupted_tail_records_recovery);
+    return commit_mark_check_manifest(mark, &store->folder, err) && attach(store, true, err) &&
+           commit_mark_check_sequence(mark, &store->folder,
+                                      rocksdb_get_latest_sequence_number(store->database), err);
+}
+
+bool database_mark_commit(struct store *store, struct error *err)
+{
+    return commit_mark_advance(&store->mark, &store->folder,
+                               rocksdb_get_latest_sequence_number(store->database),
+                               !store->unsynced, err);
+}
+
+/* Opening for writing discards whatever follows the damage, so a reader's look comes first. It also
+ * moves the log into a synced file. */
 bool database_open(struct store *store, struct error *err)
 {
     if (!make_options(store, err))
         return false;
-    rocksdb_options_set_create_if_missing(store->options, true);
     rocksdb_options_set_max_open_files(store->options, 512);
-    return attach(store, false, err);
+    if (!store_folder_has_database(&store->folder))
+        commit_mark_read(&store->mark, &store->folder);
+    else if (!inspect(store, err))
+        return false;
+    detach(store);
+    rocksdb_options_set_create_if_missing(store->options, true);
+    return attach(store, false, err) && database_mark_commit(store, err);
 }
 
 /* A reader takes the manifest first and the write-ahead log afterwards. Should the writer flush or
@@ -159,18 +192,14 @@ bool database_open_reader(struct store *store, struct error *err)
     /* With every file open from the start, the writer may remove what it likes. */
     rocksdb_options_set_max_open_files(store->options, -1);
 
-    struct buffer before = {0}, after = {0};
     int64_t deadline_ms = clock_steady_ms() + READER_PATIENCE_MS;
     bool opened, settled;
     do {
         detach(store);
-        store_folder_mark(&store->folder, &before);
-        opened = attach(store, true, err);
-        store_folder_mark(&store->folder, &after);
-        settled = slice_equal(buffer_slice(&before), buffer_slice(&after));
+        struct manifest_file before = store_folder_find_manifest(&store->folder);
+        opened = inspect(store, err);
+        settled = manifest_file_equal(before, store_folder_find_manifest(&store->folder));
     } while (!settled && clock_steady_ms() < deadline_ms);
-    buffer_free(&before);
-    buffer_free(&after);
     if (settled)
         return opened;
     error_set(err, ERROR_FATAL, "state_busy", "the state in \"%s\" changes too fast to be read",
@@ -204,7 +233,7 @@ bool database_flush(struct store *store, struct error *err)
         return false;
     store->logged_bytes = 0;
     store->unsynced = false;
-    return true;
+    return database_mark_commit(store, err);
 }
 
 static unsigned long property(struct store *store, const char *name)

@@ -6,6 +6,7 @@
 #include <stdatomic.h>
 
 #include "base/map.h"
+#include "state/commit_mark.h"
 #include "state/store.h"
 #include "state/store_folder.h"
 
@@ -23,6 +24,7 @@ struct store {
     pthread_mutex_t lock;
     size_t logged_bytes; /* Written through the write-ahead log since we last flushed. */
     bool unsynced;
+    struct commit_mark mark;
     struct error failure; /* After a failed write, whose outcome is in doubt, none is tried. */
     struct map catalog;   /* From a shard's key to its struct catalog_shard. */
     uint32_t last_space;
@@ -40,6 +42,9 @@ bool database_check(const struct store *store, char *message, const char *action
 
 /* Moves the memtable to a file, and so empties the write-ahead log. Hold the lock. */
 bool database_flush(struct store *store, struct error *err);
+
+/* Notes that all writes so far must be there when the store is next opened. Hold the lock. */
+bool database_mark_commit(struct store *store, struct error *err);
 
 /* Pauses for a bounded time while compactions are far behind. */
 void database_await_compactions(struct store *store);

@@ -1,6 +1,8 @@
 #include "state/erasures.h"
 
 #include "base/fault.h"
+#include "state/database.h"
+#include "state/leftovers.h"
 #include "state/notes.h"
 
 static bool purge_key(struct store *store, uint32_t space, struct slice key, struct error *err)
@@ -22,6 +24,7 @@ bool erasures_purge(struct store *store, struct shard_state *state, uint64_t cou
     if (copy->purged_count >= count)
         return true;
     fault_point("purging");
+    leftovers_clear(store->folder.path);
     struct buffer name = {0};
     struct buffer key = {0};
     bool purged = true;

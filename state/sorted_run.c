@@ -215,7 +215,7 @@ bool sorted_run_commit(struct sorted_run *run, bool durable, struct error *err)
     struct error *failure = &run->store->failure;
     if (failure->class == ERROR_NONE &&
         (run->batch ? write_batch(run, failure) : ingest_files(run, failure)) &&
-        (!durable || sync_log(run->store, failure)))
+        (!durable || sync_log(run->store, failure)) && database_mark_commit(run->store, failure))
         return true;
     *err = *failure;
     return false;

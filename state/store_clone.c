@@ -88,20 +88,16 @@ static void let_go(struct clone *clone)
 
 static bool hold_one_moment(struct clone *clone, struct error *err)
 {
-    struct buffer before = {0}, after = {0};
     int64_t deadline_ms = clock_steady_ms() + PATIENCE_MS;
     bool held, settled;
     do {
         let_go(clone);
         disk_remove(clone->to_path);
         held = disk_make_folder(clone->to_path, err);
-        store_folder_mark(&clone->from, &before);
+        struct manifest_file before = store_folder_find_manifest(&clone->from);
         held = held && hold_all(clone, err);
-        store_folder_mark(&clone->from, &after);
-        settled = slice_equal(buffer_slice(&before), buffer_slice(&after));
+        settled = manifest_file_equal(before, store_folder_find_manifest(&clone->from));
     } while (held && !settled && clock_steady_ms() < deadline_ms);
-    buffer_free(&before);
-    buffer_free(&after);
     if (!held || settled)
         return held;
     error_set(err, ERROR_FATAL, "state_busy", "the state in \"%s\" changes too fast to be copied",
@@ -157,6 +153,12 @@ static bool remove_unused(struct clone *clone, const char *folder, struct error 
 
 bool store_clone(const char *from_folder, const char *to_folder, struct error *err)
 {
+    /* The copy has no commit mark, so it would hide what the original has lost. */
+    struct store *original = store_open_reader(from_folder, INSPECTING_BYTES, err);
+    if (!original)
+        return false;
+    store_close(original);
+
     struct clone clone = {0};
     clone.to_path = arena_format(&clone.arena, "%s/store", to_folder);
     bool cloned =

@@ -13,10 +13,12 @@
 #include "base/disk.h"
 #include "base/text.h"
 #include "schemas/limits.h"
+#include "state/leftovers.h"
 
 #define LABEL_NAME "TIDELINE"
 #define LABEL_DRAFT_NAME "TIDELINE.new"
 #define LABEL_START "tideline store "
+#define MANIFEST_START "MANIFEST-"
 #define OPENING_BYTES_MAX (64 * KIB)
 #define SMALL_FILE_BYTES_MAX (64 * KIB)
 
@@ -36,6 +38,11 @@ static bool database_has(const struct store_folder *folder, const char *name)
     bool found = access(path, F_OK) == 0;
     free(path);
     return found;
+}
+
+bool store_folder_has_database(const struct store_folder *folder)
+{
+    return database_has(folder, "CURRENT") || database_has(folder, COMMIT_MARK_NAME);
 }
 
 static bool read_small_file(const char *parent, const char *name, struct buffer *out,
@@ -194,6 +201,7 @@ bool store_folder_open(struct store_folder *folder, const char *path, const char
     if (!disk_make_folder(path, err) || !read_label(folder, err) || !take_lock(folder, err) ||
         !read_label(folder, err))
         return false;
+    leftovers_clear(path);
     /* The label is raised first, so that an older release never opens what this one wrote. */
     return (!folder->owner || check_owner(folder, owner, err)) &&
            (folder->version == FORMAT_VERSION || write_label(folder, owner, err)) &&
@@ -205,7 +213,7 @@ bool store_folder_inspect(struct store_folder *folder, const char *path, struct 
     name_paths(folder, path);
     if (!read_label(folder, err))
         return false;
-    if (folder->owner && database_has(folder, "CURRENT"))
+    if (folder->owner && store_folder_has_database(folder))
         return true;
     error_set(err, ERROR_FATAL, "state_missing", "there is no state in \"%s\"", path);
     return error_hint(err, "Run the pipeline first, or name its folder with --state. To read a "
@@ -222,15 +230,22 @@ void store_folder_close(struct store_folder *folder)
     free(folder->owner);
 }
 
-void store_folder_mark(const struct store_folder *folder, struct buffer *mark)
+struct manifest_file store_folder_find_manifest(const struct store_folder *folder)
 {
+    struct manifest_file manifest = {0};
+    struct buffer current = {0};
     struct error ignored; /* Opening the database reports it better. */
-    mark->size = 0;
-    if (!read_small_file(folder->database_path, "CURRENT", mark, &ignored) || mark->size == 0)
-        return;
-    char *path = memory_format("%s/%.*s", folder->database_path, (int)mark->size - 1, mark->data);
-    struct stat status;
-    if (stat(path, &status) == 0)
-        buffer_append_decimal(mark, (uint64_t)status.st_size);
-    free(path);
+    bool read = read_small_file(folder->database_path, "CURRENT", &current, &ignored);
+    struct slice name = {current.data, current.size ? current.size - 1 : 0};
+    if (read && slice_starts_with(name, SLICE(MANIFEST_START))) {
+        char *path = memory_format("%s/%.*s", folder->database_path, SLICE_ARGS(name));
+        struct stat status;
+        uint64_t number;
+        if (text_to_unsigned(slice_after(name, strlen(MANIFEST_START)), &number) &&
+            stat(path, &status) == 0)
+            manifest = (struct manifest_file){number, (uint64_t)status.st_size};
+        free(path);
+    }
+    buffer_free(&current);
+    return manifest;
 }

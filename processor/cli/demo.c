@@ -5,8 +5,8 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
-#include "base/disk.h"
 #include "base/log.h"
+#include "base/scratch.h"
 #include "base/thread.h"
 #include "processor/cli/dump.h"
 #include "processor/cli/stored.h"
@@ -282,13 +282,12 @@ bool command_demo(const struct call *call, struct error *err)
     if (!pipeline)
         return false;
     struct kafka_settings *settings = kafka_settings_new();
-    char *scratch = disk_make_scratch(err);
-    struct kafka_embedded *embedded = scratch ? kafka_embedded_start(settings, err) : NULL;
-    bool done = embedded && stage(call, pipeline, settings, scratch, err);
+    struct scratch scratch = {0};
+    struct kafka_embedded *embedded =
+        scratch_make_temporary(&scratch, err) ? kafka_embedded_start(settings, err) : NULL;
+    bool done = embedded && stage(call, pipeline, settings, scratch.path, err);
     kafka_embedded_stop(embedded);
-    if (scratch)
-        disk_remove(scratch);
-    free(scratch);
+    scratch_remove(&scratch);
     kafka_settings_free(settings);
     pipeline_free(pipeline);
     return done;

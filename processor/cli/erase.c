@@ -5,15 +5,18 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "processor/apply/horizon.h"
 #include "processor/cli/display.h"
 #include "processor/cli/stored.h"
 #include "processor/query/lookup.h"
 #include "processor/query/remote.h"
 #include "processor/query/scan.h"
-#include "processor/repair/site.h"
 #include "processor/runtime/conflict.h"
+#include "processor/runtime/feeds.h"
+#include "processor/runtime/mail.h"
 #include "processor/runtime/requests.h"
 #include "processor/runtime/topics.h"
+#include "state/leftovers.h"
 #include "state/notes.h"
 
 #define PATIENCE_MS 60000
@@ -191,7 +194,7 @@ static bool carry_out(const struct erasure *erasure, struct error *err)
 {
     struct run_options options = stored_run_options(erasure->call, erasure->pipeline);
     options.once = options.quiet = options.holds = true;
-    site_clear_scratch(options.state_folder);
+    leftovers_clear(options.state_folder);
     if (!erasure->group_runs && !run_pipeline(&options, err) && !error_is(err, "state_locked") &&
         !error_is(err, "table_stopped"))
         return false;

@@ -63,13 +63,14 @@ static bool copy_local(const char *state_folder, const char *path, struct draft 
     struct view *view = view_open_local(state_folder, err);
     bool copied = view && check_tables(view, err);
     view_close(view);
-    if (!copied || !draft_begin(draft, path, err) || !store_clone(state_folder, draft->path, err))
+    if (!copied || !draft_begin(draft, path, err) ||
+        !store_clone(state_folder, draft->folder.path, err))
         return false;
     fault_point("checkpoint_copied");
-    view = view_open_local(draft->path, err);
+    view = view_open_local(draft->folder.path, err);
     if (view)
         view->state_folder = state_folder;
-    copied = view && check_tables(view, err) && manifest_write(draft->path, view, err);
+    copied = view && check_tables(view, err) && manifest_write(draft->folder.path, view, err);
     view_close(view);
     return copied;
 }
@@ -97,12 +98,13 @@ static bool drop_former_tables(struct view *view, struct error *err)
 static bool copy_mirror(struct view *view, const char *path, struct draft *draft, struct error *err)
 {
     if (!mirror_follow(view, NULL, err) || !check_tables(view, err) ||
-        !draft_begin(draft, path, err) || !checkpoint_save_mail(view, draft->path, err) ||
+        !draft_begin(draft, path, err) || !checkpoint_save_mail(view, draft->folder.path, err) ||
         !drop_former_tables(view, err) ||
-        !store_clone(arena_format(&view->arena, "%s/mirror", view->state_folder), draft->path, err))
+        !store_clone(arena_format(&view->arena, "%s/mirror", view->state_folder),
+                     draft->folder.path, err))
         return false;
     fault_point("checkpoint_copied");
-    return manifest_write(draft->path, view, err);
+    return manifest_write(draft->folder.path, view, err);
 }
 
 static bool copy_group(struct broker *broker, const char *name, const char *state_folder,

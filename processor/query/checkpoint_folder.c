@@ -3,26 +3,22 @@
 #include <ctype.h>
 #include <dirent.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <fnmatch.h>
-#include <inttypes.h>
 #include <libgen.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <strings.h>
-#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/clock.h"
 #include "base/disk.h"
 #include "base/fault.h"
 #include "processor/query/checkpoint.h"
 #include "processor/query/checkpoint_manifest.h"
 #include "schemas/instant.h"
+#include "state/leftovers.h"
 
 #define NAME_BYTES_MAX 100
-#define DRAFT_START ".tideline-draft-"
 
 static bool reads_as_stamp(const char *name)
 {
@@ -106,61 +102,19 @@ bool checkpoint_check_vacant(const char *path, struct error *err)
                            "drop`.");
 }
 
-/* Returns the locked folder, or -1. */
-static int lock_folder(const char *path, int open_flags, int lock_flags)
-{
-    int folder = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC | open_flags);
-    if (folder < 0 || flock(folder, LOCK_EX | lock_flags) == 0)
-        return folder;
-    int number = errno;
-    close(folder);
-    errno = number;
-    return -1;
-}
-
-static void clear_leftovers(const char *parent)
-{
-    DIR *listing = opendir(parent);
-    for (const struct dirent *file; listing && (file = readdir(listing));) {
-        if (fnmatch(DRAFT_START "*", file->d_name, 0) != 0)
-            continue;
-        char *path = memory_format("%s/%s", parent, file->d_name);
-        int folder = lock_folder(path, O_NOFOLLOW, LOCK_NB);
-        if (folder >= 0) {
-            disk_remove(path);
-            close(folder);
-        }
-        free(path);
-    }
-    if (listing)
-        closedir(listing);
-}
-
 bool draft_begin(struct draft *draft, const char *path, struct error *err)
 {
     char *copy = memory_copy_text(path);
-    *draft = (struct draft){.parent = memory_copy_text(dirname(copy)), .lock_file = -1};
+    *draft = (struct draft){.parent = memory_copy_text(dirname(copy))};
     free(copy);
-    if (!disk_make_folder(draft->parent, err))
-        return false;
-    /* The parent's lock keeps another process from clearing a draft that is not locked yet. */
-    int parent = lock_folder(draft->parent, 0, 0);
-    if (parent < 0)
-        return error_system(err, errno, "lock", draft->parent);
-    clear_leftovers(draft->parent);
-    draft->path = memory_format("%s/" DRAFT_START "%ld-%" PRId64, draft->parent, (long)getpid(),
-                                clock_wall_ms());
-    bool begun = (mkdir(draft->path, 0777) == 0 &&
-                  (draft->lock_file = lock_folder(draft->path, 0, LOCK_NB)) >= 0) ||
-                 error_system(err, errno, "make a folder in", draft->parent);
-    close(parent);
-    return begun;
+    return disk_make_folder(draft->parent, err) &&
+           scratch_make(&draft->folder, draft->parent, CHECKPOINT_DRAFT_PREFIX, 0777, err);
 }
 
 /* A rename never replaces a folder that holds anything. */
 bool draft_publish(struct draft *draft, const char *path, struct error *err)
 {
-    if (rename(draft->path, path) == 0)
+    if (rename(draft->folder.path, path) == 0)
         return disk_sync_folder(draft->parent, err);
     int number = errno;
     return checkpoint_check_vacant(path, err) && error_system(err, number, "make", path);
@@ -168,12 +122,8 @@ bool draft_publish(struct draft *draft, const char *path, struct error *err)
 
 void draft_end(struct draft *draft)
 {
-    if (draft->path && draft->lock_file >= 0) {
-        disk_remove(draft->path);
-        close(draft->lock_file);
-    }
+    scratch_remove(&draft->folder);
     free(draft->parent);
-    free(draft->path);
     *draft = (struct draft){0};
 }
 
@@ -222,7 +172,7 @@ bool checkpoint_drop(const char *state_folder, const char *name_or_path, struct 
     const char *path = checkpoint_find(state_folder, name_or_path, &arena, err);
     bool dropped = path && check_droppable(path, !strchr(name_or_path, '/'), &arena, err) &&
                    draft_begin(&draft, path, err) &&
-                   (rename(path, arena_format(&arena, "%s/dropped", draft.path)) == 0 ||
+                   (rename(path, arena_format(&arena, "%s/dropped", draft.folder.path)) == 0 ||
                     error_system(err, errno, "remove", path)) &&
                    disk_sync_folder(draft.parent, err);
     fault_point("checkpoint_hidden");

@@ -1,11 +1,11 @@
 /* checkpoint_folder.h: where a checkpoint lies, and how its folder appears and goes at once.
  *
- * A folder is made, and removed, under a hidden name beside its own. Its maker holds flock on it,
- * so one that nobody holds is the leftover of a kill. */
+ * A folder is made, and removed, as a scratch folder beside its own. */
 #pragma once
 
 #include "base/arena.h"
 #include "base/error.h"
+#include "base/scratch.h"
 
 /* Returns the path in `arena`, or NULL with an ERROR_USAGE for a name that none may have. */
 const char *checkpoint_path(const char *state_folder, const char *name_or_path, struct arena *arena,
@@ -20,8 +20,8 @@ bool checkpoint_check_vacant(const char *path, struct error *err);
 
 /* Zeroed, there is none. */
 struct draft {
-    char *parent, *path;
-    int lock_file;
+    char *parent;
+    struct scratch folder;
 };
 
 /* Makes an empty folder beside `path`, and clears the leftovers there. */

@@ -45,7 +45,7 @@ static struct store *open_store(const char *folder, const char *name, size_t mem
     int64_t started_ms = clock_steady_ms();
     bool removed = false;
     while (!(store = store_open(folder, name, memory_bytes, err))) {
-        if (error_is(err, "state_other_owner") && !removed) {
+        if ((error_is(err, "state_other_owner") || error_is(err, "state_damaged")) && !removed) {
             disk_remove(folder);
             removed = true;
         } else if (!error_is(err, "state_locked")) {

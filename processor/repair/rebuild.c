@@ -3,7 +3,6 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
-#include "base/disk.h"
 #include "base/fault.h"
 #include "processor/query/checkpoint.h"
 #include "processor/query/remote.h"
@@ -161,10 +160,9 @@ static bool sweep(struct rebuild *rebuild, struct error *err)
 static bool open_states(struct rebuild *rebuild, struct error *err)
 {
     struct site *site = rebuild->holding->site;
-    rebuild->folder = site_make_scratch(site, err);
-    if (!rebuild->folder)
+    if (!site_make_scratch(site, &rebuild->folder, err))
         return false;
-    rebuild->store = store_open(rebuild->folder, "", site->budget.store_bytes, err);
+    rebuild->store = store_open(rebuild->folder.path, "", site->budget.store_bytes, err);
     if (!rebuild->store)
         return false;
     size_t cache_bytes = site->budget.cache_bytes;
@@ -263,8 +261,7 @@ void rebuild_free(struct rebuild *rebuild)
     image_free(&rebuild->image);
     image_free(&rebuild->seed);
     store_close(rebuild->store);
-    if (rebuild->folder)
-        disk_remove(rebuild->folder);
+    scratch_remove(&rebuild->folder);
     definition_free(rebuild->definition);
     free(rebuild->new_letters.items);
     map_free(&rebuild->letters);

@@ -39,7 +39,7 @@ struct rebuild {
     struct impact impact;          /* On the live table. */
     uint32_t *live_flows;          /* For each flow: which of the live table's it is, or NO_FLOW. */
     bool repartitions;
-    const char *folder;
+    struct scratch folder;
     struct store *store;
     struct shard_cache *cache;
     struct load_room room;

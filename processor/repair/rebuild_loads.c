@@ -94,9 +94,10 @@ bool rebuild_read_loads(struct rebuild *rebuild, struct error *err)
     if (check_repeatable(rebuild->holding, err) &&
         notes_visit(live->store, live->shards[0].space, NOTE_FILE, load_queue_remember, &repeated,
                     err))
-        loader = loader_open(&(struct loader_setup){rebuild->shards[0].shard, &rebuild->room,
-                                                    rebuild->folder, true, .repeated = &repeated},
-                             err);
+        loader =
+            loader_open(&(struct loader_setup){rebuild->shards[0].shard, &rebuild->room,
+                                               rebuild->folder.path, true, .repeated = &repeated},
+                        err);
     bool read = loader && run_loader(rebuild, loader, err);
     loader_close(loader);
     load_queue_free(&repeated);

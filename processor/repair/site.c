@@ -1,20 +1,15 @@
 #include "processor/repair/site.h"
 
-#include <dirent.h>
-#include <errno.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "base/disk.h"
 #include "base/fault.h"
-#include "base/text.h"
 #include "processor/runtime/requests.h"
 #include "processor/runtime/topics.h"
+#include "state/leftovers.h"
 #include "state/notes.h"
 
-#define SCRATCH_PREFIX ".rebuild-"
 #define TRANSACTION_MS 1000
 #define FILE_COMMIT_MS 5000
 
@@ -87,35 +82,12 @@ void site_close(struct site *site)
     arena_free(&site->arena);
 }
 
-void site_clear_scratch(const char *state_folder)
-{
-    DIR *folder = opendir(state_folder);
-    for (const struct dirent *item; folder && (item = readdir(folder));) {
-        struct slice name = slice_of(item->d_name);
-        uint64_t process = 0;
-        if (!slice_starts_with(name, SLICE(SCRATCH_PREFIX)) ||
-            !text_to_unsigned(slice_after(name, strlen(SCRATCH_PREFIX)), &process))
-            continue;
-        if ((pid_t)process != getpid() && (kill((pid_t)process, 0) == 0 || errno != ESRCH))
-            continue;
-        char *path = memory_format("%s/%s", state_folder, item->d_name);
-        disk_remove(path);
-        free(path);
-    }
-    if (folder)
-        closedir(folder);
-}
-
-const char *site_make_scratch(struct site *site, struct error *err)
+bool site_make_scratch(const struct site *site, struct scratch *scratch, struct error *err)
 {
     const char *state_folder = site->options->state_folder;
-    site_clear_scratch(state_folder);
-    if (access(state_folder, W_OK) == 0)
-        return arena_format(&site->arena, "%s/" SCRATCH_PREFIX "%d", state_folder, (int)getpid());
-    char *made = disk_make_scratch(err);
-    const char *path = made ? arena_text(&site->arena, slice_of(made)) : NULL;
-    free(made);
-    return path;
+    return access(state_folder, W_OK) == 0
+               ? scratch_make(scratch, state_folder, REBUILD_PREFIX, 0777, err)
+               : scratch_make_temporary(scratch, err);
 }
 
 bool holding_open(struct holding *holding, struct site *site, const char *name, struct error *err)

@@ -5,6 +5,7 @@
  * that its commits. */
 #pragma once
 
+#include "base/scratch.h"
 #include "connectors/files/file_sink.h"
 #include "processor/query/view.h"
 #include "processor/repair/image.h"
@@ -40,10 +41,7 @@ static inline struct feed_home site_home(const struct site *site)
 }
 
 /* A new folder for a store that does not outlive the command. */
-const char *site_make_scratch(struct site *site, struct error *err);
-
-/* Removes such folders of commands that were killed. */
-void site_clear_scratch(const char *state_folder);
+bool site_make_scratch(const struct site *site, struct scratch *scratch, struct error *err);
 
 struct held_feed {
     struct file_sink *sink;

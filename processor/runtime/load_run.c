@@ -35,13 +35,14 @@ static const struct table *table_of(const struct loader *loader)
 struct loader *loader_open(const struct loader_setup *setup, struct error *err)
 {
     const struct table *table = setup->shard->setup.table;
-    char *folder = setup->state_folder ? memory_format("%s/loads", setup->state_folder)
-                                       : disk_make_scratch(err);
-    if (!folder)
+    struct scratch scratch = {0};
+    if (!setup->state_folder && !scratch_make_temporary(&scratch, err))
         return NULL;
+    char *folder = memory_format("%s/loads", scratch.path ? scratch.path : setup->state_folder);
     struct loader *loader = memory_zeroed(1, sizeof *loader);
     loader->setup = *setup;
     loader->shard = setup->shard;
+    loader->scratch = scratch;
     loader->folder = folder;
     loader->queue.repeated = setup->repeated;
     loader->plan_path = memory_format("%s/%s.plan", folder, table->name);
@@ -91,8 +92,7 @@ void loader_close(struct loader *loader)
         return;
     put_down(loader);
     drop_spent_plan(loader);
-    if (!loader->setup.state_folder)
-        disk_remove(loader->folder);
+    scratch_remove(&loader->scratch);
     free(loader->folder);
     free(loader->plan_path);
     load_queue_free(&loader->queue);

@@ -1,12 +1,14 @@
 /* load_state.h: what the files behind load_run.h share. */
 #pragma once
 
+#include "base/scratch.h"
 #include "processor/runtime/load_plan.h"
 #include "processor/runtime/load_run.h"
 
 struct loader {
     struct loader_setup setup;
     struct shard *shard;
+    struct scratch scratch; /* Stands for the state folder in a dry run. */
     char *folder, *plan_path;
     struct loads *loads; /* By flow. */
     struct load_queue queue;

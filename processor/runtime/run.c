@@ -9,9 +9,9 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "base/disk.h"
 #include "base/hash.h"
 #include "base/log.h"
+#include "base/scratch.h"
 #include "base/thread.h"
 #include "connectors/rehearsal.h"
 #include "processor/flow/feeds.h"
@@ -348,21 +348,19 @@ bool run_pipeline(const struct run_options *options, struct error *err)
         run.board.origin = (struct run_origin){options->once ? RUN_ONCE : RUN_MINUTE,
                                                clock_wall_ms(), options->state_folder};
 
-    char *scratch = options->dry_run ? disk_make_scratch(err) : NULL;
-    if (options->dry_run && !scratch)
+    struct scratch scratch = {0};
+    if (options->dry_run && !scratch_make_temporary(&scratch, err))
         return false;
-    run.store = store_open(scratch ? scratch : options->state_folder, options->name,
+    run.store = store_open(scratch.path ? scratch.path : options->state_folder, options->name,
                            run.budget.store_bytes, err);
     if (!run.store && error_is(err, "state_locked"))
         log_skipped(&run);
     run.identity = run_make_identity(options->state_folder);
-    bool ran = run.store && check_folders(options, err) && (!scratch || copy_state(&run, err)) &&
-               run_threads(&run, err);
+    bool ran = run.store && check_folders(options, err) &&
+               (!scratch.path || copy_state(&run, err)) && run_threads(&run, err);
     if (run.store)
         store_close(run.store);
-    if (scratch)
-        disk_remove(scratch);
-    free(scratch);
+    scratch_remove(&scratch);
     free(run.identity);
     board_free(&run.board);
     return ran && report(&run, started_ms, err);

@@ -1,4 +1,5 @@
 /* shard.c: a shard's life: opening it from its notes, and ending each batch. */
+#include <assert.h>
 #include <stdlib.h>
 
 #include "base/log.h"
@@ -238,6 +239,10 @@ bool shard_seal(struct shard *shard, int64_t now_ms,
                 void *context, struct error *err)
 {
     struct shard_state *state = shard->setup.state;
+    /* The offsets moved when the records were taken, and must never be stored without the rows. */
+    if (shard->first_job)
+        shard_apply(shard, now_ms);
+    assert(!shard->first_job && !shard->undo);
     if (!run_log_seal(shard, now_ms, err) || !shard_state_healthy(state, err))
         return false;
     if (shard->fold.damaged)

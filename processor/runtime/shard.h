@@ -170,8 +170,8 @@ bool shard_prepare_sweep(struct shard *shard, struct error *err);
 /* Sweeps up to `key_count` keys, and moves the cursor in the progress. */
 bool shard_sweep(struct shard *shard, size_t key_count, int64_t now_ms, struct error *err);
 
-/* Ends the batch, and gives its changelog records as shard_state_log does. On false, something that
- * the batch read was unsound, and it must not be committed. */
+/* Applies what is still queued, ends the batch, and gives its changelog records as shard_state_log
+ * does. On false, something that the batch read was unsound, and it must not be committed. */
 bool shard_seal(struct shard *shard, int64_t now_ms,
                 void (*emit)(void *context, struct slice key, struct slice value, bool last),
                 void *context, struct error *err);

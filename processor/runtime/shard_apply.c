@@ -219,6 +219,7 @@ bool shard_fetch_stored(struct shard *shard, struct buffer *cursor, struct slice
 static bool sweep_truncates(struct shard *shard, size_t key_count, struct error *err)
 {
     struct progress *progress = &shard->progress;
+    assert(!shard->first_job);
     if (progress->sweep_cursor.size == 0)
         progress->sweep_goal = shard->checkpointed_truncates;
     struct slice *keys;

@@ -8,6 +8,7 @@
 #include "connectors/delta/append.h"
 #include "connectors/delta/source.h"
 #include "schemas/parquet/writer.h"
+#include "tests/unit/temporary_folder.h"
 
 #define COMMITS_MAX 4
 #define POLLS_MAX 50
@@ -31,7 +32,7 @@ static void make_table(void)
 {
     struct error err;
     struct arena arena = {0};
-    folder = disk_make_scratch(&err);
+    folder = temporary_folder_new(&err);
     bool made = folder && disk_make_folder(arena_format(&arena, "%s/" DELTA_LOG, folder), &err);
     atexit(remove_table);
     const struct typed_column columns[] = {{SLICE("id"), {TYPE_INTEGER, 64, 0}},

@@ -14,6 +14,7 @@
 #include "connectors/kafka/kafka.h"
 #include "tests/simulation/broker_contract.h"
 #include "tests/simulation/broker_script.h"
+#include "tests/unit/temporary_folder.h"
 
 #define TIMEOUT_MS 30000
 
@@ -230,7 +231,7 @@ static void test_a_transaction_far_above_the_memory_budget_keeps_its_order(void 
 int main(void)
 {
     struct error err;
-    char *folder = disk_make_scratch(&err);
+    char *folder = temporary_folder_new(&err);
     int port = find_port(), leash = folder ? start_broker(folder, port) : -1;
     free(folder);
     if (leash < 0) {

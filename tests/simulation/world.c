@@ -5,6 +5,7 @@
 #include "base/hash.h"
 #include "processor/runtime/control.h"
 #include "tests/unit/checks.h"
+#include "tests/unit/temporary_folder.h"
 
 #define TICK_MS_MAX 40
 #define TICKS_PER_POSTING 16
@@ -35,7 +36,7 @@ struct world *world_new(const struct workload *workload, const struct conditions
     struct world *world = memory_zeroed(1, sizeof *world);
     world->workload = workload;
     world->conditions = *conditions;
-    world->folder = disk_make_scratch(&world->failure);
+    world->folder = temporary_folder_new(&world->failure);
     world->kafka = fake_kafka_new(seed);
     struct fake_settings *settings = fake_kafka_settings(world->kafka);
     settings->session_timeout_ms = 2000;

@@ -6,11 +6,12 @@
 
 #include "base/disk.h"
 #include "tests/unit/checks.h"
+#include "tests/unit/temporary_folder.h"
 
 static inline int enter_scratch_folder(void **state)
 {
     struct error err;
-    *state = disk_make_scratch(&err);
+    *state = temporary_folder_new(&err);
     return *state ? chdir(*state) : -1;
 }
 

@@ -3,6 +3,7 @@
 
 #include "base/disk.h"
 #include "tests/unit/flow_support.h"
+#include "tests/unit/temporary_folder.h"
 
 #define SHOP "CREATE SOURCE shop WITH (topic_pattern = 'shop\\.public\\.(.*)');"
 
@@ -251,7 +252,7 @@ static void test_a_file_is_loaded(void **state)
 {
     (void)state;
     struct error err;
-    char *folder = disk_make_scratch(&err);
+    char *folder = temporary_folder_new(&err);
     assert_non_null(folder);
     char *path = memory_format("%s/p.sql", folder);
     assert_null(pipeline_load(path, &err));

@@ -4,6 +4,7 @@
 #include "base/disk.h"
 #include "connectors/kafka/settings.h"
 #include "tests/simulation/broker_script.h"
+#include "tests/unit/temporary_folder.h"
 
 static const struct kafka_member member = {"shop", "host", 2, 64 * MIB};
 
@@ -194,7 +195,7 @@ static void test_each_client_gets_only_what_applies_to_it(void **state)
 static void test_a_file_is_read_up_to_its_first_bad_line(void **state)
 {
     struct error err;
-    char *folder = disk_make_scratch(&err), *path = memory_format("%s/kcat.conf", folder);
+    char *folder = temporary_folder_new(&err), *path = memory_format("%s/kcat.conf", folder);
     assert_false(kafka_settings_load(*state, path, &err));
     assert_int_equal(err.class, ERROR_USAGE);
 

@@ -221,6 +221,105 @@ static void test_a_failed_read_is_remembered_and_stops_checkpoints(void **state)
     one_shard_close(&one);
 }
 
+#define ROUNDS_LOGGED 5
+
+/* Leaves rounds both in sorted files and in the log. */
+static void write_rounds(int64_t count)
+{
+    struct error err;
+    struct writer writer;
+    check_done(writer_open(&writer, &err), &err);
+    for (int64_t i = 0; i < count; i++)
+        check_done(write_round(&writer, 7, &err), &err);
+    writer_close(&writer);
+}
+
+/* Reads the newest file that matches, and returns its path for the caller to free. */
+static char *read_newest(const char *pattern, struct buffer *content)
+{
+    struct error err;
+    glob_t files;
+    assert_int_equal(glob(pattern, 0, NULL, &files), 0);
+    char *path = memory_copy_text(files.gl_pathv[files.gl_pathc - 1]);
+    globfree(&files);
+    content->size = 0;
+    check_done(disk_read_file(path, MIB, content, &err), &err);
+    assert_true(content->size > 0);
+    return path;
+}
+
+static void check_refused_by_all(void)
+{
+    struct error err;
+    check_failed(store_open_reader("state", MIB, &err), &err, ERROR_FATAL, "state_damaged");
+    check_failed(store_open("state", "", MIB, &err), &err, ERROR_FATAL, "state_damaged");
+    check_failed(store_clone("state", "clone", &err), &err, ERROR_FATAL, "state_damaged");
+}
+
+static void test_damage_to_what_was_committed_is_refused_and_left_as_it_is(void **state)
+{
+    (void)state;
+    static const char *const patterns[] = {"state/store/*.log", "state/store/MANIFEST-*",
+                                           "state/store/CURRENT"};
+    write_rounds(14 + ROUNDS_LOGGED);
+    struct buffer content = {0};
+    for (size_t i = 0; i < ARRAY_COUNT(patterns); i++) {
+        char *path = read_newest(patterns[i], &content);
+        /* All of the first record's header, and then a sample. */
+        for (size_t bit = 0; bit < 8 * content.size; bit += bit < 56 ? 1 : content.size / 4 + 1) {
+            content.data[bit / 8] ^= (char)(1 << bit % 8);
+            put_file(path, O_TRUNC, buffer_slice(&content));
+            check_refused_by_all();
+            content.data[bit / 8] ^= (char)(1 << bit % 8);
+        }
+        const size_t sizes[] = {0, content.size / 2, content.size - 1};
+        for (size_t j = 0; j < ARRAY_COUNT(sizes); j++) {
+            put_file(path, O_TRUNC, (struct slice){content.data, sizes[j]});
+            check_refused_by_all();
+        }
+        assert_int_equal(unlink(path), 0);
+        check_refused_by_all();
+        put_file(path, 0, buffer_slice(&content));
+        assert_int_equal(read_rounds(), 14 + ROUNDS_LOGGED);
+        free(path);
+    }
+    buffer_free(&content);
+}
+
+static void test_whatever_follows_the_last_commit_is_a_torn_write(void **state)
+{
+    (void)state;
+    struct buffer log = {0};
+    for (int64_t i = 1; i <= 2; i++) {
+        write_rounds(2);
+        char *path = read_newest("state/store/*.log", &log);
+        /* The start of a record, as after a kill; or noise, as after a power cut. */
+        if (i == 2)
+            memset(log.data, 1, log.size);
+        put_file(path, O_APPEND, (struct slice){log.data, 20});
+        assert_int_equal(read_rounds(), 2 * i);
+        store_close(open_store("state"));
+        assert_int_equal(read_rounds(), 2 * i);
+        free(path);
+    }
+    buffer_free(&log);
+}
+
+static void test_a_store_without_a_sound_commit_mark_opens_but_not_with_a_bad_log(void **state)
+{
+    (void)state;
+    write_rounds(ROUNDS_LOGGED);
+    put_file("state/store/COMMITTED", 0, SLICE("damage"));
+    assert_int_equal(read_rounds(), ROUNDS_LOGGED);
+    struct buffer log = {0};
+    char *path = read_newest("state/store/*.log", &log);
+    log.data[log.size - 100] ^= 1;
+    put_file(path, 0, buffer_slice(&log));
+    check_refused_by_all();
+    free(path);
+    buffer_free(&log);
+}
+
 int main(int count, char **arguments)
 {
     if (count == 2 && strcmp(arguments[1], "--write") == 0)
@@ -230,6 +329,9 @@ int main(int count, char **arguments)
         SCRATCH_TEST(test_a_kill_at_any_moment_leaves_whole_checkpoints),
         SCRATCH_TEST(test_a_full_disk_is_reported_and_loses_nothing),
         SCRATCH_TEST(test_a_failed_read_is_remembered_and_stops_checkpoints),
+        SCRATCH_TEST(test_damage_to_what_was_committed_is_refused_and_left_as_it_is),
+        SCRATCH_TEST(test_whatever_follows_the_last_commit_is_a_torn_write),
+        SCRATCH_TEST(test_a_store_without_a_sound_commit_mark_opens_but_not_with_a_bad_log),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
