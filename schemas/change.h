@@ -2,6 +2,7 @@
 #pragma once
 
 #include "schemas/position.h"
+#include "schemas/producer.h"
 #include "schemas/stamp.h"
 
 /* Where a change was read. */
@@ -40,6 +41,8 @@ struct change {
     struct stamp stamp;
     struct position position;
     int64_t time_ns; /* The commit time, or a tombstone's Kafka time. */
+    struct provenance provenance;
+    struct slice old_image; /* A row of IMAGE_ cells (row.h), where its place is in doubt. */
     struct origin origin;
     int32_t lane; /* Changes of one lane arrive in the order written: a partition, or all files. */
     struct slice old_key; /* Of a key change's insert that has unchanged cells; else empty. */
@@ -56,7 +59,6 @@ struct change {
     bool departs; /* The delete of a key change. */
     bool leads;   /* It precedes the other changes at its position. */
     bool yields;  /* A leading delete that is void if its key has a change at its position. */
-    bool steady;  /* Its log's positions never restart. */
     bool renews;  /* In type 2 it opens a version, even with an equal row. */
     bool marked;  /* Its sequence is in a flat format's marks, which a delete has too. */
 };

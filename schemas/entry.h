@@ -21,6 +21,7 @@ enum entry_flag {
     ENTRY_OPEN = 1 << 7,             /* It also leaves unchanged the columns past its row's end. */
     ENTRY_BY_RULE = 1 << 8,          /* None of its unchanged cells was a placeholder. */
     ENTRY_RENEWS = 1 << 9,           /* Its step opens a version, even with an equal row. */
+    ENTRY_HAS_SERVER = 1 << 10,      /* Set by entry_pack. */
 };
 
 struct entry {
@@ -31,6 +32,7 @@ struct entry {
     struct stamp stamp;
     struct stamp effective; /* The stamp, raised to that of the entry before it. */
     int64_t time_ms;        /* The commit time, if it has a position. */
+    uint32_t server;        /* As in struct provenance. */
     uint64_t truncates_seen;
     struct origin origin;
     int64_t applied_ms;

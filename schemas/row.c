@@ -90,16 +90,20 @@ void row_inherit(struct buffer *out, struct slice row, enum cell_kind tail, stru
     }
 }
 
-void row_carry(struct buffer *out, struct slice row, enum cell_kind tail, struct slice old_row)
+void row_carry(struct buffer *out, struct slice row, enum cell_kind tail, const struct carry *carry)
 {
+    struct slice old_row = carry->old_row;
     while (row.size || (tail != CELL_OWN && old_row.size)) {
         struct slice own;
         struct cell cell = row_take_own(&row, CELL_AWAITED, &own);
         struct cell old = row_take(&old_row);
+        if (cell.kind == CELL_CARRIED && carry->replaces)
+            cell.kind = CELL_AWAITED;
         if (cell.kind == CELL_AWAITED && old.kind != CELL_AWAITED)
             cell = (struct cell){old.text, CELL_CARRIED};
         if (cell.kind == CELL_PATCHED)
-            append_patched(out, own, slice_equal(own, cell.text) ? old.text : cell.text);
+            append_patched(out, own,
+                           carry->replaces || slice_equal(own, cell.text) ? old.text : cell.text);
         else
             row_append(out, cell);
     }
@@ -152,7 +156,8 @@ void row_to_named(struct buffer *out, const struct columns *columns, struct slic
     buffer_free(&column);
 }
 
-void row_from_named(struct buffer *out, struct columns *columns, struct slice named)
+void row_from_named(struct buffer *out, struct columns *columns, struct slice named,
+                    enum cell_kind tail)
 {
     LIST(struct cell) cells = {0};
     while (named.size) {
@@ -162,7 +167,7 @@ void row_from_named(struct buffer *out, struct columns *columns, struct slice na
         if (number == NO_COLUMN && cell.text.size && columns_unpack(columns, column))
             number = columns->count - 1;
         while (cells.count < columns->count)
-            LIST_PUSH(cells, (struct cell){NO_SLICE, CELL_OWN});
+            LIST_PUSH(cells, (struct cell){NO_SLICE, tail});
         if (number < cells.count)
             cells.items[number] = cell;
     }

@@ -25,6 +25,11 @@ enum cell_kind {
     CELL_MADE, /* No change brings it: a surrogate key, or __IS_DELETED. */
 };
 
+/* In an old image, which is never stored, the kinds say what is known of each column. */
+#define IMAGE_TRUE CELL_OWN
+#define IMAGE_UNKNOWN CELL_INHERITED
+#define IMAGE_MAYBE_FILLER CELL_AWAITED
+
 struct cell {
     struct slice text;
     enum cell_kind kind;
@@ -88,8 +93,15 @@ bool row_same_change(struct slice a, struct slice b, enum cell_kind tail);
  */
 void row_inherit(struct buffer *out, struct slice row, enum cell_kind tail, struct slice previous);
 
+/* What the old key of a key change had. */
+struct carry {
+    struct slice old_row;
+    bool replaces; /* It also stands for the cells that were carried before. */
+};
+
 /* Appends `row` with its unchanged cells taken from the old key's row, where that has them. */
-void row_carry(struct buffer *out, struct slice row, enum cell_kind tail, struct slice old_row);
+void row_carry(struct buffer *out, struct slice row, enum cell_kind tail,
+               const struct carry *carry);
 
 /* Appends `row` with a made cell in one column. */
 void row_make(struct buffer *out, struct slice row, enum cell_kind tail, size_t column,
@@ -99,6 +111,8 @@ void row_make(struct buffer *out, struct slice row, enum cell_kind tail, size_t 
 void row_write_open(struct buffer *out, const struct columns *columns, struct slice row);
 
 /* A row that describes its columns, so that another shard can read it. row_from_named adds the
- * columns that this shard lacks and the row has values in. */
+ * columns that this shard lacks and the row has values in; the others are null, of the kind `tail`.
+ */
 void row_to_named(struct buffer *out, const struct columns *columns, struct slice row);
-void row_from_named(struct buffer *out, struct columns *columns, struct slice named);
+void row_from_named(struct buffer *out, struct columns *columns, struct slice named,
+                    enum cell_kind tail);

@@ -61,6 +61,7 @@ void progress_pack(struct buffer *out, const struct progress *progress)
                                 (progress->has_large_arrays ? PROGRESS_HAS_LARGE_ARRAYS : 0));
     stop_pack(out, progress->stop);
     stop_pack(out, progress->wait);
+    pack_signed(out, progress->latest_ns);
 }
 
 bool progress_unpack(struct progress *progress, struct slice packed, struct error *err)
@@ -92,6 +93,7 @@ bool progress_unpack(struct progress *progress, struct slice packed, struct erro
     progress->has_large_arrays = flags & PROGRESS_HAS_LARGE_ARRAYS;
     progress->stop = stop_unpack(&in);
     progress->wait = stop_unpack(&in);
+    progress->latest_ns = in.rest.size ? unpack_signed(&in) : 0;
     return !in.failed || error_damaged(err, "commit record");
 }
 

@@ -20,6 +20,7 @@ struct progress {
     uint64_t sweep_goal;             /* Those below `sweep_cursor` have had this many. */
     struct buffer sweep_cursor;
     uint64_t redriven_through; /* The serial number of the last dead letter that was redriven. */
+    int64_t latest_ns;         /* The latest time of any change that has a log. */
     bool repairing;            /* A repair is unfinished, so the shard must read nothing. */
     bool met_unsupported; /* The last record with a value was in an encoding that we do not read. */
     bool has_large_arrays; /* A row has had one, so a null may stand for it. See unsent.h. */

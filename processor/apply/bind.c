@@ -194,7 +194,7 @@ static bool bind_event(struct binder *binder, struct binding *binding, struct ar
     change->snapshot = event->snapshot;
     change->leads = event->leads;
     change->yields = event->yields;
-    change->steady = event->steady;
+    change->provenance = event->provenance;
     if (!members_match(&binder->members, event->row, err))
         return false;
     bool upserts = event->kind == EVENT_UPSERT;

@@ -47,6 +47,10 @@ bool bind_next(struct binder *binder, struct arena *arena, struct binding *bindi
 bool bind_row(struct binder *binder, struct change *upsert, struct columns *columns,
               struct arena *arena, struct error *err);
 
+/* Adds its old image, if the record has one, to a change that was last given. */
+void bind_old_image(struct binder *binder, struct change *change, const struct columns *columns,
+                    struct arena *arena);
+
 /* In a FROM SNAPSHOT flow, a change's stamp is its delta_column, or none, for the caller to
  * replace. This gives the next record's ROW_ID_COLUMN, if the flow makes one. */
 void bind_number_row(struct binder *binder, uint64_t number);

@@ -205,6 +205,7 @@ void bind_key_change(struct binder *binder, struct binding *binding, struct aren
     binding->count = 2;
     binding->changes[1] = *change;
     binding->changes[1].old_key = old_key;
+    binding->changes[1].provenance.inserts = true;
     change->kind = CHANGE_DELETE;
     change->key = old_key;
     change->departs = change->by_log = true;

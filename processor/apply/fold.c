@@ -3,7 +3,7 @@
 
 #include "processor/apply/folding.h"
 
-static const struct fold_type *type_of(const struct fold *fold)
+const struct fold_type *fold_type_of(const struct fold *fold)
 {
     return fold->scd_type == 2 ? &fold_type_2
            : fold->mark.name   ? &fold_type_1_marked
@@ -22,7 +22,7 @@ void fold_load(struct fold *fold, struct slice head)
     fold->wrote_entries = false;
     fold->truncates_missed = fold->truncates->count - fold->summary.truncates_seen;
     for (; fold->held.count && fold->summary.truncates_seen < fold->truncates->count; fold->step++)
-        type_of(fold)->truncate(fold, fold->summary.truncates_seen++);
+        fold_type_of(fold)->truncate(fold, fold->summary.truncates_seen++);
     fold->summary.truncates_seen = fold->truncates->count;
 }
 
@@ -47,6 +47,7 @@ static struct entry entry_of(const struct fold *fold, const struct change *chang
         .stamp = change->stamp,
         .effective = change->stamp,
         .time_ms = change->enveloped && !change->tombstone ? change->time_ns / 1000000 : 0,
+        .server = change->provenance.server,
         .truncates_seen = fold->summary.truncates_seen,
         .origin = change->origin,
         .applied_ms = fold->now_ms,
@@ -54,21 +55,51 @@ static struct entry entry_of(const struct fold *fold, const struct change *chang
     };
 }
 
-/* Among several flows the stamp decides, so it must itself keep to each flow's log order. */
-static void raise_to_flow(struct fold *fold, struct arrival *arrival)
+static void restamp(struct fold *fold, struct entry *entry, int64_t time_ns)
 {
-    if (!arrival->ranking.newest || arrival->ranking.latest_ns <= arrival->change->time_ns)
-        return;
     fold->scratch.size = 0;
-    value_encode_instant(&fold->scratch, instant_from_nanos(arrival->ranking.latest_ns));
-    arrival->entry.stamp.sort = arena_copy(&fold->arena, buffer_slice(&fold->scratch));
-    arrival->entry.effective = arrival->entry.stamp;
-    fold->counts[COUNT_RAISED]++;
+    value_encode_instant(&fold->scratch, instant_from_nanos(time_ns));
+    entry->stamp.sort = arena_copy(&fold->arena, buffer_slice(&fold->scratch));
+    entry->effective = entry->stamp;
+}
+
+/* For a change that is stamped with its time, and follows one with a time as late. */
+static void mend_stamp(struct fold *fold, struct arrival *arrival)
+{
+    const struct change *change = arrival->change;
+    int64_t latest_ns = arrival->ranking.latest_ns;
+    /* A snapshot's clock that lags would leave no room for the version before its row. */
+    if (arrival->ranking.resnapshot && change->provenance.sent_ns > latest_ns) {
+        restamp(fold, &arrival->entry, change->provenance.sent_ns);
+    } else if (fold->ordering == ORDER_SHARED && change->time_ns < latest_ns) {
+        /* Among several flows the stamp decides, so it must itself keep to each flow's log order.
+         */
+        restamp(fold, &arrival->entry, latest_ns);
+        fold->counts[COUNT_RAISED]++;
+    }
+}
+
+/* Leaves the rank in `fold->rank`, and what the key is to remember in `fold->ranks`. */
+static struct ranking rank(struct fold *fold, const struct change *change,
+                           struct evidence_of_rows evidence)
+{
+    struct ranking ranking;
+    fold->rank.size = fold->ranks.size = 0;
+    fold->damaged |= !rank_change(fold->summary.ranks, change, evidence, fold->summary.arrivals,
+                                  &fold->ranks, &fold->rank, &ranking);
+    return ranking;
+}
+
+bool fold_can_order(struct fold *fold, const struct change *change)
+{
+    return !rank(fold, change, old_image_weigh(fold, change)).undecided;
 }
 
 struct outcome fold_change(struct fold *fold, const struct change *change)
 {
     struct arrival arrival = {.change = change};
+    fold->last_call.entry.order = NO_SLICE;
+    fold->last_call.carried = false;
     if (fold->ignores_deletes && change->kind == CHANGE_DELETE) {
         fold->counts[COUNT_FILTERED]++;
         return (struct outcome){.previous_row = type1_row(&fold->held)};
@@ -83,14 +114,15 @@ struct outcome fold_change(struct fold *fold, const struct change *change)
         fold->counts[COUNT_PASSED]++;
         return (struct outcome){0};
     }
-    fold->rank.size = fold->ranks.size = 0;
-    fold->damaged |= !rank_change(fold->summary.ranks, change, fold->summary.arrivals, &fold->ranks,
-                                  &fold->rank, &arrival.ranking);
-    if (arrival.ranking.dropped) {
-        fold->counts[COUNT_PASSED]++;
-        return (struct outcome){0};
-    }
+    struct evidence_of_rows evidence = old_image_weigh(fold, change);
+    struct slice displaced = evidence.names_displaced ? fold->summary.displaced.row : NO_SLICE;
+    arrival.ranking = rank(fold, change, evidence);
     fold->summary.ranks = arena_copy(&fold->arena, buffer_slice(&fold->ranks));
+    old_image_note(fold, change, &arrival.ranking);
+    if (arrival.ranking.verdict != RANKED) {
+        fold->counts[arrival.ranking.verdict == RANK_VOID ? COUNT_PASSED : COUNT_REPEATED]++;
+        return (struct outcome){.previous_row = displaced};
+    }
     fold->counts[COUNT_FAILOVERS] += arrival.ranking.failover;
     fold->counts[COUNT_RESNAPSHOTS] += arrival.ranking.resnapshot;
 
@@ -98,20 +130,26 @@ struct outcome fold_change(struct fold *fold, const struct change *change)
     arrival.entry = entry_of(fold, change);
     if (change->kind == CHANGE_UPSERT)
         made_complete(fold, &arrival.entry);
-    if (fold->ordering == ORDER_SHARED && change->by_log)
-        raise_to_flow(fold, &arrival);
+    if (change->by_log && arrival.ranking.newest && change->time_ns <= arrival.ranking.latest_ns)
+        mend_stamp(fold, &arrival);
     uint64_t late_count = fold->counts[COUNT_LATE];
-    struct outcome outcome = type_of(fold)->add(fold, &arrival);
+    struct outcome outcome = fold_type_of(fold)->add(fold, &arrival);
     /* The removals of a Delta version have no place among its rows to be late for. */
     if (change->leads && change->kind == CHANGE_DELETE && !change->departs)
         fold->counts[COUNT_LATE] = late_count;
-    fold->summary.arrivals += outcome.order.size > 0;
+    /* In type 1 a change that is too late for the head may still be kept for a key change. */
+    bool departed = fold->summary.departures.size > 0;
+    fold->summary.arrivals += outcome.order.size > 0 || (departed && !arrival.ranking.newest);
+    if (departed)
+        fold->last_call =
+            (struct last_call){arrival.entry, change, arrival.ranking.tie_size, .carried = false};
     return outcome;
 }
 
-bool fold_carry(struct fold *fold, struct slice order, struct slice old_row)
+bool fold_carry(struct fold *fold, struct slice order, const struct carry *carry)
 {
-    return type_of(fold)->carry(fold, order, old_row);
+    fold->last_call = (struct last_call){.entry.order = order, .carried = true, .carry = *carry};
+    return fold_type_of(fold)->carry(fold, order, carry);
 }
 
 void fold_free(struct fold *fold)
@@ -188,10 +226,10 @@ void fold_inherit(struct fold *fold, struct entry *entry, const struct entry *pr
         entry->row = arena_copy(&fold->arena, buffer_slice(&fold->scratch));
 }
 
-bool fold_fill(struct fold *fold, struct entry *entry, struct slice old_row)
+bool fold_fill(struct fold *fold, struct entry *entry, const struct carry *carry)
 {
     fold->scratch.size = 0;
-    row_carry(&fold->scratch, entry->row, entry_tail(entry), old_row);
+    row_carry(&fold->scratch, entry->row, entry_tail(entry), carry);
     if (!(entry->flags & ENTRY_MOVED) || slice_equal(entry->row, buffer_slice(&fold->scratch)))
         return false;
     entry->row = arena_copy(&fold->arena, buffer_slice(&fold->scratch));

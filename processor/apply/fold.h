@@ -16,6 +16,7 @@
 #include "schemas/columns.h"
 #include "schemas/counts.h"
 #include "schemas/feed/difference.h"
+#include "schemas/row.h"
 
 /* What an entry's order is made of. `rank` is its place in the log (rank.h). */
 enum ordering {
@@ -40,6 +41,12 @@ struct timeline {
     void *context;
 };
 
+/* The row that an insert found on its key, for as long as its transaction may still delete it. */
+struct displaced {
+    struct slice row;
+    int64_t time_ns;
+};
+
 /* What a head remembers beside its entries. */
 struct summary {
     uint64_t feed_sequence;    /* Of the key's last difference. */
@@ -53,7 +60,9 @@ struct summary {
     struct stamp pruned; /* Where its last pruned version ended: no version starts before. */
     struct slice erased; /* Upserts with a stamp up to this one were erased. */
     int64_t snapshot_ms; /* The source had the key at this snapshot, or has changed it since. */
-    struct slice ranks;  /* rank.h's memory. */
+    struct displaced displaced;
+    struct slice departures; /* Its last key changes, as processor/runtime/moves.c lists them. */
+    struct slice ranks;      /* rank.h's memory. */
 };
 
 /* What is remembered of a key that has no entries left. */
@@ -88,6 +97,16 @@ struct made_column {
     bool found;
 };
 
+/* The last change or carry, on a key that has had a key change. */
+struct last_call {
+    struct entry
+        entry; /* Without an order if the change was dropped. Of a carry, only the order. */
+    const struct change *change;
+    size_t tie_size;
+    bool carried;
+    struct carry carry;
+};
+
 struct fold {
     /* The caller's. Zero the rest. */
     int scd_type;
@@ -98,6 +117,7 @@ struct fold {
     uint64_t *counts; /* By enum count. */
     int64_t now_ms;
     bool ignores_deletes;
+    bool mirrors_source; /* No rule makes a row differ from the source's. */
     struct made_column mark, surrogate;
     uint64_t first_surrogate, surrogate_step; /* So that no two shards give the same one. */
 
@@ -110,6 +130,7 @@ struct fold {
     struct summary summary;
     uint32_t step;       /* For the differences. */
     struct entries held; /* The head's. */
+    struct last_call last_call;
 
     struct entries removed, added;
     struct versions old_versions, new_versions;
@@ -129,9 +150,21 @@ void fold_load(struct fold *fold, struct slice head);
 /* Folds in an upsert or a delete. One that is already there changes no row. */
 struct outcome fold_change(struct fold *fold, const struct change *change);
 
+/* False if the evidence of a change's place conflicts. fold_change would go by its arrival. */
+bool fold_can_order(struct fold *fold, const struct change *change);
+
 /* Gives an entry's awaited cells the values of its old key's row. Returns whether it awaits more.
  */
-bool fold_carry(struct fold *fold, struct slice order, struct slice old_row);
+bool fold_carry(struct fold *fold, struct slice order, const struct carry *carry);
+
+/* As fold_change, for the delete of a key change. A type 1 head forgets what is deleted, so there
+ * it replaces the content of `kept` with the entries that came before, for the caller to store. */
+struct outcome fold_departure(struct fold *fold, const struct change *change, struct entries *kept);
+
+/* Whether the last change or carry may have altered the row before such a delete, given its order.
+ * If so, fold_row_before gives that row as it is now, and brings `kept` up to date. */
+bool fold_touched_before(const struct fold *fold, struct slice order);
+struct slice fold_row_before(struct fold *fold, struct slice order, struct entries *kept);
 
 /* Numbers and counts a difference. `was_open` is whether its row was current before. */
 void fold_emit(struct fold *fold, struct difference difference, bool was_open);

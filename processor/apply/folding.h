@@ -31,18 +31,25 @@ void fold_count_kept(struct fold *fold, const struct entry *entry, const struct 
 void fold_inherit(struct fold *fold, struct entry *entry, const struct entry *previous);
 
 /* fold.c: gives an entry's awaited cells their values. False if that changes nothing. */
-bool fold_fill(struct fold *fold, struct entry *entry, struct slice old_row);
+bool fold_fill(struct fold *fold, struct entry *entry, const struct carry *carry);
 
 /* What differs between the two types. */
 struct fold_type {
     struct outcome (*add)(struct fold *fold, struct arrival *arrival);
     void (*truncate)(struct fold *fold, size_t index);
-    bool (*carry)(struct fold *fold, struct slice order, struct slice old_row);
+    bool (*carry)(struct fold *fold, struct slice order, const struct carry *carry);
     /* In type 1: refolds the held entries, and emits the difference from `old_row`. */
     void (*settle)(struct fold *fold, struct slice old_row, struct stamp cause, bool late);
 };
 
 extern const struct fold_type fold_type_1, fold_type_1_marked, fold_type_2;
+
+const struct fold_type *fold_type_of(const struct fold *fold);
+
+/* old_image.c: weighs a change against the key's rows; and, once it is ranked and before it is
+ * added, notes the row that it displaces. */
+struct evidence_of_rows old_image_weigh(const struct fold *fold, const struct change *change);
+void old_image_note(struct fold *fold, const struct change *change, const struct ranking *ranking);
 
 /* made.c: fills in a new upsert's made cells. */
 void made_complete(struct fold *fold, struct entry *upsert);
@@ -83,7 +90,7 @@ void type1_emit(struct fold *fold, struct slice old_row, struct slice row, struc
                 bool late);
 
 /* type1.c: fold_carry, with the function that refolds the held entries. */
-bool type1_carry(struct fold *fold, struct slice order, struct slice old_row,
+bool type1_carry(struct fold *fold, struct slice order, const struct carry *carry,
                  void (*refold)(struct fold *fold, struct slice old_row, struct stamp cause,
                                 bool late));
 

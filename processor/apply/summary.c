@@ -5,6 +5,7 @@
 enum {
     HAS_LOOKUPS = 1,
     HAS_REPAIRS = 2,
+    HAS_MOVES = 4,
     HAS_SNAPSHOT = 32,
 };
 
@@ -32,6 +33,11 @@ bool summary_unpack(struct summary *summary, struct slice packed)
     }
     if (parts & HAS_SNAPSHOT)
         summary->snapshot_ms = unpack_signed(&in);
+    if (parts & HAS_MOVES) {
+        summary->displaced.row = unpack_bytes(&in);
+        summary->displaced.time_ns = unpack_signed(&in);
+        summary->departures = unpack_bytes(&in);
+    }
     summary->ranks = in.rest;
     return !in.failed;
 }
@@ -41,7 +47,8 @@ static unsigned parts_of(const struct summary *summary)
     bool lookups = summary->closed_start.sort.size || summary->prior.size ||
                    summary->awaited.key.size || summary->surrogate;
     bool repairs = summary->pruned.sort.size || summary->erased.size;
-    return (lookups ? HAS_LOOKUPS : 0) | (repairs ? HAS_REPAIRS : 0) |
+    bool moves = summary->displaced.row.size || summary->departures.size;
+    return (lookups ? HAS_LOOKUPS : 0) | (moves ? HAS_MOVES : 0) | (repairs ? HAS_REPAIRS : 0) |
            (summary->snapshot_ms ? HAS_SNAPSHOT : 0);
 }
 
@@ -65,6 +72,11 @@ static void summary_pack(struct buffer *out, const struct summary *summary, unsi
     }
     if (parts & HAS_SNAPSHOT)
         pack_signed(out, summary->snapshot_ms);
+    if (parts & HAS_MOVES) {
+        pack_bytes(out, summary->displaced.row);
+        pack_signed(out, summary->displaced.time_ns);
+        pack_bytes(out, summary->departures);
+    }
     buffer_append(out, summary->ranks);
 }
 

@@ -4,12 +4,13 @@
 
 #include "processor/apply/rank.h"
 
-/* Beyond this, two commit times say more than their positions, which a failover may have reset. */
-#define CLOCK_DOUBT_MS 60000
+#define CLOCK_DOUBT_MS (CLOCK_DOUBT_NS / 1000000)
+#define STATEMENT_DOUBT_MS (STATEMENT_DOUBT_NS / 1000000)
 
 #define TRUNCATE_BY_LOG 1U
 #define TRUNCATE_PARTIAL_POSITION 2U
 #define TRUNCATE_WITHDRAWN 4U
+#define TRUNCATE_HAS_PROVENANCE 64U
 
 bool truncates_have(const struct truncates *truncates, const struct change *change)
 {
@@ -25,12 +26,19 @@ bool truncates_have(const struct truncates *truncates, const struct change *chan
 
 void truncate_pack(struct buffer *out, const struct change *change)
 {
+    const struct provenance *from = &change->provenance;
     pack_varint(out, (change->by_log ? TRUNCATE_BY_LOG : 0) |
+                         (from->producer ? TRUNCATE_HAS_PROVENANCE : 0) |
                          (change->position.partial ? TRUNCATE_PARTIAL_POSITION : 0));
     stamp_pack(out, change->stamp);
     position_pack(out, &change->position);
     pack_signed(out, change->time_ns / 1000000);
     origin_pack(out, change->origin);
+    if (from->producer) {
+        pack_varint(out, from->clock);
+        pack_varint(out, from->server);
+        pack_signed(out, from->clock == TIME_OF_COMMIT ? 0 : from->sent_ns / 1000000);
+    }
 }
 
 void truncate_withdraw(struct buffer *packed)
@@ -47,6 +55,12 @@ bool truncates_add(struct truncates *truncates, struct slice packed)
     truncate.position.partial = flags & TRUNCATE_PARTIAL_POSITION;
     truncate.time_ms = unpack_signed(&in);
     truncate.origin = origin_unpack(&in);
+    if (flags & TRUNCATE_HAS_PROVENANCE) {
+        truncate.clock = (enum clock_kind)unpack_varint(&in);
+        truncate.server = (uint32_t)unpack_varint(&in);
+        truncate.ended_ms = unpack_signed(&in);
+    }
+    truncate.ended_ms = MAX(truncate.ended_ms, truncate.time_ms);
     if (in.failed)
         return false;
     truncate.withdrawn = flags & TRUNCATE_WITHDRAWN;
@@ -55,7 +69,8 @@ bool truncates_add(struct truncates *truncates, struct slice packed)
         return true;
     if (slice_compare(truncate.stamp.sort, truncates->highest_stamp) > 0)
         truncates->highest_stamp = truncate.stamp.sort;
-    int64_t reach_ms = truncate.time_ms ? truncate.time_ms + CLOCK_DOUBT_MS : INT64_MAX;
+    int64_t doubt_ms = truncate.clock == TIME_OF_STATEMENT ? STATEMENT_DOUBT_MS : CLOCK_DOUBT_MS;
+    int64_t reach_ms = truncate.time_ms ? truncate.ended_ms + doubt_ms : INT64_MAX;
     if (truncate.by_log)
         truncates->latest_ms = MAX(truncates->latest_ms, reach_ms);
     return true;
@@ -79,19 +94,41 @@ static int compare_numbers(uint64_t a, uint64_t b)
     return (a > b) - (a < b);
 }
 
+/* What the two times say, where they are so far apart that a failover or a reset of the log must
+ * lie between them if the positions disagree. Otherwise 0. */
+static int compare_far_times(const struct truncate *truncate, const struct entry *entry)
+{
+    bool statements = truncate->clock == TIME_OF_STATEMENT;
+    bool one_log = truncate->position.count && truncate->server == entry->server;
+    if (truncate->time_ms - entry->time_ms >
+        (statements && one_log ? STATEMENT_DOUBT_MS : CLOCK_DOUBT_MS))
+        return 1;
+    /* Without positions, a truncate that waited is known only by its place in the partition. */
+    bool may_have_waited = statements && (one_log || truncate->position.count == 0);
+    return -(entry->time_ms - truncate->ended_ms >
+             (may_have_waited ? STATEMENT_DOUBT_MS : CLOCK_DOUBT_MS));
+}
+
+/* 0 leaves it to their arrival. */
 static int compare_in_log(const struct truncate *truncate, const struct entry *entry)
 {
+    bool timed = entry->time_ms && truncate->time_ms;
     int64_t later_ms = truncate->time_ms - entry->time_ms;
-    if (entry->time_ms && truncate->time_ms && llabs(later_ms) > CLOCK_DOUBT_MS)
-        return later_ms > 0 ? 1 : -1;
+    int by_time = timed ? (later_ms > 0) - (later_ms < 0) : 0;
+    int by_far_times = timed ? compare_far_times(truncate, entry) : 0;
+    if (by_far_times)
+        return by_far_times;
     /* Arrival says nothing across partitions, and any time is better than nothing. */
     if (truncate->position.count == 0)
-        return entry->time_ms && truncate->time_ms &&
-                       truncate->origin.partition != entry->origin.partition
-                   ? (later_ms > 0) - (later_ms < 0)
+        return truncate->origin.partition != entry->origin.partition ||
+                       truncate->clock == TIME_OF_COMMIT
+                   ? by_time
                    : 0;
     struct position position = rank_position(entry_log(entry));
-    if (position.count && (truncate->position.partial || entry->flags & ENTRY_PARTIAL_POSITION)) {
+    if (position.count == 0 ||
+        (truncate->server && entry->server && truncate->server != entry->server))
+        return by_time;
+    if (truncate->position.partial || entry->flags & ENTRY_PARTIAL_POSITION) {
         /* A snapshot precedes what is streamed after it, even from a transaction begun before. */
         bool snapshot = position.parts[1] == 0 && truncate->position.partial && later_ms > 0;
         return snapshot

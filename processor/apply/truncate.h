@@ -11,6 +11,9 @@ struct truncate {
     bool withdrawn; /* By a repair. It keeps its number, and follows nothing. */
     struct position position;
     int64_t time_ms;
+    enum clock_kind clock;
+    uint32_t server;
+    int64_t ended_ms; /* The latest that it can have committed: a statement can wait for a lock. */
     struct origin origin;
 };
 

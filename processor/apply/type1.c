@@ -163,7 +163,7 @@ static void apply_truncate(struct fold *fold, size_t index)
         settle(fold, old_row, fold->truncates->items[index].stamp, type1_row(held).size > 0);
 }
 
-bool type1_carry(struct fold *fold, struct slice order, struct slice old_row,
+bool type1_carry(struct fold *fold, struct slice order, const struct carry *carry,
                  void (*refold)(struct fold *fold, struct slice old_row, struct stamp cause,
                                 bool late))
 {
@@ -172,7 +172,7 @@ bool type1_carry(struct fold *fold, struct slice order, struct slice old_row,
         struct entry *entry = &fold->held.items[i];
         if (!slice_equal(entry->order, order))
             continue;
-        bool filled = fold_fill(fold, entry, old_row);
+        bool filled = fold_fill(fold, entry, carry);
         bool awaits_more = row_has_kind(entry->row, CELL_AWAITED);
         if (filled)
             refold(fold, row, entry->effective, true);
@@ -181,9 +181,9 @@ bool type1_carry(struct fold *fold, struct slice order, struct slice old_row,
     return false;
 }
 
-static bool carry(struct fold *fold, struct slice order, struct slice old_row)
+static bool apply_carry(struct fold *fold, struct slice order, const struct carry *carry)
 {
-    return type1_carry(fold, order, old_row, settle);
+    return type1_carry(fold, order, carry, settle);
 }
 
-const struct fold_type fold_type_1 = {add, apply_truncate, carry, settle};
+const struct fold_type fold_type_1 = {add, apply_truncate, apply_carry, settle};

@@ -147,9 +147,9 @@ static void apply_truncate(struct fold *fold, size_t index)
     settle(fold, type1_row(held), fold->truncates->items[index].stamp, late);
 }
 
-static bool carry(struct fold *fold, struct slice order, struct slice old_row)
+static bool apply_carry(struct fold *fold, struct slice order, const struct carry *carry)
 {
-    return type1_carry(fold, order, old_row, settle);
+    return type1_carry(fold, order, carry, settle);
 }
 
-const struct fold_type fold_type_1_marked = {add, apply_truncate, carry, settle};
+const struct fold_type fold_type_1_marked = {add, apply_truncate, apply_carry, settle};

@@ -134,14 +134,14 @@ static void apply_truncate(struct fold *fold, size_t index)
         edit_apply(fold, &(struct edit){.previous = &previous, .late = late});
 }
 
-static bool carry(struct fold *fold, struct slice order, struct slice old_row)
+static bool apply_carry(struct fold *fold, struct slice order, const struct carry *carry)
 {
     struct entry stored;
     struct entry before;
     if (!lives_seek_renamed(fold, order, &stored))
         return false;
     struct entry filled = stored;
-    if (fold_fill(fold, &filled, old_row)) {
+    if (fold_fill(fold, &filled, carry)) {
         fold->removed.count = fold->added.count = 0;
         LIST_PUSH(fold->removed, stored);
         LIST_PUSH(fold->added, filled);
@@ -151,4 +151,4 @@ static bool carry(struct fold *fold, struct slice order, struct slice old_row)
     return row_has_kind(filled.row, CELL_AWAITED);
 }
 
-const struct fold_type fold_type_2 = {add, apply_truncate, carry, NULL};
+const struct fold_type fold_type_2 = {add, apply_truncate, apply_carry, NULL};

@@ -73,7 +73,8 @@ void shard_wipe_key(struct shard *shard, struct key_slot *slot, struct slice key
 /* shard_intake.c: fails unless the shard can take the change's stamp, whose kind then binds it. */
 bool shard_admit_stamp(struct shard *shard, const struct change *change, struct error *err);
 
-/* moves.c: folds in a half of a key change, whose key is loaded. */
+/* moves.c: folds in a half of a key change, or any change to a key that has had one. Its key is
+ * loaded. */
 void moves_fold_change(struct shard *shard, struct job *job);
 
 /* moves.c: handles a want or an answer. */

@@ -96,6 +96,7 @@ void mail_pack(struct buffer *out, const struct mail *mail)
     pack_bytes(out, mail->move.key);
     pack_bytes(out, mail->move.place);
     pack_bytes(out, mail->named_row);
+    buffer_append_byte(out, mail->follows);
 }
 
 bool mail_unpack(struct mail *mail, struct slice packed, struct arena *arena, struct error *err)
@@ -117,6 +118,7 @@ bool mail_unpack(struct mail *mail, struct slice packed, struct arena *arena, st
         mail->move.key = unpack_bytes(&in);
         mail->move.place = unpack_bytes(&in);
         mail->named_row = unpack_bytes(&in);
+        mail->follows = version > 1 && unpack_byte(&in);
     }
     if (!in.failed)
         return true;

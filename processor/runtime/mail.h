@@ -30,6 +30,7 @@ struct mail {
     struct slice asker_key, asker_order; /* The entry that awaits cells. */
     struct move move; /* In an answer: where to ask for what the old key itself still awaited. */
     struct slice named_row; /* Empty if the old key had no row. */
+    bool follows; /* It is the asker's own old key, whose later answers replace earlier ones. */
 };
 
 void mail_pack(struct buffer *out, const struct mail *mail);

@@ -76,6 +76,7 @@ struct shard *shard_open(const struct shard_setup *setup, struct error *err)
     shard->setup = *setup;
     shard->feeds.encoding = feeds_strictest(setup->table);
     shard->binders = memory_zeroed(setup->table->flow_count, sizeof *shard->binders);
+    shard->log_watermarks = memory_zeroed(setup->table->flow_count, sizeof *shard->log_watermarks);
     shard->fold = (struct fold){
         .columns = &shard->columns,
         .truncates = &shard->truncates,
@@ -104,6 +105,7 @@ void shard_close(struct shard *shard)
     for (size_t i = 0; i < shard->setup.table->flow_count; i++)
         binder_free(shard->binders[i]);
     free(shard->binders);
+    free(shard->log_watermarks);
     shard_feeds_close(shard);
     progress_free(&shard->progress);
     columns_free(&shard->columns);
@@ -127,6 +129,10 @@ void shard_set_rules(struct fold *fold, const struct table *table,
 {
     fold->scd_type = table->scd_type;
     fold->ignores_deletes = table->deletes == DELETES_IGNORE;
+    const struct flow *flow = table->flows;
+    fold->mirrors_source = table->flow_count == 1 && !fold->ignores_deletes && !flow->where &&
+                           !flow->delete_when && !flow->truncate_when && !flow->ignore_nulls &&
+                           !flow->update_list && definition->flows[0].log_order;
     fold->mark.name = table->deletes == DELETES_MARK ? MARK_COLUMN : NULL;
     fold->surrogate.name = table->surrogate_key;
     fold->surrogate_step = (uint64_t)definition->key_shard_count;

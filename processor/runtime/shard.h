@@ -13,6 +13,7 @@
 #include "processor/runtime/control.h"
 #include "processor/runtime/dead_letter.h"
 #include "processor/runtime/mail.h"
+#include "processor/runtime/order_check.h"
 #include "processor/runtime/resnapshots.h"
 #include "processor/runtime/run_log.h"
 #include "state/progress.h"
@@ -79,7 +80,8 @@ struct shard {
     struct horizons horizons;
     struct resnapshots resnapshots;
     struct run_log log;
-    struct binder **binders; /* By flow. */
+    struct binder **binders;              /* By flow. */
+    struct log_watermark *log_watermarks; /* Likewise. */
     struct shard_feeds feeds;
     struct fold fold;
     struct key_slot *slot; /* The key in the fold. */

@@ -39,6 +39,7 @@ struct job *shard_mail_job(struct shard *shard, const struct mail *mail)
         .asker_order = arena_copy(arena, mail->asker_order),
         .move = {arena_copy(arena, mail->move.key), arena_copy(arena, mail->move.place)},
         .named_row = arena_copy(arena, mail->named_row),
+        .follows = mail->follows,
     };
     struct job *job = arena_alloc(arena, sizeof *job);
     *job = (struct job){.mail = copy};
@@ -130,7 +131,8 @@ static void apply_jobs(struct shard *shard, struct job *end, int64_t now_ms)
             if (job->filtered ? shard->fold.held.count > 0
                               : resnapshots_concern(&shard->resnapshots, &job->change))
                 resnapshots_see(shard, &job->change, job->filtered);
-            if (job->change.departs || job->change.old_key.size)
+            if (job->change.departs || job->change.old_key.size ||
+                (shard->fold.summary.departures.size && !job->filtered))
                 moves_fold_change(shard, job);
             else if (!job->filtered)
                 fold_change(&shard->fold, &job->change);

@@ -206,7 +206,7 @@ bool shard_feeds_admit_answer(struct shard *shard, const struct mail *answer, st
 {
     /* Its columns are added now, so that applying a job never adds one. */
     shard->value.size = 0;
-    row_from_named(&shard->value, &shard->columns, answer->named_row);
+    row_from_named(&shard->value, &shard->columns, answer->named_row, CELL_OWN);
     return shard->feeds.encoding == FEED_JSON || renew(shard, NULL, err);
 }
 

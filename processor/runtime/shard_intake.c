@@ -237,6 +237,10 @@ static bool take_changes(struct shard *shard, const struct input *input, struct 
     int32_t owner = owners[binding->count - 1];
     if (!truncates && !check_place(shard, input, own, owner, err))
         return false;
+    for (size_t i = 0; i < binding->count && !truncates && !input->bound; i++)
+        if (owners[i] == index && order_is_in_doubt(shard, &binding->changes[i]) &&
+            !order_check(shard, &binding->changes[i], err))
+            return false;
     if (own->kind == CHANGE_UPSERT && owner == index && !input->bound &&
         !bind_row(shard->binders[input->flow], own, &shard->columns, &shard->arena, err))
         return false;
@@ -252,6 +256,7 @@ static bool take_changes(struct shard *shard, const struct input *input, struct 
             address(shard, owners[i]);
             continue;
         }
+        order_note(shard, &binding->changes[i]);
         struct job *job = arena_alloc(&shard->arena, sizeof *job);
         *job = (struct job){.change = binding->changes[i], .edition = shard->feeds.newest};
         enqueue(shard, job);
@@ -393,6 +398,10 @@ enum intake shard_read(struct shard *shard, uint32_t flow, const struct record *
 enum intake shard_read_bound(struct shard *shard, uint32_t flow, const struct record *record,
                              struct binding *binding, struct error *err)
 {
+    /* Only the shard's own binder can give an old image. */
+    for (size_t i = 0; binding->kind == BOUND_CHANGES && i < binding->count; i++)
+        if (order_is_in_doubt(shard, &binding->changes[i]))
+            return shard_read(shard, flow, record, err);
     return take(shard, &(struct input){flow, record, NULL, binding}, err);
 }
 

@@ -1,5 +1,5 @@
 /* canal.c: Canal's flat JSON. A message has many rows, whose values are strings that `mysqlType`
- * types. It has no log position, so the order is that of arrival. */
+ * types. Only TiCDC adds a log position to it. */
 #include <stdlib.h>
 
 #include "schemas/envelope/envelope.h"
@@ -136,6 +136,18 @@ static bool open_rows(struct reading *reading, struct batch *batch, struct error
     return read_types(reading, batch, err);
 }
 
+static bool read_provenance(const struct json_token *message, struct event *event,
+                            struct error *err)
+{
+    const struct json_token *commit =
+        envelope_member(envelope_member(message, "_tidb"), "commitTs");
+    event->provenance = provenance_of(commit ? PRODUCER_TICDC : PRODUCER_CANAL);
+    event->provenance.inserts = envelope_says(event->operation, SLICE("\"INSERT\""));
+    event->position.count = commit != NULL;
+    return envelope_epoch(envelope_member(message, "es"), "es", 1000000, event, err) &&
+           (!commit || envelope_number(commit, "_tidb.commitTs", event->position.parts, err));
+}
+
 static bool open_batch(struct reading *reading, struct batch *batch, struct error *err)
 {
     const struct json_token *message = reading->message;
@@ -159,7 +171,7 @@ static bool open_batch(struct reading *reading, struct batch *batch, struct erro
     event->source = describe_source(reading);
     event->table.database = envelope_text(envelope_member(message, "database"));
     event->table.table = envelope_text(envelope_member(message, "table"));
-    return envelope_epoch(envelope_member(message, "es"), "es", 1000000, event, err) &&
+    return read_provenance(message, event, err) &&
            (event->kind == EVENT_TRUNCATE || open_rows(reading, batch, err));
 }
 

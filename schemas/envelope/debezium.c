@@ -72,7 +72,8 @@ bool debezium_open(const struct json_token *message, struct images *images, stru
     }
     return debezium_read_operation(op, "op", event, err) &&
            (event->kind == EVENT_NOTHING ||
-            debezium_read_source(event->source, op->text.data[1], true, event, err));
+            (debezium_read_source(event->source, op->text.data[1], true, event, err) &&
+             debezium_read_sending(message, "ts_ms", event, err)));
 }
 
 static bool decode(struct reading *reading, struct event *event, struct error *err)

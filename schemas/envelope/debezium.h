@@ -27,5 +27,10 @@ bool debezium_read_operation(const struct json_token *op, const char *name, stru
 bool debezium_read_source(const struct json_token *object, char operation, bool positioned,
                           struct event *event, struct error *err);
 
+/* After that: reads the connector's own clock from a member of `object`, where the event needs it.
+ * It stands in for a time that the source lacks, and bounds a snapshot's. */
+bool debezium_read_sending(const struct json_token *object, const char *name, struct event *event,
+                           struct error *err);
+
 bool debezium_is_placeholder(struct slice text);
 bool debezium_may_be_filler(struct slice text);

@@ -2,6 +2,7 @@
 #include "base/text.h"
 #include "schemas/codec/json_scan.h"
 #include "schemas/envelope/debezium.h"
+#include "schemas/instant.h"
 
 /* The members of `source` that most messages need. Each is NULL if it is absent or null. */
 struct source {
@@ -9,7 +10,7 @@ struct source {
     const struct json_token *connector, *snapshot, *ts_ms, *ts_us, *ts_ns;
     const struct json_token *db, *schema, *table;
     const struct json_token *sequence, *lsn;
-    const struct json_token *file, *pos, *row;
+    const struct json_token *file, *pos, *row, *server_id, *gtid;
     bool incremental;
 };
 
@@ -44,6 +45,10 @@ static void find_source_members(const struct json_token *object, struct source *
             source->pos = at;
         else if (IS_NAMED(at, "row"))
             source->row = at;
+        else if (IS_NAMED(at, "server_id"))
+            source->server_id = at;
+        else if (IS_NAMED(at, "gtid"))
+            source->gtid = at;
     }
 }
 
@@ -94,11 +99,13 @@ static bool read_postgresql(const struct source *source, struct event *event, st
         return false;
     if (!source->lsn && !present[1])
         return true;
+    /* An incremental snapshot's row has no LSN of its own, only the place of the stream. */
     if (present[0])
-        event->position = (struct position){{numbers[0], numbers[1]}, 2, false};
-    else
         event->position =
-            (struct position){{numbers[1], event->snapshot ? 0 : numbers[1]}, 2, true};
+            (struct position){{numbers[0], source->incremental ? 0 : numbers[1]}, 2, false};
+    else
+        event->position = (struct position){
+            {numbers[1], event->snapshot || source->incremental ? 0 : numbers[1]}, 2, true};
     return true;
 }
 
@@ -111,6 +118,8 @@ static bool read_mysql(const struct source *source, struct event *event, struct 
         !envelope_binlog_number(json_inside(source->file->text), &parts[0]))
         return envelope_refuse("source.file", "the name of a numbered binlog file", err);
     event->position.count = 3;
+    if (!event->snapshot && !source->incremental)
+        envelope_server(source->server_id, source->gtid, event);
     return envelope_number(source->pos, "source.pos", &parts[1], err) &&
            (!source->row || envelope_number(source->row, "source.row", &parts[2], err));
 }
@@ -231,32 +240,87 @@ static bool read_oracle(const struct source *source, struct event *event, struct
 }
 
 /* Without the connector's name, its fields tell. */
-static bool read_unnamed(const struct source *source, struct event *event, struct error *err)
+static enum producer_id guess_producer(const struct source *source)
 {
-    if (source->file)
-        return read_mysql(source, event, err);
+    const struct json_token *object = source->object;
+    if (source->file || source->pos || source->server_id || source->gtid)
+        return PRODUCER_MYSQL;
     if (source->lsn || source->sequence)
-        return read_postgresql(source, event, err);
-    if (envelope_member(source->object, "commit_lsn"))
-        return read_sqlserver(source, event, err);
-    return read_oracle(source, event, err);
+        return PRODUCER_POSTGRESQL;
+    if (envelope_member(object, "commit_lsn") || envelope_member(object, "change_lsn"))
+        return PRODUCER_SQLSERVER;
+    if (envelope_member(object, "scn") || envelope_member(object, "commit_scn") ||
+        envelope_member(object, "lcr_position"))
+        return PRODUCER_ORACLE;
+    return envelope_member(object, "ord") ? PRODUCER_MONGODB : PRODUCER_OTHER_CONNECTOR;
 }
 
-/* Other connectors give no position, and so arrival order. MongoDB is among them: its `ord` counts
- * within a second of cluster time, which `ts_ms` need not show. */
-static bool read_position(const struct source *source, struct event *event, struct error *err)
+static enum producer_id find_producer(const struct source *source)
 {
-    const struct json_token *connector = source->connector;
-    if (envelope_says(connector, SLICE("\"postgresql\"")))
+    if (!source->connector)
+        return guess_producer(source);
+    enum producer_id id = 0;
+    while (producers[id].connector &&
+           !slice_equal(envelope_text(source->connector), slice_of(producers[id].connector)))
+        id++;
+    return id;
+}
+
+static bool read_position(enum producer_id id, const struct source *source, struct event *event,
+                          struct error *err)
+{
+    switch (id) {
+    case PRODUCER_POSTGRESQL:
         return read_postgresql(source, event, err);
-    if (envelope_says(connector, SLICE("\"mysql\"")) ||
-        envelope_says(connector, SLICE("\"mariadb\"")))
+    case PRODUCER_MYSQL:
+    case PRODUCER_MARIADB:
         return read_mysql(source, event, err);
-    if (envelope_says(connector, SLICE("\"sqlserver\"")))
+    case PRODUCER_SQLSERVER:
         return read_sqlserver(source, event, err);
-    if (envelope_says(connector, SLICE("\"oracle\"")))
+    case PRODUCER_ORACLE:
         return read_oracle(source, event, err);
-    return connector || read_unnamed(source, event, err);
+    default:
+        return true;
+    }
+}
+
+/* A statement's time is in whole seconds, so a finer one is a commit's. */
+static bool read_clock(enum producer_id id, const struct source *source, struct event *event,
+                       struct error *err)
+{
+    struct provenance *from = &event->provenance;
+    const struct json_token *committed =
+        id == PRODUCER_ORACLE ? envelope_member(source->object, "commit_ts_ms") : NULL;
+    bool fine = event->time_ns % NANOS_PER_SECOND != 0;
+    if (event->snapshot || source->incremental || event->time_ns == 0) {
+        from->clock = TIME_OF_READING;
+    } else if (committed) {
+        from->clock = TIME_OF_COMMIT;
+        from->begun_ns = event->time_ns;
+        return envelope_epoch(committed, "source.commit_ts_ms", 1000000, event, err);
+    } else if (fine && (from->clock == TIME_OF_EITHER || source->gtid)) {
+        from->clock = TIME_OF_COMMIT;
+    }
+    return true;
+}
+
+bool debezium_read_sending(const struct json_token *object, const char *name, struct event *event,
+                           struct error *err)
+{
+    if (event->provenance.clock != TIME_OF_READING && event->kind != EVENT_TRUNCATE)
+        return true;
+    struct event sending = {0};
+    if (!envelope_epoch(envelope_member(object, name), name, 1000000, &sending, err))
+        return false;
+    event->provenance.sent_ns = sending.time_ns;
+    /* No row is sent before it is read: such a time has been shifted by the database's zone. */
+    bool ahead = event->time_ns - NANOS_PER_SECOND > sending.time_ns;
+    if (sending.time_ns && event->provenance.clock == TIME_OF_READING &&
+        (ahead || event->time_ns == 0)) {
+        event->time_ns = sending.time_ns;
+        event->has_time = true;
+    }
+    return true;
 }
 
 static enum snapshot_part part_of(const struct json_token *mark)
@@ -284,5 +348,10 @@ bool debezium_read_source(const struct json_token *object, char operation, bool 
     /* A flattened row may have the mark without its operation. */
     if (event->snapshot || (marked && !source.incremental && !event->operation))
         event->snapshot_part = part_of(source.snapshot);
-    return read_time(&source, event, err) && (!positioned || read_position(&source, event, err));
+    enum producer_id id = find_producer(&source);
+    event->provenance = provenance_of(id);
+    event->provenance.incremental = source.incremental;
+    event->provenance.inserts = operation == 'c' && !event->snapshot;
+    return read_time(&source, event, err) && read_clock(id, &source, event, err) &&
+           (!positioned || read_position(id, &source, event, err));
 }

@@ -38,6 +38,7 @@ static bool decode(struct reading *reading, struct event *event, struct error *e
 
     event->kind = event->leads ? EVENT_DELETE : EVENT_UPSERT;
     event->operation = type;
+    event->provenance = provenance_of(PRODUCER_DELTA);
     event->row = envelope_without(reading, message, marks);
     event->marks = message;
     event->row_has_key = true;

@@ -93,11 +93,24 @@ static bool read_change(struct reading *reading, struct event *event, struct err
                : envelope_wide_position(sequence, SEQUENCE_COLUMN, &event->position, err);
 }
 
+static bool read_times(const struct json_token *metadata, struct event *event, struct error *err)
+{
+    const struct json_token *committed = envelope_member(metadata, "commit-timestamp");
+    if (!envelope_time(envelope_member(metadata, "timestamp"), "metadata.timestamp", event, err))
+        return false;
+    event->provenance = provenance_of(PRODUCER_DMS);
+    event->provenance.sent_ns = event->time_ns;
+    event->provenance.inserts = envelope_says(event->operation, SLICE("\"insert\""));
+    if (envelope_is_blank(committed))
+        return true;
+    event->provenance.clock = TIME_OF_COMMIT;
+    return envelope_time(committed, "metadata.commit-timestamp", event, err);
+}
+
 static bool decode(struct reading *reading, struct event *event, struct error *err)
 {
     const struct json_token *metadata = envelope_member(reading->message, "metadata");
     const struct json_token *type = envelope_member(metadata, "record-type");
-    const struct json_token *committed = envelope_member(metadata, "commit-timestamp");
     if (!type)
         return envelope_refuse_foreign("a DMS message", "metadata.record-type", err);
     if (!envelope_is_among(type, WORDS("data", "control")))
@@ -114,9 +127,7 @@ static bool decode(struct reading *reading, struct event *event, struct error *e
     } else if (!read_change(reading, event, err)) {
         return false;
     }
-    if (!envelope_is_blank(committed))
-        return envelope_time(committed, "metadata.commit-timestamp", event, err);
-    return envelope_time(envelope_member(metadata, "timestamp"), "metadata.timestamp", event, err);
+    return read_times(metadata, event, err);
 }
 
 static bool matches(const struct reading *reading)

@@ -1,5 +1,6 @@
 #include "schemas/envelope/envelope.h"
 
+#include "base/hash.h"
 #include "base/text.h"
 #include "schemas/instant.h"
 #include "schemas/limits.h"
@@ -75,6 +76,24 @@ bool envelope_binlog_number(struct slice file, uint64_t *number)
 {
     const char *dot = file.size ? memrchr(file.data, '.', file.size) : NULL;
     return dot && text_to_unsigned(slice_after(file, (size_t)(dot + 1 - file.data)), number);
+}
+
+void envelope_server(const struct json_token *id, const struct json_token *gtid,
+                     struct event *event)
+{
+    uint64_t number;
+    if (!id || !text_to_unsigned(envelope_bare(id), &number) || number == 0)
+        return;
+    struct slice text = envelope_text(gtid);
+    size_t start = text.size;
+    while (start > 0 && text.data[start - 1] != ':' && text.data[start - 1] != '-')
+        start--;
+    /* A list or a range of GTIDs is not one transaction's. */
+    bool single = start && !memchr(text.data, ',', text.size) &&
+                  (text.data[start - 1] == ':' || !memchr(text.data, ':', text.size));
+    if (single && text_to_unsigned(slice_after(text, start), &event->provenance.transaction))
+        number ^= hash_bytes((struct slice){text.data, start});
+    event->provenance.server = MAX((uint32_t)number, 1);
 }
 
 struct slice envelope_take_field(struct slice *text, char separator)

@@ -80,6 +80,11 @@ bool envelope_hex(struct slice digits, uint64_t *number);
 /* The number at the end of "mysql-bin.000003". */
 bool envelope_binlog_number(struct slice file, uint64_t *number);
 
+/* Sets the event's server and transaction from a binlog's `server_id` and GTID, which is
+ * "UUID:number" in MySQL and "domain-server-number" in MariaDB. */
+void envelope_server(const struct json_token *id, const struct json_token *gtid,
+                     struct event *event);
+
 /* Takes the text up to the separator off the front. After the last field, `text->data` is NULL. */
 struct slice envelope_take_field(struct slice *text, char separator);
 

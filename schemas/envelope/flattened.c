@@ -6,6 +6,7 @@
 
 #define PREFIX SLICE("__")
 #define SOURCE_PREFIX SLICE("__source_")
+#define CONNECTOR_HEADER SLICE("__debezium.context.connectorName")
 
 /* A row's own fields can have the prefix too, as Mongoose's `__v` does. So a mark has the name of a
  * field of the envelope, or of some connector's `source`. */
@@ -96,12 +97,18 @@ static void split(struct reading *reading, struct event *event)
 static const struct json_token *rebuild_source(struct reading *reading,
                                                const struct json_token *marks)
 {
-    struct json_token *source = envelope_object(reading, NULL, marks->span);
+    struct json_token *source = envelope_object(reading, NULL, marks->span + 1);
     for (const struct json_token *at = marks + 1; at < marks + marks->span; at++) {
         size_t prefix_size =
             slice_starts_with(at->name, SOURCE_PREFIX) ? SOURCE_PREFIX.size : PREFIX.size;
         if (!slice_starts_with(at->name, SLICE("__ts_")))
             envelope_add(source, at)->name = slice_after(at->name, prefix_size);
+    }
+    struct slice connector = record_header(reading->record, CONNECTOR_HEADER);
+    if (connector.size && !json_member(source, SLICE("connector"))) {
+        struct json_token name =
+            envelope_token(SLICE("connector"), header_text(reading, connector));
+        envelope_add(source, &name);
     }
     return source;
 }
@@ -162,7 +169,8 @@ static bool decode(struct reading *reading, struct event *event, struct error *e
         return false;
     const struct json_token *source = rebuild_source(reading, event->marks);
     return debezium_read_source(source, (op ? op->text.data + 1 : "u")[0],
-                                has_whole_position(source), event, err);
+                                has_whole_position(source), event, err) &&
+           (!event->snapshot || debezium_read_sending(event->marks, "__ts_ms", event, err));
 }
 
 static bool matches(const struct reading *reading)
@@ -172,7 +180,7 @@ static bool matches(const struct reading *reading)
            envelope_is_among(envelope_member(message, "__deleted"), WORDS("true", "false")) ||
            envelope_member(message, "__source_ts_ms") ||
            record_header(reading->record, SLICE("__op")).data ||
-           record_header(reading->record, SLICE("__debezium.context.connectorName")).data;
+           record_header(reading->record, CONNECTOR_HEADER).data;
 }
 
 const struct format format_flattened = {

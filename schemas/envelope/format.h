@@ -6,6 +6,7 @@
 #include "base/arena.h"
 #include "schemas/codec/json_read.h"
 #include "schemas/position.h"
+#include "schemas/producer.h"
 #include "schemas/record.h"
 #include "schemas/types/type.h"
 
@@ -41,6 +42,7 @@ struct event {
     const struct json_token *marks;
     const struct json_token *stamp; /* A value of any kind that stands for the commit time. */
     struct position position;
+    struct provenance provenance;
     int64_t time_ns;
     enum snapshot_part snapshot_part;
     bool has_time;
@@ -48,7 +50,6 @@ struct event {
     bool sparse;         /* A column that `row` lacks is unchanged, and not null. */
     bool old_row_sparse; /* A column that `old_row` lacks is as in `row`. */
     bool leads;          /* It precedes the other changes at its position. */
-    bool steady;         /* Its log's positions never restart, whatever the times say. */
     bool preimage;       /* A delete that is the old half of an update, so WHERE applies to it. */
     bool yields;         /* A preimage that comes after all the new rows at its position. */
     bool row_has_key;    /* A delete's row is to be believed over the Kafka key. */

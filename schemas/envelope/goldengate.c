@@ -83,6 +83,8 @@ static bool decode(struct reading *reading, struct event *event, struct error *e
     char letter = op->text.data[1];
     event->kind = letter == 'D' ? EVENT_DELETE : letter == 'T' ? EVENT_TRUNCATE : EVENT_UPSERT;
     event->operation = op;
+    event->provenance = provenance_of(PRODUCER_GOLDENGATE);
+    event->provenance.inserts = letter == 'I';
     event->source = message;
     event->table.table = envelope_text(envelope_member(message, "table"));
     event->sparse = letter == 'U';

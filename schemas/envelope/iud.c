@@ -19,7 +19,8 @@ static bool decode(struct reading *reading, struct event *event, struct error *e
     event->row = envelope_without(reading, message, marks);
     event->marks = message;
     event->stamp = envelope_member(message, "__stamp");
-    event->row_has_key = event->steady = true;
+    event->provenance = provenance_of(PRODUCER_TIDELINE);
+    event->row_has_key = true;
     event->position.count = 1;
     /* A stamp that is no time leaves the event without one. */
     if (event->stamp && event->stamp->kind == JSON_STRING) {

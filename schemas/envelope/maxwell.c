@@ -23,6 +23,7 @@ static bool read_position(const struct json_token *message, struct event *event,
         !text_to_unsigned(text, &parts[1]))
         return envelope_refuse("position", "a binlog file and an offset", err);
     event->position.count = 3;
+    envelope_server(envelope_member(message, "server_id"), envelope_member(message, "gtid"), event);
     if (envelope_says(envelope_member(message, "commit"), SLICE("true")))
         parts[2] = UINT64_MAX;
     else if (offset)
@@ -78,6 +79,8 @@ static bool decode(struct reading *reading, struct event *event, struct error *e
     event->snapshot = envelope_says(type, SLICE("\"bootstrap-insert\""));
     event->operation = type;
     event->snapshot_part = event->snapshot ? SNAPSHOT_ROW : SNAPSHOT_NONE;
+    event->provenance = provenance_of(PRODUCER_MAXWELL);
+    event->provenance.inserts = envelope_says(type, SLICE("\"insert\""));
     event->source = message;
     event->row = envelope_member(message, "data");
     event->old_row =

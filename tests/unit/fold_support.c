@@ -281,7 +281,7 @@ void subject_sweep(struct subject *subject)
 void subject_carry(struct subject *subject, struct slice order, const char cells[2])
 {
     fold_load(&subject->fold, subject->head);
-    fold_carry(&subject->fold, order, write_row(&subject->row, cells));
+    fold_carry(&subject->fold, order, &(struct carry){write_row(&subject->row, cells), false});
     save(subject);
 }
 

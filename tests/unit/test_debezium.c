@@ -117,7 +117,7 @@ static void test_positions_and_times(void **state)
          "1000000"},
         {"r", "'sequence':'[null,\\'20\\']','lsn':20", "20 0 partial snapshot at 1000000"},
         {"r", "'sequence':'[\\'20\\',\\'20\\']','lsn':null,'snapshot':'incremental'",
-         "20 20 at 1000000"},
+         "20 0 at 1000000"},
         {"r", "'lsn':null,'snapshot':'false'", "snapshot at 1000000"},
         {"u", "'connector':'mysql','file':'my.bin.1000000','pos':123,'row':2",
          "1000000 123 2 at 1000000"},

@@ -1,0 +1,236 @@
+"""Each producer's order: what its positions, servers, times and old images can be trusted for."""
+
+from dataclasses import replace
+
+import pytest
+
+from support import model
+from support.envelopes import canal, dms, flattened, maxwell, mongodb, seconds, sqlserver
+from support.jobs import flow
+from support.records import TOAST, encode, envelope, key_change, micros, postgres, stamp
+from support.values import loads
+
+HOUR = 3600
+
+
+def row(v, key=1, **more):
+    return {"id": key, "v": v, **more}
+
+
+def version(v, start, end=None, key=1, **more):
+    return row(v, key, **more) | {"__START_AT": stamp(seconds(start)), "__END_AT": stamp(seconds(end))}
+
+
+def amend(record, **members):
+    return replace(record, value=encode(loads(record.value) | members))
+
+
+def binlog(op, old, new, second, pos, file=7, server=1, **source):
+    place = {"connector": "mysql", "server_id": server, "file": f"binlog.{file:06}", "pos": pos, "row": 0}
+    image = None if op == "t" else row(old if op == "d" else new)
+    return envelope(op, image, old and row(old), ("id",), place | source, seconds(second))
+
+
+def pg(op, values, second, lsn=None, **options):
+    return postgres(op, values, lsn or second, ticks=seconds(second), **options)
+
+
+def moved(old_key, values, second):
+    return [
+        amend(record, source=loads(pg("c", values, second).value)["source"]) if record.value else record
+        for record in key_change(old_key, values, second)
+    ]
+
+
+def shifted(old, new_key, lsn):
+    """A key change under REPLICA IDENTITY FULL, in the transaction of second 5."""
+    delete = pg("d", old, 5, lsn, headers={"__debezium.newkey": {"id": new_key}})
+    insert = pg("c", old | {"id": new_key}, 5, lsn, headers={"__debezium.oldkey": {"id": old["id"]}})
+    return [delete, replace(delete, value=None), insert]
+
+
+def chunk(v, commit, second):
+    source = {"connector": "postgresql", "snapshot": "incremental", "sequence": f'["{commit}","{commit}"]', "lsn": None}
+    return envelope("r", row(v), None, ("id",), source | {"schema": "public"}, seconds(second))
+
+
+COMPRESSED = [binlog("c", None, "a", 1, 90, row=1), *(binlog("u", *pair, 1, 90) for pair in ("ab", "ba", "ac"))]
+SHIFT = [pg("c", row("a"), 1), pg("c", row("b", 2), 2), *shifted(row("a"), 2, 21), *shifted(row("b", 2), 3, 22)]
+LONG_STATEMENT = [
+    maxwell("insert", row("a"), 1),
+    maxwell("update", row("b"), 2400, old={"v": "a"}),
+    maxwell("update", row("c"), 600, old={"v": "b"}),
+    maxwell("update", row("d"), 3000, old={"v": "c"}),
+]
+FAILOVER = [binlog("u", "a", "b", 1, 400, 900, 11), binlog("u", "b", "c", 1, 100, 2, 12)]
+CARRIED = [pg("c", row("old"), 1), *moved(1, row(TOAST, 2), 3), *moved(2, row(TOAST, 4), 4), pg("u", row("new"), 2)]
+
+# The records, and the type 2 table that they give.
+CASES = {
+    "a-compressed-transaction": (COMPRESSED, [version("c", 1)]),
+    "a-compressed-transaction-redelivered": (
+        [*COMPRESSED, binlog("u", "c", "d", 2, 200)] * 2,
+        [version("c", 1, 2), version("d", 2)],
+    ),
+    "sqlserver-insert-below-its-delete-redelivered-in-part": (
+        [sqlserver("d", row("a"), 900, 14), sqlserver("c", row("b"), 900, 11), sqlserver("d", row("a"), 900, 14)],
+        [version("b", 0)],
+    ),
+    "a-chunk-inside-a-transaction": (
+        [
+            pg("u", row("a"), 1, 40, sequence='["50","40"]'),
+            chunk("b", 50, 2),
+            pg("u", row("c"), 3, 45, sequence='["50","45"]'),
+        ],
+        [version("a", 1, 2), version("b", 2, 3), version("c", 3)],
+    ),
+    "a-statements-time-does-not-overrule-a-position": (
+        [binlog("u", "b", "c", 10, 200), binlog("u", "a", "b", 40, 100)],
+        [version("c", 40)],
+    ),
+    "a-log-that-was-reset": (
+        [binlog("u", "a", "b", 1, 900, 1), binlog("u", "b", "c", 9, 100, 1)],
+        [version("b", 1, 9), version("c", 9)],
+    ),
+    "a-failover-in-one-second": ([*FAILOVER, binlog("u", "c", "d", 1, 200, 2, 12)], [version("d", 1)]),
+    "a-failover-redelivered": ([*FAILOVER, FAILOVER[0]], [version("c", 1)]),
+    "a-higher-gtid-in-another-servers-log": (
+        [binlog("u", "a", "b", 1, 400, 900, gtid="0-1-70"), binlog("u", "b", "c", 1, 100, 2, gtid="0-1-71")],
+        [version("c", 1)],
+    ),
+    "two-primaries-in-one-log": (
+        [binlog("u", *pair, 1, pos, server=pos % 2 + 1) for pos, pair in enumerate(("ab", "bc", "cd", "de"), 10)],
+        [version("e", 1)],
+    ),
+    "the-old-server-arrives-late": (
+        [binlog("u", "b", "c", HOUR, 100, 2, 12), binlog("u", "a", "b", 1, 400, 900, 11)],
+        [version("b", 1, HOUR), version("c", HOUR)],
+    ),
+    "a-truncate-that-waited": ([binlog("c", None, "a", 900, 100), binlog("t", None, None, 1, 200)], []),
+    "a-truncate-on-the-new-server": (
+        [binlog("c", None, "a", 1, 400, 900, 11), binlog("t", None, None, 9, 100, 2, 12)],
+        [version("a", 1, 9)],
+    ),
+    "a-long-statement-redelivered": (
+        LONG_STATEMENT * 2,
+        [version("a", 1, 2400), version("c", 2400, 3000), version("d", 3000)],
+    ),
+    "a-late-canal-update": (
+        [
+            canal("INSERT", [row("a")], 1),
+            canal("UPDATE", [row("c")], 9, [{"v": "b"}]),
+            canal("UPDATE", [row("b")], 5, [{"v": "a"}]),
+        ],
+        [version("a", 1, 5), version("b", 5, 9), version("c", 9)],
+    ),
+    "a-flattened-mysql-statement-that-waited": (
+        [flattened("u", row(v), seconds(second), __connector="mysql") for v, second in [("a", 900), ("b", 1)]],
+        [version("b", 900)],
+    ),
+    "an-older-dms-commit": (
+        [
+            amend(record, metadata=loads(record.value)["metadata"] | {"commit-timestamp": stamp(seconds(second))})
+            for record, second in [(dms("update", row("b"), seconds(10)), 9), (dms("update", row("a"), seconds(11)), 5)]
+        ],
+        [version("a", 5, 9), version("b", 9)],
+    ),
+    "a-dms-reload": (
+        [
+            dms("load", row("a"), seconds(1)),
+            dms("update", row("b"), seconds(2), 5),
+            dms("load", row("c"), seconds(HOUR)),
+        ],
+        [version("a", 1, 2), version("b", 2, HOUR), version("c", HOUR)],
+    ),
+    "a-dms-reload-read-before-an-older-change": (
+        [
+            dms("load", row("c"), seconds(HOUR)),
+            dms("update", row("b"), seconds(2), 5),
+            dms("update", row("d"), seconds(2 * HOUR), 6),
+        ],
+        [version("b", 2, HOUR), version("c", HOUR, 2 * HOUR), version("d", 2 * HOUR)],
+    ),
+    "a-maxwell-bootstrap-after-a-gap": (
+        [
+            maxwell("insert", row("a"), 1, position="log.000001:4", commit=True),
+            maxwell("bootstrap-insert", row("b"), 9),
+        ],
+        [version("a", 1, 9), version("b", 9)],
+    ),
+    "a-snapshot-whose-clock-lags": (
+        [pg("u", row("a"), HOUR, 10), amend(pg("r", row("b"), 1, 20), ts_ms=micros(seconds(2 * HOUR)) // 1000)],
+        [version("a", HOUR, 2 * HOUR), version("b", 2 * HOUR)],
+    ),
+    "keys-that-shift-redelivered": (
+        [*SHIFT, pg("u", row("z", 2), 9, 30)] * 2,
+        [
+            version("a", 1, 5),
+            *(version(*each, key=2) for each in [("b", 2, 5), ("a", 5, 9), ("z", 9)]),
+            version("b", 5, key=3),
+        ],
+    ),
+    "a-late-change-follows-two-key-changes": (
+        CARRIED,
+        [version("old", 1, 2), version("new", 2, 3), version("new", 3, 4, key=2), version("new", 4, key=4)],
+    ),
+}
+
+
+def check(job, names):
+    """Each case goes into a table of each type, all in one run."""
+    statements = ""
+    for number, name in enumerate(names):
+        job.source(f"s{number}")
+        job.add(CASES[name][0], f"s{number}")
+        statements += "".join(flow("KEYS (id)", scd_type, f"t{number}_{scd_type}", f"s{number}") for scd_type in (1, 2))
+    job.define(statements)
+    job.run()
+    for number, name in enumerate(names):
+        job.check(CASES[name][1], 2, table=f"t{number}_2")
+        job.check(model.current(CASES[name][1]), 1, table=f"t{number}_1")
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_on_files(files, name):
+    check(files, [name])
+
+
+def test_in_a_group(group):
+    check(group, ["keys-that-shift-redelivered", "a-late-change-follows-two-key-changes", "a-truncate-that-waited"])
+
+
+def test_a_restart_keeps_the_evidence(files):
+    files.define(flow("KEYS (id)"))
+    for record in [*LONG_STATEMENT, LONG_STATEMENT[1]]:
+        files.add([record])
+        files.run()
+    files.check([row("d")])
+
+
+def test_an_older_mongodb_commit_stays_in_the_past(files):
+    files.define(flow())
+    files.add([mongodb("u", 1, {"v": "b"}, 9), mongodb("u", 1, {"v": "a"}, 5)])
+    files.run()
+    files.check([{"_id": 1, "v": "b"}], keys=["_id"])
+
+
+@pytest.mark.parametrize("properties", ["", "CREATE STREAMING TABLE t TBLPROPERTIES ('deletes' = 'mark');"])
+@pytest.mark.parametrize("clauses", ["", "SEQUENCE BY n"])
+def test_a_late_change_follows_a_key_change_under_any_rule(files, properties, clauses):
+    files.define(properties + flow(f"KEYS (id) {clauses}"))
+    files.add([pg("c", row("old", n=1), 1), *moved(1, row(TOAST, 2, n=3), 3)])
+    files.run()
+    files.add([pg("u", row("new", n=2), 2)])
+    files.run()
+    assert [each["v"] for each in files.dump() if each["id"] == 2] == ["new"]
+
+
+def test_where_nothing_decides_the_change_is_a_bad_record(files):
+    files.define(flow("KEYS (id)"))
+    files.add([binlog("u", None, "b", 9, 400, 900, 11), binlog("u", None, "c", 5, 100, 2, 12)])
+    files.run(status=1).assert_error("order_undecided", r"line 2\b", "incremental snapshot")
+    files.check([row("b")])
+    files.command("dead-letters", "skip", files.pipeline, "--at", "00000.jsonl:2", "--execute")
+    files.add([binlog("r", None, "c", 20, 300, 2, 0, snapshot="incremental")])
+    files.run()
+    files.check([row("c")])
