@@ -10,6 +10,11 @@ enum flow_flag {
     FLOW_FILES = 2,
 };
 
+enum route_flag {
+    ROUTE_DIRECT = 1,
+    ROUTE_EXTENDED = 2, /* The kinds and the image follow. */
+};
+
 static void pack_text(struct buffer *out, const char *text)
 {
     pack_bytes(out, slice_of(text));
@@ -38,7 +43,14 @@ static void pack_route(struct buffer *out, const struct route *route)
     pack_varint(out, route->form);
     pack_varint(out, route->spelling);
     pack_varint(out, route->partitioner);
-    pack_varint(out, route->direct);
+    bool extended = route->kinds.size || route->image_count;
+    pack_varint(out, (route->direct ? ROUTE_DIRECT : 0) | (extended ? ROUTE_EXTENDED : 0));
+    if (!extended)
+        return;
+    pack_bytes(out, route->kinds);
+    pack_varint(out, route->image_count);
+    for (size_t i = 0; i < route->image_count; i++)
+        pack_text(out, route->image[i]);
 }
 
 static void pack_feed(struct buffer *out, const struct defined_feed *feed)
@@ -141,7 +153,16 @@ static void unpack_route(struct unpacker *in, struct arena *arena, struct route 
     route->form = (enum key_form)unpack_below(in, KEY_FORM_TEXT + 1);
     route->spelling = (enum json_spelling)unpack_below(in, JSON_SPELLING_COUNT);
     route->partitioner = (enum partitioner)unpack_below(in, PARTITIONER_COUNT);
-    route->direct = unpack_varint(in);
+    uint64_t flags = unpack_varint(in);
+    route->direct = flags & ROUTE_DIRECT;
+    if (!(flags & ROUTE_EXTENDED))
+        return;
+    route->kinds = arena_copy(arena, unpack_bytes(in));
+    in->failed |= route->kinds.size > route->key_count;
+    route->image_count = unpack_below(in, in->rest.size + 1);
+    route->image = arena_zeroed(arena, route->image_count, sizeof *route->image);
+    for (size_t i = 0; i < route->image_count; i++)
+        route->image[i] = unpack_text(in, arena);
 }
 
 static void unpack_feed(struct unpacker *in, struct arena *arena, struct defined_feed *feed)

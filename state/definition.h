@@ -84,7 +84,11 @@ struct route {
     enum key_form form;
     enum json_spelling spelling;
     enum partitioner partitioner;
-    bool direct; /* The first records were all where they belong, and later ones must be. */
+    bool direct;        /* The first records were all where they belong, and later ones must be. */
+    struct slice kinds; /* An enum value_kind for each column of the first key. May be empty. */
+    /* Where the source table has no key: the columns by which its rows are found. */
+    const char **image;
+    size_t image_count;
 };
 
 /* A column in an EXCEPT list that a table under INTO * has had, and so must go on having. */

@@ -10,6 +10,15 @@ struct slice note_numbered(struct buffer *name, enum note_kind kind, uint64_t nu
     return buffer_slice(name);
 }
 
+struct slice note_of_keys(struct buffer *name, enum keys_note kind, uint64_t number)
+{
+    name->size = 0;
+    buffer_append_byte(name, NOTE_KEYS);
+    buffer_append_byte(name, kind);
+    pack_ordered(name, number);
+    return buffer_slice(name);
+}
+
 bool notes_visit(struct store *store, uint32_t space, enum note_kind kind,
                  bool (*visit)(void *context, struct slice name, struct slice value,
                                struct error *err),

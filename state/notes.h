@@ -24,11 +24,21 @@ enum note_kind {
     NOTE_RUN = 'R',         /* ordered(time), a kind, a file's name: an entry of the run log */
     NOTE_SNAPSHOTS = 'N',   /* ordered(number): the snapshots of one source table */
     NOTE_ZONE = 'Z', /* ordered(number): how to read the keys that an unfinished repair has done */
+    NOTE_KEYS = 'K', /* an enum keys_note, ordered(number), and perhaps more */
     NOTE_MOVE = 'M', /* a key, then a place in the log: the row that it had at a key change */
 };
 
 /* Replaces the content of `name`, and returns it. */
 struct slice note_numbered(struct buffer *name, enum note_kind kind, uint64_t number);
+
+/* What a NOTE_KEYS is of, and so what its number is. */
+enum keys_note {
+    KEYS_OF_FLOW = 'f',      /* A flow: processor/runtime/identity.c */
+    KEYS_OF_KAFKA_KEY = 'k', /* A flow, and then the hash of a Kafka key: the same */
+};
+
+/* As note_numbered. */
+struct slice note_of_keys(struct buffer *name, enum keys_note kind, uint64_t number);
 
 /* Visits the stored notes of one kind in name order, giving each name without its first byte. A
  * visit that returns false ends the walk, and has set `err`. */

@@ -89,6 +89,7 @@ void binder_free(struct binder *binder)
     decoder_free(binder->key_decoder);
     reading_free(&binder->reading);
     kafka_key_free(&binder->kafka_key);
+    buffer_free(&binder->key_pattern.bytes);
     buffer_free(&binder->scratch);
     buffer_free(&binder->text);
     buffer_free(&binder->cast);
@@ -133,6 +134,7 @@ static bool bind_tombstone(struct binder *binder, struct binding *binding, struc
     const struct format *format = binder->format;
     members_match(&binder->members,
                   format && format->key_row ? format->key_row(&binder->reading) : NULL, err);
+    binding->identity.fit = bind_key_fit(binder);
     if (cast_keys(binder, arena, err) && bind_key(binder, change, arena, err))
         return bind_stamp(binder, change, arena, err);
     binding->kind = BOUND_KEYLESS;
@@ -221,6 +223,7 @@ static bool bind_event(struct binder *binder, struct binding *binding, struct ar
         filter(binder, binding, arena);
         return true;
     }
+    binding->identity.fit = bind_key_fit(binder);
     if (!cast_keys(binder, arena, err) || !bind_key(binder, change, arena, err) ||
         !bind_stamp(binder, change, arena, err))
         return bind_explain_null_key(binder, err);
@@ -229,6 +232,7 @@ static bool bind_event(struct binder *binder, struct binding *binding, struct ar
         return false;
     binder->saw_row |= change->kind == CHANGE_UPSERT;
     bind_key_change(binder, binding, arena);
+    bind_identity(binder, binding);
     return true;
 }
 
@@ -250,6 +254,7 @@ static bool bind_reading(struct binder *binder, struct arena *arena, struct bind
     binding->kind = BOUND_CHANGES;
     binding->count = 1;
     binding->more = false;
+    binding->identity = (struct identity){0};
     binding->changes[0] = (struct change){
         .origin = {binder->flow_number, record->partition, record->offset},
         .lane = record->from_file ? 0 : record->partition,
@@ -290,6 +295,7 @@ bool bind_record(struct binder *binder, const struct record *record, struct aren
         members_clear(&binder->members);
         find_members(binder);
     }
+    binding->identity.fit = KEY_FIT_UNKNOWN;
     return bind_message(binder, record, err) &&
            check_outage(binder, bind_reading(binder, arena, binding, err), err);
 }

@@ -19,6 +19,24 @@ struct binder *binder_new(const struct table *table, const struct definition *de
                           uint32_t flow, struct schema_registry registry);
 void binder_free(struct binder *binder);
 
+/* How the key columns that a record names, in its Kafka key or its message, relate to the table's.
+ * These numbers are stored. */
+enum key_fit {
+    KEY_FIT_UNKNOWN,
+    KEY_FIT_SAME,
+    KEY_FIT_FEWER, /* They are some of the table's. */
+    KEY_FIT_OTHER, /* One of them is not in the table's key. */
+    KEY_FIT_NONE,  /* The source table has no key. */
+};
+
+/* What a record shows of the source's own key. */
+struct identity {
+    enum key_fit fit;
+    bool filler;      /* A delete whose key may be filler. */
+    bool may_drift;   /* A key column is outside the Kafka key, and old images may lack it. */
+    bool unwitnessed; /* So it is, and this is an update that gives no other old key. */
+};
+
 struct binding {
     enum {
         BOUND_CHANGES,
@@ -32,9 +50,11 @@ struct binding {
     struct change changes[2];
     size_t count;
     bool more; /* The record has another row. */
+    struct identity identity;
 };
 
-/* Gives changes without rows. They borrow only from `arena`. */
+/* Gives changes without rows. They borrow only from `arena`. Where the key cannot be made, it fails
+ * with `identity.fit` set, which may tell why. */
 bool bind_record(struct binder *binder, const struct record *record, struct arena *arena,
                  struct binding *binding, struct error *err);
 
@@ -58,6 +78,9 @@ void bind_number_row(struct binder *binder, uint64_t number);
 /* Does route_check on the record last bound, one of whose changes has `key`. */
 bool bind_check_route(struct binder *binder, const struct definition *definition, struct slice key,
                       struct error *err);
+
+/* For an error: binds the record again, and appends "(a, b)" if it names key columns. */
+void bind_spell_source_key(struct binder *binder, const struct record *record, struct buffer *out);
 
 /* For making decisions. */
 

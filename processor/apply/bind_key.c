@@ -8,8 +8,7 @@ static const struct row_types *types_in_hand(struct binder *binder)
     return binder->event.row ? bind_row_types(binder) : NULL;
 }
 
-/* A failure is left in `outage`, and fails the binding. */
-static const struct kafka_key *kafka_key_of(struct binder *binder)
+struct kafka_key *bind_kafka_key(struct binder *binder)
 {
     if (!binder->kafka_key_read)
         kafka_key_read(&binder->kafka_key, &binder->key_rules, binder->record,
@@ -62,7 +61,7 @@ static struct slice find_value(struct binder *binder, size_t key)
         return token->text;
     if (binder->format && binder->format->key_row)
         return NO_SLICE;
-    struct slice text = kafka_key_of(binder)->values.items[key];
+    struct slice text = bind_kafka_key(binder)->values.items[key];
     return text.size || !token ? text : token->text;
 }
 
@@ -113,7 +112,7 @@ static bool encode_key(struct binder *binder, const struct slice *values, struct
 /* Whether an old image has nothing but filler beyond the columns of the Kafka key. */
 static bool is_all_filler(struct binder *binder, const struct json_token *image)
 {
-    const struct json_token *logged = kafka_key_of(binder)->object;
+    const struct json_token *logged = bind_kafka_key(binder)->object;
     for (const struct json_token *at = image + 1; at < image + image->span; at += at->span)
         if (!may_be_filler(binder, at->text) && !json_member(logged, at->name))
             return false;
@@ -123,7 +122,7 @@ static bool is_all_filler(struct binder *binder, const struct json_token *image)
 /* A delete of the key that filler spells would leave the real row in place. */
 static bool check_deleted_key(struct binder *binder, struct error *err)
 {
-    const struct kafka_key *kafka_key = kafka_key_of(binder);
+    const struct kafka_key *kafka_key = bind_kafka_key(binder);
     size_t key = 0;
     while (key < binder->route->key_count &&
            (kafka_key->values.items[key].size || is_metadata(binder, key)))
@@ -162,7 +161,8 @@ bool bind_key(struct binder *binder, struct change *change, struct arena *arena,
             binder->key_values[i] = find_elsewhere(binder, i, arena);
     }
     return encode_key(binder, binder->key_values, arena, &change->key, err) &&
-           (binder->event.kind != EVENT_DELETE || check_deleted_key(binder, err));
+           (binder->event.kind != EVENT_DELETE || check_deleted_key(binder, err)) &&
+           bind_check_kinds(binder, err);
 }
 
 /* The key that an update's old image has; empty if it has none, or is spelled as the new one. */
@@ -177,7 +177,7 @@ static struct slice key_before(struct binder *binder, struct arena *arena)
     struct slice *values = arena_zeroed(arena, count, sizeof *values);
     /* A change of the Kafka key itself comes as a delete and an insert, so a zero there is filler:
      * under REPLICA IDENTITY USING INDEX, the old image can lack the primary key. */
-    bool filler = kafka_key_of(binder)->exact;
+    bool filler = bind_kafka_key(binder)->exact;
     for (size_t i = 0; i < count; i++) {
         values[i] = old_value(binder, i, arena);
         filler &= slice_equal(values[i], binder->key_values[i]) || may_be_filler(binder, values[i]);
@@ -196,7 +196,7 @@ void bind_key_change(struct binder *binder, struct binding *binding, struct aren
     if (binder->event.kind == EVENT_DELETE) {
         change->departs = record_header(binder->record, binder->format->new_key_header).data;
         /* Where the table's key is not the database's, both halves can have the same one. */
-        change->leads |= change->departs && !kafka_key_of(binder)->exact;
+        change->leads |= change->departs && !bind_kafka_key(binder)->exact;
         return;
     }
     struct slice old_key = binder->event.old_row ? key_before(binder, arena) : NO_SLICE;
@@ -232,11 +232,20 @@ struct slice bind_old_key(struct binder *binder, const struct change *insert, st
 bool bind_check_route(struct binder *binder, const struct definition *definition, struct slice key,
                       struct error *err)
 {
-    kafka_key_of(binder);
+    bind_kafka_key(binder);
     if (binder->outage.class == ERROR_NONE)
         return route_check(definition, binder->record, key, &binder->kafka_key, err);
     *err = binder->outage;
     return false;
+}
+
+static struct slice kinds_of(struct slice key, struct arena *arena)
+{
+    char *kinds = arena_alloc(arena, key.size);
+    size_t count = 0;
+    while (key.size)
+        kinds[count++] = (char)value_kind_of(value_take(&key));
+    return (struct slice){kinds, count};
 }
 
 bool bind_learn_route(struct binder *binder, struct definition *definition,
@@ -264,6 +273,8 @@ bool bind_learn_route(struct binder *binder, struct definition *definition,
             if (types[key].kind == TYPE_UNKNOWN)
                 types[key] = kafka_key_type_in(&binder->key_rules, types_in_hand(binder), key);
     }
+    if (sampled)
+        definition->route.kinds = kinds_of(samples[0].key, &definition->arena);
     sound = sound && route_learn(definition, &binder->key_rules, types, samples, sampled, err);
     arena_free(&arena);
     return sound;

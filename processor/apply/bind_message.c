@@ -62,27 +62,35 @@ static bool refuse_keyless(const struct record *record, struct error *err)
     return error_hint(err, "Name the key columns in the flow: KEYS (id).");
 }
 
-static size_t name_members(struct binder *binder, const struct json_token *key, struct arena *arena,
-                           const char ***names)
+size_t bind_source_key(struct binder *binder, const struct slice **names)
 {
+    struct reading *reading = &binder->reading;
+    if (binder->format->name_keys)
+        return reading->message ? binder->format->name_keys(reading, names) : 0;
+    const struct json_token *key = binder->record->key.data ? bind_message_key(binder) : NULL;
+    if (!key || key->kind != JSON_OBJECT)
+        return 0;
+    struct slice *found = arena_alloc(&reading->arena, key->span * sizeof *found);
     size_t count = 0;
-    *names = arena_zeroed(arena, key->span, sizeof **names);
     for (const struct json_token *at = key + 1; at < key + key->span; at += at->span)
-        (*names)[count++] = arena_text(arena, json_unescaped(&binder->scratch, at->name));
+        found[count++] = arena_copy(&reading->arena, json_unescaped(&binder->scratch, at->name));
+    *names = found;
     return count;
+}
+
+bool bind_lacks_key(const struct binder *binder)
+{
+    return binder->format->lacks_key && binder->format->lacks_key(&binder->reading);
 }
 
 bool bind_name_keys(struct binder *binder, struct arena *arena, const char ***names, size_t *count,
                     struct error *err)
 {
     const struct slice *own = NULL;
-    *count = binder->format->name_keys ? binder->format->name_keys(&binder->reading, &own) : 0;
+    *count = bind_source_key(binder, &own);
     *names = arena_zeroed(arena, *count, sizeof **names);
     for (size_t i = 0; i < *count; i++)
         (*names)[i] = arena_text(arena, own[i]);
-    const struct json_token *key = binder->format->name_keys ? NULL : bind_message_key(binder);
-    if (key && key->kind == JSON_OBJECT)
-        *count = name_members(binder, key, arena, names);
     if (binder->outage.class == ERROR_NONE)
         return *count > 0 || refuse_keyless(binder->record, err);
     *err = binder->outage;

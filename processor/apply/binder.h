@@ -2,6 +2,7 @@
 #pragma once
 
 #include "processor/apply/bind.h"
+#include "processor/apply/key_pattern.h"
 #include "processor/apply/members.h"
 #include "processor/apply/route.h"
 #include "schemas/row.h"
@@ -35,6 +36,8 @@ struct binder {
     LIST(struct required) required;
     uint64_t types_id; /* Of the row_types that the members have. */
     bool saw_row;
+    struct key_pattern key_pattern; /* Of the last Kafka key whose fit was worked out. */
+    enum key_fit key_fit;
 
     /* The record in hand. */
     const struct record *record;
@@ -71,6 +74,25 @@ bool bind_message(struct binder *binder, const struct record *record, struct err
 
 /* bind_message.c: decodes the record's Kafka key. NULL if it has none that can be read. */
 const struct json_token *bind_message_key(void *context);
+
+/* bind_message.c: the key columns that the record names, until the next record. Returns how many.
+ */
+size_t bind_source_key(struct binder *binder, const struct slice **names);
+
+/* bind_message.c: for a record that names none, whether that means that its table has no key. */
+bool bind_lacks_key(const struct binder *binder);
+
+/* bind_identity.c: how the key that the matched record names fits the table's. */
+enum key_fit bind_key_fit(struct binder *binder);
+
+/* bind_identity.c: fills in the rest of the identity of a binding whose changes have their keys. */
+void bind_identity(struct binder *binder, struct binding *binding);
+
+/* bind_identity.c: fails if one of `key_values` is not of the kind that the first key had. */
+bool bind_check_kinds(const struct binder *binder, struct error *err);
+
+/* bind_key.c: the record's Kafka key. A failure is left in `outage`, and fails the binding. */
+struct kafka_key *bind_kafka_key(struct binder *binder);
 
 /* bind_type.c: replaces `*text`, the JSON of a value of that member, as its declared type asks. */
 bool bind_cast_text(struct binder *binder, const struct member *member, struct slice *text,

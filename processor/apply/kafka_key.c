@@ -64,9 +64,17 @@ static struct slice prefix_of(const struct key_rules *rules)
     return rules->format ? rules->format->key_prefix : NO_SLICE;
 }
 
+bool kafka_key_is_alias(const struct key_rules *rules, struct slice name)
+{
+    return rules->format == &format_flattened && rules->route->key_count == 1 &&
+           slice_equal(name, SLICE("id")) && strcmp(rules->route->keys[0], "_id") == 0;
+}
+
 size_t kafka_key_column(const struct key_rules *rules, struct slice name)
 {
     const struct route *route = rules->route;
+    if (kafka_key_is_alias(rules, name))
+        return 0;
     if (!slice_starts_with(name, prefix_of(rules)))
         return route->key_count;
     name = renames_resolve(rules->table, slice_after(name, prefix_of(rules).size));

@@ -48,6 +48,9 @@ uint64_t kafka_key_schema(struct kafka_key *key, const struct record *record);
 /* Its payload as it was written, whose tokens lie in the record. NULL unless that is JSON. */
 const struct json_token *kafka_key_written(struct kafka_key *key, const struct record *record);
 
+/* Whether a member's name is `id` for the column `_id`, as with flattened MongoDB documents. */
+bool kafka_key_is_alias(const struct key_rules *rules, struct slice name);
+
 /* The key column that a member's name stands for, or `key_count`. The name is not escaped. */
 size_t kafka_key_column(const struct key_rules *rules, struct slice name);
 

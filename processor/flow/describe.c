@@ -114,6 +114,8 @@ static void describe_source(const struct flow *flow, struct buffer *out)
                   spelling_formats[source->format], spelling_encodings[source->encoding]);
     describe_start(source->start, out);
     buffer_format(out, ", repartition = '%s'", spelling_repartitions[source->repartition]);
+    if (source->trusts_keys)
+        buffer_format(out, ",\n    check_keys = 'false'");
     if (source->date_order != DATE_ORDER_UNKNOWN)
         buffer_format(out, ",\n    date_order = '%s'", spelling_date_orders[source->date_order]);
     if (flow->snapshot)

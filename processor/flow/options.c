@@ -186,6 +186,13 @@ static bool set_delta_column(struct parser *parser, const struct setting *settin
                       "Name a column of the files, as in delta_column = 'changed_at'.");
 }
 
+static bool set_check_keys(struct parser *parser, const struct setting *setting)
+{
+    (void)parser;
+    setting->source->trusts_keys = setting->choice == 0;
+    return true;
+}
+
 static bool set_allow_empty(struct parser *parser, const struct setting *setting)
 {
     (void)parser;
@@ -307,6 +314,7 @@ static const struct option source_options[] = {
     {"date_order", spelling_date_orders, .set = set_date_order},
     {"separator", .set = set_separator},
     {"repartition", spelling_repartitions, .set = set_repartition},
+    {"check_keys", booleans, .set = set_check_keys},
     {"load", spelling_loads, .set = set_load},
     {"delta_column", .set = set_delta_column},
     {"allow_empty", booleans, .set = set_allow_empty},

@@ -92,6 +92,7 @@ struct source {
     enum load_type load;
     const char *delta_column; /* NULL without one, or where the load type ignores it. */
     bool allow_empty;
+    bool trusts_keys; /* check_keys = 'false' */
 };
 
 struct flow {

@@ -107,14 +107,15 @@ static bool is_erased(const struct copying *copying, struct slice rest)
     return copying->kind == NOTE_MOVE && map_get(copying->erased, key);
 }
 
-/* Only the notes of key changes are many, and they alone may change before the last commit. */
+/* Only the notes of keys and key changes are many, and they alone may change before the last
+ * commit. */
 static bool put_copied(struct copying *copying, struct slice value, struct error *err)
 {
     struct holding *holding = copying->graft->holding;
     shard_state_put_note(holding->states[copying->shard], buffer_slice(&copying->name), value);
     holding->batch_bytes += copying->name.size + value.size;
-    return copying->kind != NOTE_MOVE || !holding_is_full(holding) ||
-           graft_commit(copying->graft, false, err);
+    return (copying->kind != NOTE_MOVE && copying->kind != NOTE_KEYS) ||
+           !holding_is_full(holding) || graft_commit(copying->graft, false, err);
 }
 
 static bool remove_if_gone(void *context, struct slice rest, struct slice value, struct error *err)
@@ -178,7 +179,8 @@ static bool copy_moves(struct graft *graft, struct error *err)
     for (int32_t i = 0; copied && i < live->shard_count; i++)
         copied =
             notes_visit(live->store, live->shards[i].space, NOTE_ERASED, note_erased, &erased, err);
-    copied = copied && copy_notes(graft, NOTE_MOVE, &erased, err);
+    copied = copied && copy_notes(graft, NOTE_MOVE, &erased, err) &&
+             copy_notes(graft, NOTE_KEYS, &erased, err);
     map_free(&erased);
     return copied;
 }

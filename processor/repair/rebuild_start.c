@@ -81,14 +81,36 @@ static bool check_seed(const struct rebuild *rebuild, struct error *err)
     return true;
 }
 
+static bool is_stopped_by(const struct holding *holding, const char *code)
+{
+    bool stopped = false;
+    for (int32_t i = 0; i < holding->live.shard_count; i++) {
+        const struct error *stop = holding->live.shards[i].progress.stop;
+        stopped |= stop && error_is(stop, code);
+    }
+    return stopped;
+}
+
+/* A table that begins again because its source's key has changed takes the new key from the new
+ * first records. Erasures and horizons are kept by key, and so need the old one. */
+static bool forgets_keys(const struct rebuild *rebuild)
+{
+    const struct holding *holding = rebuild->holding;
+    return !rebuild->reads && !rebuild->checkpoint && holding->live.horizons.count == 0 &&
+           image_count(&holding->live, COUNT_ERASED) == 0 &&
+           (is_stopped_by(holding, "key_changed") || is_stopped_by(holding, "mixed_key"));
+}
+
 /* Keys stay in their shards for as long as they are the same keys. */
 static void keep_decisions(const struct rebuild *rebuild, struct definition *draft,
                            const struct definition *stored)
 {
     const struct table *table = rebuild->holding->table;
     struct impact impact = impact_of(stored->meaning, table);
-    if (!impact.keys && (table->key_count || !impact.sources))
+    if (!impact.keys && (table->key_count || !impact.sources) && !forgets_keys(rebuild))
         draft->route = renaming_route(table, &stored->route, &draft->arena);
+    if (impact.declared)
+        draft->route.kinds = NO_SLICE;
     for (uint32_t i = 0; i < table->flow_count; i++) {
         uint32_t old = find_flow(table, i, stored);
         const char *asked = bind_format_option(table->flows[i].source);
@@ -98,17 +120,6 @@ static void keep_decisions(const struct rebuild *rebuild, struct definition *dra
             draft->flows[i].log_order = stored->flows[old].log_order;
         }
     }
-}
-
-static bool is_stopped(const struct holding *holding)
-{
-    bool stopped = false;
-    for (int32_t i = 0; i < holding->live.shard_count; i++) {
-        const struct error *stop = holding->live.shards[i].progress.stop;
-        stopped |= stop && (error_is(stop, "key_schema_changed") ||
-                            error_is(stop, "key_in_wrong_partition"));
-    }
-    return stopped;
 }
 
 bool rebuild_define(struct rebuild *rebuild, struct error *err)
@@ -142,8 +153,9 @@ bool rebuild_define(struct rebuild *rebuild, struct error *err)
         draft->feeds = holding->agreed->feeds;
         draft->feed_count = holding->agreed->feed_count;
     }
-    rebuild->repartitions = is_stopped(holding) || rebuild->impact.declared ||
-                            rebuild->impact.sources ||
+    rebuild->repartitions = is_stopped_by(holding, "key_schema_changed") ||
+                            is_stopped_by(holding, "key_in_wrong_partition") ||
+                            rebuild->impact.declared || rebuild->impact.sources ||
                             (live->route.key_count && !live->route.direct && !rebuild->impact.keys);
     rebuild->shard_count = 1;
     rebuild->shards = arena_zeroed(&rebuild->arena, 1, sizeof *rebuild->shards);
@@ -195,7 +207,7 @@ static void put_numbered(struct seeding *seeding, enum note_kind kind, size_t nu
 static bool seed_notes(struct seeding *seeding, const struct frame *frame, uint32_t space,
                        struct error *err)
 {
-    static const enum note_kind kinds[] = {NOTE_MOVE,  NOTE_FILE,        NOTE_ONCE,
+    static const enum note_kind kinds[] = {NOTE_MOVE,  NOTE_KEYS,        NOTE_FILE,     NOTE_ONCE,
                                            NOTE_LOADS, NOTE_LOAD_INTENT, NOTE_SNAPSHOTS};
     for (size_t i = 0; i < frame->columns.count; i++) {
         seeding->value.size = 0;

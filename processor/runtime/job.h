@@ -73,6 +73,17 @@ void shard_wipe_key(struct shard *shard, struct key_slot *slot, struct slice key
 /* shard_intake.c: fails unless the shard can take the change's stamp, whose kind then binds it. */
 bool shard_admit_stamp(struct shard *shard, const struct change *change, struct error *err);
 
+/* identity.c: fails if the source's key has changed. It needs only the fit of the binding. */
+bool identity_check_fit(struct shard *shard, const struct record *record,
+                        const struct binding *binding, struct error *err);
+
+/* identity.c: that, and fails if the changes would leave a row behind under another key. Once the
+ * record is accepted, remember it. `from_source` is false for one that came through the inbox. */
+bool identity_check(struct shard *shard, const struct record *record, const struct binding *binding,
+                    bool from_source, struct error *err);
+void identity_remember(struct shard *shard, const struct record *record,
+                       const struct binding *binding, bool from_source);
+
 /* moves.c: folds in a half of a key change, or any change to a key that has had one. Its key is
  * loaded. */
 void moves_fold_change(struct shard *shard, struct job *job);

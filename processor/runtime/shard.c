@@ -77,6 +77,7 @@ struct shard *shard_open(const struct shard_setup *setup, struct error *err)
     shard->feeds.encoding = feeds_strictest(setup->table);
     shard->binders = memory_zeroed(setup->table->flow_count, sizeof *shard->binders);
     shard->log_watermarks = memory_zeroed(setup->table->flow_count, sizeof *shard->log_watermarks);
+    shard->key_histories = memory_zeroed(setup->table->flow_count, sizeof *shard->key_histories);
     shard->fold = (struct fold){
         .columns = &shard->columns,
         .truncates = &shard->truncates,
@@ -106,6 +107,7 @@ void shard_close(struct shard *shard)
         binder_free(shard->binders[i]);
     free(shard->binders);
     free(shard->log_watermarks);
+    free(shard->key_histories);
     shard_feeds_close(shard);
     progress_free(&shard->progress);
     columns_free(&shard->columns);

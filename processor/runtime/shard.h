@@ -67,6 +67,14 @@ struct shard_feeds {
     struct buffer line;
 };
 
+/* What a shard has seen of one flow's source key: identity.c. */
+struct key_history {
+    bool loaded;
+    unsigned fits;         /* A bit for each enum key_fit. */
+    int64_t same_since_ns; /* The commit time of the first change with KEY_FIT_SAME. */
+    bool shared;           /* Several rows have had one Kafka key. */
+};
+
 struct shard {
     struct shard_setup setup;
     struct progress progress; /* The driver moves the offsets. */
@@ -82,6 +90,7 @@ struct shard {
     struct run_log log;
     struct binder **binders;              /* By flow. */
     struct log_watermark *log_watermarks; /* Likewise. */
+    struct key_history *key_histories;    /* Likewise. */
     struct shard_feeds feeds;
     struct fold fold;
     struct key_slot *slot; /* The key in the fold. */

@@ -226,6 +226,8 @@ static bool take_changes(struct shard *shard, const struct input *input, struct 
     int32_t owners[2] = {0};
     struct change *own = &binding->changes[binding->count - 1];
     bool truncates = own->kind == CHANGE_TRUNCATE;
+    if (!identity_check(shard, input->record, binding, !input->mail, err))
+        return false;
     for (size_t i = 0; i < binding->count; i++) {
         const struct change *change = &binding->changes[i];
         owners[i] = truncates ? (index < definition->key_shard_count ? index : 0)
@@ -326,9 +328,17 @@ static enum intake take_rows(struct shard *shard, const struct input *input, str
         tally->changed += binding->kind == BOUND_CHANGES;
         if (binding->kind == BOUND_CHANGES)
             tally->deletes = binding->changes[binding->count - 1].kind == CHANGE_DELETE;
-        if (!binding->more)
-            return shard_feeds_register(shard, err) ? INTAKE_TAKEN : INTAKE_STOPPED;
+        if (binding->more)
+            continue;
+        if (!shard_feeds_register(shard, err))
+            break;
+        if (binding->kind == BOUND_CHANGES)
+            identity_remember(shard, input->record, binding, !input->mail);
+        return INTAKE_TAKEN;
     }
+    /* A record that lacks the table's key may have the source's new one. */
+    if (error_is(err, "null_key"))
+        identity_check_fit(shard, input->record, binding, err);
     return INTAKE_STOPPED;
 }
 

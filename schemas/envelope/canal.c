@@ -212,6 +212,11 @@ static size_t name_keys(struct reading *reading, const struct slice **names)
     return envelope_names(reading, envelope_member(reading->message, "pkNames"), names);
 }
 
+static bool lacks_key(const struct reading *reading)
+{
+    return json_member(reading->message, SLICE("pkNames"));
+}
+
 const struct format format_canal = {
     .name = "canal",
     .option = "canal",
@@ -220,4 +225,5 @@ const struct format format_canal = {
     .matches = matches,
     .decode = decode,
     .name_keys = name_keys,
+    .lacks_key = lacks_key,
 };

@@ -140,6 +140,14 @@ bool debezium_may_be_filler(struct slice text)
     return zeros == text.size || slice_starts_with(text, SLICE("\"1970-01-01T00:00:00"));
 }
 
+/* A line of a file has no Kafka key in any case, unless it is kcat's output. */
+bool debezium_lacks_key(const struct reading *reading)
+{
+    const struct record *record = reading->record;
+    return !record->key.data &&
+           (!record->from_file || record_header(record, KCAT_TOPIC_HEADER).data);
+}
+
 const struct format format_debezium = {
     .name = "debezium",
     .option = "debezium",
@@ -148,6 +156,7 @@ const struct format format_debezium = {
     .opaque = true,
     .matches = matches,
     .decode = decode,
+    .lacks_key = debezium_lacks_key,
     .is_placeholder = debezium_is_placeholder,
     .may_be_filler = debezium_may_be_filler,
     .old_key_header = LITERAL(DEBEZIUM_OLD_KEY_HEADER),

@@ -32,5 +32,6 @@ bool debezium_read_source(const struct json_token *object, char operation, bool 
 bool debezium_read_sending(const struct json_token *object, const char *name, struct event *event,
                            struct error *err);
 
+bool debezium_lacks_key(const struct reading *reading);
 bool debezium_is_placeholder(struct slice text);
 bool debezium_may_be_filler(struct slice text);

@@ -192,6 +192,7 @@ const struct format format_flattened = {
     .opaque = true,
     .matches = matches,
     .decode = decode,
+    .lacks_key = debezium_lacks_key,
     .is_placeholder = debezium_is_placeholder,
     .may_be_filler = debezium_may_be_filler,
     .old_key_header = LITERAL(DEBEZIUM_OLD_KEY_HEADER),

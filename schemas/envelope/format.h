@@ -57,6 +57,14 @@ struct event {
     bool more;           /* The message has another event after this one. */
 };
 
+/* Whether it is an update, and not an insert or a snapshot row. All producers' words start so. */
+static inline bool event_updates(const struct event *event)
+{
+    const struct json_token *operation = event->operation;
+    return event->kind == EVENT_UPSERT && operation && operation->kind == JSON_STRING &&
+           (operation->text.data[1] | 0x20) == 'u';
+}
+
 /* One message, and what a format keeps while it reads it. Events borrow from here. */
 struct reading {
     const struct record *record;
@@ -93,6 +101,8 @@ struct format {
     /* Gives the key columns that the message names, in `reading->arena`, and returns how many. If
      * this is NULL, they are the members of the Kafka key. */
     size_t (*name_keys)(struct reading *reading, const struct slice **names);
+    /* For a message that names no key columns: whether its table has none. May be NULL. */
+    bool (*lacks_key)(const struct reading *reading);
     /* Where the Kafka key's members are not columns: the row that it stands for, or NULL. It needs
      * no message. May be NULL. */
     const struct json_token *(*key_row)(struct reading *reading);

@@ -156,6 +156,12 @@ static size_t name_keys(struct reading *reading, const struct slice **names)
     return count;
 }
 
+static bool lacks_key(const struct reading *reading)
+{
+    return envelope_has(reading->message, "primary_key_columns", JSON_ARRAY) ||
+           envelope_member(reading->key(reading->context), "_uuid");
+}
+
 const struct format format_maxwell = {
     .name = "maxwell",
     .option = "maxwell",
@@ -164,5 +170,6 @@ const struct format format_maxwell = {
     .matches = matches,
     .decode = decode,
     .name_keys = name_keys,
+    .lacks_key = lacks_key,
     .key_prefix = LITERAL(KEY_PREFIX),
 };

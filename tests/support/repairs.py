@@ -4,6 +4,7 @@ from typing import Any
 
 from support.jobs import Job
 from support.product import Result, Status
+from support.records import Record, stamp
 from support.values import Row
 
 
@@ -25,6 +26,19 @@ def execute(job: Job, command: str, *arguments: object, **options: Any) -> Row:
     summary = attempt(job, command, *arguments, "--execute", **options).objects[-1]
     assert summary["executed"] is True
     return summary
+
+
+def begin_again(job: Job, snapshot: list[Record], statements: str, ticks: float) -> None:
+    """Loads the table from a new snapshot, which began at `ticks`, as errors advise."""
+    older = list(job.folder.glob("in/src/*"))
+    job.add(snapshot)
+    for path in older:
+        path.unlink()
+    if not older:
+        job.source(start=str(stamp(ticks)))
+    job.define(statements)
+    execute(job, "rollback", "--table", "t", "--to", "empty")
+    job.run()
 
 
 def counts(summary: Row) -> tuple[int, int, int]:

@@ -33,7 +33,8 @@ static void test_rows_keep_their_columns_in_any_order_and_case(void **state)
     static const struct example examples[] = {
         {JSON({"id":1,"seq":1,"v":"a"}), "upsert 1: 1 1 \"a\""},
         {JSON({"V":"b","SEQ":2,"Id":1.0}), "upsert 1: 1.0 2 \"b\""},
-        {"{\"\\u0069d\":\"1\",\"seq\":3}", "upsert \"1\": \"1\" 3 null"},
+        {"{\"\\u0069d\":\"x\",\"seq\":3}", "upsert \"x\": \"x\" 3 null"},
+        {JSON({"id":"1","seq":3}), "mixed_key"},
         {JSON({"id":9007199254740993,"seq":4,"new":[1, {"a": " "}]}),
          "upsert 9007199254740993: 9007199254740993 4 null [1,{\"a\":\" \"}]"},
         {JSON({"id":1,"seq":5,"v":"__debezium_unavailable_value"}),

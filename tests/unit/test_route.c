@@ -196,15 +196,17 @@ static void test_an_outage_is_never_a_keyless_record(void **state)
     assert_true(rig_open(&rig, examples));
     rig.outage = true;
     struct record record = record_of(&rig, examples->keys[1], examples->values[1]);
-    struct slice key = key_of(&rig, &record);
-    assert_false(bind_check_route(rig.binder, rig.definition, key, &rig.err));
-    assert_int_equal(rig.err.class, ERROR_RETRY);
+    struct record tombstone = record;
     struct binding binding;
-    record.value = NO_SLICE;
+    tombstone.value = NO_SLICE;
     assert_false(bind_record(rig.binder, &record, &rig.arena, &binding, &rig.err));
     assert_int_equal(rig.err.class, ERROR_RETRY);
+    assert_false(bind_record(rig.binder, &tombstone, &rig.arena, &binding, &rig.err));
+    assert_int_equal(rig.err.class, ERROR_RETRY);
     rig.outage = false;
-    check_bytes("afterwards", key_of(&rig, &record), key);
+    struct slice key = key_of(&rig, &record);
+    assert_true(key.size > 0);
+    check_bytes("afterwards", key_of(&rig, &tombstone), key);
     rig_close(&rig);
 }
 

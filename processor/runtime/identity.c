@@ -1,0 +1,264 @@
+/* identity.c: stops a table whose key no longer stands for one row of the source.
+ *
+ * A shard remembers how each flow's source key has related to the table's. A record is checked
+ * where it is read and again where its key is, so two rows that would merge always meet in one
+ * shard, in whichever order they come.
+ *
+ * Where a key column is outside the Kafka key, the shard that reads the partition also remembers
+ * which key each Kafka key last had. */
+#include "processor/flow/spelling.h"
+#include "processor/runtime/job.h"
+#include "state/notes.h"
+
+static struct slice flow_note(struct shard *shard, uint32_t flow)
+{
+    return note_of_keys(&shard->name, KEYS_OF_FLOW, flow);
+}
+
+static struct key_history *history_of(struct shard *shard, uint32_t flow)
+{
+    struct key_history *history = &shard->key_histories[flow];
+    if (history->loaded)
+        return history;
+    shard_state_get_note(shard->setup.state, flow_note(shard, flow), &shard->value);
+    struct unpacker in = {.rest = buffer_slice(&shard->value)};
+    history->loaded = true;
+    if (in.rest.size == 0)
+        return history;
+    history->fits = (unsigned)unpack_varint(&in);
+    history->same_since_ns = unpack_signed(&in);
+    history->shared = unpack_byte(&in);
+    shard->fold.damaged |= in.failed;
+    return history;
+}
+
+static void put_history(struct shard *shard, uint32_t flow)
+{
+    const struct key_history *history = &shard->key_histories[flow];
+    shard->value.size = 0;
+    pack_varint(&shard->value, history->fits);
+    pack_signed(&shard->value, history->same_since_ns);
+    buffer_append_byte(&shard->value, history->shared);
+    shard_state_put_note(shard->setup.state, flow_note(shard, flow), buffer_slice(&shard->value));
+}
+
+static bool has_had(const struct key_history *history, enum key_fit fit)
+{
+    return history->fits & 1U << fit;
+}
+
+/* KEYS may be wider than the source's key was, so that a table can be replayed across the day on
+ * which that gained a column. */
+static bool key_has_changed(const struct shard *shard, const struct key_history *history,
+                            enum key_fit fit, const struct change *change)
+{
+    if (shard->setup.table->key_count == 0)
+        return fit != KEY_FIT_SAME;
+    if (fit == KEY_FIT_OTHER)
+        return has_had(history, KEY_FIT_SAME) || has_had(history, KEY_FIT_FEWER) ||
+               shard->setup.definition->route.direct;
+    return has_had(history, KEY_FIT_OTHER) ||
+           (fit == KEY_FIT_FEWER && has_had(history, KEY_FIT_SAME) && !change->tombstone &&
+            change->time_ns > history->same_since_ns);
+}
+
+static void spell_reload(struct buffer *out, const char *table, const struct record *record)
+{
+    buffer_format(out,
+                  "Take a new snapshot, %s, and use\n`tideline rollback PIPELINE --table %s --to "
+                  "empty --execute`.",
+                  record->from_file ? "move the older files away"
+                                    : "set the source's start to when it began",
+                  table);
+}
+
+static bool refuse_changed(struct shard *shard, uint32_t flow, const struct record *record,
+                           struct error *err)
+{
+    const struct route *route = &shard->setup.definition->route;
+    const char *table = shard->setup.table->name;
+    struct buffer theirs = {0}, ours = {0}, remedy = {0};
+    bind_spell_source_key(shard->binders[flow], record, &theirs);
+    spell_columns(&ours, route->keys, route->key_count, SPELLING_READABLE);
+    error_set(err, ERROR_TABLE, "key_changed",
+              "the source's key has changed: the record has %s, and the table has %s",
+              theirs.size ? buffer_text(&theirs) : "none", buffer_text(&ours));
+    error_detail(err, "Two rows of the source could become one, or one row two.");
+    if (theirs.size)
+        buffer_format(&remedy,
+                      "Put the source's present key in the flow, such as KEYS %s. If it has only "
+                      "gained columns, use\n`tideline replay PIPELINE --table %s --from source "
+                      "--execute`.\nIf not, or if older records lack them, load the table again. ",
+                      theirs.data, table);
+    spell_reload(&remedy, table, record);
+    if (!route->image_count)
+        buffer_format(&remedy,
+                      "\nOr, if %s is still unique and never changes, set check_keys = 'false' on "
+                      "the source.",
+                      buffer_text(&ours));
+    error_hint(err, "%s", buffer_text(&remedy));
+    buffer_free(&theirs);
+    buffer_free(&ours);
+    buffer_free(&remedy);
+    return false;
+}
+
+static bool hint_at_primary_key(const struct shard *shard, struct error *err)
+{
+    return error_hint(
+        err,
+        "Put the source's primary key in KEYS, use `tideline replay PIPELINE --table %s --from "
+        "source --execute`, and run again.\nTo keep the present key, the source must send whole "
+        "old rows (REPLICA IDENTITY FULL), and the table must be loaded again.\nIf the key is "
+        "right as it is, set check_keys = 'false' on the source.",
+        shard->setup.table->name);
+}
+
+/* A real delete nearly always finds that its key has been seen. */
+static bool check_filler(struct shard *shard, const struct change *delete, struct error *err)
+{
+    if (route_shard(shard->setup.definition, delete->key, &shard->key) != shard->setup.index)
+        return true;
+    shard_peek(shard, delete->key);
+    if (shard->fold.summary.ranks.size)
+        return true;
+    error_set(err, ERROR_TABLE, "filler_in_key",
+              "the delete's key has an empty or zero column, and the table never had that key");
+    error_detail(err, "Debezium writes such filler for a column outside the replica identity, as "
+                      "under message.key.columns. The deleted row would stay.");
+    return hint_at_primary_key(shard, err);
+}
+
+/* The key that a Kafka key has had since a change. */
+struct last_key {
+    uint64_t hash; /* 0 if it has none. */
+    int64_t time_ns;
+    struct position position;
+};
+
+static struct last_key last_key_of(const struct change *change)
+{
+    return (struct last_key){hash_bytes(change->key) | 1, change->time_ns, change->position};
+}
+
+static struct slice last_key_note(struct shard *shard, uint32_t flow, const struct record *record)
+{
+    note_of_keys(&shard->name, KEYS_OF_KAFKA_KEY, flow);
+    pack_fixed(&shard->name, hash_bytes(record->key));
+    return buffer_slice(&shard->name);
+}
+
+static struct last_key get_last_key(struct shard *shard, uint32_t flow, const struct record *record)
+{
+    struct last_key last = {0};
+    shard_state_get_note(shard->setup.state, last_key_note(shard, flow, record), &shard->value);
+    struct unpacker in = {.rest = buffer_slice(&shard->value)};
+    if (in.rest.size == 0)
+        return last;
+    last.hash = unpack_fixed(&in);
+    last.time_ns = unpack_signed(&in);
+    position_unpack(&in, &last.position);
+    shard->fold.damaged |= in.failed;
+    return last;
+}
+
+static void put_last_key(struct shard *shard, uint32_t flow, const struct record *record,
+                         const struct change *change)
+{
+    struct last_key last = last_key_of(change);
+    shard->value.size = 0;
+    if (change->kind == CHANGE_UPSERT) {
+        pack_fixed(&shard->value, last.hash);
+        pack_signed(&shard->value, last.time_ns);
+        position_pack(&shard->value, &last.position);
+    }
+    shard_state_put_note(shard->setup.state, last_key_note(shard, flow, record),
+                         buffer_slice(&shard->value));
+}
+
+static bool is_redelivered(const struct change *change, const struct last_key *last)
+{
+    int order = position_compare(&change->position, &last->position);
+    return change->time_ns < last->time_ns ? order <= 0
+                                           : change->time_ns == last->time_ns && order < 0;
+}
+
+/* Whether the row that the record changes has another key than its Kafka key last had. */
+static bool has_moved(const struct binding *binding, const struct last_key *last)
+{
+    return last->hash && last->hash != last_key_of(&binding->changes[0]).hash;
+}
+
+static bool check_drift(struct shard *shard, const struct record *record,
+                        const struct binding *binding, struct error *err)
+{
+    const struct change *change = &binding->changes[0];
+    if (!binding->identity.unwitnessed && (binding->count > 1 || change->kind != CHANGE_DELETE))
+        return true;
+    struct last_key last = get_last_key(shard, change->origin.flow, record);
+    if (!has_moved(binding, &last) || is_redelivered(change, &last))
+        return true;
+    error_set(err, ERROR_TABLE, "keys_drifted",
+              "the record has the Kafka key of an earlier row, but other values in KEYS");
+    error_detail(err, "It does not say what they were before, so the earlier row would stay.");
+    return hint_at_primary_key(shard, err);
+}
+
+static bool tracks_drift(const struct binding *binding, const struct key_history *history,
+                         bool from_source)
+{
+    return binding->identity.may_drift && from_source && !history->shared;
+}
+
+bool identity_check_fit(struct shard *shard, const struct record *record,
+                        const struct binding *binding, struct error *err)
+{
+    const struct change *change = &binding->changes[0];
+    enum key_fit fit = binding->identity.fit;
+    return fit == KEY_FIT_UNKNOWN ||
+           !key_has_changed(shard, history_of(shard, change->origin.flow), fit, change) ||
+           refuse_changed(shard, change->origin.flow, record, err);
+}
+
+bool identity_check(struct shard *shard, const struct record *record, const struct binding *binding,
+                    bool from_source, struct error *err)
+{
+    const struct change *change = &binding->changes[0];
+    return identity_check_fit(shard, record, binding, err) &&
+           (!binding->identity.filler || check_filler(shard, change, err)) &&
+           (!tracks_drift(binding, history_of(shard, change->origin.flow), from_source) ||
+            check_drift(shard, record, binding, err));
+}
+
+/* Two live rows under one Kafka key show that it only chooses the partition. */
+static void track_drift(struct shard *shard, const struct record *record,
+                        const struct binding *binding)
+{
+    const struct change *own = &binding->changes[binding->count - 1];
+    uint32_t flow = own->origin.flow;
+    struct last_key last = get_last_key(shard, flow, record);
+    if (last.hash && is_redelivered(own, &last))
+        return;
+    if (has_moved(binding, &last)) {
+        shard->key_histories[flow].shared = true;
+        put_history(shard, flow);
+    } else if (own->kind == CHANGE_DELETE || last.hash != last_key_of(own).hash) {
+        put_last_key(shard, flow, record, own);
+    }
+}
+
+void identity_remember(struct shard *shard, const struct record *record,
+                       const struct binding *binding, bool from_source)
+{
+    const struct change *change = &binding->changes[0];
+    enum key_fit fit = binding->identity.fit;
+    struct key_history *history = history_of(shard, change->origin.flow);
+    if (fit != KEY_FIT_UNKNOWN && !has_had(history, fit)) {
+        history->fits |= 1U << fit;
+        if (fit == KEY_FIT_SAME)
+            history->same_since_ns = change->time_ns;
+        put_history(shard, change->origin.flow);
+    }
+    if (tracks_drift(binding, history, from_source))
+        track_drift(shard, record, binding);
+}
