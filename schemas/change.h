@@ -34,6 +34,8 @@ enum change_kind {
     CHANGE_TRUNCATE, /* Has no key. */
 };
 
+struct unsent;
+
 struct change {
     enum change_kind kind;
     struct slice key; /* The canonical forms of the key's values, in turn. */
@@ -47,11 +49,14 @@ struct change {
     int32_t lane; /* Changes of one lane arrive in the order written: a partition, or all files. */
     struct slice old_key; /* Of a key change's insert that has unchanged cells; else empty. */
     enum snapshot_part snapshot_part;
-    int64_t snapshot_ms; /* Of such a part: its time, or else its record's. */
+    int64_t snapshot_ms;    /* Of such a part: its time, or else its record's. */
+    struct unsent *unsent;  /* What only the key's stored row can settle, or NULL. See unsent.h. */
+    uint32_t string_fields; /* A bit for each field of the stamp that is declared STRING. */
 
-    bool enveloped; /* Its format has log positions, though this change may lack one. */
-    bool by_log;    /* It has no sequence value of its own: its stamp is `time_ns`. */
-    bool snapshot;  /* A row of a snapshot that is not incremental. */
+    bool nulls_in_doubt; /* A null in the row may be an unchanged large array. See unsent.h. */
+    bool enveloped;      /* Its format has log positions, though this change may lack one. */
+    bool by_log;         /* It has no sequence value of its own: its stamp is `time_ns`. */
+    bool snapshot;       /* A row of a snapshot that is not incremental. */
     bool tombstone;
     bool partial; /* The row has unchanged cells. */
     bool open;    /* So are the columns past its end. */

@@ -3,7 +3,7 @@
 const struct producer producers[PRODUCER_COUNT] = {
     /* `sequence`: the commit before, then the change's own LSN. No field names the server, and a
      * promoted standby goes on with its primary's LSNs. */
-    [PRODUCER_POSTGRESQL] = {"postgresql", TIME_OF_COMMIT},
+    [PRODUCER_POSTGRESQL] = {"postgresql", TIME_OF_COMMIT, .null = NULL_MAY_BE_LARGE_ARRAY},
 
     /* `file`, `pos`, `row`. A compressed transaction has one `pos`, and `row` restarts with each of
      * its statements. The time is the commit's only where MySQL's GTID event gives it. */
@@ -17,7 +17,7 @@ const struct producer producers[PRODUCER_COUNT] = {
 
     /* `commit_scn` and `txSeq`, or XStream's `lcr_position`. The time is the commit's only where
      * there is a `commit_ts_ms`. */
-    [PRODUCER_ORACLE] = {"oracle", TIME_OF_STATEMENT},
+    [PRODUCER_ORACLE] = {"oracle", TIME_OF_STATEMENT, .null = NULL_MAY_BE_UNLOGGED},
 
     /* No position: `ord` counts within a second of cluster time, and `ts_ms` is the wall time. */
     [PRODUCER_MONGODB] = {"mongodb", TIME_OF_COMMIT},
@@ -27,7 +27,9 @@ const struct producer producers[PRODUCER_COUNT] = {
     [PRODUCER_OTHER_CONNECTOR] = {.clock = TIME_OF_EITHER},
 
     /* `position` and `xoffset`, if it is set to send them. */
-    [PRODUCER_MAXWELL] = {.clock = TIME_OF_STATEMENT, .binlog = true},
+    [PRODUCER_MAXWELL] = {.clock = TIME_OF_STATEMENT,
+                          .absent = ABSENT_IS_UNCHANGED,
+                          .binlog = true},
 
     /* No position. `es` is the time of the binlog event. */
     [PRODUCER_CANAL] = {.clock = TIME_OF_STATEMENT, .absent = ABSENT_IS_UNCHANGED},

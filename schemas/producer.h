@@ -28,6 +28,13 @@ enum absence {
     ABSENT_IS_UNCHANGED,
 };
 
+/* What a null in an update's row may mean beside null. See processor/apply/unsent.h. */
+enum null_meaning {
+    NULL_IS_NULL,
+    NULL_MAY_BE_UNLOGGED,    /* Where the old image has it too. So may a type's zero. */
+    NULL_MAY_BE_LARGE_ARRAY, /* An unchanged one, where there is no old image. */
+};
+
 enum producer_id {
     PRODUCER_POSTGRESQL,
     PRODUCER_MYSQL,
@@ -50,6 +57,7 @@ struct producer {
     const char *connector; /* Debezium's name for it, or NULL. */
     enum clock_kind clock; /* Unless a message has a better time. */
     enum absence absent;
+    enum null_meaning null;
     /* How many parts of a position order its changes; 0 for all. Where those tie, the order of the
      * partition holds, whatever the rest say. */
     uint8_t ordered_parts;

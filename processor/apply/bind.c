@@ -19,6 +19,19 @@ static void reserve(struct binder *binder, const char *name)
     member->reserved = member->stored;
 }
 
+static void find_value_rules(struct binder *binder)
+{
+    const struct flow *flow = binder->flow;
+    for (size_t i = 0; i < binder->table->unitless_count; i++)
+        members_named(&binder->members, slice_of(binder->table->unitless[i]))->unit_unstated = true;
+    for (size_t i = 0; i < MIN(flow->sequence_count, 32); i++) {
+        const struct typed_column *declared = binder->field_members[flow->sequence[i]]->declared;
+        binder->string_fields |= (uint32_t)(declared && declared->type.kind == TYPE_STRING) << i;
+    }
+    if (flow->source->placeholder)
+        binder->placeholder = placeholder_new(flow->source->placeholder, &binder->members.arena);
+}
+
 static void find_members(struct binder *binder)
 {
     const struct table *table = binder->table;
@@ -51,6 +64,7 @@ static void find_members(struct binder *binder)
     if (table->surrogate_key)
         reserve(binder, table->surrogate_key);
     bind_find_required(binder);
+    find_value_rules(binder);
     binder->types_id = 0;
     binder->saw_row = false;
 }
@@ -76,6 +90,7 @@ struct binder *binder_new(const struct table *table, const struct definition *de
         (struct key_rules){table, binder->flow->source, binder->format, binder->route, registry};
     binder->reading.key = bind_message_key;
     binder->reading.context = binder;
+    binder->reading.registry = registry;
     find_members(binder);
     return binder;
 }

@@ -1,12 +1,6 @@
 /* bind_cells.c: which of a row's cells the change sets, and which it leaves unchanged. */
 #include "processor/apply/binder.h"
 
-static bool is_placeholder(const struct binder *binder, struct slice text)
-{
-    return text.size >= PLACEHOLDER_BYTES_MIN && binder->format->is_placeholder &&
-           binder->format->is_placeholder(text);
-}
-
 static void ignore_nulls(struct binder *binder, const struct columns *columns)
 {
     while (binder->ignores_null.count < columns->count) {
@@ -58,16 +52,29 @@ void bind_cells(struct binder *binder, struct change *upsert, const struct colum
                 struct arena *arena)
 {
     struct cell *cells = binder->cells.items;
-    if (binder->event.sparse || binder->has_list || binder->flow->ignore_nulls)
+    const struct event *event = &binder->event;
+    const struct producer *producer = event->provenance.producer;
+    enum null_meaning null = producer && !binder->format->flat ? producer->null : NULL_IS_NULL;
+    upsert->nulls_in_doubt =
+        null == NULL_MAY_BE_LARGE_ARRAY && !event->old_row && event_updates(event);
+    if (null == NULL_MAY_BE_UNLOGGED && event->old_row)
+        bind_unlogged(binder, upsert, arena);
+    if (event->update_count)
+        bind_path_updates(binder, upsert, arena);
+    if (event->sparse || binder->has_list || binder->flow->ignore_nulls)
         apply_rules(binder, upsert, columns);
     upsert->by_rule = upsert->partial;
     size_t count = binder->cells.count;
     size_t room = count * CELL_OVERHEAD_MAX;
     for (size_t i = 0; i < count; i++) {
         room += cells[i].text.size;
-        if (!is_placeholder(binder, cells[i].text))
+        if (!bind_is_placeholder(binder, cells[i].text))
             continue;
-        cells[i] = (struct cell){NO_SLICE, CELL_INHERITED};
+        cells[i] = (struct cell){bind_old_text(binder, upsert, i, arena), CELL_OWN};
+        room += cells[i].text.size;
+        if (cells[i].text.size)
+            continue;
+        cells[i].kind = CELL_INHERITED;
         upsert->partial = true;
         upsert->by_rule = false;
     }

@@ -165,7 +165,7 @@ static bool is_unchanged(const struct binder *binder, const struct member *membe
 {
     const struct json_token *token = members_token(&binder->members, member);
     if (token)
-        return binder->format->is_placeholder && binder->format->is_placeholder(token->text);
+        return bind_is_placeholder(binder, token->text);
     return binder->event.sparse && !bind_is_metadata(binder, member->name);
 }
 
@@ -322,6 +322,7 @@ bool bind_stamp(struct binder *binder, struct change *change, struct arena *aren
     for (size_t i = 0; i < flow->sequence_count; i++)
         if (!encode_sequence(binder, flow->sequence[i], arena, err))
             return false;
+    change->string_fields = binder->string_fields;
     change->stamp.sort = arena_copy(arena, buffer_slice(sort));
     change->stamp.text = arena_copy(arena, flow->sequence_is_struct
                                                ? write_struct(binder)

@@ -17,11 +17,6 @@ struct kafka_key *bind_kafka_key(struct binder *binder)
     return &binder->kafka_key;
 }
 
-static bool is_placeholder(const struct binder *binder, struct slice text)
-{
-    return binder->format && binder->format->is_placeholder && binder->format->is_placeholder(text);
-}
-
 static bool may_be_filler(const struct binder *binder, struct slice text)
 {
     return binder->format->may_be_filler && binder->format->may_be_filler(text);
@@ -55,7 +50,7 @@ static struct slice old_value(struct binder *binder, size_t key, struct arena *a
 static struct slice find_value(struct binder *binder, size_t key)
 {
     const struct json_token *token = members_token(&binder->members, binder->key_members[key]);
-    if (token && is_placeholder(binder, token->text))
+    if (token && bind_is_placeholder(binder, token->text))
         token = NULL;
     if (token && (binder->event.kind != EVENT_DELETE || binder->event.row_has_key))
         return token->text;
@@ -95,7 +90,7 @@ static bool encode_key(struct binder *binder, const struct slice *values, struct
     binder->scratch.size = 0;
     for (size_t i = 0; i < binder->route->key_count; i++) {
         struct slice text = values[i];
-        if (null_as_empty(text).size == 0 || is_placeholder(binder, text))
+        if (null_as_empty(text).size == 0 || bind_is_placeholder(binder, text))
             return refuse_null(binder, i, err);
         size += json_kind_of(text) == JSON_STRING ? text.size - 2 : text.size;
         if (size > KEY_BYTES_MAX || !value_encode(&binder->scratch, text)) {

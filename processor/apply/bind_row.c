@@ -189,6 +189,8 @@ bool bind_row(struct binder *binder, struct change *upsert, struct columns *colu
     struct extra *extras = arena_alloc(
         arena, (binder->route->key_count + binder->flow->columns.count) * sizeof *extras);
     size_t extra_count = find_extras(binder, extras, arena);
+    if (binder->event.old_prefix.size)
+        bind_drop_old_values(binder, columns);
     bind_types(binder);
     for (size_t i = 0; i < binder->table->declared_count; i++) {
         struct member *member = binder->declared_members[i];

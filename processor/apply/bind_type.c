@@ -16,10 +16,10 @@ static struct cast_rules rules_of(const struct binder *binder)
 bool bind_cast_text(struct binder *binder, const struct member *member, struct slice *text,
                     struct arena *arena, struct error *err)
 {
-    const struct format *format = binder->format;
-    if (!member->declared || null_as_empty(*text).size == 0 ||
-        (format && format->is_placeholder && format->is_placeholder(*text)))
+    if (!member->declared || null_as_empty(*text).size == 0 || bind_is_placeholder(binder, *text))
         return true;
+    if (member->unit_unstated && !cast_check_unit(*text, member->name, err))
+        return false;
     binder->cast.size = 0;
     if (!cast_value(&binder->cast, *text, member->declared, rules_of(binder), err))
         return false;

@@ -5,6 +5,7 @@
 #include "processor/apply/key_pattern.h"
 #include "processor/apply/members.h"
 #include "processor/apply/route.h"
+#include "schemas/envelope/placeholder.h"
 #include "schemas/row.h"
 #include "schemas/types/cast.h"
 
@@ -23,8 +24,10 @@ struct binder {
     uint32_t flow_number;
     const struct definition *definition;
     const struct route *route;
-    const struct format *format; /* NULL until decided. */
+    const struct format *format;           /* NULL until decided. */
+    const struct placeholder *placeholder; /* The source's own, or NULL. */
     bool log_order;
+    uint32_t string_fields; /* As in a change. */
 
     struct members members;
     struct member **field_members;  /* For the first part of each of the flow's fields. */
@@ -67,6 +70,15 @@ struct binder {
 static inline struct slice null_as_empty(struct slice text)
 {
     return text.size && text.data[0] != 'n' ? text : NO_SLICE;
+}
+
+/* Whether a column's text means "as before". */
+static inline bool bind_is_placeholder(const struct binder *binder, struct slice text)
+{
+    const struct format *format = binder->format;
+    return (text.size >= PLACEHOLDER_BYTES_MIN && format && format->is_placeholder &&
+            format->is_placeholder(text)) ||
+           (binder->placeholder && placeholder_matches(binder->placeholder, text));
 }
 
 /* bind_message.c: decodes the record's value into `decoded`, and begins `reading`. */
@@ -144,6 +156,20 @@ bool bind_check_decided(struct binder *binder, const struct condition *condition
  */
 bool bind_stamp(struct binder *binder, struct change *change, struct arena *arena,
                 struct error *err);
+
+/* bind_unsent.c: marks the `cells` that have the same filler in both images. */
+void bind_unlogged(struct binder *binder, struct change *upsert, struct arena *arena);
+
+/* bind_unsent.c: the old image's value for a cell that is a placeholder; empty if it has none. */
+struct slice bind_old_text(struct binder *binder, struct change *upsert, size_t column,
+                           struct arena *arena);
+
+/* bind_unsent.c: gives the upsert the event's changes inside columns. */
+void bind_path_updates(struct binder *binder, struct change *upsert, struct arena *arena);
+
+/* bind_unsent.c: takes out of the matched row what is the event's `old_prefix` and a column's name.
+ */
+void bind_drop_old_values(struct binder *binder, const struct columns *columns);
 
 /* bind_cells.c: makes the upsert's row of `cells`. */
 void bind_cells(struct binder *binder, struct change *upsert, const struct columns *columns,

@@ -21,6 +21,7 @@ struct member {
     struct type given_type; /* The last that its column was given. */
     bool expected;          /* The pipeline names it as a key or a declared column. */
     uint64_t types_id;      /* Of the last row_types that had it. */
+    bool unit_unstated;     /* It is declared a timestamp, without a precision. */
     bool is_key;
     bool is_metadata;  /* A record has had it, but outside its row. */
     bool reported;     /* bind_next_unseen has looked at it. */

@@ -65,6 +65,7 @@ struct reader {
     struct parser *parser;
     struct label column; /* The one being read. */
     unsigned depth;
+    bool unit_unstated;
 };
 
 static void notice_unenforced(const struct reader *reader, const struct token *at, const char *what)
@@ -151,7 +152,7 @@ static bool fail_unknown_type(struct parser *parser)
                       nearest ? arena_format(parser->arena, "Did you mean %s? ", nearest) : "");
 }
 
-static bool read_scalar_type(const struct reader *reader, struct type *type)
+static bool read_scalar_type(struct reader *reader, struct type *type)
 {
     struct parser *parser = reader->parser;
     const struct type_word *word = type_words;
@@ -163,6 +164,8 @@ static bool read_scalar_type(const struct reader *reader, struct type *type)
         (struct type){word->kind, word->precision, word->kind == TYPE_DECIMAL ? SCALE_VARIABLE : 0};
 
     bool sized = word->kind != TYPE_BOOLEAN && word->kind != TYPE_DATE && word->kind != TYPE_NESTED;
+    reader->unit_unstated = reader->depth == 0 && !parser_at(parser, "(") &&
+                            (word->kind == TYPE_TIMESTAMP || word->kind == TYPE_INSTANT);
     if (sized && parser_accept(parser, "(") &&
         !(read_sizes(reader, type) && parser_expect(parser, ")")))
         return false;
@@ -290,6 +293,8 @@ static bool read_item(struct parser *parser, struct table_declaration *declarati
     PARSER_PUSH(parser, declaration->columns, table->declared_count,
                 (struct typed_column){slice_of(reader.column.text), type});
     table->declared = declaration->columns;
+    if (reader.unit_unstated)
+        PARSER_PUSH(parser, table->unitless, table->unitless_count, reader.column.text);
     return true;
 }
 

@@ -118,6 +118,10 @@ static void describe_source(const struct flow *flow, struct buffer *out)
         buffer_format(out, ",\n    check_keys = 'false'");
     if (source->date_order != DATE_ORDER_UNKNOWN)
         buffer_format(out, ",\n    date_order = '%s'", spelling_date_orders[source->date_order]);
+    if (source->placeholder) {
+        buffer_format(out, ",\n    unavailable_value_placeholder = ");
+        spell_string(out, slice_of(source->placeholder));
+    }
     if (flow->snapshot)
         describe_load(source, out);
     if (source->separator) {
@@ -276,6 +280,10 @@ void table_meaning(const struct table *table, struct buffer *out)
         }
         if (source->date_order != DATE_ORDER_UNKNOWN)
             buffer_format(out, "\ndate_order = '%s'", spelling_date_orders[source->date_order]);
+        if (source->placeholder) {
+            buffer_format(out, "\nunavailable_value_placeholder = ");
+            spell_string(out, slice_of(source->placeholder));
+        }
         write_flow_clauses(&writer, &table->flows[i]);
     }
     write_columns_meaning(table, out);

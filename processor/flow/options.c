@@ -7,6 +7,7 @@
 #include "processor/flow/path.h"
 #include "processor/flow/pattern.h"
 #include "processor/flow/spelling.h"
+#include "schemas/envelope/placeholder.h"
 #include "schemas/instant.h"
 
 #define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
@@ -120,6 +121,17 @@ static bool set_date_order(struct parser *parser, const struct setting *setting)
     (void)parser;
     setting->source->date_order = (enum date_order)setting->choice;
     return true;
+}
+
+static bool set_placeholder(struct parser *parser, const struct setting *setting)
+{
+    setting->source->placeholder = setting->value.text;
+    if (placeholder_is_valid(setting->value.text))
+        return true;
+    PARSER_FAIL(parser, setting->value.at, "pipeline_invalid", "%s cannot be a placeholder",
+                parser_shown(parser, setting->value.at));
+    return error_hint(parser->err, "Write the connector's unavailable.value.placeholder: a line of "
+                                   "text, or 'hex:' and pairs of hexadecimal digits.");
 }
 
 static bool set_start(struct parser *parser, const struct setting *setting)
@@ -312,6 +324,7 @@ static const struct option source_options[] = {
     {"encoding", spelling_encodings, .set = set_encoding},
     {"start", .set = set_start},
     {"date_order", spelling_date_orders, .set = set_date_order},
+    {"unavailable_value_placeholder", .set = set_placeholder},
     {"separator", .set = set_separator},
     {"repartition", spelling_repartitions, .set = set_repartition},
     {"check_keys", booleans, .set = set_check_keys},

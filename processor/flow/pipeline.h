@@ -88,7 +88,8 @@ struct source {
     struct start start;
     enum repartition repartition;
     enum date_order date_order;
-    char separator; /* Of CSV; 0 to tell it from the file. */
+    const char *placeholder; /* unavailable_value_placeholder, or NULL. */
+    char separator;          /* Of CSV; 0 to tell it from the file. */
     enum load_type load;
     const char *delta_column; /* NULL without one, or where the load type ignores it. */
     bool allow_empty;
@@ -164,6 +165,8 @@ struct table {
     struct pick tracked;
     const struct typed_column *declared; /* Without the columns that we write. */
     size_t declared_count;
+    const char **unitless; /* The timestamps among them that state no precision. */
+    size_t unitless_count;
     enum deletes deletes;
     enum missing_keys missing_keys;
     enum new_columns new_columns;

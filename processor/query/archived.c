@@ -11,6 +11,7 @@
 #include "schemas/limits.h"
 #include "schemas/parquet/reader.h"
 #include "schemas/stamp_text.h"
+#include "schemas/string_stamp.h"
 #include "state/notes.h"
 
 uint64_t archived_add_row(uint64_t sum, const struct slice *cells, size_t count)
@@ -190,7 +191,7 @@ static bool is_erased(struct archive_walk *walk)
         value_encode_sequence(&walk->stamp, start);
     else
         stamp_encode(&walk->stamp, start);
-    return slice_compare(buffer_slice(&walk->stamp), *through) <= 0;
+    return string_stamp_compare((struct stamp){buffer_slice(&walk->stamp), start}, *through) <= 0;
 }
 
 static void take_row(struct archive_walk *walk, const struct slice *cells)

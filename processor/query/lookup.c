@@ -308,6 +308,12 @@ static bool encode_field(struct stamp_shape *shape, const struct stamp_field *fi
         if (readings[i].size == 0 || !value_encode_sequence(sort, readings[i]))
             continue;
         enum value_kind kind = value_kind_of(slice_after(buffer_slice(sort), size));
+        /* Digits can be text. See string_stamp.h. */
+        if (kind == VALUE_NUMBER && field->kind == VALUE_TEXT &&
+            json_kind_of(readings[i]) == JSON_STRING) {
+            sort->size = size;
+            return value_encode(sort, readings[i]);
+        }
         if (kind == VALUE_NULL ? shape->is_struct
                                : field->kind == VALUE_NULL || kind == field->kind)
             return true;
@@ -323,7 +329,7 @@ static bool refuse_stamp(const struct stamp_shape *shape, const struct table_vie
         [VALUE_BOOLEAN] = "true or false",
         [VALUE_NUMBER] = "a number",
         [VALUE_INSTANT] = "a timestamp such as 2026-03-01T10:22:47Z, or a date",
-        [VALUE_TEXT] = "text that spells neither a number nor a timestamp",
+        [VALUE_TEXT] = "text that does not spell a timestamp",
         [VALUE_NESTED] = "a JSON array or object",
     };
     struct buffer wanted = {0};

@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/fault.h"
+#include "processor/apply/unsent.h"
 #include "processor/runtime/job.h"
 #include "state/erasures.h"
 #include "state/notes.h"
@@ -131,6 +132,8 @@ static void apply_jobs(struct shard *shard, struct job *end, int64_t now_ms)
             if (job->filtered ? shard->fold.held.count > 0
                               : resnapshots_concern(&shard->resnapshots, &job->change))
                 resnapshots_see(shard, &job->change, job->filtered);
+            if (job->change.unsent && job->change.unsent->doubted)
+                unsent_drop_filler(&job->change, &shard->fold, &shard->arena);
             if (job->change.departs || job->change.old_key.size ||
                 (shard->fold.summary.departures.size && !job->filtered))
                 moves_fold_change(shard, job);

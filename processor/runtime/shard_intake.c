@@ -3,8 +3,10 @@
 #include <assert.h>
 #include <inttypes.h>
 
+#include "processor/apply/unsent.h"
 #include "processor/runtime/decide.h"
 #include "processor/runtime/job.h"
+#include "schemas/string_stamp.h"
 
 /* A record, and how it came. */
 struct input {
@@ -117,7 +119,8 @@ static bool refuse_mix(const struct change *change, enum value_kind kind, enum v
     if (change->by_log)
         return error_hint(err, "This change has no sequence value, so its time stands for one. "
                                "Order the table by a timestamp.");
-    return error_hint(err, "Values of different kinds have no order. Send one kind.");
+    return error_hint(err, "Values of different kinds have no order. Send one kind; or, if the "
+                           "column is text such as hexadecimal, declare it a STRING.");
 }
 
 /* Stamps of different kinds have no order, so the first ones of a shard bind the rest. With
@@ -217,6 +220,24 @@ static bool is_echo(const struct shard *shard, const struct input *input)
     return shard->progress.last_delete_hash == (hash_bytes(input->record->key) | 1);
 }
 
+/* Completes an upsert from its key's stored row, or refuses it by that. `has_large_arrays` is not
+ * undone with a refused record: it only says when a look is worth its cost. */
+static bool settle_unsent(struct shard *shard, struct change *upsert, struct error *err)
+{
+    bool *has_large_arrays = &shard->progress.has_large_arrays;
+    if (upsert->row.size >= LARGE_VALUE_BYTES_MIN && upsert->enveloped && !*has_large_arrays)
+        *has_large_arrays = unsent_has_large_array(upsert->row);
+    if (upsert->unsent && upsert->unsent->update_count) {
+        shard_peek(shard, upsert->key);
+        return unsent_apply_updates(upsert, &shard->fold, &shard->arena, err);
+    }
+    if (!*has_large_arrays || !upsert->nulls_in_doubt ||
+        !unsent_has_null_array(upsert->row, &shard->columns))
+        return true;
+    shard_peek(shard, upsert->key);
+    return unsent_check_nulls(upsert, &shard->fold, err);
+}
+
 /* Queues the changes that are this shard's, and notes whose the others are. */
 static bool take_changes(struct shard *shard, const struct input *input, struct binding *binding,
                          struct error *err)
@@ -229,7 +250,11 @@ static bool take_changes(struct shard *shard, const struct input *input, struct 
     if (!identity_check(shard, input->record, binding, !input->mail, err))
         return false;
     for (size_t i = 0; i < binding->count; i++) {
-        const struct change *change = &binding->changes[i];
+        struct change *change = &binding->changes[i];
+        if (change->string_fields)
+            change->stamp =
+                string_stamp_conform(change->stamp, change->string_fields,
+                                     buffer_slice(&shard->progress.sequence_kinds), &shard->arena);
         owners[i] = truncates ? (index < definition->key_shard_count ? index : 0)
                               : route_shard(definition, change->key, &shard->key);
         /* An echo would be dropped anyway, so its time need not fit the sequence. */
@@ -245,6 +270,8 @@ static bool take_changes(struct shard *shard, const struct input *input, struct 
             return false;
     if (own->kind == CHANGE_UPSERT && owner == index && !input->bound &&
         !bind_row(shard->binders[input->flow], own, &shard->columns, &shard->arena, err))
+        return false;
+    if (own->kind == CHANGE_UPSERT && owner == index && !settle_unsent(shard, own, err))
         return false;
     for (size_t i = 0; i < binding->count; i++)
         if (owners[i] == index && !shard_feeds_admit(shard, &binding->changes[i], err))

@@ -35,3 +35,8 @@ bool debezium_read_sending(const struct json_token *object, const char *name, st
 bool debezium_lacks_key(const struct reading *reading);
 bool debezium_is_placeholder(struct slice text);
 bool debezium_may_be_filler(struct slice text);
+
+/* format_mongodb's. */
+size_t mongodb_name_keys(struct reading *reading, const struct slice **names);
+const struct json_token *mongodb_key_row(struct reading *reading);
+bool mongodb_is_placeholder(struct slice text);

@@ -6,13 +6,18 @@
 #define OLD_PREFIX SLICE("BI_")
 #define SEQUENCE_COLUMN "AR_H_CHANGE_SEQ"
 
+static bool is_old_column(const struct json_token *data, const struct json_token *column)
+{
+    return slice_starts_with(column->name, OLD_PREFIX) &&
+           json_member(data, slice_after(column->name, OLD_PREFIX.size));
+}
+
 /* A table's own columns may start with the prefix too. Old values are told by the key, which is
  * there under both names. */
 static bool has_old_columns(const struct json_token *data)
 {
     for (const struct json_token *at = data + 1; at < data + data->span; at += at->span)
-        if (slice_starts_with(at->name, OLD_PREFIX) &&
-            json_member(data, slice_after(at->name, OLD_PREFIX.size)))
+        if (is_old_column(data, at))
             return true;
     return false;
 }
@@ -29,13 +34,14 @@ static const struct json_token *split(struct reading *reading, const struct json
         if (at->name.size == strlen(SEQUENCE_COLUMN) &&
             text_equal_folded(at->name, SLICE(SEQUENCE_COLUMN)))
             sequence = at->kind == JSON_NULL ? NULL : at;
-        else if (old_row && slice_starts_with(at->name, OLD_PREFIX))
+        else if (old_row && is_old_column(data, at))
             envelope_add(old_row, at)->name = slice_after(at->name, OLD_PREFIX.size);
         else
             envelope_add(row, at);
     }
     event->row = row;
     event->old_row = old_row;
+    event->old_prefix = old_row ? OLD_PREFIX : NO_SLICE;
     event->marks = data;
     return sequence;
 }

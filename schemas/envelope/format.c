@@ -1,5 +1,6 @@
 #include "schemas/envelope/format.h"
 
+#include "schemas/decode/decoder.h"
 #include "schemas/envelope/debezium.h"
 
 static bool decode_plain(struct reading *reading, struct event *event, struct error *err)
@@ -19,8 +20,10 @@ const struct format format_plain = {
 /* The first to match wins. A feed's columns can be anything, another format's envelope too, so the
  * feeds come first. Of those with one option, the last is its default. */
 static const struct format *const formats[] = {
-    &format_iud,     &format_delta,      &format_mongodb, &format_debezium,  &format_canal,
-    &format_maxwell, &format_goldengate, &format_dms,     &format_flattened, &format_plain,
+    &format_iud,         &format_delta,     &format_cloudevents_mongodb,
+    &format_cloudevents, &format_mongodb,   &format_debezium,
+    &format_canal,       &format_maxwell,   &format_goldengate,
+    &format_dms,         &format_flattened, &format_plain,
 };
 
 const struct format *format_named(const char *name)
@@ -70,4 +73,6 @@ void reading_free(struct reading *reading)
     buffer_free(&reading->scratch);
     buffer_free(&reading->unescaped);
     json_document_free(&reading->document);
+    decoder_free(reading->data_decoder);
+    reading->data_decoder = NULL;
 }

@@ -5,6 +5,8 @@
 
 #include "base/arena.h"
 #include "schemas/codec/json_read.h"
+#include "schemas/decode/registered.h"
+#include "schemas/path_update.h"
 #include "schemas/position.h"
 #include "schemas/producer.h"
 #include "schemas/record.h"
@@ -41,6 +43,11 @@ struct event {
     /* In a flat format: the message itself, whose members beyond `row` clauses can still name. */
     const struct json_token *marks;
     const struct json_token *stamp; /* A value of any kind that stands for the commit time. */
+    /* Changes inside columns, in order. `row` has a placeholder for each such column. */
+    const struct path_update *updates;
+    size_t update_count;
+    /* If not empty, a column of `row` with this prefix may be the old value of one that is null. */
+    struct slice old_prefix;
     struct position position;
     struct provenance provenance;
     int64_t time_ns;
@@ -72,6 +79,7 @@ struct reading {
     /* Decodes the Kafka key to a depth of 1. NULL if there is none, or it cannot be read. */
     const struct json_token *(*key)(void *context);
     void *context;
+    struct schema_registry registry; /* For a message inside the message. */
     size_t index; /* Of the event that is wanted: 0, and then each next one in turn. */
 
     /* The format's own. Zero them at first. */
@@ -79,6 +87,7 @@ struct reading {
     struct arena row_arena; /* For what one event of many needs. */
     struct buffer scratch, unescaped;
     struct json_document document;
+    struct decoder *data_decoder;
     void *batch; /* In the arena: what the events of one message share. */
 };
 
@@ -119,7 +128,8 @@ struct format {
 };
 
 extern const struct format format_plain, format_debezium, format_mongodb, format_flattened,
-    format_maxwell, format_canal, format_goldengate, format_dms, format_delta, format_iud;
+    format_maxwell, format_canal, format_goldengate, format_dms, format_delta, format_iud,
+    format_cloudevents, format_cloudevents_mongodb;
 
 /* Returns NULL for an unknown name. */
 const struct format *format_named(const char *name);

@@ -1,5 +1,6 @@
 /* mongodb.c: Debezium's envelope for MongoDB. Its documents are strings of Extended JSON, and their
  * top-level fields are the columns. The key column is `_id`, which the Kafka key calls `id`. */
+#include "base/text.h"
 #include "schemas/envelope/debezium.h"
 #include "schemas/envelope/extended_json.h"
 #include "schemas/limits.h"
@@ -41,9 +42,8 @@ static bool add_field(struct reading *reading, struct json_token *row,
     return true;
 }
 
-/* The row has room for `spare` more columns. */
 static struct json_token *read_document(struct reading *reading, const struct json_token *string,
-                                        const char *name, size_t spare, struct error *err)
+                                        const char *name, struct error *err)
 {
     const struct json_token *document = parse_string(reading, string, 1, name, err);
     if (!document)
@@ -52,14 +52,14 @@ static struct json_token *read_document(struct reading *reading, const struct js
         envelope_refuse(name, "a document", err);
         return NULL;
     }
-    struct json_token *row = envelope_object(reading, NULL, document->span + spare);
+    struct json_token *row = envelope_object(reading, NULL, document->span);
     for (size_t i = 1; i < document->span; i++)
         if (!add_field(reading, row, &document[i], name, err))
             return NULL;
     return row;
 }
 
-static const struct json_token *key_row(struct reading *reading)
+const struct json_token *mongodb_key_row(struct reading *reading)
 {
     struct error ignored;
     const struct json_token *id = envelope_member(reading->key(reading->context), "id");
@@ -71,67 +71,126 @@ static const struct json_token *key_row(struct reading *reading)
     return row;
 }
 
-static bool refuse_update(const char *reason, struct error *err)
+static bool refuse_update(struct error *err)
 {
-    error_set(err, ERROR_RECORD, "update_without_document", "the update has no \"after\", and %s",
-              reason);
+    error_set(err, ERROR_RECORD, "update_without_document",
+              "the update has no \"after\", and no \"updateDescription\"");
     return error_hint(
         err, "Have the connector send whole documents: capture.mode=change_streams_update_full, "
              "with capture.mode.full.update.type=post_image.");
 }
 
-/* A null would do for a removed field, as it does for one that a whole document lacks. */
-static bool add_removed(struct json_token *row, const struct json_token *removed, struct error *err)
+/* What a row has in a column that is changed inside. It is told by its address, so that no document
+ * can have it. */
+static const char changed_inside[] = "\"a field that is changed inside\"";
+
+bool mongodb_is_placeholder(struct slice text)
 {
-    struct slice unnamed, text;
-    if (removed->kind != JSON_ARRAY)
-        return envelope_refuse("removedFields", "an array of names", err);
-    for (struct json_items items = json_items_of(removed->text);
-         json_items_next(&items, &unnamed, &text);) {
-        if (json_kind_of(text) != JSON_STRING || row->span > COLUMNS_MAX)
-            return envelope_refuse("removedFields", "an array of at most 4096 names", err);
-        struct json_token column = envelope_token(json_inside(text), SLICE("null"));
-        column.name_escaped = memchr(text.data, '\\', text.size);
-        envelope_add(row, &column);
+    return text.data == changed_inside;
+}
+
+/* An update's description, as the row of the columns that it names and the changes inside them. */
+struct description {
+    struct json_token *row;
+    struct path_update *updates;
+    size_t update_count;
+};
+
+/* `path` is the inside of a string. A null does for a removed column, as it does for one that a
+ * whole document lacks. */
+static void describe(struct reading *reading, struct description *description, struct slice path,
+                     struct path_update update)
+{
+    struct slice rest = path;
+    struct json_token column = envelope_token(envelope_take_field(&rest, '.'),
+                                              update.value.size ? update.value : SLICE("null"));
+    column.name_escaped = column.name.size && memchr(column.name.data, '\\', column.name.size);
+    if (rest.data || update.kind == PATH_TRUNCATE) {
+        update.path = arena_copy(&reading->arena, json_unescaped(&reading->scratch, path));
+        description->updates[description->update_count++] = update;
+        if (json_member(description->row, json_unescaped(&reading->scratch, column.name)))
+            return;
+        column.text = (struct slice){changed_inside, sizeof changed_inside - 1};
+        column.kind = JSON_STRING;
+    }
+    envelope_add(description->row, &column);
+}
+
+/* Each is {"field":"a.b","size":2}. */
+static bool describe_truncated(struct reading *reading, struct description *description,
+                               struct slice item)
+{
+    struct error ignored;
+    if (!json_parse(&reading->document, item, 1, &ignored))
+        return false;
+    const struct json_token *field = envelope_member(reading->document.tokens, "field");
+    const struct json_token *size = envelope_member(reading->document.tokens, "size");
+    struct path_update update = {.kind = PATH_TRUNCATE};
+    if (!envelope_text(field).size || !size || !text_to_unsigned(size->text, &update.size))
+        return false;
+    describe(reading, description, envelope_text(field), update);
+    return true;
+}
+
+static bool describe_list(struct reading *reading, struct description *description,
+                          const struct json_token *list, bool truncates, struct error *err)
+{
+    const char *name = truncates ? "truncatedArrays" : "removedFields";
+    if (!list)
+        return true;
+    if (list->kind != JSON_ARRAY)
+        return envelope_refuse(name, "an array", err);
+    struct json_items items = json_items_of(list->text);
+    size_t count = 0;
+    for (struct slice unnamed, item; json_items_next(&items, &unnamed, &item);) {
+        if (++count > COLUMNS_MAX || (truncates ? !describe_truncated(reading, description, item)
+                                                : json_kind_of(item) != JSON_STRING))
+            return envelope_refuse(name, "an array of at most 4096 fields", err);
+        if (!truncates)
+            describe(reading, description, json_inside(item),
+                     (struct path_update){.kind = PATH_REMOVE});
     }
     return true;
 }
 
-static bool has_elements(const struct json_token *array)
+static size_t room_for(const struct json_token *list)
 {
-    struct slice unnamed, text;
-    if (!array || array->kind != JSON_ARRAY)
-        return array;
-    struct json_items items = json_items_of(array->text);
-    return json_items_next(&items, &unnamed, &text);
+    return list ? MIN(list->text.size, COLUMNS_MAX) : 0;
 }
 
-/* A change inside a column would need the stored value, and a path does not even say whether its
- * "0" is a field or an element. So only changes of whole columns are taken. */
+/* An update has no document if the connector is set so, or if a delete overtook its look-up. */
 static bool read_description(struct reading *reading, struct event *event, struct error *err)
 {
-    const struct json_token *description = envelope_member(reading->message, "updateDescription");
-    const struct json_token *updated = envelope_member(description, "updatedFields");
-    const struct json_token *removed = envelope_member(description, "removedFields");
-    if (!description || description->kind != JSON_OBJECT)
-        return refuse_update("no \"updateDescription\"", err);
-    if (has_elements(envelope_member(description, "truncatedArrays")))
-        return refuse_update("it shortens an array", err);
-
-    size_t spare = 1 + (removed ? MIN(removed->text.size, COLUMNS_MAX) : 0);
-    struct json_token *row = updated ? read_document(reading, updated, "updatedFields", spare, err)
-                                     : envelope_object(reading, NULL, spare);
-    if (!row || (removed && !add_removed(row, removed, err)))
+    const struct json_token *object = envelope_member(reading->message, "updateDescription");
+    const struct json_token *updated = envelope_member(object, "updatedFields");
+    const struct json_token *removed = envelope_member(object, "removedFields");
+    const struct json_token *truncated = envelope_member(object, "truncatedArrays");
+    if (!object || object->kind != JSON_OBJECT)
+        return refuse_update(err);
+    const struct json_token *fields = updated
+                                          ? read_document(reading, updated, "updatedFields", err)
+                                          : envelope_object(reading, NULL, 0);
+    if (!fields)
         return false;
-    for (size_t i = 1; i < row->span; i++) {
-        struct slice name = json_unescaped(&reading->scratch, row[i].name);
-        if (name.size && memchr(name.data, '.', name.size))
-            return refuse_update("it changes a part of a nested field", err);
-    }
-    const struct json_token *key = json_member(row, SLICE("_id")) ? NULL : key_row(reading);
+    size_t room = fields->span + room_for(removed) + room_for(truncated);
+    struct description description = {
+        .row = envelope_object(reading, NULL, room),
+        .updates = arena_alloc(&reading->arena, room * sizeof *description.updates),
+    };
+    if (!describe_list(reading, &description, truncated, true, err))
+        return false;
+    for (size_t i = 1; i < fields->span; i++)
+        describe(reading, &description, fields[i].name,
+                 (struct path_update){PATH_SET, .value = fields[i].text});
+    if (!describe_list(reading, &description, removed, false, err))
+        return false;
+    const struct json_token *key =
+        json_member(description.row, SLICE("_id")) ? NULL : mongodb_key_row(reading);
     if (key)
-        envelope_add(row, &key[1]);
-    event->row = row;
+        envelope_add(description.row, &key[1]);
+    event->row = description.row;
+    event->updates = description.updates;
+    event->update_count = description.update_count;
     event->sparse = true;
     return true;
 }
@@ -144,11 +203,11 @@ static bool decode(struct reading *reading, struct event *event, struct error *e
     if (event->kind == EVENT_NOTHING || event->kind == EVENT_TRUNCATE)
         return true;
     const struct json_token *before =
-        images.before ? read_document(reading, images.before, "before", 0, err) : NULL;
+        images.before ? read_document(reading, images.before, "before", err) : NULL;
     if (images.before && !before)
         return false;
     if (event->kind == EVENT_DELETE) {
-        event->row = before ? before : key_row(reading);
+        event->row = before ? before : mongodb_key_row(reading);
         event->row_has_key = true;
         return true;
     }
@@ -157,7 +216,7 @@ static bool decode(struct reading *reading, struct event *event, struct error *e
     if (!images.after)
         return updates ? read_description(reading, event, err)
                        : envelope_refuse("after", "a document", err);
-    event->row = read_document(reading, images.after, "after", 0, err);
+    event->row = read_document(reading, images.after, "after", err);
     return event->row;
 }
 
@@ -168,7 +227,7 @@ static bool matches(const struct reading *reading)
            envelope_has(reading->message, "op", JSON_STRING);
 }
 
-static size_t name_keys(struct reading *reading, const struct slice **names)
+size_t mongodb_name_keys(struct reading *reading, const struct slice **names)
 {
     static const struct slice id = LITERAL("_id");
     (void)reading;
@@ -182,6 +241,7 @@ const struct format format_mongodb = {
     .enveloped = true,
     .matches = matches,
     .decode = decode,
-    .name_keys = name_keys,
-    .key_row = key_row,
+    .name_keys = mongodb_name_keys,
+    .key_row = mongodb_key_row,
+    .is_placeholder = mongodb_is_placeholder,
 };

@@ -122,6 +122,8 @@ static struct slice respell_stamp(struct outline *outline, const struct slot *sl
     if (!value_encode_sequence(scratch, text))
         return text;
     struct slice form = arena_copy(&outline->values, buffer_slice(scratch));
+    if (value_kind_of(form) == VALUE_NUMBER && slot->stamp_kind == VALUE_TEXT)
+        return text; /* See string_stamp.h. */
     if (value_kind_of(form) != slot->stamp_kind)
         return NO_SLICE;
     scratch->size = 0;

@@ -440,3 +440,17 @@ bool cast_sequence(struct buffer *out, struct slice text, struct slice name,
            (read.like_a_version && spelled != SPELLED_ORDER) ||
            refuse_spelling(&(struct cast){.name = name, .err = err}, spelled, "");
 }
+
+/* As microseconds, these lie between 17 minutes and 4 months from the start of 1970. */
+bool cast_check_unit(struct slice text, struct slice name, struct error *err)
+{
+    uint64_t count;
+    if (!text_to_unsigned(slice_after(text, text.data[0] == '-'), &count) || count < 1000000000 ||
+        count >= 10000000000000)
+        return true;
+    return refuse_doubt(
+        &(struct cast){.name = name, .err = err},
+        "it is a number that may count milliseconds or microseconds",
+        "Declare its unit: TIMESTAMP(3) for milliseconds, as in MySQL's DATETIME, or "
+        "TIMESTAMP(6) for microseconds. For seconds, declare a BIGINT.");
+}

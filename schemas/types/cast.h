@@ -28,3 +28,7 @@ bool cast_value(struct buffer *out, struct slice text, const struct typed_column
  * Fails with an ERROR_RECORD if day and month cannot be told apart. */
 bool cast_sequence(struct buffer *out, struct slice text, struct slice name,
                    enum date_order date_order, struct error *err);
+
+/* For a timestamp that is declared without a precision, and so counts microseconds. Fails with an
+ * ERROR_RECORD for a number that is far likelier to count milliseconds or seconds. */
+bool cast_check_unit(struct slice text, struct slice name, struct error *err);

@@ -98,9 +98,9 @@ struct moment moment_or_infinity(struct moment moment, enum type_kind kind)
         return moment;
     int infinity =
         (moment.seconds == COUNT_INFINITY / 1000) - (moment.seconds == COUNT_MINUS_INFINITY / 1000);
+    int64_t day = moment.seconds / SECONDS_PER_DAY;
     if (kind == TYPE_DATE)
-        infinity =
-            moment_of_count(moment.seconds / SECONDS_PER_DAY, (struct type){kind, 0, 0}).infinity;
+        infinity = (day == DAY_INFINITY || day == DAY_INFINITY_NEWER) - (day == DAY_MINUS_INFINITY);
     return infinity ? (struct moment){.infinity = (int8_t)infinity} : moment;
 }
 

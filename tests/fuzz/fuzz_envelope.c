@@ -64,8 +64,17 @@ static void read_as(const struct format *format, struct reading *reading)
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     static const struct format *const formats[] = {
-        &format_debezium,   &format_mongodb, &format_flattened, &format_maxwell, &format_canal,
-        &format_goldengate, &format_dms,     &format_delta,     &format_iud,
+        &format_debezium,
+        &format_mongodb,
+        &format_flattened,
+        &format_maxwell,
+        &format_canal,
+        &format_goldengate,
+        &format_dms,
+        &format_delta,
+        &format_iud,
+        &format_cloudevents,
+        &format_cloudevents_mongodb,
     };
     const uint8_t *end = size ? memchr(data, '\n', size) : NULL;
     struct slice input = {(const char *)data, size};

@@ -55,9 +55,9 @@ def test_a_mongodb_delete_is_not_applied_to_a_field_that_is_called_id(files):
     files.check([{"_id": 1, "id": 2}, {"_id": 2, "id": 1}])
 
 
-def test_a_mongodb_update_of_a_nested_field_names_the_setting(files):
+def test_a_mongodb_update_inside_an_unknown_document_names_the_setting(files):
     update = mongodb("u", 1, None, 2, updateDescription={"updatedFields": '{"a.b": 2}'})
-    result = run(files, [mongodb("c", 1, {"a": {"b": 1}}, 1), update], status=1)
+    result = run(files, [mongodb("c", 2, {"a": {"b": 1}}, 1), update], status=1)
     result.assert_error("nested field", "change_streams_update_full")
 
 

@@ -207,7 +207,7 @@ static void test_filler_is_not_taken_for_a_key(void **state)
     (void)state;
     static const struct example primary[] = {
         ROW(EVENT("u", "{'id':0,'v':'a'}", "{'id':7,'v':'b'}"), "upsert 7: 7 'b'", "{'id':7}"),
-        ROW(EVENT("u", "{'id':'','v':'a'}", "{'id':'k','v':" TOAST "}"), "upsert 'k': 'k' ?",
+        ROW(EVENT("u", "{'id':'','v':'a'}", "{'id':'k','v':" TOAST "}"), "upsert 'k': 'k' 'a'",
             "{'id':'k'}"),
     };
     static const struct example other[] = {

@@ -103,7 +103,7 @@ static void test_connects_logical_types(void **state)
         {DEBEZIUM("time.IsoTimestamp"), CARRIER_STRING, "`2019-07-09T02:28:57Z`", "`2019-07-09T02:28:57.000000`"},
         {DEBEZIUM("time.StructuredDate"), CARRIER_STRUCT, "{`year`:2026,`month`:3,`day`:1,`specialValue`:null}", "`2026-03-01`"},
         {DEBEZIUM("time.StructuredDate"), CARRIER_STRUCT, "{`year`:null,`specialValue`:`POSITIVE_INFINITY`}", "`infinity`"},
-        {DEBEZIUM("time.StructuredDate"), CARRIER_STRUCT, "{`year`:0,`month`:0,`day`:0}", NULL},
+        {DEBEZIUM("time.StructuredDate"), CARRIER_STRUCT, "{`year`:0,`month`:0,`day`:0}", "null"},
         {DEBEZIUM("time.StructuredTime"), CARRIER_STRUCT, "{`hour`:1,`minute`:2,`second`:3,`picoseconds`:4000}", "`01:02:03.000000004`"},
         {DEBEZIUM("time.StructuredZonedTimestamp"), CARRIER_STRUCT,
          "{`year`:2026,`month`:3,`day`:1,`hour`:0,`minute`:0,`second`:0,`nanos`:5000,`offsetSeconds`:-3600}", "`2026-03-01T01:00:00.000005Z`"},

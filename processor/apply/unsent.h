@@ -1,0 +1,42 @@
+/* unsent.h: values that an update does not send, where only the key's stored row can tell. Pure.
+ *
+ *   filler         Oracle has a type's zero in both images for a column that it did not log.
+ *   large arrays   PostgreSQL does not log an unchanged out-of-line value. For most array types,
+ * and for geometry, Debezium then has no placeholder and sends null. path updates   MongoDB
+ * describes a change inside a field, without the rest of the field.
+ *
+ * Each function takes the fold with the change's key loaded, and only reads it. */
+#pragma once
+
+#include "processor/apply/fold.h"
+#include "schemas/path_update.h"
+
+/* PostgreSQL moves values out of line once a row passes about 2 kB, the largest first. A float8
+ * takes 8 bytes there, and as few as 4 in JSON. */
+#define LARGE_VALUE_BYTES_MIN 1000
+
+struct cell_update {
+    size_t column;
+    struct path_update update; /* Its path starts inside the cell. */
+};
+
+/* What an upsert's row leaves to be settled. */
+struct unsent {
+    bool *doubted; /* By column: the cell may be filler. Or NULL. */
+    struct cell_update *updates;
+    size_t update_count;
+};
+
+/* Makes a doubted cell unchanged if the stored row has another value there. */
+void unsent_drop_filler(struct change *upsert, const struct fold *fold, struct arena *arena);
+
+/* Gives the updated cells their values. Fails with an ERROR_RECORD if the stored row cannot. */
+bool unsent_apply_updates(struct change *upsert, const struct fold *fold, struct arena *arena,
+                          struct error *err);
+
+/* Whether a row has a value that a null could stand for; and whether it has a null that could. */
+bool unsent_has_large_array(struct slice row);
+bool unsent_has_null_array(struct slice row, const struct columns *columns);
+
+/* Fails with an ERROR_RECORD if a null of the upsert would replace such a value. */
+bool unsent_check_nulls(const struct change *upsert, const struct fold *fold, struct error *err);
