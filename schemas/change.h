@@ -28,6 +28,12 @@ static inline struct origin origin_unpack(struct unpacker *in)
     return origin;
 }
 
+/* The rows that a truncate removes. Zeroed, they are all. */
+struct scope {
+    uint32_t source;         /* Those of this source table, */
+    uint64_t nameless_flows; /* and those of no table from the flows that have a bit here. */
+};
+
 enum change_kind {
     CHANGE_UPSERT,
     CHANGE_DELETE,
@@ -46,6 +52,9 @@ struct change {
     struct provenance provenance;
     struct slice old_image; /* A row of IMAGE_ cells (row.h), where its place is in doubt. */
     struct origin origin;
+    struct slice source_name; /* Its source table: processor/apply/source_tables.h */
+    uint32_t source;          /* That table's number, which the shard gives it. */
+    struct scope scope;       /* Of a truncate. */
     int32_t lane; /* Changes of one lane arrive in the order written: a partition, or all files. */
     struct slice old_key; /* Of a key change's insert that has unchanged cells; else empty. */
     enum snapshot_part snapshot_part;
@@ -58,6 +67,7 @@ struct change {
     bool by_log;         /* It has no sequence value of its own: its stamp is `time_ns`. */
     bool snapshot;       /* A row of a snapshot that is not incremental. */
     bool tombstone;
+    bool creates; /* An upsert that Debezium does not call an update. */
     bool partial; /* The row has unchanged cells. */
     bool open;    /* So are the columns past its end. */
     bool by_rule; /* A rule leaves them unchanged, and none was a placeholder. */

@@ -4,7 +4,10 @@ void entry_pack(struct buffer *out, const struct entry *entry)
 {
     bool raised = !stamp_identical(entry->effective, entry->stamp);
     pack_varint(out, (entry->flags & ~(unsigned)ENTRY_RAISED) | (raised ? ENTRY_RAISED : 0) |
-                         (entry->server ? ENTRY_HAS_SERVER : 0));
+                         (entry->server ? ENTRY_HAS_SERVER : 0) |
+                         (entry->source ? ENTRY_SOURCED : 0));
+    if (entry->source)
+        pack_varint(out, entry->source);
     pack_varint(out, entry->life_size);
     pack_varint(out, entry->log_size);
     stamp_pack(out, entry->stamp);
@@ -24,6 +27,8 @@ bool entry_unpack(struct entry *entry, struct slice order, struct slice packed)
     struct unpacker in = {.rest = packed};
     entry->order = order;
     entry->flags = (unsigned)unpack_varint(&in);
+    entry->source = entry->flags & ENTRY_SOURCED ? (uint32_t)unpack_varint(&in) : 0;
+    entry->flags &= ~(unsigned)ENTRY_SOURCED;
     entry->life_size = unpack_varint(&in);
     entry->log_size = unpack_varint(&in);
     entry->stamp = stamp_unpack(&in);

@@ -22,6 +22,7 @@ enum entry_flag {
     ENTRY_BY_RULE = 1 << 8,          /* None of its unchanged cells was a placeholder. */
     ENTRY_RENEWS = 1 << 9,           /* Its step opens a version, even with an equal row. */
     ENTRY_HAS_SERVER = 1 << 10,      /* Set by entry_pack. */
+    ENTRY_SOURCED = 1 << 12,         /* It has a `source`. Only entry_pack sets it. */
 };
 
 struct entry {
@@ -35,6 +36,7 @@ struct entry {
     uint32_t server;        /* As in struct provenance. */
     uint64_t truncates_seen;
     struct origin origin;
+    uint32_t source; /* The shard's number for its source table, or 0. */
     int64_t applied_ms;
     struct slice row; /* Empty in a delete, unless it shows a marked row. */
 };

@@ -21,6 +21,7 @@ enum note_kind {
     NOTE_HORIZON = 'B',     /* ordered(number): the stamp of a prune or of a rollback */
     NOTE_ERASED = 'X',      /* ordered(number): a key that was erased */
     NOTE_JOURNAL = 'H',     /* ordered(time) ordered(serial): a repair that was executed */
+    NOTE_SOURCE = 'S',      /* a kind, and more: what processor/runtime/sources.c remembers */
     NOTE_RUN = 'R',         /* ordered(time), a kind, a file's name: an entry of the run log */
     NOTE_SNAPSHOTS = 'N',   /* ordered(number): the snapshots of one source table */
     NOTE_ZONE = 'Z', /* ordered(number): how to read the keys that an unfinished repair has done */

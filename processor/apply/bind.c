@@ -2,6 +2,7 @@
 
 #include "processor/apply/binder.h"
 #include "processor/flow/condition.h"
+#include "schemas/envelope/envelope.h"
 
 #define NANOS_PER_MS 1000000
 
@@ -91,6 +92,7 @@ struct binder *binder_new(const struct table *table, const struct definition *de
     binder->reading.key = bind_message_key;
     binder->reading.context = binder;
     binder->reading.registry = registry;
+    bind_find_source_fields(binder);
     find_members(binder);
     return binder;
 }
@@ -113,6 +115,7 @@ void binder_free(struct binder *binder)
     free(binder->wanted.items);
     free(binder->required.items);
     free(binder->ignores_null.items);
+    free(binder->source_fields.items);
     free(binder->field_values);
     free(binder->key_values);
     free(binder);
@@ -131,6 +134,13 @@ static bool cast_keys(struct binder *binder, struct arena *arena, struct error *
     return true;
 }
 
+static bool is_foreign(struct binder *binder, struct binding *binding, struct arena *arena)
+{
+    if (binder->source_fields.count && bind_source_is_excluded(binder, arena))
+        binding->kind = BOUND_FOREIGN;
+    return binding->kind == BOUND_FOREIGN;
+}
+
 static bool bind_tombstone(struct binder *binder, struct binding *binding, struct arena *arena,
                            struct error *err)
 {
@@ -146,6 +156,8 @@ static bool bind_tombstone(struct binder *binder, struct binding *binding, struc
     change->time_ns =
         time_ms > 0 && time_ms < INT64_MAX / NANOS_PER_MS ? time_ms * NANOS_PER_MS : 0;
     binder->event.has_time = true;
+    if (is_foreign(binder, binding, arena))
+        return true;
     const struct format *format = binder->format;
     members_match(&binder->members,
                   format && format->key_row ? format->key_row(&binder->reading) : NULL, err);
@@ -187,7 +199,7 @@ static bool check_preimage(const struct binder *binder, struct error *err)
                            "load the table again.");
 }
 
-/* WHERE never drops an envelope's delete, and so not the one that a key change implies. */
+/* A row's values never drop an envelope's delete, and so not the one that a key change implies. */
 static void filter(struct binder *binder, struct binding *binding, struct arena *arena)
 {
     struct error ignored;
@@ -220,6 +232,10 @@ static bool bind_event(struct binder *binder, struct binding *binding, struct ar
     change->by_log = binder->log_order || !(upserts || change->marked);
     if (!upserts)
         change->kind = event->kind == EVENT_DELETE ? CHANGE_DELETE : CHANGE_TRUNCATE;
+    if (is_foreign(binder, binding, arena))
+        return true;
+    change->source_name = bind_source_name(binder, arena);
+    change->creates = upserts && !envelope_says(event->operation, SLICE("\"u\""));
     if ((upserts && binder->required.count && !bind_check_required(binder, false, err)) ||
         ((upserts || filtered || change->marked) && !bind_fields(binder, arena, err)) ||
         (filtered && !condition_holds(where, binder->field_values, &kept, err)) ||

@@ -42,6 +42,7 @@ struct binding {
         BOUND_CHANGES,
         BOUND_NOTHING,   /* The record changes nothing by its nature. */
         BOUND_FILTERED,  /* WHERE drops it. */
+        BOUND_FOREIGN,   /* WHERE drops all of its source table or topic. It has a kind. */
         BOUND_KEYLESS,   /* A tombstone whose Kafka key lacks the table's key. */
         BOUND_UNDECIDED, /* The definition lacks a decision that this record needs. */
     } kind;

@@ -41,6 +41,7 @@ struct binder {
     bool saw_row;
     struct key_pattern key_pattern; /* Of the last Kafka key whose fit was worked out. */
     enum key_fit key_fit;
+    LIST(size_t) source_fields; /* Under WHERE: those that say where a record is from. */
 
     /* The record in hand. */
     const struct record *record;
@@ -170,6 +171,15 @@ void bind_path_updates(struct binder *binder, struct change *upsert, struct aren
 /* bind_unsent.c: takes out of the matched row what is the event's `old_prefix` and a column's name.
  */
 void bind_drop_old_values(struct binder *binder, const struct columns *columns);
+
+/* bind_source.c: fills in `source_fields`. */
+void bind_find_source_fields(struct binder *binder);
+
+/* bind_source.c: the name of the event's source table. */
+struct slice bind_source_name(const struct binder *binder, struct arena *arena);
+
+/* bind_source.c: whether WHERE keeps no row from where the matched event is from. */
+bool bind_source_is_excluded(struct binder *binder, struct arena *arena);
 
 /* bind_cells.c: makes the upsert's row of `cells`. */
 void bind_cells(struct binder *binder, struct change *upsert, const struct columns *columns,

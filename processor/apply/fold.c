@@ -1,6 +1,7 @@
 /* fold.c: what both types of table do with a key. */
 #include <stdlib.h>
 
+#include "processor/apply/claims.h"
 #include "processor/apply/folding.h"
 
 const struct fold_type *fold_type_of(const struct fold *fold)
@@ -50,6 +51,7 @@ static struct entry entry_of(const struct fold *fold, const struct change *chang
         .server = change->provenance.server,
         .truncates_seen = fold->summary.truncates_seen,
         .origin = change->origin,
+        .source = change->source,
         .applied_ms = fold->now_ms,
         .row = deletes ? NO_SLICE : change->row,
     };
@@ -97,9 +99,16 @@ bool fold_can_order(struct fold *fold, const struct change *change)
 
 struct outcome fold_change(struct fold *fold, const struct change *change)
 {
-    struct arrival arrival = {.change = change};
     fold->last_call.entry.order = NO_SLICE;
     fold->last_call.carried = false;
+    fold->turn = change->origin.flow;
+    if (claims_concern(fold, change))
+        change = claims_take(fold, change);
+    if (!change) {
+        fold->counts[COUNT_LATE]++;
+        return (struct outcome){0};
+    }
+    struct arrival arrival = {.change = change};
     if (fold->ignores_deletes && change->kind == CHANGE_DELETE) {
         fold->counts[COUNT_FILTERED]++;
         return (struct outcome){.previous_row = type1_row(&fold->held)};
@@ -143,6 +152,9 @@ struct outcome fold_change(struct fold *fold, const struct change *change)
     if (departed)
         fold->last_call =
             (struct last_call){arrival.entry, change, arrival.ranking.tie_size, .carried = false};
+    /* A delete that names no table ends the row of whichever had it. */
+    if (change->kind == CHANGE_DELETE && !change->source && outcome.order.size)
+        fold->summary.claims = NO_SLICE;
     return outcome;
 }
 
@@ -174,7 +186,7 @@ void fold_set_order(struct fold *fold, struct entry *entry, struct slice prefix,
     if (fold->ordering != ORDER_BY_LOG && !(entry->flags & ENTRY_ENDS_LIFE))
         buffer_append(order, entry->stamp.sort);
     if (fold->ordering == ORDER_SHARED)
-        pack_ordered(order, entry->origin.flow);
+        pack_ordered(order, fold->turn);
     buffer_append(order, rank);
     entry->order = arena_copy(&fold->arena, buffer_slice(order));
     entry->log_size = rank.size;

@@ -60,6 +60,7 @@ struct summary {
     struct stamp pruned; /* Where its last pruned version ended: no version starts before. */
     struct slice erased; /* Upserts with a stamp up to this one were erased. */
     int64_t snapshot_ms; /* The source had the key at this snapshot, or has changed it since. */
+    struct slice claims; /* claims.h's memory. */
     struct displaced displaced;
     struct slice departures; /* Its last key changes, as processor/runtime/moves.c lists them. */
     struct slice ranks;      /* rank.h's memory. */
@@ -113,6 +114,7 @@ struct fold {
     enum ordering ordering;
     const struct columns *columns;
     const struct truncates *truncates;
+    const struct source_tables *sources; /* NULL if they are all one. */
     struct timeline timeline;
     uint64_t *counts; /* By enum count. */
     int64_t now_ms;
@@ -131,6 +133,7 @@ struct fold {
     uint32_t step;       /* For the differences. */
     struct entries held; /* The head's. */
     struct last_call last_call;
+    uint32_t turn; /* Of the change in hand, in ORDER_SHARED: its flow, unless claims.h says. */
 
     struct entries removed, added;
     struct versions old_versions, new_versions;

@@ -78,7 +78,7 @@ const struct truncate *fold_truncate_between(const struct fold *fold, const stru
         if ((truncate->by_log && fold->ordering == ORDER_BY_SEQUENCE) == ending_lives &&
             (!first || stamp_compare(truncate->stamp, first->stamp) < 0) &&
             truncate_follows(truncates, i, entry) &&
-            !(next && truncate_follows(truncates, i, next)))
+            !(next && truncate_is_after(truncates, i, next)))
             first = truncate;
     }
     return first;

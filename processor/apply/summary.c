@@ -6,6 +6,7 @@ enum {
     HAS_LOOKUPS = 1,
     HAS_REPAIRS = 2,
     HAS_MOVES = 4,
+    HAS_CLAIMS = 8,
     HAS_SNAPSHOT = 32,
 };
 
@@ -38,6 +39,8 @@ bool summary_unpack(struct summary *summary, struct slice packed)
         summary->displaced.time_ns = unpack_signed(&in);
         summary->departures = unpack_bytes(&in);
     }
+    if (parts & HAS_CLAIMS)
+        summary->claims = unpack_bytes(&in);
     summary->ranks = in.rest;
     return !in.failed;
 }
@@ -49,7 +52,7 @@ static unsigned parts_of(const struct summary *summary)
     bool repairs = summary->pruned.sort.size || summary->erased.size;
     bool moves = summary->displaced.row.size || summary->departures.size;
     return (lookups ? HAS_LOOKUPS : 0) | (moves ? HAS_MOVES : 0) | (repairs ? HAS_REPAIRS : 0) |
-           (summary->snapshot_ms ? HAS_SNAPSHOT : 0);
+           (summary->snapshot_ms ? HAS_SNAPSHOT : 0) | (summary->claims.size ? HAS_CLAIMS : 0);
 }
 
 static void summary_pack(struct buffer *out, const struct summary *summary, unsigned parts)
@@ -77,6 +80,8 @@ static void summary_pack(struct buffer *out, const struct summary *summary, unsi
         pack_signed(out, summary->displaced.time_ns);
         pack_bytes(out, summary->departures);
     }
+    if (parts & HAS_CLAIMS)
+        pack_bytes(out, summary->claims);
     buffer_append(out, summary->ranks);
 }
 

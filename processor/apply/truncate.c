@@ -11,12 +11,14 @@
 #define TRUNCATE_PARTIAL_POSITION 2U
 #define TRUNCATE_WITHDRAWN 4U
 #define TRUNCATE_HAS_PROVENANCE 64U
+#define TRUNCATE_SCOPED 32U
 
 bool truncates_have(const struct truncates *truncates, const struct change *change)
 {
     for (size_t i = 0; change->position.count && i < truncates->count; i++) {
         const struct truncate *known = &truncates->items[i];
         if (!known->withdrawn && known->origin.flow == change->origin.flow &&
+            (known->scope.source == 0 || known->scope.source == change->source) &&
             position_compare(&known->position, &change->position) == 0 &&
             stamp_compare(known->stamp, change->stamp) == 0)
             return true;
@@ -29,6 +31,7 @@ void truncate_pack(struct buffer *out, const struct change *change)
     const struct provenance *from = &change->provenance;
     pack_varint(out, (change->by_log ? TRUNCATE_BY_LOG : 0) |
                          (from->producer ? TRUNCATE_HAS_PROVENANCE : 0) |
+                         (change->scope.source ? TRUNCATE_SCOPED : 0) |
                          (change->position.partial ? TRUNCATE_PARTIAL_POSITION : 0));
     stamp_pack(out, change->stamp);
     position_pack(out, &change->position);
@@ -38,6 +41,10 @@ void truncate_pack(struct buffer *out, const struct change *change)
         pack_varint(out, from->clock);
         pack_varint(out, from->server);
         pack_signed(out, from->clock == TIME_OF_COMMIT ? 0 : from->sent_ns / 1000000);
+    }
+    if (change->scope.source) {
+        pack_varint(out, change->scope.source);
+        pack_varint(out, change->scope.nameless_flows);
     }
 }
 
@@ -61,6 +68,10 @@ bool truncates_add(struct truncates *truncates, struct slice packed)
         truncate.ended_ms = unpack_signed(&in);
     }
     truncate.ended_ms = MAX(truncate.ended_ms, truncate.time_ms);
+    if (flags & TRUNCATE_SCOPED) {
+        truncate.scope.source = (uint32_t)unpack_varint(&in);
+        truncate.scope.nameless_flows = unpack_varint(&in);
+    }
     if (in.failed)
         return false;
     truncate.withdrawn = flags & TRUNCATE_WITHDRAWN;
@@ -138,7 +149,7 @@ static int compare_in_log(const struct truncate *truncate, const struct entry *e
     return position_compare(&truncate->position, &position);
 }
 
-bool truncate_follows(const struct truncates *truncates, size_t index, const struct entry *entry)
+bool truncate_is_after(const struct truncates *truncates, size_t index, const struct entry *entry)
 {
     const struct truncate *truncate = &truncates->items[index];
     if (truncate->withdrawn)
@@ -150,6 +161,19 @@ bool truncate_follows(const struct truncates *truncates, size_t index, const str
     if (order == 0 && (truncate->by_log || truncate->position.count))
         order = compare_in_log(truncate, entry);
     return order ? order > 0 : index >= entry->truncates_seen;
+}
+
+static bool is_in_scope(struct scope scope, const struct entry *entry)
+{
+    return scope.source == 0 ||
+           (entry->source ? entry->source == scope.source
+                          : scope.nameless_flows >> entry->origin.flow % 64 & 1);
+}
+
+bool truncate_follows(const struct truncates *truncates, size_t index, const struct entry *entry)
+{
+    return is_in_scope(truncates->items[index].scope, entry) &&
+           truncate_is_after(truncates, index, entry);
 }
 
 bool truncates_may_follow(const struct truncates *truncates, const struct entry *entry)

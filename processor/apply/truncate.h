@@ -1,4 +1,5 @@
-/* truncate.h: a delete of every key, at its place in the order. A shard remembers each for good. */
+/* truncate.h: a delete of every row of a source table, at its place in the order. A shard
+ * remembers each for good. */
 #pragma once
 
 #include "base/arena.h"
@@ -15,6 +16,7 @@ struct truncate {
     uint32_t server;
     int64_t ended_ms; /* The latest that it can have committed: a statement can wait for a lock. */
     struct origin origin;
+    struct scope scope;
 };
 
 /* A shard's truncates, in the order that they arrived. Zeroed, there are none. */
@@ -44,7 +46,10 @@ bool truncates_load(void *truncates, struct slice name, struct slice packed, str
 
 void truncates_free(struct truncates *truncates);
 
-/* Whether truncate number `index` comes after an entry of a key. */
+/* Whether truncate number `index` comes after an entry of a key, whatever their source tables. */
+bool truncate_is_after(const struct truncates *truncates, size_t index, const struct entry *entry);
+
+/* Whether it does, and the entry is in its scope. */
 bool truncate_follows(const struct truncates *truncates, size_t index, const struct entry *entry);
 
 /* False only if none follows the entry. */

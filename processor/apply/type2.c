@@ -115,7 +115,7 @@ static void apply_truncate(struct fold *fold, size_t index)
         return;
     }
     bool late = false;
-    while (entry.flags & ENTRY_TRUNCATE || !truncate_follows(fold->truncates, index, &entry)) {
+    while (entry.flags & ENTRY_TRUNCATE || !truncate_is_after(fold->truncates, index, &entry)) {
         if (!fold_seek(fold, BEFORE, entry.order, &fold->walked[0], &entry))
             return;
         late = true;

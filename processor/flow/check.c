@@ -154,8 +154,10 @@ static bool add_wildcard(struct checker *checker, const struct flow_draft *draft
     *flow = make_flow(parser, draft, source);
 
     const char *cause;
-    struct wildcard wildcard = {pattern_compile(source->location, &cause),
-                                {.flows = flow, .flow_count = 1}};
+    struct wildcard wildcard = {
+        pattern_compile(source->location, PATTERN_NAMES, &cause),
+        source->exclude ? pattern_compile(source->exclude, PATTERN_MATCHES, &cause) : NULL,
+        {.flows = flow, .flow_count = 1}};
     assert(wildcard.pattern); /* It compiled when its option was read. */
     shape_table(parser, &wildcard.model, draft);
     PARSER_PUSH(parser, checker->wildcards, parser->pipeline->wildcard_count, wildcard);

@@ -217,6 +217,38 @@ bool condition_holds(const struct condition *condition, const struct slice *valu
     return !evaluation.failed;
 }
 
+static bool reads_empty(const struct condition *node, const struct slice *values)
+{
+    if (node->kind == CONDITION_FIELD)
+        return values[node->field].size == 0;
+    /* The rest of a sorted list is literals. */
+    for (size_t i = 0; i < (node->sorted ? 1 : node->operand_count); i++)
+        if (reads_empty(node->operands[i], values))
+            return true;
+    return false;
+}
+
+static bool may_be(const struct condition *node, const struct slice *values, enum truth wanted)
+{
+    if (node->kind == CONDITION_NOT)
+        return may_be(node->operands[0], values, negate(wanted));
+    if (node->kind == CONDITION_AND || node->kind == CONDITION_OR) {
+        bool needs_one = wanted == truth_of(node->kind == CONDITION_OR);
+        for (size_t i = 0; i < node->operand_count; i++)
+            if (may_be(node->operands[i], values, wanted) == needs_one)
+                return needs_one;
+        return !needs_one;
+    }
+    struct error ignored;
+    struct evaluation evaluation = {values, &ignored, false};
+    return reads_empty(node, values) || evaluate(&evaluation, node) == wanted || evaluation.failed;
+}
+
+bool condition_may_hold(const struct condition *condition, const struct slice *values)
+{
+    return may_be(condition, values, TRUTH_TRUE);
+}
+
 const char *condition_hangs_on(const struct condition *condition, const struct slice *values,
                                const bool *unknown)
 {

@@ -17,6 +17,9 @@ struct condition;
 bool condition_holds(const struct condition *condition, const struct slice *values, bool *holds,
                      struct error *err);
 
+/* False only if the condition cannot be true, whatever the fields with empty `values` hold. */
+bool condition_may_hold(const struct condition *condition, const struct slice *values);
+
 /* Returns the name of a field that is `unknown`, and whose value could change the result; or NULL.
  */
 const char *condition_hangs_on(const struct condition *condition, const struct slice *values,

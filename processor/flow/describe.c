@@ -155,6 +155,9 @@ static void describe_declaration(const struct table *table, struct buffer *out)
     if (table->missing_keys != MISSING_KEYS_STOP)
         buffer_format(out, ",\n    'missing_keys' = '%s'",
                       spelling_missing_keys[table->missing_keys]);
+    if (table->source_tables != SOURCE_TABLES_AUTO)
+        buffer_format(out, ",\n    'source_tables' = '%s'",
+                      spelling_source_tables[table->source_tables]);
     if (table->surrogate_key) {
         buffer_format(out, ",\n    'surrogate_key' = ");
         spell_string(out, slice_of(table->surrogate_key));

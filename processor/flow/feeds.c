@@ -42,7 +42,7 @@ bool feed_rule_loops(const struct pipeline *pipeline, const struct feed_rule *ru
     const char *topic = make_feed(pipeline, rule, rule->table, arena).topic;
     struct slice group;
     for (size_t i = 0; topic && i < pipeline->wildcard_count; i++)
-        if (pattern_match(pipeline->wildcards[i].pattern, topic, &group) &&
+        if (wildcard_match(&pipeline->wildcards[i], topic, &group) &&
             text_equal_folded(group, slice_of(rule->table)))
             return true;
     return false;
@@ -104,7 +104,7 @@ static bool check_topic(const struct candidate *candidate)
     /* Each table that the pattern made of such a topic would get a feed, and so on without end. */
     struct slice group;
     for (size_t i = 0; !candidate->rule->table && i < candidate->pipeline->wildcard_count; i++)
-        if (pattern_match(candidate->pipeline->wildcards[i].pattern, topic, &group))
+        if (wildcard_match(&candidate->pipeline->wildcards[i], topic, &group))
             return refuse(candidate, "writes to a topic that a flow INTO * reads",
                           "Give the feed a topic that no topic_pattern matches.");
     return true;

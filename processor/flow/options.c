@@ -17,7 +17,7 @@
 
 /* Where the options that suit only topics, or only files, were given. */
 struct source_places {
-    const struct token *file_encoding, *separator, *version, *load_option;
+    const struct token *file_encoding, *separator, *version, *exclude, *load_option;
 };
 
 /* One "name = value" being applied, to a source, a table or a feed. */
@@ -68,7 +68,7 @@ static bool set_pattern(struct parser *parser, const struct setting *setting)
 {
     setting->source->kind = SOURCE_PATTERN;
     const char *cause;
-    struct pattern *pattern = pattern_compile(setting->value.text, &cause);
+    struct pattern *pattern = pattern_compile(setting->value.text, PATTERN_NAMES, &cause);
     if (pattern) {
         pattern_free(pattern);
         return set_location(parser, setting);
@@ -77,6 +77,21 @@ static bool set_pattern(struct parser *parser, const struct setting *setting)
     return error_hint(parser->err, "Write a POSIX extended regular expression whose one group "
                                    "names the table, as in 'shop\\.public\\.(.*)'. \\d, \\w and "
                                    "(?:...), which does not capture, work too.");
+}
+
+static bool set_exclude(struct parser *parser, const struct setting *setting)
+{
+    const char *cause;
+    struct pattern *pattern = pattern_compile(setting->value.text, PATTERN_MATCHES, &cause);
+    setting->places->exclude = setting->name.at;
+    setting->source->exclude = setting->value.text;
+    if (pattern) {
+        pattern_free(pattern);
+        return true;
+    }
+    PARSER_FAIL(parser, setting->value.at, "pipeline_invalid", "the topic pattern %s", cause);
+    return error_hint(parser->err, "Write a POSIX extended regular expression for whole topic "
+                                   "names, as in '.*\\.(audit_log|tmp_.*)'.");
 }
 
 static bool set_path(struct parser *parser, const struct setting *setting)
@@ -234,6 +249,13 @@ static bool set_missing_keys(struct parser *parser, const struct setting *settin
     return true;
 }
 
+static bool set_source_tables(struct parser *parser, const struct setting *setting)
+{
+    (void)parser;
+    setting->declaration->table->source_tables = (enum source_tables_rule)setting->choice;
+    return true;
+}
+
 static bool set_new_columns(struct parser *parser, const struct setting *setting)
 {
     (void)parser;
@@ -319,6 +341,7 @@ static const char *const booleans[] = {"false", "true", NULL};
 static const struct option source_options[] = {
     {"topic", .set = set_topic},
     {"topic_pattern", .set = set_pattern},
+    {"exclude_topics", .set = set_exclude},
     {"path", .set = set_path},
     {"format", spelling_formats, .set = set_format},
     {"encoding", spelling_encodings, .set = set_encoding},
@@ -338,6 +361,7 @@ static const struct option table_properties[] = {
     {"deletes", spelling_deletes, .set = set_deletes},
     {"missing_keys", spelling_missing_keys, .set = set_missing_keys},
     {"new_columns", spelling_new_columns, .set = set_new_columns},
+    {"source_tables", spelling_source_tables, .set = set_source_tables},
     {"surrogate_key", .set = set_surrogate_key},
 };
 
@@ -490,6 +514,12 @@ static bool check_options_agree(struct parser *parser, const struct source *sour
                     source->encoding == ENCODING_PARQUET ? "Parquet" : "CSV");
         return error_hint(parser->err,
                           "A topic holds JSON or Avro. Leave this out, or give the source a path.");
+    }
+    if (source->kind != SOURCE_PATTERN && places.exclude) {
+        PARSER_FAIL(parser, places.exclude, "pipeline_invalid",
+                    "exclude_topics belongs to a topic_pattern");
+        return error_hint(parser->err,
+                          "Leave it out. To drop some of a source's records, use WHERE.");
     }
     if (source->kind != SOURCE_PATH && places.version) {
         PARSER_FAIL(parser, places.version, "pipeline_invalid",

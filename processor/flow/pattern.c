@@ -150,7 +150,7 @@ static bool translate_part(struct translation *translation)
     return true;
 }
 
-static bool translate(struct translation *translation)
+static bool translate(struct translation *translation, enum pattern_use use)
 {
     buffer_append(&translation->out, SLICE("^("));
     translation->group_count = 1;
@@ -163,15 +163,15 @@ static bool translate(struct translation *translation)
     buffer_append(&translation->out, SLICE(")$"));
     if (translation->depth)
         return refuse(translation, "has a ( without its )");
-    return translation->capturing_count == 1 ||
+    return use == PATTERN_MATCHES || translation->capturing_count == 1 ||
            refuse(translation, "must have exactly one capturing group");
 }
 
-struct pattern *pattern_compile(const char *text, const char **cause)
+struct pattern *pattern_compile(const char *text, enum pattern_use use, const char **cause)
 {
     struct translation translation = {.next = text, .cause = MALFORMED};
     struct pattern *pattern = memory_alloc(sizeof *pattern);
-    if (translate(&translation) &&
+    if (translate(&translation, use) &&
         regcomp(&pattern->regex, buffer_text(&translation.out), REG_EXTENDED) == 0) {
         pattern->group = translation.capturing_group;
     } else {

@@ -103,8 +103,11 @@ void pipeline_free(struct pipeline *pipeline)
 {
     if (!pipeline)
         return;
-    for (size_t i = 0; i < pipeline->wildcard_count; i++)
+    for (size_t i = 0; i < pipeline->wildcard_count; i++) {
         pattern_free(pipeline->wildcards[i].pattern);
+        if (pipeline->wildcards[i].exclusion)
+            pattern_free(pipeline->wildcards[i].exclusion);
+    }
     map_free(&pipeline->tables_by_name);
     map_free(&pipeline->feed_targets);
     map_free(&pipeline->source_paths);

@@ -83,6 +83,7 @@ struct source {
     } kind;
     const char *location; /* The topic, the pattern, or the path as written. */
     const char *path;     /* For SOURCE_PATH: resolved against the pipeline's folder, or "-". */
+    const char *exclude;  /* For SOURCE_PATTERN: the pattern of the topics to leave out, or NULL. */
     enum source_format format;
     enum encoding encoding;
     struct start start;
@@ -144,6 +145,13 @@ enum deletes {
     DELETES_IGNORE,
 };
 
+/* What a table's source tables are to each other. */
+enum source_tables_rule {
+    SOURCE_TABLES_AUTO, /* Separate, and a truncate stops the table where that is in doubt. */
+    SOURCE_TABLES_SEPARATE,
+    SOURCE_TABLES_ONE,
+};
+
 enum new_columns {
     NEW_COLUMNS_ADD,
     NEW_COLUMNS_IGNORE,
@@ -170,6 +178,7 @@ struct table {
     enum deletes deletes;
     enum missing_keys missing_keys;
     enum new_columns new_columns;
+    enum source_tables_rule source_tables;
     const char *surrogate_key; /* NULL without one. */
     bool dead_letters;         /* on_error = 'dead-letter' */
     const struct feed *feeds;  /* At least one. */

@@ -38,6 +38,10 @@ const char *const spelling_shapes[] = {
 const char *const spelling_feed_encodings[] = {
     [FEED_JSON] = "json", [FEED_CONNECT_JSON] = "connect-json", [FEED_AVRO] = "avro", NULL};
 const char *const spelling_rows[] = {[false] = "all", [true] = "current", NULL};
+const char *const spelling_source_tables[] = {[SOURCE_TABLES_AUTO] = "auto",
+                                              [SOURCE_TABLES_SEPARATE] = "separate",
+                                              [SOURCE_TABLES_ONE] = "one",
+                                              NULL};
 const char *const spelling_repartitions[] = {
     [REPARTITION_AUTO] = "auto", [REPARTITION_TRUE] = "true", [REPARTITION_FALSE] = "false", NULL};
 const char *const spelling_on_errors[] = {[false] = "stop", [true] = "dead-letter", NULL};

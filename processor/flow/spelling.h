@@ -14,6 +14,7 @@ extern const char *const spelling_missing_keys[];
 extern const char *const spelling_new_columns[];
 extern const char *const spelling_shapes[];
 extern const char *const spelling_feed_encodings[];
+extern const char *const spelling_source_tables[];
 extern const char *const spelling_rows[];
 extern const char *const spelling_on_errors[];
 

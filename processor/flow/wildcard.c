@@ -5,6 +5,12 @@
 #include "processor/flow/names.h"
 #include "processor/flow/renames.h"
 
+bool wildcard_match(const struct wildcard *wildcard, const char *topic, struct slice *group)
+{
+    return !(wildcard->exclusion && pattern_match(wildcard->exclusion, topic, group)) &&
+           pattern_match(wildcard->pattern, topic, group);
+}
+
 void table_take_shape(struct table *table, const struct table *model, struct arena *arena)
 {
     table->scd_type = model->scd_type;
@@ -64,7 +70,7 @@ bool pipeline_match_topic(const struct pipeline *pipeline, const char *topic, st
     for (size_t i = 0; i < pipeline->wildcard_count; i++) {
         const struct wildcard *wildcard = &pipeline->wildcards[i];
         struct slice group;
-        if (!pattern_match(wildcard->pattern, topic, &group))
+        if (!wildcard_match(wildcard, topic, &group))
             continue;
         const char *name = arena_text(arena, group), *flow_name = wildcard->model.flows->name;
         if (!name_suits_table(name)) {

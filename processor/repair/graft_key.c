@@ -19,8 +19,8 @@ static bool same_entry(const struct entry *a, const struct entry *b)
            a->life_size == b->life_size && a->log_size == b->log_size &&
            stamp_identical(a->stamp, b->stamp) && stamp_identical(a->effective, b->effective) &&
            a->time_ms == b->time_ms && a->truncates_seen == b->truncates_seen &&
-           a->origin.flow == b->origin.flow && a->origin.partition == b->origin.partition &&
-           a->origin.offset == b->origin.offset;
+           a->source == b->source && a->origin.flow == b->origin.flow &&
+           a->origin.partition == b->origin.partition && a->origin.offset == b->origin.offset;
 }
 
 /* A key in one shard, whose slot is fetched only if something is written. */

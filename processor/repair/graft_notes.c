@@ -250,6 +250,7 @@ static bool take_target(struct graft *graft, struct error *err)
            copy_notes(graft, NOTE_FILE, &none, err) && copy_notes(graft, NOTE_ONCE, &none, err) &&
            copy_notes(graft, NOTE_LOADS, &none, err) &&
            copy_notes(graft, NOTE_SNAPSHOTS, &none, err) &&
+           copy_notes(graft, NOTE_SOURCE, &none, err) &&
            copy_notes(graft, NOTE_LOAD_INTENT, &none, err);
 }
 

@@ -241,6 +241,8 @@ void reshape_key(struct reshape *reshape, struct frame *frame, struct whole_key 
         entries->items[i].row = layout_apply(&reshape->layouts, layout, entries->items[i].row,
                                              entry_tail(&entries->items[i]), &whole->arena);
     bool dropped = drop_entries(reshape, &frame->fold, whole);
+    if (dropped)
+        whole->summary.claims = NO_SLICE;
     if (frame->fold.surrogate.name)
         give_surrogate(reshape, frame, whole);
     if (dropped || reshape->refolds)

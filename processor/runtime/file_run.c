@@ -161,6 +161,7 @@ static bool step(struct file_run *run, bool *busy, struct error *err)
         if (!file_table_step(table, run->records, MIN(CHUNK_RECORDS, limit - run->batch_records),
                              &count, err))
             return false;
+        file_table_check_disputes(table, count);
         file_table_follow(table, count, started_ms);
         if (count == 0 && !table->loads)
             continue;

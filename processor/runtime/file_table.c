@@ -384,6 +384,19 @@ bool file_table_ended(const struct file_table *table)
     return true;
 }
 
+/* The flows are read in turn, so a dispute says nothing while any of them has a backlog. */
+void file_table_check_disputes(struct file_table *table, size_t count)
+{
+    struct error why;
+    if (table->shard->sources.dispute_count == 0 || table->shard->progress.stop)
+        return;
+    bool ended = file_table_ended(table);
+    if ((ended || count == 0) &&
+        !sources_check_disputes(table->shard, ended ? BACKLOG_ENDED : BACKLOG_NONE,
+                                clock_steady_ms(), &why))
+        stop(table, &why);
+}
+
 struct mark_saver {
     struct file_table *table;
     size_t flow;

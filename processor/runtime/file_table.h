@@ -65,6 +65,9 @@ void file_table_resume(struct file_table *table);
 /* Whether it will do nothing more by itself. */
 bool file_table_ended(const struct file_table *table);
 
+/* After a step that took `count` records: stops the table as sources_check_disputes says. */
+void file_table_check_disputes(struct file_table *table, size_t count);
+
 /* Before and after the store's write. They do nothing if there is nothing to commit. */
 bool file_table_prepare(struct file_table *table, struct error *err);
 bool file_table_publish(struct file_table *table, struct error *err);

@@ -272,6 +272,9 @@ bool seat_check_once(struct seat *seat);
 /* seat_input.c: lets an input that has waited long enough try its record again. */
 void seat_wake_inputs(struct seat *seat);
 
+/* seat_input.c: stops the source as sources_check_disputes says, or lets it go on. */
+void seat_check_disputes(struct seat *seat, enum backlog backlog);
+
 /* seat_input.c: whether the feeds are ready for a sweep. If not, it waits, or stops the table. */
 bool seat_may_sweep(struct seat *seat);
 

@@ -131,7 +131,10 @@ bool once_check(struct worker *worker, bool *finished, struct error *err)
             return !stands_still(worker, committed, foreign_count) ||
                    ask_for_ends(worker, standings, count, err);
     worker->foreign_stops = stops;
-    *finished = true;
+    /* With a stop anywhere, what would settle a dispute may be unread. */
+    for (size_t i = 0; i < worker->seats.count && !stops; i++)
+        seat_check_disputes(worker->seats.items[i], BACKLOG_ENDED);
+    *finished = is_locally_idle(worker);
     return true;
 }
 

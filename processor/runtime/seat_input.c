@@ -225,6 +225,18 @@ void seat_wake_inputs(struct seat *seat)
             start_input(inputs[i]);
 }
 
+void seat_check_disputes(struct seat *seat, enum backlog backlog)
+{
+    struct error why;
+    if (!seat->shard || seat->table->problem || seat->worker->setup.holds)
+        return;
+    if (sources_may_resume(seat->shard))
+        seat_start_inputs(seat);
+    else if (!seat->shard->progress.stop &&
+             !sources_check_disputes(seat->shard, backlog, seat->worker->now_ms, &why))
+        stop(seat, &seat->source, &why);
+}
+
 bool seat_may_sweep(struct seat *seat)
 {
     struct worker *worker = seat->worker;

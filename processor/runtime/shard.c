@@ -65,6 +65,7 @@ static bool load_notes(struct shard *shard, struct error *err)
            notes_visit(store, space, NOTE_HORIZON, horizons_load, &shard->horizons, err) &&
            notes_load_columns(store, space, &shard->columns, err) &&
            renaming_check_columns(shard->setup.table, &shard->columns, err) &&
+           sources_load(shard, err) &&
            notes_visit(store, space, NOTE_TRUNCATE, truncates_load, &shard->truncates, err) &&
            notes_visit(store, space, NOTE_SNAPSHOTS, resnapshots_load, &shard->resnapshots, err) &&
            shard_state_healthy(shard->setup.state, err);
@@ -111,6 +112,7 @@ void shard_close(struct shard *shard)
     shard_feeds_close(shard);
     progress_free(&shard->progress);
     columns_free(&shard->columns);
+    sources_free(&shard->sources);
     truncates_free(&shard->truncates);
     horizons_free(&shard->horizons);
     resnapshots_free(&shard->resnapshots);
@@ -156,6 +158,7 @@ void shard_adopt(struct shard *shard, const struct definition *definition)
 {
     shard->setup.definition = definition;
     shard_renew_binders(shard);
+    sources_adopt(shard);
     shard_set_rules(&shard->fold, shard->setup.table, definition);
     shard->key.size = 0;
     definition_pack(&shard->key, definition);

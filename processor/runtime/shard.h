@@ -16,6 +16,7 @@
 #include "processor/runtime/order_check.h"
 #include "processor/runtime/resnapshots.h"
 #include "processor/runtime/run_log.h"
+#include "processor/runtime/sources.h"
 #include "state/progress.h"
 #include "state/shard_state.h"
 
@@ -82,6 +83,7 @@ struct shard {
 
     struct columns columns;
     size_t stored_column_count;
+    struct sources sources;
     struct truncates truncates;
     size_t checkpointed_truncates;
     uint64_t checkpointed_commit; /* The store has all of this one. */

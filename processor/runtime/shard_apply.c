@@ -140,6 +140,8 @@ static void apply_jobs(struct shard *shard, struct job *end, int64_t now_ms)
             else if (!job->filtered)
                 fold_change(&shard->fold, &job->change);
             shard_save_key(shard, job->change.key);
+            if (shard->fold.summary.claims.size)
+                sources_follow_key(shard, job->change.key);
         }
     }
     shard->first_job = end;

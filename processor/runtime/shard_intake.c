@@ -274,6 +274,9 @@ static bool take_changes(struct shard *shard, const struct input *input, struct 
     if (own->kind == CHANGE_UPSERT && owner == index && !settle_unsent(shard, own, err))
         return false;
     for (size_t i = 0; i < binding->count; i++)
+        if (!sources_admit(shard, &binding->changes[i], owners[i] == index, err))
+            return false;
+    for (size_t i = 0; i < binding->count; i++)
         if (owners[i] == index && !shard_feeds_admit(shard, &binding->changes[i], err))
             return false;
 
@@ -329,7 +332,14 @@ static bool take_keyless(struct shard *shard, const struct input *input, struct 
 struct tally {
     size_t changed, filtered;
     bool deletes; /* The last change does. */
+    bool disowns; /* It is a delete whose tombstone could hit the row of another source table. */
 };
+
+static bool disowns(const struct shard *shard, const struct binding *binding)
+{
+    return binding->count == 1 && !binding->changes->tombstone &&
+           (binding->kind == BOUND_FOREIGN || shard->sources.tables.numbered.count > 1);
+}
 
 static enum intake take_rows(struct shard *shard, const struct input *input, struct tally *tally,
                              struct error *err)
@@ -341,6 +351,9 @@ static enum intake take_rows(struct shard *shard, const struct input *input, str
          bound; bound = bind_next(binder, &shard->arena, &own, err)) {
         if (binding->kind == BOUND_UNDECIDED)
             return INTAKE_UNDECIDED;
+        if (shard->sources.echo_count && binding->changes->tombstone && !input->mail &&
+            sources_take_echo(shard, input->flow, input->record))
+            binding->kind = BOUND_NOTHING;
         if (shard->horizons.count && binding->kind == BOUND_CHANGES &&
             horizons_bar(&shard->horizons, HORIZON_CUTOFF, &binding->changes[binding->count - 1])) {
             binding->kind = BOUND_FILTERED;
@@ -351,7 +364,8 @@ static enum intake take_rows(struct shard *shard, const struct input *input, str
             break;
         if (binding->changes[0].snapshot_part != SNAPSHOT_NONE)
             take_snapshot_part(shard, input, binding);
-        tally->filtered += binding->kind == BOUND_FILTERED;
+        tally->disowns = binding->changes->kind == CHANGE_DELETE && disowns(shard, binding);
+        tally->filtered += binding->kind == BOUND_FILTERED || binding->kind == BOUND_FOREIGN;
         tally->changed += binding->kind == BOUND_CHANGES;
         if (binding->kind == BOUND_CHANGES)
             tally->deletes = binding->changes[binding->count - 1].kind == CHANGE_DELETE;
@@ -417,6 +431,8 @@ static enum intake take(struct shard *shard, const struct input *input, struct e
         return taken(shard, input);
     if (shard->addressees.count)
         forward(shard, input);
+    if (tally.disowns && !input->mail && input->record->key.size)
+        sources_expect_echo(shard, input->flow, input->record);
     shard->progress.counts[COUNT_FILTERED] += tally.filtered;
     shard->progress.counts[COUNT_PASSED] += tally.changed + tally.filtered == 0;
     if (input->record->value.size || !is_echo(shard, input))

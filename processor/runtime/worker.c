@@ -181,6 +181,8 @@ static bool read_and_apply(struct worker *worker, bool *idle, struct error *err)
         worker->seats_with_jobs.items[i]->has_jobs = false;
     }
     worker->seats_with_jobs.count = 0;
+    for (size_t i = 0; i < worker->seats.count; i++)
+        seat_check_disputes(worker->seats.items[i], *idle ? BACKLOG_NONE : BACKLOG_SOME);
     if (worker->control_changed) {
         agree_follow(worker);
         if (!agree_store_problems(worker, err))

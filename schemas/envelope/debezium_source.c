@@ -8,7 +8,7 @@
 struct source {
     const struct json_token *object;
     const struct json_token *connector, *snapshot, *ts_ms, *ts_us, *ts_ns;
-    const struct json_token *db, *schema, *table;
+    const struct json_token *name, *db, *schema, *table;
     const struct json_token *sequence, *lsn;
     const struct json_token *file, *pos, *row, *server_id, *gtid;
     bool incremental;
@@ -29,6 +29,8 @@ static void find_source_members(const struct json_token *object, struct source *
             source->ts_us = at;
         else if (IS_NAMED(at, "ts_ns"))
             source->ts_ns = at;
+        else if (IS_NAMED(at, "name"))
+            source->name = at;
         else if (IS_NAMED(at, "db"))
             source->db = at;
         else if (IS_NAMED(at, "schema"))
@@ -338,6 +340,7 @@ bool debezium_read_source(const struct json_token *object, char operation, bool 
         return envelope_refuse("source", "an object", err);
     if (object)
         find_source_members(object, &source);
+    event->connector = envelope_text(source.name);
     event->table = (struct table_name){envelope_text(source.db), envelope_text(source.schema),
                                        envelope_text(source.table)};
     /* Old MySQL connectors sent snapshot rows as inserts, marked only here. */

@@ -39,6 +39,7 @@ struct event {
     const struct json_token *old_row; /* Of an update. */
     const struct json_token *operation, *source;
     struct table_name table;
+    struct slice connector; /* Debezium's `source.name`, which tells servers of like names apart. */
     const struct row_types *types; /* Where the format itself gives them. */
     /* In a flat format: the message itself, whose members beyond `row` clauses can still name. */
     const struct json_token *marks;

@@ -88,10 +88,10 @@ const char *bench_bind(struct bench *bench, struct message message)
     bench->err = (struct error){0};
     bool bound = bind_record(bench->binder, &record, &bench->arena, binding, &bench->err);
     if (bound && binding->kind != BOUND_CHANGES)
-        return binding->kind == BOUND_NOTHING    ? "nothing"
-               : binding->kind == BOUND_FILTERED ? "filtered"
-               : binding->kind == BOUND_KEYLESS  ? "keyless"
-                                                 : "undecided";
+        return binding->kind == BOUND_NOTHING                                      ? "nothing"
+               : binding->kind == BOUND_FILTERED || binding->kind == BOUND_FOREIGN ? "filtered"
+               : binding->kind == BOUND_KEYLESS                                    ? "keyless"
+                                                                                   : "undecided";
     struct change *own = bound ? &binding->changes[binding->count - 1] : NULL;
     if (!bound || (own->kind == CHANGE_UPSERT &&
                    !bind_row(bench->binder, own, &bench->columns, &bench->arena, &bench->err))) {
