@@ -42,6 +42,19 @@ enum change_kind {
 
 struct unsent;
 
+/* What stands in for a key where the source table has none. Its numbers are hashes. */
+struct row_image {
+    struct slice digest; /* Of the columns that the table had at first, in hexadecimal. */
+    struct slice added;  /* For each other column, 8 bytes for its name and 8 for its value. */
+    uint64_t event;      /* The same when the change is sent again; 0 if nothing is. */
+    uint64_t message;    /* Of its bytes. */
+    uint64_t run;        /* Of the connector's run; 0 if that is not known. */
+    uint64_t stream;     /* Of the source table, and of the partition in kcat's output. */
+    uint64_t sent_ms;    /* By the connector's clock; 0 if that is not known. */
+    bool all_filler;     /* An old image that may say nothing. */
+    bool ends_snapshot;
+};
+
 struct change {
     enum change_kind kind;
     struct slice key; /* The canonical forms of the key's values, in turn. */
@@ -56,6 +69,7 @@ struct change {
     uint32_t source;          /* That table's number, which the shard gives it. */
     struct scope scope;       /* Of a truncate. */
     int32_t lane; /* Changes of one lane arrive in the order written: a partition, or all files. */
+    const struct row_image *image; /* NULL if the source table has a key. */
     struct slice old_key; /* Of a key change's insert that has unchanged cells; else empty. */
     enum snapshot_part snapshot_part;
     int64_t snapshot_ms;    /* Of such a part: its time, or else its record's. */

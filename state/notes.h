@@ -36,6 +36,11 @@ struct slice note_numbered(struct buffer *name, enum note_kind kind, uint64_t nu
 enum keys_note {
     KEYS_OF_FLOW = 'f',      /* A flow: processor/runtime/identity.c */
     KEYS_OF_KAFKA_KEY = 'k', /* A flow, and then the hash of a Kafka key: the same */
+    KEYS_OF_COPY = 'c',      /* A copy, and then its digest: processor/runtime/copies.h */
+    /* Hashes, in processor/runtime/keyless_repeats.c. */
+    KEYS_OF_CHANGE = 'e',
+    KEYS_OF_SNAPSHOT_ROW = 'r',
+    KEYS_OF_STREAM = 's',
 };
 
 /* As note_numbered. */

@@ -57,6 +57,13 @@ static void find_members(struct binder *binder)
     }
     for (size_t i = 0; i < binder->route->key_count; i++)
         binder->key_members[i]->expected = binder->key_members[i]->is_key = true;
+    binder->image_members = name_members(binder, binder->route->image, binder->route->image_count);
+    for (size_t i = 0; i < binder->route->image_count; i++)
+        binder->image_members[i]->in_image = true;
+    if (binder->route->image_count) {
+        binder->key_members[0]->stored = true;
+        binder->key_members[0]->type = (struct type){TYPE_STRING, 0, 0};
+    }
     if (flow->ignore_nulls)
         binder->ignoring_members =
             name_members(binder, flow->ignore_nulls->names, flow->ignore_nulls->count);
@@ -148,6 +155,11 @@ static bool bind_tombstone(struct binder *binder, struct binding *binding, struc
     if (binder->route->key_count == 0) {
         binding->kind = BOUND_NOTHING;
         return true;
+    }
+    /* Without a key it only follows a delete, unless flattening has made it of one. */
+    if (binder->route->image_count) {
+        binding->kind = BOUND_NOTHING;
+        return !binder->format->flat || bind_refuse_imageless(binder->table, "a tombstone", err);
     }
     struct change *change = &binding->changes[0];
     int64_t time_ms = binder->record->timestamp_ms;
@@ -250,11 +262,13 @@ static bool bind_event(struct binder *binder, struct binding *binding, struct ar
         binding->kind = BOUND_UNDECIDED;
         return true;
     }
+    binding->identity.fit = bind_key_fit(binder);
+    if (binder->route->image_count)
+        return bind_keyless(binder, binding, kept, arena, err);
     if (!kept) {
         filter(binder, binding, arena);
         return true;
     }
-    binding->identity.fit = bind_key_fit(binder);
     if (!cast_keys(binder, arena, err) || !bind_key(binder, change, arena, err) ||
         !bind_stamp(binder, change, arena, err))
         return bind_explain_null_key(binder, err);

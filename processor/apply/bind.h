@@ -104,6 +104,15 @@ bool bind_row_has(struct binder *binder, const char *name);
  * know of yet: start with `*cursor` 0, and stop at NULL. Such a row is BOUND_UNDECIDED. */
 const char *bind_next_excepted(struct binder *binder, size_t *cursor);
 
+/* Whether it is from a table without a key, and the flow can follow one. */
+bool bind_may_go_keyless(struct binder *binder);
+
+/* If it has a row: sets the route's image to its stored columns, or keeps those that it has. */
+void bind_narrow_image(struct binder *binder, struct route *route, struct arena *arena);
+
+/* Fails, since the source table has no key and the record is `what`. */
+bool bind_refuse_imageless(const struct table *table, const char *what, struct error *err);
+
 /* The `format` that a source asks for, or NULL for auto. */
 const char *bind_format_option(const struct source *source);
 

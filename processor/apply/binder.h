@@ -32,6 +32,7 @@ struct binder {
     struct members members;
     struct member **field_members;  /* For the first part of each of the flow's fields. */
     struct member **key_members;    /* By key column. */
+    struct member **image_members;  /* By column of the route's image. */
     struct member **picked_members; /* By name in COLUMNS. */
     struct member **tracked_members;
     struct member **ignoring_members; /* By name in IGNORE NULL UPDATES. */
@@ -106,6 +107,11 @@ bool bind_check_kinds(const struct binder *binder, struct error *err);
 
 /* bind_key.c: the record's Kafka key. A failure is left in `outage`, and fails the binding. */
 struct kafka_key *bind_kafka_key(struct binder *binder);
+
+/* bind_keyless.c: makes the changes of the matched event, in a table whose source has no key.
+ * `kept` is whether WHERE lets its new row in. */
+bool bind_keyless(struct binder *binder, struct binding *binding, bool kept, struct arena *arena,
+                  struct error *err);
 
 /* bind_type.c: replaces `*text`, the JSON of a value of that member, as its declared type asks. */
 bool bind_cast_text(struct binder *binder, const struct member *member, struct slice *text,

@@ -23,6 +23,7 @@ struct member {
     uint64_t types_id;      /* Of the last row_types that had it. */
     bool unit_unstated;     /* It is declared a timestamp, without a precision. */
     bool is_key;
+    bool in_image;     /* It is one of the route's image columns. */
     bool is_metadata;  /* A record has had it, but outside its row. */
     bool reported;     /* bind_next_unseen has looked at it. */
     uint64_t cast_row; /* The number of the last row in which its token was cast. */

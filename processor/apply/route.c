@@ -5,6 +5,8 @@
 #include "schemas/types/logical.h"
 #include "schemas/value.h"
 
+#define DIGEST_PREFIX_BYTES 16
+
 static struct slice key_part(struct slice key, size_t index)
 {
     while (index-- > 0)
@@ -170,6 +172,11 @@ int32_t route_shard(const struct definition *definition, struct slice key, struc
 {
     if (definition->key_shard_count == 1)
         return 0;
+    /* Identical rows differ only in the ends of their keys, and belong together. */
+    if (definition->route.image_count)
+        return hash_partition(PARTITIONER_MURMUR2,
+                              (struct slice){key.data, MIN(key.size, DIGEST_PREFIX_BYTES)},
+                              definition->key_shard_count);
     return hash_partition(definition->route.partitioner,
                           route_spell(&definition->route, key, scratch),
                           definition->key_shard_count);

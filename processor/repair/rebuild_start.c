@@ -98,7 +98,8 @@ static bool forgets_keys(const struct rebuild *rebuild)
     const struct holding *holding = rebuild->holding;
     return !rebuild->reads && !rebuild->checkpoint && holding->live.horizons.count == 0 &&
            image_count(&holding->live, COUNT_ERASED) == 0 &&
-           (is_stopped_by(holding, "key_changed") || is_stopped_by(holding, "mixed_key"));
+           (is_stopped_by(holding, "key_changed") || is_stopped_by(holding, "mixed_key") ||
+            is_stopped_by(holding, "old_image_missing"));
 }
 
 /* Keys stay in their shards for as long as they are the same keys. */

@@ -216,6 +216,12 @@ static bool read_stamp(const struct repair *repair, struct holding *holding, str
 
 static bool check_cutoff(const struct holding *holding, struct slice stamp, struct error *err)
 {
+    if (holding->live.definition->route.image_count) {
+        error_set(err, ERROR_USAGE, "repair_refused",
+                  "table \"%s\" has no key, and so cannot be rolled back to a stamp",
+                  holding->name);
+        return error_hint(err, "Roll it back to a checkpoint, or to empty.");
+    }
     if (slice_compare(stamp, holding->live.horizons.floor) >= 0)
         return true;
     error_set(err, ERROR_USAGE, "repair_refused", "table \"%s\" was pruned beyond that stamp",

@@ -129,9 +129,32 @@ static bool decide_format(const struct evidence *evidence, struct error *err)
     return true;
 }
 
+/* Rows are found by the columns that all of the first ones have, since one may be newer than
+ * others. It leaves the binder at another record. */
+static bool take_image(const struct evidence *evidence, struct binder *binder, struct error *err)
+{
+    static const char *keys[] = {ROW_ID_COLUMN};
+    struct route found = {0};
+    struct arena arena = {0};
+    for (size_t i = 0; i < evidence->count; i++) {
+        struct binding binding;
+        struct error ignored;
+        if (bind_record(binder, &evidence->records[i], &arena, &binding, &ignored))
+            bind_narrow_image(binder, &found, &evidence->draft->arena);
+    }
+    arena_free(&arena);
+    found.keys = keys;
+    found.key_count = ARRAY_COUNT(keys);
+    evidence->draft->route = found;
+    return found.image_count > 0 ||
+           bind_refuse_imageless(evidence->table, "one without a row to store", err);
+}
+
 static bool take_own_keys(const struct evidence *evidence, struct binder *binder, struct error *err)
 {
     struct route *route = &evidence->draft->route;
+    if (bind_may_go_keyless(binder))
+        return take_image(evidence, binder, err);
     if (!bind_name_keys(binder, &evidence->draft->arena, &route->keys, &route->key_count, err))
         return false;
     route->keys = renames_resolve_all(evidence->table, route->keys, &route->key_count,

@@ -52,6 +52,8 @@ static bool has_had(const struct key_history *history, enum key_fit fit)
 static bool key_has_changed(const struct shard *shard, const struct key_history *history,
                             enum key_fit fit, const struct change *change)
 {
+    if (shard->setup.definition->route.image_count)
+        return fit != KEY_FIT_NONE;
     if (shard->setup.table->key_count == 0)
         return fit != KEY_FIT_SAME;
     if (fit == KEY_FIT_OTHER)
@@ -225,6 +227,7 @@ bool identity_check(struct shard *shard, const struct record *record, const stru
 {
     const struct change *change = &binding->changes[0];
     return identity_check_fit(shard, record, binding, err) &&
+           (!change->image || keyless_check(shard, change, err)) &&
            (!binding->identity.filler || check_filler(shard, change, err)) &&
            (!tracks_drift(binding, history_of(shard, change->origin.flow), from_source) ||
             check_drift(shard, record, binding, err));
@@ -261,4 +264,6 @@ void identity_remember(struct shard *shard, const struct record *record,
     }
     if (tracks_drift(binding, history, from_source))
         track_drift(shard, record, binding);
+    if (change->image && from_source)
+        keyless_remember(shard, &binding->changes[binding->count - 1]);
 }

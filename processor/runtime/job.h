@@ -84,6 +84,19 @@ bool identity_check(struct shard *shard, const struct record *record, const stru
 void identity_remember(struct shard *shard, const struct record *record,
                        const struct binding *binding, bool from_source);
 
+/* keyless.c: these take a change that has an image. The first fails if it cannot say which row it
+ * means. The second folds it in, under the key of one of its identical rows. */
+bool keyless_check(struct shard *shard, const struct change *change, struct error *err);
+void keyless_apply(struct shard *shard, const struct change *change);
+
+/* keyless_repeats.c: whether the shard has applied this streamed change. From now on it has. */
+bool keyless_repeats_change(struct shard *shard, const struct change *change);
+
+/* keyless_repeats.c: whether this is a snapshot row that the shard has read from its partition
+ * before. For that, it must remember the last change of each record that it accepts from there. */
+bool keyless_repeats_snapshot(struct shard *shard, const struct change *change);
+void keyless_remember(struct shard *shard, const struct change *change);
+
 /* moves.c: folds in a half of a key change, or any change to a key that has had one. Its key is
  * loaded. */
 void moves_fold_change(struct shard *shard, struct job *job);

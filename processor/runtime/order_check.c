@@ -23,7 +23,7 @@ static bool may_cross_servers(const struct log_watermark *mark, const struct cha
 bool order_is_in_doubt(struct shard *shard, const struct change *change)
 {
     const struct provenance *from = &change->provenance;
-    if (!from->producer || change->snapshot)
+    if (!from->producer || change->snapshot || change->image)
         return false;
     const struct log_watermark *mark = watermark_of(shard, change);
     if (may_cross_servers(mark, change) ||

@@ -127,6 +127,9 @@ static void apply_jobs(struct shard *shard, struct job *end, int64_t now_ms)
             moves_receive(shard, job);
         } else if (!has_key(job)) {
             add_truncate(shard, &job->change);
+        } else if (job->change.image) {
+            slots++;
+            keyless_apply(shard, &job->change);
         } else {
             shard_load_key(shard, *slots++);
             if (job->filtered ? shard->fold.held.count > 0

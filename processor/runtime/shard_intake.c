@@ -177,6 +177,7 @@ static bool reads_directly(const struct shard *shard, const struct input *input)
     const struct definition *definition = shard->setup.definition;
     enum repartition asked = shard->setup.table->flows[input->flow].source->repartition;
     return !input->mail && definition->key_shard_count > 1 && definition->flow_count == 1 &&
+           !definition->route.image_count &&
            (asked == REPARTITION_FALSE || (asked == REPARTITION_AUTO && definition->route.direct));
 }
 
@@ -359,6 +360,9 @@ static enum intake take_rows(struct shard *shard, const struct input *input, str
             binding->kind = BOUND_FILTERED;
             binding->changes[0].snapshot_part = SNAPSHOT_NONE;
         }
+        if (binding->kind == BOUND_CHANGES && binding->changes[0].image && !input->mail &&
+            keyless_repeats_snapshot(shard, &binding->changes[0]))
+            binding->kind = BOUND_NOTHING;
         if ((binding->kind == BOUND_CHANGES && !take_changes(shard, input, binding, err)) ||
             (binding->kind == BOUND_KEYLESS && !take_keyless(shard, input, err)))
             break;

@@ -1,0 +1,267 @@
+"""Source tables without a primary key. The model is a multiset of rows."""
+
+import os
+import random
+from dataclasses import replace
+
+import pytest
+
+from support import repairs
+from support.envelopes import canal, flattened, maxwell
+from support.jobs import flow
+from support.records import TOAST, Record, encode, postgres, stamp
+from support.values import assert_same_rows, loads, without
+
+SEEDS = range(int(os.environ.get("PROPERTY_SEEDS", "2")))
+KEY = ("__ROW_ID",)
+X, Y, Z = {"a": "x", "b": 1}, {"a": "y", "b": None}, {"a": "z", "b": 3}
+
+
+def change(op, row, lsn, **options):
+    return replace(postgres(op, row, lsn, keys=(), **options), key=None)
+
+
+def resent(record, later_ms=5000):
+    value = loads(record.value)
+    return replace(record, value=encode(value | {"ts_ms": value["ts_ms"] + later_ms}))
+
+
+def check(job, want, scd_type=1):
+    rows = job.dump()
+    assert_same_rows(job.feed(scd_type, KEY).rows, rows)
+    assert_same_rows((without(row, *KEY) for row in rows), want)
+
+
+def random_work(generator):
+    """Returns the records, and each row's life as [row, start, end]. There are few different rows."""
+    records, lives = [], []
+
+    def insert(lsn):
+        lives.append([{"a": generator.choice("xyz"), "b": generator.choice([None, 1])}, lsn, None])
+        return lives[-1][0]
+
+    records += [change("r", insert(1), 1) for _ in range(8)]
+    for lsn in range(2, 120):
+        live = [life for life in lives if life[2] is None]
+        op = generator.choice("ccud") if live else "c"
+        old = None
+        if op != "c":
+            life = generator.choice(live)
+            old, life[2] = life[0], lsn
+        records.append(change("d", old, lsn) if op == "d" else change(op, insert(lsn), lsn, before=old))
+    return records, lives
+
+
+def rows_at(lives, moment):
+    return [row for row, start, end in lives if start <= moment and (end is None or moment < end)]
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("scd_type", [1, 2])
+def test_identical_rows_in_any_partitions_with_restarts_and_redelivery(job, seed, scd_type):
+    generator = random.Random(seed)
+    records, lives = random_work(generator)
+    sent = records[:90] + [resent(record) for record in records[40:90]] + records[90:]
+    sent = [record.to(generator.randrange(3)) for record in sent]
+    job.define(flow(scd_type=scd_type))
+    for part in (sent[:70], sent[70:]):
+        job.add(sorted(part, key=lambda record: record.partition))
+        job.run()
+    rows = job.dump()
+    assert_same_rows(job.feed(scd_type, KEY).rows, rows)
+    versions = [[{"a": row["a"], "b": row["b"]}, row.get("__START_AT"), row.get("__END_AT")] for row in rows]
+    assert_same_rows((row for row, _, end in versions if end is None), rows_at(lives, 1000))
+    for lsn in range(1, 120) if scd_type == 2 else ():
+        assert_same_rows(rows_at(versions, stamp(lsn)), rows_at(lives, lsn))
+
+
+def test_a_topic_that_is_sent_twice_adds_nothing_even_after_a_replay(job):
+    records = [change("r", X, 1), change("r", X, 1), change("c", X, 2), change("d", X, 3), Record(None, None)]
+    job.define(flow())
+    job.add(records)
+    job.run()
+    repairs.execute(job, "replay", "--from", "source")
+    job.add(records)
+    job.run()
+    check(job, [X, X])
+    assert repairs.attempt(job, "verify").objects == []
+
+
+def test_a_snapshot_that_starts_again_doubles_nothing(files):
+    files.define(flow())
+    files.add([change("r", X, 1), change("r", Y, 1), *(change("r", row, 5) for row in (X, X, Y, Z))])
+    files.run()
+    check(files, [X, X, Y, Z])
+
+
+def test_identical_rows_of_one_copy_statement_all_count(files):
+    first = change("c", X, 1)
+    batch = [first, resent(first, 1), resent(first, 2)]
+    files.define(flow())
+    files.add(batch + batch + [resent(record) for record in batch])
+    files.run()
+    check(files, [X, X, X])
+
+
+def test_a_delete_of_a_row_that_was_never_sent_spares_a_later_one(files):
+    files.define(flow())
+    files.add([change("d", X, 1), change("c", X, 2)])
+    files.run()
+    check(files, [X])
+
+
+def test_a_truncate_ends_rows_that_no_delete_can_then_mean(files):
+    files.define(flow())
+    files.add([change("c", X, 1), change("t", None, 2), change("d", X, 4), change("c", X, 3).to(1), change("c", Y, 5)])
+    files.run()
+    check(files, [Y])
+
+
+def test_an_added_column_has_its_default_in_old_images(files):
+    files.define(flow())
+    files.add([change("c", X, 1), change("c", Y, 2)])
+    files.run()
+    files.add(
+        [
+            change("c", X | {"c": 1}, 3),
+            change("c", X | {"c": 2}, 4),
+            change("d", X | {"c": 5}, 5),
+            change("d", X | {"c": 1}, 6),
+            change("u", Y | {"c": 6}, 7, before=Y | {"c": 5}),
+        ]
+    )
+    files.run()
+    check(files, [X | {"c": 2}, Y | {"c": 6}])
+
+
+def test_clauses_apply_to_old_images_too(files):
+    shown, hidden = X | {"secret": 1}, X | {"secret": 2}
+    files.define(flow("WHERE secret = 1 COLUMNS (a, b)"))
+    files.add([change("c", shown, 1), change("c", hidden, 2), change("d", hidden, 3), change("c", shown, 4)])
+    files.add([change("u", hidden, 5, before=shown), change("u", shown | {"a": TOAST, "b": 2}, 6, before=shown)])
+    files.run()
+    check(files, [X | {"b": 2}])
+
+
+def keyless_maxwell(kind, row, second, **members):
+    key = {"database": "shop", "table": "orders", "_uuid": f"u{second}"}
+    return replace(maxwell(kind, row | {"id": 0}, second, data=row, **members), key=encode(key))
+
+
+def keyless_canal(*arguments):
+    record = canal(*arguments)
+    return replace(record, value=encode(loads(record.value) | {"pkNames": None}))
+
+
+@pytest.mark.parametrize(
+    "records",
+    [
+        [
+            *(keyless_maxwell("insert", {"v": "x", "n": 1}, 1, xoffset=offset) for offset in range(3)),
+            keyless_maxwell("update", {"v": "x", "n": 2}, 2, old={"n": 1}),
+            keyless_maxwell("delete", {"v": "x", "n": 1}, 3),
+        ],
+        [
+            keyless_canal("INSERT", [{"v": "x", "n": 1}] * 3, 1),
+            keyless_canal("UPDATE", [{"v": "x", "n": 2}], 2, [{"n": 1}]),
+            keyless_canal("DELETE", [{"v": "x", "n": 1}], 3),
+        ],
+    ],
+    ids=["maxwell", "canal"],
+)
+def test_old_values_that_list_only_what_changed(files, records):
+    files.define(flow())
+    files.add(records + records)
+    files.run()
+    check(files, [{"v": "x", "n": 1}, {"v": "x", "n": 2}])
+
+
+def keyless_flattened(op, ticks):
+    return replace(flattened(op, X | {"id": 1}, ticks), key=None)
+
+
+@pytest.mark.parametrize(
+    ("inserts", "last"),
+    [
+        ([change("c", X, 1), change("c", X, 2)], change("u", Y, 3)),
+        ([change("c", X, 1), change("c", X, 2)], change("d", None, 3)),
+        ([change("c", X, 1), change("c", X, 2)], change("d", {"a": "", "b": 0}, 3)),
+        ([change("c", X, 1), change("c", X, 2)], change("r", X, 3, snapshot="incremental")),
+        ([keyless_flattened("c", 1)] * 2, keyless_flattened("u", 3)),
+        ([keyless_flattened("c", 1)] * 2, Record(None, None)),
+    ],
+    ids=["update", "delete", "filler", "incremental", "flattened", "tombstone"],
+)
+def test_without_old_images_it_is_append_only(files, inserts, last):
+    files.define(flow())
+    files.add([*inserts, last])
+    files.run(status=1).assert_error("old_image_missing")
+    assert [row["a"] for row in files.dump()] == ["x", "x"]
+
+
+def test_unique_columns_can_then_be_named(job):
+    job.define(flow())
+    job.add([change("c", X, 1), change("c", Y, 2), change("u", X | {"b": 2}, 3)])
+    job.run(status=1).assert_error("old_image_missing", "name them in KEYS")
+    job.define(flow("KEYS (a)"))
+    repairs.execute(job, "replay", "--table", "t", "--from", "source")
+    job.run()
+    assert_same_rows(job.dump(), [X | {"b": 2}, Y])
+
+
+@pytest.mark.parametrize(
+    ("last", "code", "rows"),
+    [(change("u", Z, 3), "old_image_missing", [Y, Z]), (change("d", {"a": "x"}, 3), "key_changed", [{"a": "y"}])],
+    ids=["no-old-image", "dropped-column"],
+)
+def test_a_new_snapshot_mends_a_stop(job, last, code, rows):
+    job.define(flow())
+    job.add([change("c", X, 1), change("c", Y, 2)])
+    job.run()
+    job.add([last])
+    job.run(status=1).assert_error(code, "new snapshot")
+    repairs.begin_again(job, [change("r", row, 1000) for row in rows], flow(), 500)
+    assert_same_rows((without(row, *KEY) for row in job.dump()), rows)
+
+
+def test_a_table_that_gains_a_key_stops_until_it_is_replayed(job):
+    job.define(flow())
+    job.add([change("c", X, 1), change("c", Y, 2), change("u", Z, 3, before=Y)])
+    job.run()
+    job.add([postgres("u", X | {"b": 2}, 4, keys=("a",))])
+    job.run(status=1).assert_error("key_changed", r"KEYS \(a\)")
+    job.define(flow("KEYS (a)"))
+    repairs.execute(job, "replay", "--table", "t", "--from", "source")
+    job.run()
+    assert_same_rows(job.dump(), [X | {"b": 2}, Z])
+
+
+def test_a_table_that_loses_its_key_stops_until_a_new_snapshot(job):
+    job.define(flow())
+    job.add([postgres("c", X, 1, keys=("a",))])
+    job.run()
+    job.add([change("c", X, 2)])
+    job.run(status=1).assert_error("key_changed", "new snapshot")
+    repairs.begin_again(job, [change("r", X, 1000)] * 2, flow(), 500)
+    assert_same_rows((without(row, *KEY) for row in job.dump()), [X, X])
+
+
+def test_it_cannot_be_rolled_back_to_a_stamp(files):
+    files.define(flow(scd_type=2))
+    files.add([change("c", X, 1), change("d", X, 3)])
+    files.run()
+    repairs.attempt(files, "rollback", "--to", stamp(2), status=2).assert_error("repair_refused", "checkpoint")
+
+
+def test_a_pattern_takes_tables_with_and_without_keys(group):
+    for source in ("keyed", "keyless"):
+        group.kafka.create(group.topic(source), 3)
+    group.add([postgres("c", {"id": 1}, 1)], "keyed")
+    group.add([change("d", X, 3).to(0), change("c", X, 1).to(1), change("c", X, 2).to(2)], "keyless")
+    group.define(
+        f"CREATE SOURCE every WITH (topic_pattern = '{group.topic('(.*)')}');\n"
+        "CREATE FLOW f AS AUTO CDC INTO * FROM STREAM(every);\n"
+    )
+    group.run()
+    assert group.dump(table="keyed") == [{"id": 1}]
+    assert [without(row, *KEY) for row in group.dump(table="keyless")] == [X]
