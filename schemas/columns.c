@@ -19,6 +19,21 @@ size_t columns_find(const struct columns *columns, struct slice name)
     return number ? *number : NO_COLUMN;
 }
 
+struct slice renames_follow(const struct renames *renames, struct slice name)
+{
+    for (size_t i = 0; i < renames->count; i++)
+        if (text_equal_folded(name, slice_of(renames->items[i].from)))
+            name = slice_of(renames->items[i].to);
+    return name;
+}
+
+size_t columns_find_stored(const struct columns *columns, struct slice name)
+{
+    size_t position = columns_find(columns, name);
+    return position == NO_COLUMN ? columns_find(columns, renames_follow(&columns->renames, name))
+                                 : position;
+}
+
 static void remove_last(void *target, struct slice saved)
 {
     struct columns *columns = target;
@@ -125,7 +140,8 @@ bool columns_unpack(struct columns *columns, struct slice packed)
     if (in.failed || kind > TYPE_NESTED)
         return false;
     type.kind = (enum type_kind)kind;
-    size_t position = columns_add(columns, name, flags & COLUMN_TRACKED);
+    size_t position =
+        columns_add(columns, renames_follow(&columns->renames, name), flags & COLUMN_TRACKED);
     columns->items[position].type = type;
     return true;
 }

@@ -15,6 +15,20 @@
 /* The column that deletes = 'mark' adds. */
 #define MARK_COLUMN "__IS_DELETED"
 
+struct rename {
+    const char *from, *to;
+};
+
+/* In the order that they happened. */
+struct renames {
+    struct rename *items;
+    size_t count;
+};
+
+/* The last name of the column that had this one: `name` itself, unless it was renamed. Ignores
+ * case. */
+struct slice renames_follow(const struct renames *renames, struct slice name);
+
 struct column {
     struct slice name;
     struct slice label; /* ,"name": as a JSON writer needs it. */
@@ -30,11 +44,15 @@ struct columns {
     uint64_t revision;  /* Rises with each column that is added or given another type. */
     struct map numbers; /* Folded name to size_t. */
     struct arena arena;
-    struct undo *undo; /* If not NULL, it notes each change. */
+    struct renames renames; /* Borrowed, for columns_find_stored. */
+    struct undo *undo;      /* If not NULL, it notes each change. */
 };
 
 /* Returns the column's position, or NO_COLUMN. */
 size_t columns_find(const struct columns *columns, struct slice name);
+
+/* Likewise for a name that was stored apart from the rows, and so may be a former one. */
+size_t columns_find_stored(const struct columns *columns, struct slice name);
 
 /* Adds a column that is not there yet, and returns its position. */
 size_t columns_add(struct columns *columns, struct slice name, bool tracked);

@@ -21,4 +21,7 @@ const char *const count_names[COUNT_KINDS] = {
     [COUNT_FILTERED] = "filtered",
     [COUNT_SURROGATES] = "surrogate_keys",
     [COUNT_ERASED] = "erased",
+    [COUNT_COLUMNS_ADDED] = "columns_added",
+    [COUNT_COLUMNS_DROPPED] = "columns_dropped",
+    [COUNT_COLUMNS_RETYPED] = "columns_retyped",
 };

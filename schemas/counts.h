@@ -21,9 +21,12 @@ enum count {
     COUNT_FORWARDED,    /* Records sent on to another shard. */
     COUNT_DEAD_LETTERS, /* Also the serial number of the last one. */
     COUNT_TRUNCATES,
-    COUNT_FILTERED,   /* Changes that WHERE, deletes = 'ignore' or a repair dropped. */
-    COUNT_SURROGATES, /* Keys that were given a surrogate key. */
-    COUNT_ERASED,     /* Erasures of a key. */
+    COUNT_FILTERED,      /* Changes that WHERE, deletes = 'ignore' or a repair dropped. */
+    COUNT_SURROGATES,    /* Keys that were given a surrogate key. */
+    COUNT_ERASED,        /* Erasures of a key. */
+    COUNT_COLUMNS_ADDED, /* Changes of the table's schema. Only its first shard has these. */
+    COUNT_COLUMNS_DROPPED,
+    COUNT_COLUMNS_RETYPED,
     COUNT_KINDS,
 };
 

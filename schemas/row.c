@@ -161,14 +161,15 @@ void row_from_named(struct buffer *out, struct columns *columns, struct slice na
 {
     LIST(struct cell) cells = {0};
     while (named.size) {
-        size_t number = columns_find(columns, row_take(&named).text);
+        size_t number = columns_find_stored(columns, row_take(&named).text);
         struct slice column = row_take(&named).text;
         struct cell cell = row_take(&named);
         if (number == NO_COLUMN && cell.text.size && columns_unpack(columns, column))
             number = columns->count - 1;
         while (cells.count < columns->count)
             LIST_PUSH(cells, (struct cell){NO_SLICE, tail});
-        if (number < cells.count)
+        /* Of two names of one column, the one with a value counts. */
+        if (number < cells.count && (cell.text.size || cells.items[number].text.size == 0))
             cells.items[number] = cell;
     }
     for (size_t i = 0; i < cells.count; i++)

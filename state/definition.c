@@ -73,6 +73,15 @@ static void pack_excepted(struct buffer *out, const struct definition *definitio
     }
 }
 
+static void pack_renames(struct buffer *out, const struct renames *renames)
+{
+    pack_varint(out, renames->count);
+    for (size_t i = 0; i < renames->count; i++) {
+        pack_text(out, renames->items[i].from);
+        pack_text(out, renames->items[i].to);
+    }
+}
+
 void definition_pack(struct buffer *out, const struct definition *definition)
 {
     pack_text(out, definition->table);
@@ -104,6 +113,7 @@ void definition_pack(struct buffer *out, const struct definition *definition)
     pack_text(out, definition->inbox_id);
     pack_route(out, &definition->route);
     pack_excepted(out, definition);
+    pack_renames(out, &definition->renames);
 }
 
 static const char *unpack_text(struct unpacker *in, struct arena *arena)
@@ -188,6 +198,16 @@ static void unpack_excepted(struct unpacker *in, struct definition *definition)
     }
 }
 
+static void unpack_renames(struct unpacker *in, struct arena *arena, struct renames *renames)
+{
+    renames->count = in->rest.size ? unpack_count(in) : 0;
+    renames->items = arena_zeroed(arena, renames->count, sizeof *renames->items);
+    for (size_t i = 0; i < renames->count; i++) {
+        renames->items[i].from = unpack_text(in, arena);
+        renames->items[i].to = unpack_text(in, arena);
+    }
+}
+
 struct definition *definition_unpack(struct slice packed, struct error *err)
 {
     struct definition *definition = memory_zeroed(1, sizeof *definition);
@@ -227,6 +247,7 @@ struct definition *definition_unpack(struct slice packed, struct error *err)
     definition->inbox_id = unpack_text(&in, arena);
     unpack_route(&in, arena, &definition->route);
     unpack_excepted(&in, definition);
+    unpack_renames(&in, arena, &definition->renames);
     if (!in.failed && definition->key_shard_count > 0)
         return definition;
     definition_free(definition);

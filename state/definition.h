@@ -10,6 +10,7 @@
 #include "base/error.h"
 #include "base/hash.h"
 #include "schemas/codec/json_write.h"
+#include "schemas/columns.h"
 #include "schemas/feed/style.h"
 #include "schemas/types/type.h"
 
@@ -114,7 +115,8 @@ struct definition {
     struct route route;
     struct excepted *excepted;
     size_t excepted_count;
-    struct arena arena; /* Holds all of the above, in a definition that was unpacked. */
+    struct renames renames; /* Those that repairs have applied. Archives have the old names. */
+    struct arena arena;     /* Holds all of the above, in a definition that was unpacked. */
 };
 
 void definition_pack(struct buffer *out, const struct definition *definition);

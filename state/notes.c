@@ -47,3 +47,15 @@ bool notes_load_columns(struct store *store, uint32_t space, struct columns *col
 {
     return notes_visit(store, space, NOTE_COLUMN, load_column, columns, err);
 }
+
+static bool load_report(void *schema, struct slice name, struct slice value, struct error *err)
+{
+    (void)name;
+    return schema_take(schema, value) || error_damaged(err, "schema");
+}
+
+bool notes_load_schema(struct store *store, uint32_t space, struct table_schema *schema,
+                       struct error *err)
+{
+    return notes_visit(store, space, NOTE_SCHEMA, load_report, schema, err);
+}

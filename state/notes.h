@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "base/slice.h"
 #include "schemas/columns.h"
+#include "schemas/schema.h"
 #include "state/store.h"
 
 #define NOTE_PROGRESS SLICE("P")   /* progress.h. It closes each batch in the changelog. */
@@ -13,6 +14,7 @@
 
 enum note_kind {
     NOTE_COLUMN = 'C',   /* ordered(number): a packed column */
+    NOTE_SCHEMA = 'A',   /* ordered(number): a report of schemas/schema.h, in the first shard */
     NOTE_TRUNCATE = 'T', /* ordered(number): a truncate */
     NOTE_FILE = 'F',     /* a byte for the flow, then a file's name: its mark */
     NOTE_ONCE = 'O',     /* a byte for the flow: its phase; with a file's name: where that ends */
@@ -55,3 +57,5 @@ bool notes_visit(struct store *store, uint32_t space, enum note_kind kind,
 
 bool notes_load_columns(struct store *store, uint32_t space, struct columns *columns,
                         struct error *err);
+bool notes_load_schema(struct store *store, uint32_t space, struct table_schema *schema,
+                       struct error *err);

@@ -72,6 +72,13 @@ bool bind_row(struct binder *binder, struct change *upsert, struct columns *colu
 void bind_old_image(struct binder *binder, struct change *change, const struct columns *columns,
                     struct arena *arena);
 
+/* A hash of the names and types in the last row that listed all of its source's columns. It is 0
+ * before there is one, and in a flow that does not speak for its table alone. */
+uint64_t bind_shape(const struct binder *binder);
+
+/* Whether the row last added has a place for that column. `*type` is its schema's, or unknown. */
+bool bind_row_fills(struct binder *binder, struct slice name, struct type *type);
+
 /* In a FROM SNAPSHOT flow, a change's stamp is its delta_column, or none, for the caller to
  * replace. This gives the next record's ROW_ID_COLUMN, if the flow makes one. */
 void bind_number_row(struct binder *binder, uint64_t number);

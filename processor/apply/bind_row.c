@@ -200,6 +200,9 @@ bool bind_row(struct binder *binder, struct change *upsert, struct columns *colu
     if (!read_list(binder, err) || !add_columns(binder, extras, extra_count, columns, err))
         return false;
 
+    if (binder->members.reshaped)
+        bind_find_shape(binder);
+
     struct cell absent = {NO_SLICE, binder->event.sparse ? CELL_INHERITED : CELL_OWN};
     while (binder->cells.count < columns->count)
         LIST_PUSH(binder->cells, absent);

@@ -70,6 +70,7 @@ const struct row_types *bind_types(struct binder *binder)
     if (!types || types->id == binder->types_id)
         return types;
     binder->types_id = types->id;
+    binder->members.reshaped = true;
     for (size_t i = 0; i < types->count; i++) {
         struct member *member = members_named(&binder->members, types->columns[i].name);
         member->types_id = types->id;

@@ -39,6 +39,7 @@ struct binder {
     struct member **declared_members;
     LIST(struct required) required;
     uint64_t types_id; /* Of the row_types that the members have. */
+    uint64_t shape;    /* bind_shape() */
     bool saw_row;
     struct key_pattern key_pattern; /* Of the last Kafka key whose fit was worked out. */
     enum key_fit key_fit;
@@ -142,6 +143,9 @@ bool bind_check_required(struct binder *binder, bool of_upserts, struct error *e
 
 /* bind_names.c: replaces a "null_key" where the source lacks the column itself. Returns false. */
 bool bind_explain_null_key(struct binder *binder, struct error *err);
+
+/* bind_shape.c: sets `shape` from the matched upsert, if that lists all of its source's columns. */
+void bind_find_shape(struct binder *binder);
 
 /* bind_field.c: the JSON of _op, _timestamp and the like; empty for null or any other name. */
 struct slice bind_metadata(struct binder *binder, struct slice name, struct arena *arena);

@@ -40,6 +40,12 @@ static struct matched_member look_up(struct members *members, struct slice spell
     return (struct matched_member){item->key, item->value};
 }
 
+static void push_other(struct members *members, struct slice spelling)
+{
+    LIST_PUSH(members->row, look_up(members, spelling));
+    members->reshaped = true;
+}
+
 static bool refuse_twin(const struct members *members, const struct member *member,
                         struct error *err)
 {
@@ -63,13 +69,14 @@ bool members_match(struct members *members, const struct json_token *row, struct
         if (place < known && slice_equal(members->row.items[place].spelling, at->name))
             members->row.count++;
         else
-            LIST_PUSH(members->row, look_up(members, at->name));
+            push_other(members, at->name);
         struct member *member = members->row.items[place].member;
         if (member->last_row == members->row_number)
             return refuse_twin(members, member, err);
         member->last_row = members->row_number;
         member->token = at;
     }
+    members->reshaped |= members->row.count != known;
     return true;
 }
 

@@ -44,6 +44,7 @@ struct members {
 
     LIST(struct matched_member) row; /* The members of the last row, in its order. */
     uint64_t row_number;
+    bool reshaped; /* A row has had other names than the one before it. The caller clears this. */
     struct map by_spelling, by_identity;
     struct buffer scratch, folded;
     struct arena arena;

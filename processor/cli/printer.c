@@ -233,3 +233,13 @@ struct slice cell_of_number(struct arena *arena, int64_t number)
 {
     return slice_of(arena_format(arena, "%" PRId64, number));
 }
+
+void cells_write_object(struct buffer *out, const char *const *names, const struct slice *cells,
+                        size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        buffer_format(out, "%c\"%s\":", i ? ',' : '{', names[i]);
+        buffer_append(out, cells[i].size ? cells[i] : SLICE("null"));
+    }
+    buffer_append_byte(out, '}');
+}

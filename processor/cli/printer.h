@@ -35,3 +35,7 @@ void printer_close(struct printer *printer);
 struct slice cell_of_text(struct arena *arena, const char *text);
 struct slice cell_of_number(struct arena *arena, int64_t number);
 struct slice cell_of_buffer(struct arena *arena, struct buffer *json); /* Frees the buffer. */
+
+/* Appends the cells as a JSON object. */
+void cells_write_object(struct buffer *out, const char *const *names, const struct slice *cells,
+                        size_t count);

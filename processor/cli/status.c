@@ -3,6 +3,7 @@
 #include "base/log.h"
 #include "connectors/delta/log.h"
 #include "processor/cli/display.h"
+#include "processor/cli/status_schema.h"
 #include "processor/cli/stored.h"
 #include "processor/flow/spelling.h"
 #include "processor/query/lag.h"
@@ -32,12 +33,15 @@ enum table_field {
     TABLE_LOADS,
     TABLE_SHARDS,
     TABLE_FILES,
+    TABLE_COLUMNS,
+    TABLE_COLUMN_CHANGES,
     TABLE_FIELD_COUNT,
 };
 
 static const char *const table_names[TABLE_FIELD_COUNT] = {
-    "table", "scd_type", "state",   "rows",      "versions", "lag",    "committed_at", "counts",
-    "error", "partial",  "repairs", "watermark", "loads",    "shards", "files",
+    "table",        "scd_type", "state", "rows",    "versions",       "lag",
+    "committed_at", "counts",   "error", "partial", "repairs",        "watermark",
+    "loads",        "shards",   "files", "columns", "column_changes",
 };
 static const char *const shard_names[] = {"shard", "source", "partition", "offset",
                                           "end",   "lag",    "state"};
@@ -54,6 +58,7 @@ struct report {
     struct source_file *files;
     size_t file_count;
     struct journal journal;
+    struct table_schema schema;
     struct loads *loads; /* Of the flows FROM SNAPSHOT. */
     size_t loads_count;
     bool on_files, partial, loading;
@@ -76,16 +81,6 @@ static const struct error *trouble_of(const struct table_view *table)
 static struct slice cell_of_offset(struct arena *arena, int64_t offset)
 {
     return offset < 0 ? NO_SLICE : cell_of_number(arena, offset);
-}
-
-static void write_object(struct buffer *out, const char *const *names, const struct slice *cells,
-                         size_t count)
-{
-    for (size_t i = 0; i < count; i++) {
-        buffer_format(out, "%c\"%s\":", i ? ',' : '{', names[i]);
-        buffer_append(out, cells[i].size ? cells[i] : SLICE("null"));
-    }
-    buffer_append_byte(out, '}');
 }
 
 /* A Delta table is one file, whose size is the number of its versions that were begun. */
@@ -167,8 +162,8 @@ static struct slice counts_cell(const struct report *report)
         cells[count] =
             cell_of_number(report->arena, (int64_t)table_view_count(report->table, count));
     struct buffer json = {0};
-    write_object(&json, count_names + COUNT_RECORDS, cells + COUNT_RECORDS,
-                 COUNT_KINDS - COUNT_RECORDS);
+    cells_write_object(&json, count_names + COUNT_RECORDS, cells + COUNT_RECORDS,
+                       COUNT_KINDS - COUNT_RECORDS);
     return cell_of_buffer(report->arena, &json);
 }
 
@@ -181,7 +176,7 @@ static struct slice error_cell(const struct report *report)
     struct slice cells[] = {cell_of_text(arena, stop->code), cell_of_text(arena, stop->message),
                             cell_of_text(arena, stop->detail), cell_of_text(arena, stop->hint)};
     struct buffer json = {0};
-    write_object(&json, error_names, cells, ARRAY_COUNT(cells));
+    cells_write_object(&json, error_names, cells, ARRAY_COUNT(cells));
     return cell_of_buffer(arena, &json);
 }
 
@@ -193,7 +188,7 @@ static struct slice shards_cell(const struct report *report)
         struct slice cells[ARRAY_COUNT(shard_names)];
         fill_shard(report, i, cells);
         buffer_append(&json, i ? SLICE(",") : NO_SLICE);
-        write_object(&json, shard_names, cells, ARRAY_COUNT(cells));
+        cells_write_object(&json, shard_names, cells, ARRAY_COUNT(cells));
     }
     buffer_append_byte(&json, ']');
     return cell_of_buffer(report->arena, &json);
@@ -207,7 +202,8 @@ static struct slice files_cell(const struct report *report)
         struct slice cells[ARRAY_COUNT(file_names)];
         fill_file(report, i, cells);
         buffer_append(&json, i ? SLICE(",") : NO_SLICE);
-        write_object(&json, file_names, cells, ARRAY_COUNT(cells) - !is_delta(&report->files[i]));
+        cells_write_object(&json, file_names, cells,
+                           ARRAY_COUNT(cells) - !is_delta(&report->files[i]));
     }
     buffer_append_byte(&json, ']');
     return cell_of_buffer(report->arena, &json);
@@ -235,7 +231,7 @@ static struct slice repairs_cell(const struct report *report)
         struct slice cells[ARRAY_COUNT(repair_names)];
         fill_repair(report, i, cells);
         buffer_append(&json, i ? SLICE(",") : NO_SLICE);
-        write_object(&json, repair_names, cells, ARRAY_COUNT(cells));
+        cells_write_object(&json, repair_names, cells, ARRAY_COUNT(cells));
     }
     buffer_append_byte(&json, ']');
     return cell_of_buffer(report->arena, &json);
@@ -291,7 +287,7 @@ static struct slice loads_cell(const struct report *report)
         struct slice cells[ARRAY_COUNT(load_names)];
         fill_loads(report, i, cells);
         buffer_append(&json, i ? SLICE(",") : NO_SLICE);
-        write_object(&json, load_names, cells, ARRAY_COUNT(cells));
+        cells_write_object(&json, load_names, cells, ARRAY_COUNT(cells));
     }
     buffer_append_byte(&json, ']');
     return cell_of_buffer(report->arena, &json);
@@ -316,11 +312,16 @@ static void print_tables(FILE *out, enum output_format format, const struct view
     bool any_files = view_is_of_files(view);
     for (size_t i = 0; i < view->tables.count; i++)
         any_files |= reports[i].file_count > 0;
-    size_t column_count = format == OUTPUT_TABLE ? TABLE_COUNTS
-                          : any_files            ? TABLE_FIELD_COUNT
-                                                 : TABLE_FILES;
+    enum table_field shown[TABLE_FIELD_COUNT];
+    size_t shown_count = 0;
     struct printer *printer = printer_new(out, format);
-    printer_add_names(printer, table_names, column_count);
+    for (enum table_field field = 0;
+         field < (format == OUTPUT_TABLE ? TABLE_COUNTS : TABLE_FIELD_COUNT); field++) {
+        if (field == TABLE_FILES && !any_files)
+            continue;
+        shown[shown_count++] = field;
+        printer_add_column(printer, slice_of(table_names[field]));
+    }
     for (size_t i = 0; i < view->tables.count; i++) {
         struct slice cells[TABLE_FIELD_COUNT];
         fill_summary(&reports[i], cells);
@@ -332,6 +333,10 @@ static void print_tables(FILE *out, enum output_format format, const struct view
         cells[TABLE_LOADS] = loads_cell(&reports[i]);
         cells[TABLE_SHARDS] = shards_cell(&reports[i]);
         cells[TABLE_FILES] = files_cell(&reports[i]);
+        cells[TABLE_COLUMNS] = status_columns_cell(&reports[i].schema, reports[i].arena);
+        cells[TABLE_COLUMN_CHANGES] = status_changes_cell(&reports[i].schema, reports[i].arena);
+        for (size_t j = 0; j < shown_count; j++)
+            cells[j] = cells[shown[j]];
         printer_row(printer, cells);
     }
     printer_close(printer);
@@ -432,7 +437,8 @@ static bool make_reports(struct view *view, struct report *reports, struct error
                         "only theirs: add -b BROKERS --name %s for the whole table",
                         view->state_folder, present, report->shard_count, table->name, view->name);
         if (!view_list_files(view, table, &report->files, &report->file_count, err) ||
-            !read_loads(view, report, err))
+            !read_loads(view, report, err) ||
+            !status_load_schema(view, table, &report->schema, err))
             return false;
         for (int32_t shard = 0; shard < report->shard_count; shard++)
             if (table->shards[shard].present &&
@@ -458,6 +464,7 @@ static void print_status(const struct call *call, const struct view *view,
             print_loads(call->out, &reports[i]);
         if (reports[i].journal.count)
             print_repairs(call->out, &reports[i]);
+        status_print_changes(call->out, &reports[i].schema, reports[i].arena);
     }
 }
 
@@ -470,8 +477,10 @@ bool command_status(const struct call *call, struct error *err)
     bool done = make_reports(view, reports, err);
     if (done)
         print_status(call, view, reports);
-    for (size_t i = 0; i < view->tables.count; i++)
+    for (size_t i = 0; i < view->tables.count; i++) {
         journal_free(&reports[i].journal);
+        schema_free(&reports[i].schema);
+    }
     stored_close(view);
     return done;
 }

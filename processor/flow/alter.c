@@ -72,7 +72,7 @@ static struct table *find_table(struct parser *parser, struct label name)
 
 bool alter_check_keys(struct parser *parser, const struct table *table)
 {
-    for (size_t i = 0; table->rename_count && i < table->key_count * table->flow_count; i++) {
+    for (size_t i = 0; table->renames.count && i < table->key_count * table->flow_count; i++) {
         const char *key = table->keys[i % table->key_count];
         if (pick_includes(&table->flows[i / table->key_count].columns, slice_of(key)))
             continue;
@@ -93,7 +93,7 @@ bool alter_tables(struct parser *parser)
             return false;
         table->optional.kind = PICK_ONLY;
         if (draft->new_name.text)
-            PARSER_PUSH(parser, table->renames, table->rename_count,
+            PARSER_PUSH(parser, table->renames.items, table->renames.count,
                         (struct rename){draft->column.text, draft->new_name.text});
         else
             PARSER_PUSH(parser, table->optional.names, table->optional.count, draft->column.text);

@@ -167,8 +167,8 @@ static void describe_declaration(const struct table *table, struct buffer *out)
 
 static void describe_alterations(const struct table *table, struct buffer *out)
 {
-    for (size_t i = 0; i < table->rename_count; i++) {
-        spell_rename(out, table->name, table->renames[i].from, table->renames[i].to);
+    for (size_t i = 0; i < table->renames.count; i++) {
+        spell_rename(out, table->name, table->renames.items[i].from, table->renames.items[i].to);
         buffer_append_byte(out, '\n');
     }
     for (size_t i = 0; i < table->optional.count; i++) {

@@ -7,6 +7,7 @@
 #include "base/buffer.h"
 #include "base/error.h"
 #include "base/map.h"
+#include "schemas/columns.h"
 #include "schemas/decode/decoder.h"
 #include "schemas/feed/style.h"
 
@@ -158,11 +159,6 @@ enum new_columns {
     NEW_COLUMNS_STOP,
 };
 
-/* ALTER TABLE ... RENAME COLUMN. See renames.h. */
-struct rename {
-    const char *from, *to;
-};
-
 /* What all flows into one table must agree on is here, and not in the flow. */
 struct table {
     /* Safe in a topic's name and as a folder's: letters, digits, '_', '-', '.'. */
@@ -185,10 +181,9 @@ struct table {
     size_t feed_count;
     const struct flow *flows; /* In the file's order. At least one. */
     size_t flow_count;
-    struct rename *renames; /* In the file's order. */
-    size_t rename_count;
-    struct pick optional; /* Its names are the columns that the source may lack. */
-    bool from_pattern;    /* A flow INTO * made it. */
+    struct renames renames; /* See renames.h. */
+    struct pick optional;   /* Its names are the columns that the source may lack. */
+    bool from_pattern;      /* A flow INTO * made it. */
 };
 
 /* Whether the table gets a column of this name from us, in its rows or in a feed. Ignores case. */

@@ -2,19 +2,15 @@
 
 #include "base/text.h"
 
-/* The parser lets no rename start from where a later one leads, so one pass follows a chain. */
 struct slice renames_resolve(const struct table *table, struct slice name)
 {
-    for (size_t i = 0; i < table->rename_count; i++)
-        if (text_equal_folded(name, slice_of(table->renames[i].from)))
-            name = slice_of(table->renames[i].to);
-    return name;
+    return table->renames.count ? renames_follow(&table->renames, name) : name;
 }
 
 bool renames_lead_to(const struct table *table, struct slice name)
 {
-    for (size_t i = 0; i < table->rename_count; i++)
-        if (text_equal_folded(name, slice_of(table->renames[i].to)))
+    for (size_t i = 0; i < table->renames.count; i++)
+        if (text_equal_folded(name, slice_of(table->renames.items[i].to)))
             return true;
     return false;
 }
@@ -85,7 +81,7 @@ static void rename_declared(struct table *table, struct arena *arena)
 
 void renames_apply(struct table *table, struct arena *arena)
 {
-    if (table->rename_count == 0)
+    if (table->renames.count == 0)
         return;
     struct flow *flows = arena_zeroed(arena, table->flow_count, sizeof *flows);
     for (size_t i = 0; i < table->flow_count; i++) {

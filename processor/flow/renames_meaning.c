@@ -60,7 +60,7 @@ static void restate_line(const struct table *table, struct slice line, struct bu
 
 void renames_restate(const struct table *table, const char *meaning, struct buffer *out)
 {
-    if (table->rename_count == 0) {
+    if (table->renames.count == 0) {
         buffer_append(out, slice_of(meaning));
         return;
     }

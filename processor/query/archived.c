@@ -173,8 +173,10 @@ static bool begin_file(struct archive_walk *walk, const struct horizon *horizon,
     walk->cells = arena_zeroed(&walk->arena, walk->columns->count, sizeof *walk->cells);
     walk->places = arena_zeroed(&walk->arena, types->count, sizeof *walk->places);
     walk->keys = arena_zeroed(&walk->arena, route->key_count, sizeof *walk->keys);
+    struct columns renamed = *walk->columns;
+    renamed.renames = walk->archives->table->definition->renames;
     for (size_t i = 0; i < types->count; i++)
-        walk->places[i] = columns_find(walk->columns, types->columns[i].name);
+        walk->places[i] = columns_find_stored(&renamed, types->columns[i].name);
     for (size_t i = 0; i < route->key_count; i++)
         walk->keys[i] = columns_find(walk->columns, slice_of(route->keys[i]));
     return true;
@@ -199,8 +201,10 @@ static void take_row(struct archive_walk *walk, const struct slice *cells)
     size_t count = parquet_reader_types(walk->reader)->count;
     walk->row++;
     walk->sum = archived_add_row(walk->sum, cells, count);
+    /* Two of its columns may have become one since. */
+    memset(walk->cells, 0, walk->columns->count * sizeof *walk->cells);
     for (size_t i = 0; i < count; i++)
-        if (walk->places[i] != NO_COLUMN)
+        if (walk->places[i] != NO_COLUMN && cells[i].size)
             walk->cells[walk->places[i]] = cells[i];
     walk->key.size = 0;
     for (size_t i = 0; i < walk->archives->table->definition->route.key_count; i++)

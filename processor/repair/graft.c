@@ -16,7 +16,7 @@ bool graft_resumes(const struct graft *graft)
 bool graft_renames_keys(const struct graft *graft, const struct definition *stored)
 {
     const struct table *table = graft->holding->table;
-    if (table->rename_count == 0 || zone_has_keys(stored, graft->definition))
+    if (table->renames.count == 0 || zone_has_keys(stored, graft->definition))
         return false;
     struct arena arena = {0};
     struct definition renamed = *stored;

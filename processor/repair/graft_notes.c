@@ -205,9 +205,10 @@ static bool keep_request(void *context, struct slice packed, struct error *err)
 
 static void take_progress(struct progress *progress, const struct progress *target)
 {
-    static const enum count kept[] = {COUNT_ROWS,       COUNT_VERSIONS, COUNT_INSERTS,
-                                      COUNT_UPDATES,    COUNT_DELETES,  COUNT_DEAD_LETTERS,
-                                      COUNT_SURROGATES, COUNT_ERASED};
+    static const enum count kept[] = {
+        COUNT_ROWS,          COUNT_VERSIONS,        COUNT_INSERTS,        COUNT_UPDATES,
+        COUNT_DELETES,       COUNT_DEAD_LETTERS,    COUNT_SURROGATES,     COUNT_ERASED,
+        COUNT_COLUMNS_ADDED, COUNT_COLUMNS_DROPPED, COUNT_COLUMNS_RETYPED};
     uint64_t counts[COUNT_KINDS];
     memcpy(counts, target->counts, sizeof counts);
     for (size_t i = 0; i < ARRAY_COUNT(kept); i++)
@@ -246,6 +247,9 @@ static bool take_target(struct graft *graft, struct error *err)
         holding_send_letter(holding, &letter);
     }
     holding->moves_offsets = true;
+    /* A table keeps its columns' ids, unless it had no state: then it has its checkpoint's. */
+    if (graft->intent.adopts && !copy_notes(graft, NOTE_SCHEMA, &none, err))
+        return false;
     return copy_notes(graft, NOTE_HORIZON, &none, err) &&
            copy_notes(graft, NOTE_FILE, &none, err) && copy_notes(graft, NOTE_ONCE, &none, err) &&
            copy_notes(graft, NOTE_LOADS, &none, err) &&

@@ -295,7 +295,7 @@ static bool check_in_place(const struct repair *repair, struct holding *holding,
         return error_hint(err, "Use `run --once` first.");
     }
     /* A rename needs no history, so it is the one change that a type 1 table can replay. */
-    if (live->definition->scd_type != 2 && repair->kind == REPAIR_REPLAY && table->rename_count)
+    if (live->definition->scd_type != 2 && repair->kind == REPAIR_REPLAY && table->renames.count)
         return conflict_check_meaning(table, live->definition, err);
     if (live->definition->scd_type != 2 &&
         (repair->kind == REPAIR_REPLAY || repair->kind == REPAIR_ROLLBACK)) {
@@ -385,6 +385,8 @@ static bool reshape_table(struct repair *repair, struct holding *holding, struct
         graft.definition->meaning = buffer_text(&meaning);
         graft.definition->route =
             renaming_route(holding->table, &graft.definition->route, &holding->arena);
+        graft.definition->renames =
+            renaming_history(holding->table, &graft.definition->renames, &holding->arena);
     }
     bool done = run_graft(repair, &graft, err);
     definition_free(graft.definition);

@@ -112,6 +112,23 @@ bool agree_append(struct worker *worker, struct buffer *message, struct error *e
     return appended;
 }
 
+bool agree_report_columns(struct worker *worker, struct error *err)
+{
+    for (size_t i = 0; i < worker->seats.count; i++) {
+        struct shard *shard = worker->seats.items[i]->shard;
+        if (!shard)
+            continue;
+        for (struct slice rest = buffer_slice(&shard->drift.unsent); rest.size;) {
+            struct buffer message = {0};
+            control_pack_reports(&message, shard->setup.table->name, &rest);
+            if (!agree_append(worker, &message, err))
+                return false;
+        }
+        shard->drift.unsent.size = 0;
+    }
+    return true;
+}
+
 static bool same_problem(const struct error *a, const struct error *b)
 {
     return a && b ? strcmp(a->message, b->message) == 0 : a == b;
@@ -190,6 +207,9 @@ void agree_follow(struct worker *worker)
         else
             worker->survey_due = true;
     }
+    for (size_t i = 0; i < worker->seats.count; i++)
+        if (worker->seats.items[i]->shard && !worker->seats.items[i]->table->problem)
+            drift_follow(worker->seats.items[i]->shard);
     if (worker->known_remedies == control_remedy_count(worker->control))
         return;
     worker->known_remedies = control_remedy_count(worker->control);

@@ -221,8 +221,8 @@ bool commit_batch(struct worker *worker, struct error *err)
 {
     if (worker->batch_records)
         fault_point("applied");
-    if (worker->must_drop ||
-        (confirm_sources(worker, err) && (worker->must_drop || seal_and_commit(worker, err))))
+    if (worker->must_drop || (agree_report_columns(worker, err) && confirm_sources(worker, err) &&
+                              (worker->must_drop || seal_and_commit(worker, err))))
         return true;
     worker->must_drop = worker->must_reset = true;
     return false;

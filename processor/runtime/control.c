@@ -17,11 +17,13 @@ enum control_kind {
     CONTROL_WANTED_END,
     CONTROL_DROP,
     CONTROL_MISSING_KEYS,
+    CONTROL_SCHEMA,
 };
 
 struct control {
     struct map definitions; /* By table. */
     LIST(struct definition *) revisions;
+    struct map schemas;      /* By table. */
     struct map problems;     /* By table, to struct error. */
     struct map skips;        /* A set. */
     struct map missing_keys; /* By table and snapshot, to the uint64_t choice. */
@@ -54,6 +56,10 @@ void control_free(struct control *control)
         definition_free(control->revisions.items[i]);
     free(control->revisions.items);
     map_free(&control->definitions);
+    size_t cursor = 0;
+    for (const struct map_item *item; (item = map_next(&control->schemas, &cursor));)
+        schema_free(item->value);
+    free_with_values(&control->schemas);
     map_free(&control->skips);
     map_free(&control->census);
     free_with_values(&control->problems);
@@ -86,6 +92,23 @@ static void accept_problem(struct control *control, struct slice table, struct u
     struct map_item *item = map_place(&control->problems, table);
     free(item->value);
     item->value = stop_unpack(in);
+}
+
+static struct table_schema *place_schema(struct control *control, struct slice table)
+{
+    struct map_item *item = map_place(&control->schemas, table);
+    if (!item->value)
+        item->value = memory_zeroed(1, sizeof(struct table_schema));
+    return item->value;
+}
+
+static bool accept_reports(struct control *control, struct slice table, struct unpacker *in,
+                           struct error *err)
+{
+    while (in->rest.size && map_get(&control->definitions, table))
+        if (!schema_take(place_schema(control, table), unpack_bytes(in)))
+            return error_damaged(err, "schema");
+    return true;
 }
 
 static void keep_highest(struct map *numbers, struct slice subject, uint64_t number)
@@ -147,6 +170,7 @@ static void accept_drop(struct control *control, struct slice table, struct unpa
     }
     map_place(&control->definitions, table)->value = NULL;
     forget(&control->problems, table);
+    schema_free(place_schema(control, table));
     keep_highest(&control->dropped, table, unpack_varint(in));
     char *subject = memory_format("%.*s:%.*s", SLICE_ARGS(table), SLICE_ARGS(id));
     map_place(&control->dropped_changelogs, slice_of(subject))->value = control;
@@ -162,6 +186,8 @@ bool control_accept(struct control *control, struct slice message, struct error 
     switch (format_version_is_known(version) && !in.failed ? kind : 0) {
     case CONTROL_DEFINITION:
         return accept_definition(control, subject, in.rest, err);
+    case CONTROL_SCHEMA:
+        return accept_reports(control, subject, &in, err);
     case CONTROL_PROBLEM:
         accept_problem(control, subject, &in);
         return true;
@@ -204,6 +230,13 @@ const struct definition *control_next_definition(const struct control *control, 
         if (item->value)
             return item->value;
     return NULL;
+}
+
+const struct table_schema *control_schema(const struct control *control, const char *table)
+{
+    static const struct table_schema empty;
+    const struct table_schema *schema = map_get(&control->schemas, slice_of(table));
+    return schema ? schema : &empty;
 }
 
 const struct error *control_problem(const struct control *control, const char *table)
@@ -316,6 +349,15 @@ void control_pack_definition(struct buffer *out, const struct definition *defini
 {
     pack_front(out, CONTROL_DEFINITION, definition->table);
     definition_pack(out, definition);
+}
+
+void control_pack_reports(struct buffer *out, const char *table, struct slice *reports)
+{
+    pack_front(out, CONTROL_SCHEMA, table);
+    struct unpacker in = {.rest = *reports};
+    while (in.rest.size && out->size < MIB / 2)
+        pack_bytes(out, unpack_bytes(&in));
+    *reports = in.rest;
 }
 
 void control_pack_problem(struct buffer *out, const char *table, const struct error *problem)

@@ -6,6 +6,7 @@
 
 #include "connectors/broker.h"
 #include "processor/flow/pipeline.h"
+#include "schemas/schema.h"
 #include "state/definition.h"
 
 struct control;
@@ -21,6 +22,9 @@ const struct definition *control_definition(const struct control *control, const
 
 /* Walks the newest definitions in no order: start with `*cursor` 0, and stop at NULL. */
 const struct definition *control_next_definition(const struct control *control, size_t *cursor);
+
+/* The table's schema, which is empty until a shard has reported a column. */
+const struct table_schema *control_schema(const struct control *control, const char *table);
 
 /* Why a whole table cannot run, as a member last reported it; or NULL. */
 const struct error *control_problem(const struct control *control, const char *table);
@@ -76,3 +80,6 @@ void control_pack_census(struct buffer *out, const char *source, const char *con
                          size_t count);
 void control_pack_wanted_end(struct buffer *out, const struct definition *definition, int32_t shard,
                              int64_t end);
+
+/* Takes as many reports off the front as suit one message. Each is bytes(report). */
+void control_pack_reports(struct buffer *out, const char *table, struct slice *reports);

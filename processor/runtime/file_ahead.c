@@ -25,7 +25,7 @@ struct desk {
 struct file_ahead {
     struct ahead_setup setup;
     struct desk *desks[THREADS_MAX];
-    uint64_t definition_revision, columns_revision; /* That the bindings hold under. */
+    uint64_t definition_revision, columns_revision, shape; /* That the bindings hold under. */
     unsigned arena;
 
     /* What an advance was given, and which of its jobs have been taken. */
@@ -94,7 +94,7 @@ static bool is_current(const struct file_ahead *ahead)
 {
     const struct shard *shard = ahead->setup.shard;
     return ahead->definition_revision == shard->setup.definition->revision &&
-           ahead->columns_revision == shard->columns.revision;
+           ahead->columns_revision == shard->columns.revision && ahead->shape == shard->drift.shape;
 }
 
 static void prepare_desks(struct file_ahead *ahead)
@@ -115,6 +115,7 @@ static void prepare_desks(struct file_ahead *ahead)
     }
     ahead->definition_revision = setup->definition->revision;
     ahead->columns_revision = shard->columns.revision;
+    ahead->shape = shard->drift.shape;
 }
 
 /* False if the record must take the usual way. */
@@ -135,7 +136,7 @@ static bool bind_whole(const struct file_ahead *ahead, struct desk *desk,
     }
     /* A registry that is away must not be asked for each record. */
     if (desk->columns.revision == ahead->columns_revision && (bound || err.class == ERROR_RECORD))
-        return bound;
+        return bound && drift_knows_row(ahead->setup.shard, desk->binder);
     clear_desk(desk);
     return false;
 }

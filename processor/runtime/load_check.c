@@ -36,6 +36,7 @@ bool load_check_open(struct load_check *check, struct error *err)
     check->trial.feeds.encoding = shard->feeds.encoding;
     check->trial.progress.feed_stamp_kind = shard->progress.feed_stamp_kind;
     columns_copy(&check->trial.columns, &shard->columns);
+    check->trial.drift.shape = shard->drift.shape;
     make_binder(check, definition_copy(shard->setup.definition));
     check->records = memory_zeroed(CHUNK_RECORDS, sizeof *check->records);
     check->source = file_source_open(
@@ -55,6 +56,7 @@ void load_check_close(struct load_check *check)
         shard_feeds_close(&check->trial);
     definition_free(check->definition);
     columns_free(&check->trial.columns);
+    drift_free(&check->trial.drift);
     free(check->trial.key_columns.items);
     free(check->records);
     buffer_free(&check->lowest);
@@ -129,6 +131,8 @@ static bool take_record(struct load_check *check, const struct record *records, 
         ((!bound && !bind_row(check->binder, change, &check->trial.columns, &check->arena, err)) ||
          !shard_feeds_admit(&check->trial, change, err)))
         return false;
+    if (!deletes && !bound)
+        drift_see_shape(&check->trial, check->binder, NO_TIMESTAMP);
     check->kept_rows++;
     unsigned flags = (deletes ? ITEM_DELETES : 0) | (change->partial ? ITEM_PARTIAL : 0) |
                      (change->open ? ITEM_OPEN : 0) | (change->by_rule ? ITEM_BY_RULE : 0);

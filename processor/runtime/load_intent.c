@@ -136,6 +136,7 @@ bool load_begin(struct loader *loader, struct error *err)
     loader->has_intent = true;
     loader->intent.plan_hash = plan_hash;
     adopt_columns(&loader->shard->columns, &loader->check.trial.columns);
+    drift_adopt(loader->shard, &loader->check.trial.drift);
     put_intent(loader);
     return true;
 }

@@ -216,6 +216,10 @@ bool agree_catch_up(struct worker *worker, struct error *err);
 bool agree_publish(struct worker *worker, struct error *err);
 void agree_follow(struct worker *worker);
 
+/* Appends the shards' reports of their columns, so that a schema has a column before a feed does.
+ */
+bool agree_report_columns(struct worker *worker, struct error *err);
+
 /* agree.c: copies the tables' problems into the store, where `status` without -b finds them. */
 bool agree_store_problems(struct worker *worker, struct error *err);
 

@@ -1,5 +1,6 @@
 #include "processor/runtime/renaming.h"
 
+#include "base/text.h"
 #include "processor/flow/renames.h"
 
 static bool refuse(const struct table *table, enum error_class class, struct slice name,
@@ -39,7 +40,7 @@ static bool has_escaped(const struct table *table, const struct column *column)
 bool renaming_check_columns(const struct table *table, const struct columns *columns,
                             struct error *err)
 {
-    for (size_t i = 0; table->rename_count && i < columns->count; i++) {
+    for (size_t i = 0; table->renames.count && i < columns->count; i++) {
         const struct column *column = &columns->items[i];
         if (is_renamed(table, column->name) ||
             (renames_lead_to(table, column->name) && has_escaped(table, column)))
@@ -59,4 +60,20 @@ struct route renaming_route(const struct table *table, const struct route *route
         renamed.direct &= !renames_lead_to(table, slice_of(renamed.keys[i]));
     }
     return renamed;
+}
+
+struct renames renaming_history(const struct table *table, const struct renames *applied,
+                                struct arena *arena)
+{
+    struct renames all = {
+        arena_zeroed(arena, applied->count + table->renames.count, sizeof *all.items), 0};
+    for (size_t i = 0; i < applied->count; i++)
+        all.items[all.count++] = applied->items[i];
+    for (size_t i = 0; i < table->renames.count; i++) {
+        struct rename rename = table->renames.items[i];
+        if (!text_equal_folded(renames_follow(applied, slice_of(rename.from)),
+                               renames_resolve(table, slice_of(rename.from))))
+            all.items[all.count++] = rename;
+    }
+    return all;
 }

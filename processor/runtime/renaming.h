@@ -17,3 +17,7 @@ bool renaming_check_columns(const struct table *table, const struct columns *col
  */
 struct route renaming_route(const struct table *table, const struct route *route,
                             struct arena *arena);
+
+/* The renames that were applied before, and then the table's others. The list is in `arena`. */
+struct renames renaming_history(const struct table *table, const struct renames *applied,
+                                struct arena *arena);

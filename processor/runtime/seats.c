@@ -241,6 +241,7 @@ static bool run_seat(struct seat *seat, struct error *err)
             .registry = worker->setup.registry,
             .output = seat_output(seat),
             .feed_topics = worker->setup.dry_run ? NULL : table->feed_topics,
+            .in_group = true,
             .dry_run = worker->setup.dry_run,
             .warned = &table->warned,
             .origin = &worker->setup.board->origin,

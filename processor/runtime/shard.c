@@ -86,11 +86,12 @@ struct shard *shard_open(const struct shard_setup *setup, struct error *err)
         .counts = shard->progress.counts,
         .first_surrogate = (uint64_t)setup->index + 1,
     };
-    if (!load_notes(shard, err) || !shard_note_checkpoint(shard, err)) {
+    if (!load_notes(shard, err) || !shard_note_checkpoint(shard, err) || !drift_open(shard, err)) {
         shard_close(shard);
         return NULL;
     }
     shard->stored_column_count = shard->columns.count;
+    shard->columns.renames = setup->table->renames;
     memcpy(shard->warned_counts, shard->progress.counts, sizeof shard->warned_counts);
     run_log_open(shard);
     shard_adopt(shard, setup->definition);
@@ -113,6 +114,7 @@ void shard_close(struct shard *shard)
     progress_free(&shard->progress);
     columns_free(&shard->columns);
     sources_free(&shard->sources);
+    drift_free(&shard->drift);
     truncates_free(&shard->truncates);
     horizons_free(&shard->horizons);
     resnapshots_free(&shard->resnapshots);
@@ -262,6 +264,7 @@ bool shard_seal(struct shard *shard, int64_t now_ms,
     warn_of_names(shard);
 
     put_columns(shard);
+    drift_follow(shard);
     resnapshots_save(shard);
     shard->progress.commit++;
     shard->progress.committed_ms = now_ms;

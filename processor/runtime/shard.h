@@ -12,6 +12,7 @@
 #include "processor/apply/route.h"
 #include "processor/runtime/control.h"
 #include "processor/runtime/dead_letter.h"
+#include "processor/runtime/drift.h"
 #include "processor/runtime/mail.h"
 #include "processor/runtime/order_check.h"
 #include "processor/runtime/resnapshots.h"
@@ -50,6 +51,7 @@ struct shard_setup {
     /* By feed, for the registry's subjects. If NULL, each feed record's value is a line of JSON
      * that holds all of it, even for Avro, and nothing is registered. */
     const char *const *feed_topics;
+    bool in_group;    /* The table's schema is agreed through `control`. */
     bool dry_run;     /* All feeds are printed together, so a line says whose it is. */
     unsigned *warned; /* Shared by a table's shards, so that each warning is given once. */
     const struct run_origin *origin; /* Or NULL, to log no runs. */
@@ -84,6 +86,7 @@ struct shard {
     struct columns columns;
     size_t stored_column_count;
     struct sources sources;
+    struct drift drift;
     struct truncates truncates;
     size_t checkpointed_truncates;
     uint64_t checkpointed_commit; /* The store has all of this one. */

@@ -272,6 +272,8 @@ static bool take_changes(struct shard *shard, const struct input *input, struct 
     if (own->kind == CHANGE_UPSERT && owner == index && !input->bound &&
         !bind_row(shard->binders[input->flow], own, &shard->columns, &shard->arena, err))
         return false;
+    if (own->kind == CHANGE_UPSERT && owner == index && !input->bound)
+        drift_see_row(shard, shard->binders[input->flow], input->record->timestamp_ms);
     if (own->kind == CHANGE_UPSERT && owner == index && !settle_unsent(shard, own, err))
         return false;
     for (size_t i = 0; i < binding->count; i++)

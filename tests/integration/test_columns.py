@@ -243,3 +243,14 @@ def test_a_renamed_key_keeps_its_history(job, declared_first):
 def test_an_unsound_alteration_is_refused(files, statements, says):
     files.define(flow(HIDE_EMAIL) + statements)
     files.run(status=2).assert_error(says)
+
+
+def test_an_archive_is_read_under_the_new_names(files):
+    files.define(flow("", 2))
+    files.add([BEFORE[0], postgres("u", {"id": 1, "phone": "p2", "v": "a"}, 5)])
+    files.run()
+    files.command("prune", files.pipeline, "--before", stamp(6), "--archive", files.folder / "archive", "--execute")
+    files.define(flow("", 2) + PHONE_TO_MOBILE + "ALTER TABLE t RENAME COLUMN id TO k;")
+    replay_stored(files)
+    rows = files.local("sql", "SELECT k, mobile FROM lake_history.t ORDER BY mobile").objects
+    assert rows == [{"k": 1, "mobile": "p1"}]

@@ -58,6 +58,9 @@ def counters(events, insert=0, update=0, delete=0, late=0, repeated=0, tied=0, b
         "late_changes_total": late,
         "repeated_changes_total": repeated,
         "tied_changes_total": tied,
+        "columns_added_total": 0,
+        "columns_dropped_total": 0,
+        "columns_retyped_total": 0,
         "bad_records_total": bad,
     }
 
