@@ -10,6 +10,7 @@
 #include "processor/query/remote.h"
 #include "processor/runtime/conflict.h"
 #include "processor/runtime/feeds.h"
+#include "processor/runtime/renaming.h"
 #include "processor/runtime/topics.h"
 
 enum impact {
@@ -116,6 +117,17 @@ static struct feed_home home_of(const struct plan *plan)
     return (struct feed_home){is_of_group(plan) ? name : NULL, call_text(plan->call, FLAG_STATE)};
 }
 
+static bool check_renames(const struct plan *plan, const struct table *table,
+                          const struct table_view *stored, struct error *err)
+{
+    struct table_schema schema = {0};
+    bool applied = table->renames.count == 0 ||
+                   (view_load_schema(plan->view, stored, &schema, err) &&
+                    renaming_check_schema(table, stored->definition, &schema, err));
+    schema_free(&schema);
+    return applied;
+}
+
 static void weigh_stored(struct plan *plan, const struct table_view *stored)
 {
     if (!find_planned(plan, stored->name)) {
@@ -128,6 +140,7 @@ static void weigh_stored(struct plan *plan, const struct table_view *stored)
     if (!planned->table) {
         planned->impact = IMPACT_ORPHANED;
     } else if (conflict_check(planned->table, stored->definition, &conflict) &&
+               check_renames(plan, planned->table, stored, &conflict) &&
                feeds_check(home_of(plan), planned->table, stored->definition, &conflict)) {
         planned->impact = IMPACT_UNCHANGED;
         feeds_warn(home_of(plan), planned->table, stored->definition);

@@ -437,8 +437,7 @@ static bool make_reports(struct view *view, struct report *reports, struct error
                         "only theirs: add -b BROKERS --name %s for the whole table",
                         view->state_folder, present, report->shard_count, table->name, view->name);
         if (!view_list_files(view, table, &report->files, &report->file_count, err) ||
-            !read_loads(view, report, err) ||
-            !status_load_schema(view, table, &report->schema, err))
+            !read_loads(view, report, err) || !view_load_schema(view, table, &report->schema, err))
             return false;
         for (int32_t shard = 0; shard < report->shard_count; shard++)
             if (table->shards[shard].present &&

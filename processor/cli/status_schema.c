@@ -2,24 +2,12 @@
 
 #include "processor/cli/printer.h"
 #include "processor/flow/spelling.h"
-#include "state/notes.h"
+#include "schemas/codec/json_write.h"
 
 #define CHANGES_SHOWN_MAX 10
 
 static const char *const column_names[] = {"id", "name", "type", "dropped", "former_names"};
 static const char *const change_names[] = {"id", "column", "change", "type", "was"};
-
-bool status_load_schema(const struct view *view, const struct table_view *table,
-                        struct table_schema *schema, struct error *err)
-{
-    if (!view->control)
-        return !table->definition || !table->shards[0].present ||
-               notes_load_schema(view->store, table->shards[0].space, schema, err);
-    const struct table_schema *agreed = control_schema(view->control, table->name);
-    for (size_t i = 0; i < agreed->reports.count; i++)
-        schema_take(schema, agreed->reports.items[i]);
-    return true;
-}
 
 static struct slice cell_of_type(struct arena *arena, struct type type)
 {

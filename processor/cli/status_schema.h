@@ -3,12 +3,7 @@
 
 #include <stdio.h>
 
-#include "processor/query/view.h"
-
-/* Fills an empty schema: from the control topic, or else from the first shard if the view has it.
- */
-bool status_load_schema(const struct view *view, const struct table_view *table,
-                        struct table_schema *schema, struct error *err);
+#include "schemas/schema.h"
 
 /* These give a JSON array of objects, in `arena`. */
 struct slice status_columns_cell(const struct table_schema *schema, struct arena *arena);

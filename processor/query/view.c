@@ -406,3 +406,15 @@ const struct source_file *source_file_find(const struct source_file *files, size
     struct source_file wanted = {.flow = flow, .number = number};
     return bsearch(&wanted, files, count, sizeof *files, compare_files);
 }
+
+bool view_load_schema(const struct view *view, const struct table_view *table,
+                      struct table_schema *schema, struct error *err)
+{
+    if (!view->control)
+        return !table->definition || !table->shards[0].present ||
+               notes_load_schema(view->store, table->shards[0].space, schema, err);
+    const struct table_schema *agreed = control_schema(view->control, table->name);
+    for (size_t i = 0; i < agreed->reports.count; i++)
+        schema_take(schema, agreed->reports.items[i]);
+    return true;
+}

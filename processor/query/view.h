@@ -72,6 +72,11 @@ const struct error *table_view_wait(const struct table_view *table);
 /* The sum over the shards that are present. */
 uint64_t table_view_count(const struct table_view *table, enum count count);
 
+/* Fills an empty schema: from the control topic, or else from the first shard if the view has it.
+ */
+bool view_load_schema(const struct view *view, const struct table_view *table,
+                      struct table_schema *schema, struct error *err);
+
 struct source_file {
     const char *name;
     uint32_t flow;

@@ -49,6 +49,18 @@ bool renaming_check_columns(const struct table *table, const struct columns *col
     return true;
 }
 
+bool renaming_check_schema(const struct table *table, const struct definition *stored,
+                           const struct table_schema *schema, struct error *err)
+{
+    /* A schema has the old name until the run that follows the replay. */
+    for (size_t i = 0; i < schema->columns.count; i++) {
+        struct slice name = renames_follow(&stored->renames, schema->columns.items[i].name);
+        if (is_renamed(table, name))
+            return refuse(table, ERROR_USAGE, name, err);
+    }
+    return true;
+}
+
 struct route renaming_route(const struct table *table, const struct route *route,
                             struct arena *arena)
 {

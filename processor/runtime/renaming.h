@@ -7,11 +7,16 @@
 
 #include "processor/flow/pipeline.h"
 #include "schemas/columns.h"
+#include "schemas/schema.h"
 #include "state/definition.h"
 
 bool renaming_check_keys(const struct table *table, const struct route *route, struct error *err);
 bool renaming_check_columns(const struct table *table, const struct columns *columns,
                             struct error *err);
+
+/* Foresees the last, for `plan`, which reads no shard's columns. */
+bool renaming_check_schema(const struct table *table, const struct definition *stored,
+                           const struct table_schema *schema, struct error *err);
 
 /* The route with the table's names for its keys, which are in `arena`. Keys stay in their shards.
  */

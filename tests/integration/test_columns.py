@@ -8,6 +8,7 @@ import pytest
 from support.envelopes import canal, dms, flattened, goldengate, maxwell
 from support.feed import FIELDS
 from support.jobs import flow
+from support.product import KILLED
 from support.records import TOAST, encode, postgres, stamp
 from support.values import assert_same_rows, dumps, without
 
@@ -254,3 +255,27 @@ def test_an_archive_is_read_under_the_new_names(files):
     replay_stored(files)
     rows = files.local("sql", "SELECT k, mobile FROM lake_history.t ORDER BY mobile").objects
     assert rows == [{"k": 1, "mobile": "p1"}]
+
+
+def test_plan_shows_the_rename_and_the_replay_that_it_needs(files):
+    files.define(flow())
+    files.add(BEFORE)
+    files.run()
+    files.define(flow() + PHONE_TO_MOBILE)
+    assert "--from stored" in files.command("plan", files.pipeline, status=2).stdout
+    replay_stored(files)
+    assert PHONE_TO_MOBILE in files.command("plan", files.pipeline).stdout
+
+
+@pytest.mark.parametrize("fault", ["committed:1", "grafted:1"])
+def test_a_replay_that_renames_a_key_goes_on_after_a_kill(files, fault):
+    files.define(flow("", 2))
+    files.add(BEFORE)
+    files.run()
+    files.define(flow("", 2) + PHONE_TO_MOBILE + "ALTER TABLE t RENAME COLUMN id TO k;")
+    replay = ["replay", files.pipeline, "--from", "stored", "--execute", "--state", files.state]
+    files.tideline.run(*replay, env={"TIDELINE_FAULT": fault}, status=KILLED)
+    files.tideline.run(*replay)
+    files.run()
+    assert_same_rows(files.dump(), [version(key, None, k=key, mobile=f"p{key}", v="a") for key in (1, 2, 3)])
+    assert "".join(value["__change"] for value in files.feed_values()) == "IIIDIDIDI"

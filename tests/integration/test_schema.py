@@ -13,7 +13,7 @@ def typed(n, key, **types):
     """A row with Kafka Connect's inline schema, whose Kafka time follows `n`."""
     types = {"id": "int32", "n": "int32"} | types
     fields = [{"field": name, "type": kind, "optional": True} for name, kind in types.items()]
-    value = {"schema": {"type": "struct", "fields": fields}, "payload": {"id": key, "n": n}}
+    value = {"schema": {"type": "struct", "fields": fields}, "payload": dict.fromkeys(types) | {"id": key, "n": n}}
     timestamp_ms = postgres("c", {"id": key}, n).timestamp_ms
     return replace(plain({"id": key}, ("id",)), value=encode(value), timestamp_ms=timestamp_ms)
 
