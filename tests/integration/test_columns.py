@@ -267,7 +267,7 @@ def test_plan_shows_the_rename_and_the_replay_that_it_needs(files):
     assert PHONE_TO_MOBILE in files.command("plan", files.pipeline).stdout
 
 
-@pytest.mark.parametrize("fault", ["committed:1", "grafted:1"])
+@pytest.mark.parametrize("fault", ["checkpointed:1", "grafted:1"])
 def test_a_replay_that_renames_a_key_goes_on_after_a_kill(files, fault):
     files.define(flow("", 2))
     files.add(BEFORE)
