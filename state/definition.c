@@ -15,6 +15,11 @@ enum route_flag {
     ROUTE_EXTENDED = 2, /* The kinds and the image follow. */
 };
 
+enum feed_flag {
+    FEED_REMOVED = 1,
+    FEED_HAS_TOPIC_ID = 2,
+};
+
 static void pack_text(struct buffer *out, const char *text)
 {
     pack_bytes(out, slice_of(text));
@@ -61,7 +66,10 @@ static void pack_feed(struct buffer *out, const struct defined_feed *feed)
     pack_varint(out, feed->style.current_only);
     pack_varint(out, (uint64_t)feed->partition_count);
     pack_varint(out, feed->partial);
-    pack_varint(out, feed->removed);
+    bool has_id = feed->topic_id && feed->topic_id[0];
+    pack_varint(out, (feed->removed ? FEED_REMOVED : 0) | (has_id ? FEED_HAS_TOPIC_ID : 0));
+    if (has_id)
+        pack_text(out, feed->topic_id);
 }
 
 static void pack_excepted(struct buffer *out, const struct definition *definition)
@@ -183,7 +191,9 @@ static void unpack_feed(struct unpacker *in, struct arena *arena, struct defined
     feed->style.current_only = unpack_varint(in);
     feed->partition_count = (int32_t)unpack_below(in, INT32_MAX);
     feed->partial = unpack_varint(in);
-    feed->removed = unpack_varint(in);
+    uint64_t flags = unpack_varint(in);
+    feed->removed = flags & FEED_REMOVED;
+    feed->topic_id = flags & FEED_HAS_TOPIC_ID ? unpack_text(in, arena) : "";
 }
 
 /* Format version 1 ends before these. */

@@ -24,7 +24,8 @@ struct defined_flow {
 };
 
 struct defined_feed {
-    const char *place; /* The topic or the path; "" for the default one. */
+    const char *place;    /* The topic or the path; "" for the default one. */
+    const char *topic_id; /* "" on files, or where it is not known: format 1 had none. */
     struct feed_style style;
     int32_t partition_count; /* Those that it uses: what the topic had at first. 0 on files. */
     bool partial;            /* The table has read records while the feed was not written. */

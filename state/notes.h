@@ -7,12 +7,14 @@
 #include "schemas/schema.h"
 #include "state/store.h"
 
-#define NOTE_PROGRESS SLICE("P")   /* progress.h. It closes each batch in the changelog. */
-#define NOTE_DEFINITION SLICE("D") /* definition.h */
-#define NOTE_INTENT SLICE("I")     /* An unfinished repair: processor/query/zones.h */
-#define NOTE_LOADING SLICE("G")    /* An unfinished load: processor/runtime/load_notes.h */
+#define NOTE_PROGRESS SLICE("P")      /* progress.h. It closes each batch in the changelog. */
+#define NOTE_DEFINITION SLICE("D")    /* definition.h */
+#define NOTE_INTENT SLICE("I")        /* An unfinished repair: processor/query/zones.h */
+#define NOTE_LOADING SLICE("G")       /* An unfinished load: processor/runtime/load_notes.h */
+#define NOTE_EXPIRED_START SLICE("U") /* What the shard never read: processor/runtime/expiry.h */
 
 enum note_kind {
+    NOTE_EXPIRY = 'U',   /* nothing more: it is NOTE_EXPIRED_START */
     NOTE_COLUMN = 'C',   /* ordered(number): a packed column */
     NOTE_SCHEMA = 'A',   /* ordered(number): a report of schemas/schema.h, in the first shard */
     NOTE_TRUNCATE = 'T', /* ordered(number): a truncate */

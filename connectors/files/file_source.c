@@ -57,6 +57,7 @@ struct file_source {
     const char *path;
     struct delta_source *delta; /* If not NULL, it does all the work. */
     bool once, stream, polled, was_delta;
+    bool missing; /* The path was not there at the last scan. */
     int64_t (*limit)(void *context, const char *name, int64_t size);
     void *limit_context;
     struct arena arena;
@@ -164,6 +165,7 @@ static bool scan(struct file_source *source, struct error *err)
         source->queue.count = 0;
         return false;
     }
+    source->missing = access(source->path, F_OK) != 0 && errno == ENOENT;
     int64_t end_ms = clock_steady_ms();
     source->next_scan_ms = end_ms + MAX(SCAN_PAUSE_MS_MIN, (end_ms - start_ms) * SCAN_PAUSE_FACTOR);
     if (source->queue.count)
@@ -199,6 +201,19 @@ static bool open_stream(struct file_source *source, struct error *err)
     return true;
 }
 
+static bool refuse_missing(const struct file_source *source, struct error *err)
+{
+    error_set(err, ERROR_TABLE, "source_path_missing", "there is no file or folder \"%s\"",
+              source->path);
+    return error_hint(err, "Create it, or correct the source's path, which is relative to the "
+                           "pipeline file.");
+}
+
+bool file_source_check_path(const struct file_source *source, struct error *err)
+{
+    return !source->missing || refuse_missing(source, err);
+}
+
 static bool open_path(struct file_source *source, struct file_options options, struct error *err)
 {
     struct stat status;
@@ -219,10 +234,7 @@ static bool open_path(struct file_source *source, struct file_options options, s
                                                                   : open_stream(source, err);
     if (errno != ENOENT)
         return file_scan_error(err, errno, "open", source->path);
-    error_set(err, ERROR_TABLE, "source_path_missing", "there is no file or folder \"%s\"",
-              source->path);
-    return error_hint(err, "Create it, or correct the source's path, which is relative to the "
-                           "pipeline file.");
+    return refuse_missing(source, err);
 }
 
 struct file_source *file_source_open(const char *path, struct file_options options,

@@ -75,6 +75,10 @@ bool file_source_ended(const struct file_source *source);
 /* The bytes that were found and are not yet accepted. Of a Delta table they are not known: 0. */
 int64_t file_source_backlog_bytes(const struct file_source *source);
 
+/* Fails with "source_path_missing" while the path is gone. Polls go on, and find it when it is
+ * back. */
+bool file_source_check_path(const struct file_source *source, struct error *err);
+
 /* The path of a file that has ended inside a record for over a second, or NULL. Only more of the
  * file can say whether that record is bad. The path lives as long as the source. */
 const char *file_source_find_unfinished(const struct file_source *source);

@@ -164,7 +164,7 @@ const struct command commands[] = {
         .operands = "PIPELINE",
         .operands_min = 1,
         .operands_max = 1,
-        .flags = FLAG_BIT(FLAG_AT) | FLAG_BIT(FLAG_EXECUTE),
+        .flags = FLAG_BIT(FLAG_AT) | FLAG_BIT(FLAG_ACCEPT_LOSS) | FLAG_BIT(FLAG_EXECUTE),
         .summary = "set aside the record that stopped a table",
         .description = "Give --at the place that the table's error names.\n"
                        "The record becomes a dead letter only if it is bad.",

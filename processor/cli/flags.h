@@ -21,6 +21,7 @@ enum flag_id {
     FLAG_AS_OF,
     FLAG_TABLE,
     FLAG_AT,
+    FLAG_ACCEPT_LOSS,
     FLAG_FROM,
     FLAG_TO,
     FLAG_BEFORE,

@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "processor/cli/dead_letters.h"
+#include "processor/query/mirror.h"
 #include "processor/query/remote.h"
 
 #define STANDARD_INPUT "standard input"
@@ -14,6 +15,8 @@ struct skip {
     int32_t partition;
     int64_t offset;
     bool of_file;
+    int64_t oldest;    /* In a topic: the offset of the oldest record that is left. */
+    bool accepts_loss; /* The request is for the expired records up to there, not for a bad one. */
 
     /* A writer knows a file by its path as it reached it, which depends on how its own call named
      * the pipeline. So the skip is sent under each path that the file is known to have. */
@@ -164,14 +167,17 @@ static bool find_tables(struct skip *skip, const struct pipeline *pipeline, stru
     return error_hint(err, "Give --at the place that the table's error names.");
 }
 
-static bool check_record_exists(const struct skip *skip, struct broker *broker, struct error *err)
+static bool check_record_exists(struct skip *skip, struct broker *broker, struct error *err)
 {
     struct topic_info topic = {.name = skip->source};
     struct partition_offset end = {.topic = skip->source, .partition = skip->partition};
+    struct partition_offset oldest = end;
     if (!remote_describe(broker, &topic, 1, err) ||
         (skip->partition < topic.partition_count &&
-         !remote_query_bounds(broker, BOUND_NEWEST, &end, 1, err)))
+         (!remote_query_bounds(broker, BOUND_OLDEST, &oldest, 1, err) ||
+          !remote_query_bounds(broker, BOUND_NEWEST, &end, 1, err))))
         return false;
+    skip->oldest = oldest.offset;
     if (skip->offset < end.offset)
         return true;
     error_set(err, ERROR_USAGE, "record_unknown",
@@ -180,8 +186,8 @@ static bool check_record_exists(const struct skip *skip, struct broker *broker, 
     return error_hint(err, "Give --at the place that the table's error names.");
 }
 
-static bool check_view(const struct skip *skip, const struct view *view,
-                       const struct pipeline *pipeline, struct error *err)
+static bool check_view(struct skip *skip, const struct view *view, const struct pipeline *pipeline,
+                       struct error *err)
 {
     if (view->broker)
         return skip->of_file || check_record_exists(skip, view->broker, err);
@@ -193,6 +199,38 @@ static bool check_view(const struct skip *skip, const struct view *view,
     return error_hint(err, "Give this command the --state, -b and --name that `run` was given.");
 }
 
+static bool has_reported_loss(const struct skip *skip, const struct table_view *table)
+{
+    for (int32_t i = 0; table->definition && i < table->definition->shard_count; i++) {
+        struct anchor anchor = table->definition->anchors[i];
+        const struct progress *progress = &table->shards[i].progress;
+        if (progress->stop && error_is(progress->stop, "source_offset_expired") &&
+            progress->source_offset == skip->offset && anchor.partition == skip->partition &&
+            strcmp(table->definition->flows[anchor.flow].source, skip->source) == 0)
+            return true;
+    }
+    return false;
+}
+
+/* The command answers the error that a table has reported. One that was given for a bad record
+ * never accepts a loss, however often it is repeated. */
+static bool choose_request(struct skip *skip, struct view *view, struct error *err)
+{
+    bool expired = !skip->of_file && skip->offset < skip->oldest;
+    if (skip->accepts_loss && !expired) {
+        error_set(err, ERROR_USAGE, "flag_invalid", "no record has expired at that place");
+        return error_hint(err, "To set a bad record aside, leave out --accept-loss.");
+    }
+    if (skip->accepts_loss || !expired ||
+        control_skips(view->control, skip->source, skip->partition, skip->offset))
+        return true;
+    if (!mirror_follow(view, NULL, err))
+        return false;
+    for (size_t i = 0; i < view->tables.count; i++)
+        skip->accepts_loss |= has_reported_loss(skip, &view->tables.items[i]);
+    return true;
+}
+
 static bool send_skip(const struct skip *skip, struct view *view, struct error *err)
 {
     size_t count = skip->spellings.count;
@@ -200,7 +238,10 @@ static bool send_skip(const struct skip *skip, struct view *view, struct error *
     struct buffer packed = {0};
     for (size_t i = 0; i < count; i++) {
         packed.size = 0;
-        control_pack_skip(&packed, skip->spellings.items[i], skip->partition, skip->offset);
+        if (skip->accepts_loss)
+            control_pack_loss(&packed, skip->source, skip->partition, skip->offset, skip->oldest);
+        else
+            control_pack_skip(&packed, skip->spellings.items[i], skip->partition, skip->offset);
         requests[i] = (struct request){"", arena_copy(&view->arena, buffer_slice(&packed))};
     }
     buffer_free(&packed);
@@ -223,7 +264,17 @@ static void print_skip(const struct call *call, const struct skip *skip, struct 
     }
     printer_close(printer);
     fflush(call->out);
-    log_info("if that record is bad, it becomes a dead letter and its table goes on");
+    if (skip->accepts_loss)
+        log_warning("offsets %" PRId64 " to %" PRId64
+                    " have expired, and their changes are given up",
+                    skip->offset, skip->oldest - 1);
+    else if (skip->offset < skip->oldest)
+        log_warning("offsets %" PRId64 " to %" PRId64
+                    " have expired, so the table will stop there again. To go on without them, add "
+                    "--accept-loss",
+                    skip->offset, skip->oldest - 1);
+    else
+        log_info("if that record is bad, it becomes a dead letter and its table goes on");
 }
 
 bool command_skip(const struct call *call, struct error *err)
@@ -233,10 +284,11 @@ bool command_skip(const struct call *call, struct error *err)
         return false;
     struct arena arena = {0};
     const char *typed = call_text(call, FLAG_AT);
-    struct skip skip = {.of_file = is_in_file(pipeline, typed, &arena)};
+    struct skip skip = {.of_file = is_in_file(pipeline, typed, &arena),
+                        .accepts_loss = call_has(call, FLAG_ACCEPT_LOSS)};
     bool done = read_place(&skip, typed, &arena, err) && find_tables(&skip, pipeline, &arena, err);
     struct view *view = done ? stored_open(call, err) : NULL;
-    done = view && check_view(&skip, view, pipeline, err) &&
+    done = view && check_view(&skip, view, pipeline, err) && choose_request(&skip, view, err) &&
            (!call_has(call, FLAG_EXECUTE) || send_skip(&skip, view, err));
     if (done) {
         print_skip(call, &skip, &arena);

@@ -8,6 +8,7 @@
 #include "processor/flow/spelling.h"
 #include "processor/query/lag.h"
 #include "processor/query/mirror.h"
+#include "processor/runtime/expiry.h"
 #include "processor/runtime/journal.h"
 #include "processor/runtime/load_notes.h"
 #include "schemas/instant.h"
@@ -59,7 +60,8 @@ struct report {
     size_t file_count;
     struct journal journal;
     struct table_schema schema;
-    struct loads *loads; /* Of the flows FROM SNAPSHOT. */
+    const struct error *expiry; /* Why the table may lack rows, or NULL. */
+    struct loads *loads;        /* Of the flows FROM SNAPSHOT. */
     size_t loads_count;
     bool on_files, partial, loading;
     struct arena *arena;
@@ -70,12 +72,16 @@ static const char *state_of(const struct report *report)
     return table_view_stop(report->table)   ? "stopped"
            : table_view_wait(report->table) ? "waiting"
            : report->loading                ? "loading"
+           : report->expiry                 ? "incomplete"
                                             : "ok";
 }
 
-static const struct error *trouble_of(const struct table_view *table)
+static const struct error *trouble_of(const struct report *report)
 {
-    return table_view_stop(table) ? table_view_stop(table) : table_view_wait(table);
+    const struct table_view *table = report->table;
+    return table_view_stop(table)   ? table_view_stop(table)
+           : table_view_wait(table) ? table_view_wait(table)
+                                    : report->expiry;
 }
 
 static struct slice cell_of_offset(struct arena *arena, int64_t offset)
@@ -169,7 +175,7 @@ static struct slice counts_cell(const struct report *report)
 
 static struct slice error_cell(const struct report *report)
 {
-    const struct error *stop = trouble_of(report->table);
+    const struct error *stop = trouble_of(report);
     if (!stop)
         return NO_SLICE;
     struct arena *arena = report->arena;
@@ -356,7 +362,7 @@ static void print_heading(FILE *out, const struct report *report)
         separator = ", ";
     }
     buffer_append_byte(&text, '\n');
-    const struct error *stop = trouble_of(report->table);
+    const struct error *stop = trouble_of(report);
     if (stop) {
         display_lines(&text, "  ",
                       slice_of(arena_format(report->arena, "%s: %s [%s]", state_of(report),
@@ -439,6 +445,11 @@ static bool make_reports(struct view *view, struct report *reports, struct error
         if (!view_list_files(view, table, &report->files, &report->file_count, err) ||
             !read_loads(view, report, err) || !view_load_schema(view, table, &report->schema, err))
             return false;
+        for (int32_t shard = 0; shard < report->shard_count && !report->expiry; shard++)
+            if (table->shards[shard].present &&
+                !expiry_load(view->store, table->shards[shard].space, &view->arena, &report->expiry,
+                             err))
+                return false;
         for (int32_t shard = 0; shard < report->shard_count; shard++)
             if (table->shards[shard].present &&
                 !journal_load(&report->journal, view->store, table->shards[shard].space, err))

@@ -155,6 +155,7 @@ static bool set_start(struct parser *parser, const struct setting *setting)
     struct slice text = slice_of(setting->value.text);
     struct instant time;
     uint64_t version;
+    setting->source->states_start = true;
     if (text_equal_folded(text, SLICE("earliest")))
         return true;
     if (text_equal_folded(text, SLICE("latest"))) {

@@ -87,6 +87,7 @@ struct source {
     const char *exclude;  /* For SOURCE_PATTERN: the pattern of the topics to leave out, or NULL. */
     enum source_format format;
     enum encoding encoding;
+    bool states_start; /* The pipeline gives `start`, if only its default. */
     struct start start;
     enum repartition repartition;
     enum date_order date_order;

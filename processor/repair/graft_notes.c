@@ -250,6 +250,10 @@ static bool take_target(struct graft *graft, struct error *err)
     /* A table keeps its columns' ids, unless it had no state: then it has its checkpoint's. */
     if (graft->intent.adopts && !copy_notes(graft, NOTE_SCHEMA, &none, err))
         return false;
+    /* A table that is read again from where it began still lacks what came before. */
+    if ((graft->intent.adopts || image_count(target, COUNT_RECORDS) == 0) &&
+        !copy_notes(graft, NOTE_EXPIRY, &none, err))
+        return false;
     return copy_notes(graft, NOTE_HORIZON, &none, err) &&
            copy_notes(graft, NOTE_FILE, &none, err) && copy_notes(graft, NOTE_ONCE, &none, err) &&
            copy_notes(graft, NOTE_LOADS, &none, err) &&
@@ -288,9 +292,15 @@ bool graft_finish(struct graft *graft, struct error *err)
 {
     struct holding *holding = graft->holding;
     bool sent_all = graft->resends || (graft->intent.adopts && !holding->agreed);
-    for (size_t i = 0; sent_all && i < holding->table->feed_count; i++)
-        if (!holding->only_feed || holding->only_feed == &holding->table->feeds[i])
+    bool refilled = sent_all || (graft->intent.adopts && !graft->intent.silent);
+    for (size_t i = 0; i < holding->table->feed_count; i++) {
+        if (holding->only_feed && holding->only_feed != &holding->table->feeds[i])
+            continue;
+        if (sent_all)
             graft->definition->feeds[i].partial = false;
+        if (refilled && holding->feeds[i].topic_id)
+            graft->definition->feeds[i].topic_id = holding->feeds[i].topic_id;
+    }
     if ((graft->target && !copy_moves(graft, err)) || !graft_commit(graft, false, err) ||
         !holding_agree(holding, graft->definition, err))
         return false;

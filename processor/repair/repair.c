@@ -422,12 +422,22 @@ static bool check_not_loading(const struct repair *repair, const struct holding 
     return error_hint(err, "`run --once` finishes it.");
 }
 
+/* Only all rows may go to a feed that has lost its records. A repair that was cut short must be
+ * finished before they can, and one that brings a lost table back sends them itself. */
+static bool check_feeds_kept(const struct repair *repair, struct holding *holding,
+                             struct error *err)
+{
+    return !holding->site->broker || !holding->site->writes || repair->kind == REPAIR_RESEND ||
+           !holding->live.definition || holding->inbox_lost || image_intent(&holding->live) ||
+           !definition_is_used(holding->agreed) || holding_check_feeds(holding, err);
+}
+
 bool repair_table(struct repair *repair, struct holding *holding, struct error *err)
 {
     repair->counts = (struct repair_counts){0};
     repair->letter_count = 0;
     repair->archive_path = NULL;
-    if (!check_not_loading(repair, holding, err))
+    if (!check_not_loading(repair, holding, err) || !check_feeds_kept(repair, holding, err))
         return false;
     if ((holding->agreed &&
          !feeds_check(site_home(holding->site), holding->table, holding->agreed, err)) ||

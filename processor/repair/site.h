@@ -46,7 +46,8 @@ bool site_make_scratch(const struct site *site, struct scratch *scratch, struct 
 struct held_feed {
     struct file_sink *sink;
     struct outlet *outlet;
-    int32_t used_count; /* Of its partitions. */
+    int32_t used_count;   /* Of its partitions. */
+    const char *topic_id; /* Of the topic that is there now; NULL on files. */
 };
 
 /* One table. */
@@ -81,6 +82,9 @@ struct holding {
 /* Brings the table up to date in the site's store, and loads it. Close it even if this fails. */
 bool holding_open(struct holding *holding, struct site *site, const char *name, struct error *err);
 void holding_close(struct holding *holding);
+
+/* With brokers: fails with "feed_lost" if a feed's topic was deleted. */
+bool holding_check_feeds(struct holding *holding, struct error *err);
 
 /* Makes ready to write the table under a definition, which it gives the pipeline's feeds and the
  * ids of the topics. It makes what topics and shards that needs, and loads `live` again. */

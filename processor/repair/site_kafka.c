@@ -13,6 +13,7 @@
 #include "processor/query/remote.h"
 #include "processor/repair/site.h"
 #include "processor/runtime/dropped.h"
+#include "processor/runtime/feed_topics.h"
 #include "processor/runtime/member.h"
 #include "processor/runtime/topics.h"
 #include "state/notes.h"
@@ -205,6 +206,19 @@ bool holding_follow(struct holding *holding, struct error *err)
     return holding->lost || restore(holding, &specs[0], err);
 }
 
+bool holding_check_feeds(struct holding *holding, struct error *err)
+{
+    const struct table *table = holding->table;
+    struct feed_home home = site_home(holding->site);
+    for (const struct feed *feed = table->feeds; feed < table->feeds + table->feed_count; feed++) {
+        struct topic_info topic = {.name = feed_target(&holding->arena, home, table, feed)};
+        if (!remote_describe(holding->site->broker, &topic, 1, err) ||
+            !feed_topic_check(feed, feed_find(home, table, feed, holding->agreed), &topic, err))
+            return false;
+    }
+    return true;
+}
+
 static bool find_feed_records(struct holding *holding, const struct topic_spec *feed,
                               struct error *err)
 {
@@ -232,6 +246,7 @@ static bool take_feeds(struct holding *holding, struct definition *definition,
     for (size_t i = 0; i < table->feed_count; i++) {
         holding->feeds[i].outlet =
             broker->calls->open_outlet(broker, specs[i].info.name, specs[i].role);
+        holding->feeds[i].topic_id = specs[i].info.id;
         holding->feeds[i].used_count = MIN(counts[i], definition->feeds[i].partition_count);
         if ((holding->lost || !holding->agreed) && !find_feed_records(holding, &specs[i], err))
             return false;

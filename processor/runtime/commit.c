@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "base/fault.h"
+#include "processor/runtime/feed_topics.h"
 #include "processor/runtime/member.h"
 
 static void send_message(struct worker *worker, const struct message *message)
@@ -17,9 +18,10 @@ static void send_feed(void *context, const struct feed_record *record)
     const struct group_feed *feed = &seat->table->feeds[record->feed];
     /* Partitions that are added to a feed stay unused, or a key's records would lose their order.
      */
-    int32_t count = MIN(feed->used_count, feed->partition_count);
+    int32_t count = MIN(feed->defined->partition_count, feed->topic.partition_count);
     struct header unfit = {SLICE(FEED_UNFIT_HEADER), record->unfit};
     seat->worker->batch_feed_records++;
+    seat->table->wrote_feeds = !seat->worker->setup.dry_run;
     send_message(seat->worker,
                  &(struct message){
                      feed->outlet, hash_partition(PARTITIONER_MURMUR2, record->keys, count),
@@ -168,12 +170,17 @@ static void note_committed(struct worker *worker)
     worker->uncheckpointed = true;
 }
 
-/* A consumer carries on into a recreated topic without a sign, so each batch asks whether it was
- * read from the topics that the definitions know. If not, it is dropped, and a survey says why. */
-static bool confirm_sources(struct worker *worker, struct error *err)
+/* Consumers and producers carry on into a recreated topic without a sign, so each batch asks
+ * whether it was read from, and written to, the topics that the definitions know. If not, it is
+ * dropped, and a survey says why. */
+static bool confirm_topics(struct worker *worker, struct error *err)
 {
-    struct topic_info *topics = arena_zeroed(&worker->scratch, worker->seats.count, sizeof *topics);
-    const char **ids = arena_zeroed(&worker->scratch, worker->seats.count, sizeof *ids);
+    size_t room = worker->seats.count;
+    for (size_t i = 0; i < worker->tables.count; i++)
+        room += worker->tables.items[i]->table->feed_count;
+    struct topic_info *topics = arena_zeroed(&worker->scratch, room, sizeof *topics);
+    const char **ids = arena_zeroed(&worker->scratch, room, sizeof *ids);
+    const struct defined_feed **feeds = arena_zeroed(&worker->scratch, room, sizeof *feeds);
     size_t count = 0;
     for (size_t i = 0; i < worker->seats.count; i++) {
         struct seat *seat = worker->seats.items[i];
@@ -183,10 +190,18 @@ static bool confirm_sources(struct worker *worker, struct error *err)
         topics[count].name = seat_topic(seat);
         ids[count++] = seat->table->definition->flows[seat->anchor.flow].topic_id;
     }
+    for (size_t i = 0; i < worker->tables.count; i++) {
+        struct group_table *table = worker->tables.items[i];
+        for (size_t j = 0; table->wrote_feeds && j < table->table->feed_count; j++) {
+            topics[count].name = table->feed_topics[j];
+            feeds[count++] = table->feeds[j].defined;
+        }
+        table->wrote_feeds = false;
+    }
     if (count && !CALL(worker, describe, topics, count, err))
         return false;
     for (size_t i = 0; i < count; i++)
-        if (strcmp(topics[i].id, ids[i]) != 0)
+        if (ids[i] ? strcmp(topics[i].id, ids[i]) != 0 : !feed_topic_is_kept(feeds[i], &topics[i]))
             worker->must_drop = worker->survey_due = true;
     return true;
 }
@@ -221,7 +236,7 @@ bool commit_batch(struct worker *worker, struct error *err)
 {
     if (worker->batch_records)
         fault_point("applied");
-    if (worker->must_drop || (agree_report_columns(worker, err) && confirm_sources(worker, err) &&
+    if (worker->must_drop || (agree_report_columns(worker, err) && confirm_topics(worker, err) &&
                               (worker->must_drop || seal_and_commit(worker, err))))
         return true;
     worker->must_drop = worker->must_reset = true;

@@ -18,6 +18,7 @@ enum control_kind {
     CONTROL_DROP,
     CONTROL_MISSING_KEYS,
     CONTROL_SCHEMA,
+    CONTROL_LOSS,
 };
 
 struct control {
@@ -28,10 +29,11 @@ struct control {
     struct map skips;        /* A set. */
     struct map missing_keys; /* By table and snapshot, to the uint64_t choice. */
     size_t choice_count;
-    struct map redriven;    /* By table and shard, to uint64_t. */
-    struct map census;      /* A set of "topic:source", and ":source" for each that has one. */
-    struct map wanted_ends; /* By source partition, to uint64_t. */
-    struct map dropped;     /* By table, to the uint64_t end of its dead letters. */
+    struct map losses;   /* By place, to the uint64_t offset before which its loss is accepted. */
+    struct map redriven; /* By table and shard, to uint64_t. */
+    struct map census;   /* A set of "topic:source", and ":source" for each that has one. */
+    struct map wanted_ends;        /* By source partition, to uint64_t. */
+    struct map dropped;            /* By table, to the uint64_t end of its dead letters. */
     struct map dropped_changelogs; /* A set of "table:id". */
 };
 
@@ -61,6 +63,7 @@ void control_free(struct control *control)
         schema_free(item->value);
     free_with_values(&control->schemas);
     map_free(&control->skips);
+    free_with_values(&control->losses);
     map_free(&control->census);
     free_with_values(&control->problems);
     free_with_values(&control->redriven);
@@ -193,6 +196,13 @@ bool control_accept(struct control *control, struct slice message, struct error 
         return true;
     case CONTROL_SKIP:
         map_place(&control->skips, subject)->value = control;
+        /* Format 1 had one message for both requests. */
+        if (version == 1)
+            keep_highest(&control->losses, subject, INT64_MAX);
+        return true;
+    case CONTROL_LOSS:
+        keep_highest(&control->losses, subject, unpack_varint(&in));
+        control->choice_count++;
         return true;
     case CONTROL_REDRIVEN:
         keep_highest(&control->redriven, subject, unpack_varint(&in));
@@ -275,6 +285,15 @@ bool control_skips(const struct control *control, const char *source, int32_t pa
     bool skips = map_get(&control->skips, slice_of(subject));
     free(subject);
     return skips;
+}
+
+int64_t control_loss_end(const struct control *control, const char *topic, int32_t partition,
+                         int64_t offset)
+{
+    char *subject = skip_subject(topic, partition, offset);
+    const uint64_t *end = map_get(&control->losses, slice_of(subject));
+    free(subject);
+    return end ? (int64_t)*end : offset;
 }
 
 enum missing_keys control_missing_keys(const struct control *control, const char *table,
@@ -387,6 +406,15 @@ void control_pack_missing_keys(struct buffer *out, const char *table, const char
     char *subject = memory_format("%s:%s", table, snapshot);
     pack_front(out, CONTROL_MISSING_KEYS, subject);
     pack_varint(out, choice);
+    free(subject);
+}
+
+void control_pack_loss(struct buffer *out, const char *topic, int32_t partition, int64_t offset,
+                       int64_t end)
+{
+    char *subject = skip_subject(topic, partition, offset);
+    pack_front(out, CONTROL_LOSS, subject);
+    pack_varint(out, (uint64_t)end);
     free(subject);
 }
 

@@ -38,6 +38,11 @@ const struct error *control_next_problem(const struct control *control, size_t *
 bool control_skips(const struct control *control, const char *source, int32_t partition,
                    int64_t offset);
 
+/* A table whose records have expired from `offset` on may pass over those before the offset that
+ * this returns. It is `offset` itself if no such loss was accepted. */
+int64_t control_loss_end(const struct control *control, const char *topic, int32_t partition,
+                         int64_t offset);
+
 /* What is to become of the keys that a snapshot lacks; MISSING_KEYS_STOP until a command has said.
  */
 enum missing_keys control_missing_keys(const struct control *control, const char *table,
@@ -75,6 +80,8 @@ void control_pack_drop(struct buffer *out, const char *table, const char *change
 void control_pack_skip(struct buffer *out, const char *source, int32_t partition, int64_t offset);
 void control_pack_missing_keys(struct buffer *out, const char *table, const char *snapshot,
                                enum missing_keys choice);
+void control_pack_loss(struct buffer *out, const char *topic, int32_t partition, int64_t offset,
+                       int64_t end);
 void control_pack_redriven(struct buffer *out, const char *table, int32_t shard, uint64_t serial);
 void control_pack_census(struct buffer *out, const char *source, const char *const *topics,
                          size_t count);

@@ -182,6 +182,7 @@ bool feeds_revise(struct feed_home home, const struct table *table, const int32_
         const struct defined_feed *known = feed_find(home, table, feed, &before);
         draft->feeds[i] = (struct defined_feed){
             .place = place_of(&draft->arena, home, table, feed),
+            .topic_id = known && !known->removed ? known->topic_id : "",
             .style = style_of(table, feed),
             .partition_count = known              ? known->partition_count
                                : partition_counts ? partition_counts[i]

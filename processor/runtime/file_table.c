@@ -324,6 +324,16 @@ static void report_snapshots(struct file_table *table)
     follow_snapshots(table);
 }
 
+static void check_paths(struct file_table *table)
+{
+    struct error missing;
+    bool found = true;
+    for (size_t i = 0; found && i < table->table->flow_count; i++)
+        found = !table->sources[i] || table->onces[i].phase == ONCE_FINISHED ||
+                file_source_check_path(table->sources[i], &missing);
+    wait_for_path(table->shard, found ? NULL : &missing);
+}
+
 /* Streams go first, since a load deletes only the keys that it finds, and rest while it lasts. */
 bool file_table_step(struct file_table *table, struct record *records, size_t capacity,
                      size_t *count, struct error *err)
@@ -344,6 +354,7 @@ bool file_table_step(struct file_table *table, struct record *records, size_t ca
             table->sources[flow] && !wait_rests(&table->source_wait, clock_steady_ms()) &&
             !read_flow(table, flow, records, capacity, count, err))
             return false;
+    check_paths(table);
     if (*count == 0 && sweep == SWEEP_DONE && !table->shard->progress.stop &&
         !table->source_wait.active)
         report_snapshots(table);

@@ -16,6 +16,7 @@ struct job {
 enum {
     WARNING_NAMES = COUNT_KINDS,
     WARNING_UNFIT,
+    WARNING_EXPIRED_START,
 };
 
 /* shard.c: whether the table has yet to give this warning, which it now will. */

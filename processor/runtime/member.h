@@ -18,8 +18,8 @@
 
 struct group_feed {
     struct outlet *outlet;
-    int32_t partition_count; /* That its topic has. */
-    int32_t used_count;      /* Of those, by the definition. */
+    struct topic_info topic; /* As it was when it was prepared. */
+    const struct defined_feed *defined;
 };
 
 /* A table, as this member knows it. */
@@ -31,6 +31,7 @@ struct group_table {
 
     struct topic_spec changelog, inbox;
     const char **feed_topics; /* By feed. */
+    bool wrote_feeds;         /* In this batch. */
     struct group_feed *feeds;
     int32_t prepared_shard_count; /* How many shards those are known to serve. */
     struct outlet *changelog_outlet, *inbox_outlet;

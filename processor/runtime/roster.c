@@ -155,8 +155,8 @@ void roster_adopt(struct worker *worker, struct group_table *table,
     if (!table->definition && worker->setup.number == 0)
         feeds_warn(home, table->table, definition);
     for (size_t i = 0; i < table->table->feed_count; i++)
-        table->feeds[i].used_count =
-            feed_find(home, table->table, &table->table->feeds[i], definition)->partition_count;
+        table->feeds[i].defined =
+            feed_find(home, table->table, &table->table->feeds[i], definition);
     table->definition = definition;
     while (table->seats.count < (size_t)definition->shard_count) {
         LIST_PUSH(table->seats, NULL);

@@ -142,6 +142,8 @@ static bool read_chunk(struct seat *seat, size_t capacity, size_t *count, struct
     if ((!files->source && !open_source(seat, err)) ||
         !file_source_poll(files->source, records, capacity, &polled, err))
         return false;
+    struct error missing;
+    wait_for_path(seat->shard, file_source_check_path(files->source, &missing) ? NULL : &missing);
     files->caught_up = polled == 0;
     while (*count < polled && !awaits_route(seat) &&
            seat_take_file_record(seat, records + *count, polled - *count))

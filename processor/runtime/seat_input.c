@@ -275,7 +275,7 @@ static void explain(const struct seat *seat, const struct seat_input *input, int
                    "when it began, and use `tideline rollback PIPELINE --to empty`.\nOr accept "
                    "that those changes are lost, and go on from the oldest "
                    "record with\n`tideline dead-letters skip PIPELINE --at %s:%d:%" PRId64
-                   " --execute`.",
+                   " --accept-loss --execute`.",
                    stream->topic, stream->partition, offset);
     else if (expired || offset > newest)
         error_hint(why, "Go back to before the loss with `tideline rollback`, or rebuild with "
@@ -304,14 +304,15 @@ bool seat_explain_gone(struct seat *seat, struct error *err)
         return false;
     input->gone = input->surveyed_after_gone = false;
     bool there = newest.offset == NO_OFFSET || (offset >= oldest.offset && offset <= newest.offset);
-    if (input == &seat->source && offset < oldest.offset &&
-        control_skips(worker->control, stream->topic, stream->partition, offset)) {
+    int64_t accepted = MIN(
+        oldest.offset, control_loss_end(worker->control, stream->topic, stream->partition, offset));
+    if (input == &seat->source && offset < accepted) {
         log_table_warning(seat->table->table->name,
                           "table \"%s\": going on without offsets %" PRId64 " to %" PRId64
                           " of topic \"%s\" partition %d, as asked",
-                          seat->table->table->name, offset, oldest.offset - 1, stream->topic,
+                          seat->table->table->name, offset, accepted - 1, stream->topic,
                           stream->partition);
-        advance(seat, &seat->shard->progress.source_offset, oldest.offset);
+        advance(seat, &seat->shard->progress.source_offset, accepted);
     } else if (!there || ++input->gone_count >= GONE_TRIES_MAX) {
         /* The shard may have gone on elsewhere, and its new owner have trimmed the inbox. Only a
          * commit shows that it is still ours. */

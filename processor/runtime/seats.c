@@ -8,6 +8,7 @@
 #include <stdlib.h>
 
 #include "base/log.h"
+#include "processor/runtime/expiry.h"
 #include "processor/runtime/member.h"
 
 #define RESTORE_LOG_INTERVAL_MS 5000
@@ -260,6 +261,8 @@ static bool run_seat(struct seat *seat, struct error *err)
     if (seat->shard->progress.commit == 0)
         seat->shard->progress.source_offset =
             seat->anchor.start ? seat->anchor.start : seat->oldest_offset;
+    if (!flow_reads_files(seat_flow(seat)))
+        expiry_review(seat->shard, seat->anchor);
     gauge_open(&seat->gauge, &table->tally, seat->shard, worker->now_ms);
     if (flow_reads_files(seat_flow(seat)) && !seat_files_open(seat, err))
         return absorb(seat, err);

@@ -7,6 +7,7 @@
 #include "base/log.h"
 #include "processor/runtime/conflict.h"
 #include "processor/runtime/decide.h"
+#include "processor/runtime/feed_topics.h"
 #include "processor/runtime/member.h"
 #include "processor/runtime/topics.h"
 
@@ -20,7 +21,7 @@
 struct finding {
     struct group_table *table;
     const struct definition *agreed; /* NULL if there is none yet. */
-    struct topic_info *sources;      /* By flow; then the changelog and the inbox. */
+    struct topic_info *sources;      /* By flow; then the changelog, the inbox and the feeds. */
     int32_t shard_count;             /* That the sources now call for. */
     bool failed;
 };
@@ -33,6 +34,11 @@ static struct topic_info *changelog_of(const struct finding *finding)
 static struct topic_info *inbox_of(const struct finding *finding)
 {
     return changelog_of(finding) + 1;
+}
+
+static struct topic_info *feeds_of(const struct finding *finding)
+{
+    return inbox_of(finding) + 1;
 }
 
 static void fail(struct worker *worker, struct finding *finding, const struct error *problem)
@@ -55,7 +61,8 @@ static bool describe_topics(struct worker *worker, struct finding *findings, str
 {
     size_t count = 0;
     for (size_t i = 0; i < worker->tables.count; i++)
-        count += worker->tables.items[i]->table->flow_count + 2;
+        count += worker->tables.items[i]->table->flow_count + 2 +
+                 worker->tables.items[i]->table->feed_count;
     struct topic_info *infos = arena_zeroed(&worker->scratch, count, sizeof *infos);
     struct topic_info *next = infos;
     for (size_t i = 0; i < worker->tables.count; i++) {
@@ -71,6 +78,8 @@ static bool describe_topics(struct worker *worker, struct finding *findings, str
             next++->name = flow_reads_files(flow) ? table->inbox.info.name : flow->source->location;
         next++->name = table->changelog.info.name;
         next++->name = table->inbox.info.name;
+        for (size_t j = 0; j < table->table->feed_count; j++)
+            next++->name = table->feed_topics[j];
     }
     if (count && !CALL(worker, describe, infos, count, err))
         return false;
@@ -231,6 +240,22 @@ static void check_own_topics(struct worker *worker, struct finding *finding)
         fail(worker, finding, &problem);
 }
 
+/* A table that has never read a record can start with any topic. */
+static void check_feed_topics(struct worker *worker, struct finding *finding)
+{
+    const struct table *table = finding->table->table;
+    if (!finding->agreed || worker->setup.dry_run ||
+        (!definition_is_used(finding->agreed) && !finding->table->definition))
+        return;
+    for (size_t i = 0; i < table->feed_count && !finding->failed; i++) {
+        const struct feed *feed = &table->feeds[i];
+        struct error problem;
+        if (!feed_topic_check(feed, feed_find(worker_home(worker), table, feed, finding->agreed),
+                              &feeds_of(finding)[i], &problem))
+            fail(worker, finding, &problem);
+    }
+}
+
 static bool needs_preparing(const struct finding *finding)
 {
     return !finding->failed && finding->table->prepared_shard_count != finding->shard_count;
@@ -293,7 +318,7 @@ static void take_prepared(struct worker *worker, struct finding *finding,
     table->inbox_outlet = CALL(worker, open_outlet, table->inbox.info.name, TOPIC_INBOX);
     for (size_t i = 0; i < table->table->feed_count; i++) {
         const struct topic_spec *spec = &specs[OWN_TOPICS + i];
-        table->feeds[i].partition_count = spec->info.partition_count;
+        table->feeds[i].topic = spec->info;
         table->feeds[i].outlet = CALL(worker, open_outlet, spec->info.name, spec->role);
     }
 }
@@ -325,8 +350,17 @@ static bool revise_feeds(struct worker *worker, const struct group_table *table,
 {
     int32_t *counts = arena_zeroed(&worker->scratch, table->table->feed_count, sizeof *counts);
     for (size_t i = 0; i < table->table->feed_count; i++)
-        counts[i] = table->feeds[i].partition_count;
-    return feeds_revise(worker_home(worker), table->table, counts, draft);
+        counts[i] = table->feeds[i].topic.partition_count;
+    bool revised = feeds_revise(worker_home(worker), table->table, counts, draft);
+    bool replaceable = !definition_is_used(draft) && !table->definition;
+    for (size_t i = 0; i < table->table->feed_count && !worker->setup.dry_run; i++) {
+        const char **id = &draft->feeds[i].topic_id;
+        if (((*id)[0] && !replaceable) || strcmp(*id, table->feeds[i].topic.id) == 0)
+            continue;
+        *id = table->feeds[i].topic.id;
+        revised = true;
+    }
+    return revised;
 }
 
 /* The next revision, if the agreed one has other feeds than this pipeline; else NULL. */
@@ -467,6 +501,7 @@ static struct finding *examine(struct worker *worker, struct error *err)
         if (!check_sources(worker, &findings[i], &list, err))
             return NULL;
         check_own_topics(worker, &findings[i]);
+        check_feed_topics(worker, &findings[i]);
     }
     return prepare_topics(worker, findings, err) ? findings : NULL;
 }

@@ -40,3 +40,17 @@ void wait_end(struct wait *wait, struct shard *shard, struct patience *patience)
         patience->warned = false;
     }
 }
+
+void wait_for_path(struct shard *shard, const struct error *missing)
+{
+    const char *table = shard->setup.table->name;
+    const struct error *shown = shard->progress.wait;
+    if (missing && !shown) {
+        shard_set_wait(shard, missing);
+        log_table_warning(table, "table \"%s\" is waiting: %s. %s", table, missing->message,
+                          missing->hint);
+    } else if (!missing && shown && error_is(shown, "source_path_missing")) {
+        shard_set_wait(shard, NULL);
+        log_info("table \"%s\" goes on", table);
+    }
+}

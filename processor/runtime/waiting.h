@@ -41,6 +41,10 @@ static inline enum intake wait_follow(struct wait *wait, struct shard *shard,
     return intake;
 }
 
+/* Shows the shard as waiting while a source's path is gone, and with NULL ends that. Nothing rests:
+ * the table's other inputs go on. */
+void wait_for_path(struct shard *shard, const struct error *missing);
+
 static inline bool wait_rests(const struct wait *wait, int64_t now_ms)
 {
     return wait->active && now_ms < wait->retry_ms;
