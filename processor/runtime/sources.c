@@ -130,7 +130,9 @@ static const char *field_of(const char *format, enum source_part part)
         const char *fields[SOURCE_PARTS];
     } spellings[] = {
         {&format_debezium, {"_source.name", "_source.db", "_source.schema", "_source.table"}},
+        {&format_cloudevents, {"_source.name", "_source.db", "_source.schema", "_source.table"}},
         {&format_mongodb, {[SOURCE_TABLE] = "_source.collection"}},
+        {&format_cloudevents_mongodb, {[SOURCE_TABLE] = "_source.collection"}},
         {&format_flattened, {"__name", "__db", "__schema", "__table"}},
         {&format_maxwell, {[SOURCE_DATABASE] = "_source.database"}},
         {&format_canal, {[SOURCE_DATABASE] = "_source.database"}},

@@ -146,16 +146,9 @@ static bool matches_mongodb(const struct reading *reading)
 
 const struct format format_cloudevents = {
     .name = "debezium-cloudevents",
-    .option = "debezium",
-    .enveloped = true,
-    .opaque = true,
     .matches = matches,
     .decode = decode,
-    .lacks_key = debezium_lacks_key,
-    .is_placeholder = debezium_is_placeholder,
-    .may_be_filler = debezium_may_be_filler,
-    .old_key_header = LITERAL(DEBEZIUM_OLD_KEY_HEADER),
-    .new_key_header = LITERAL(DEBEZIUM_NEW_KEY_HEADER),
+    DEBEZIUM_ROW_TRAITS,
 };
 
 const struct format format_cloudevents_mongodb = {

@@ -36,6 +36,13 @@ bool debezium_lacks_key(const struct reading *reading);
 bool debezium_is_placeholder(struct slice text);
 bool debezium_may_be_filler(struct slice text);
 
+/* The members of a `struct format` that all forms of a relational connector's rows share. */
+#define DEBEZIUM_ROW_TRAITS                                                                        \
+    .option = "debezium", .enveloped = true, .whole_rows = true, .opaque = true,                   \
+    .lacks_key = debezium_lacks_key, .is_placeholder = debezium_is_placeholder,                    \
+    .may_be_filler = debezium_may_be_filler, .old_key_header = LITERAL(DEBEZIUM_OLD_KEY_HEADER),   \
+    .new_key_header = LITERAL(DEBEZIUM_NEW_KEY_HEADER)
+
 /* format_mongodb's. */
 size_t mongodb_name_keys(struct reading *reading, const struct slice **names);
 const struct json_token *mongodb_key_row(struct reading *reading);

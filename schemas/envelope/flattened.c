@@ -185,16 +185,8 @@ static bool matches(const struct reading *reading)
 
 const struct format format_flattened = {
     .name = "debezium-flattened",
-    .option = "debezium",
-    .enveloped = true,
-    .whole_rows = true,
     .flat = true,
-    .opaque = true,
     .matches = matches,
     .decode = decode,
-    .lacks_key = debezium_lacks_key,
-    .is_placeholder = debezium_is_placeholder,
-    .may_be_filler = debezium_may_be_filler,
-    .old_key_header = LITERAL(DEBEZIUM_OLD_KEY_HEADER),
-    .new_key_header = LITERAL(DEBEZIUM_NEW_KEY_HEADER),
+    DEBEZIUM_ROW_TRAITS,
 };
