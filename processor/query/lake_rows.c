@@ -130,10 +130,22 @@ static struct slice free_name(const struct columns *stored, const char *name, st
     return slice_of(name);
 }
 
+/* Then they compare by their bytes, also those that are all digits. See string_stamp.h. */
+static bool has_text_stamps(const struct table_view *table)
+{
+    for (int32_t i = 0; i < table->definition->shard_count; i++) {
+        const struct buffer *kinds = &table->shards[i].progress.sequence_kinds;
+        if (kinds->size == 1 && kinds->data[0] == VALUE_TEXT)
+            return true;
+    }
+    return false;
+}
+
 static void describe(struct lake_rows *rows, const struct columns *stored, struct arena *arena)
 {
     const struct definition *definition = rows->table->definition;
     bool versioned = definition->scd_type == 2;
+    bool by_value = !has_text_stamps(rows->table);
     size_t count = stored->count - (versioned ? STAMP_COLUMNS : 0);
     struct sql_column *columns = arena_zeroed(arena, count + STAMP_COLUMNS, sizeof *columns);
     for (size_t i = 0; i < count; i++)
@@ -141,11 +153,11 @@ static void describe(struct lake_rows *rows, const struct columns *stored, struc
                                          .type = stored->items[i].type};
     if (versioned)
         columns[count++] = (struct sql_column){free_name(stored, "valid_from", arena),
-                                               .is_stamp = true, .hidden = !rows->history};
-    columns[count++] =
-        rows->history ? (struct sql_column){free_name(stored, "valid_to", arena), .is_stamp = true}
-                      : (struct sql_column){free_name(stored, "synced_at", arena),
-                                            .type = {TYPE_INSTANT, 6, 0}};
+                                               .is_stamp = by_value, .hidden = !rows->history};
+    columns[count++] = rows->history ? (struct sql_column){free_name(stored, "valid_to", arena),
+                                                           .is_stamp = by_value}
+                                     : (struct sql_column){free_name(stored, "synced_at", arena),
+                                                           .type = {TYPE_INSTANT, 6, 0}};
     size_t *keys = arena_zeroed(arena, definition->route.key_count, sizeof *keys);
     for (size_t i = 0; i < definition->route.key_count; i++)
         keys[i] = columns_find(stored, slice_of(definition->route.keys[i]));

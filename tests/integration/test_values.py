@@ -213,6 +213,8 @@ def test_hexadecimal_in_a_string_sequence_keeps_its_order(files, first, sequence
 def test_a_text_sequence_is_found_by_its_digits(files):
     run(files, sequenced(["00000999", "00001E05", "00002000"]), "KEYS (id) SEQUENCE BY lsn", 2, "lsn STRING")
     assert [row["lsn"] for row in files.dump("--as-of", "00001999")] == ["00000999"]
+    history = files.local("sql", "select valid_from, valid_to from lake_history.t order by valid_to").objects
+    assert [list(row.values()) for row in history] == [["00000999", "00001E05"], ["00001E05", "00002000"]]
 
 
 def test_decimal_text_in_a_string_sequence_still_orders_as_numbers(files):
