@@ -248,17 +248,19 @@ static bool bind_event(struct binder *binder, struct binding *binding, struct ar
         return true;
     change->source_name = bind_source_name(binder, arena);
     change->creates = upserts && !envelope_says(event->operation, SLICE("\"u\""));
-    if ((upserts && binder->required.count && !bind_check_required(binder, false, err)) ||
-        ((upserts || filtered || change->marked) && !bind_fields(binder, arena, err)) ||
+    bool requires = upserts && binder->required.count;
+    if (((upserts || filtered || change->marked) && !bind_fields(binder, arena, err)) ||
         (filtered && !condition_holds(where, binder->field_values, &kept, err)) ||
+        (requires && !bind_check_fields(binder, kept, arena, err)) ||
         (upserts && !kept && !bind_check_decided(binder, where, arena, err)) ||
         (upserts && kept && !apply_conditions(binder, change, arena, err)) ||
+        (requires && kept && change->kind == CHANGE_UPSERT && !bind_check_picks(binder, err)) ||
         (event->preimage && !event->yields && kept && !check_preimage(binder, err)))
         return false;
     if (change->kind == CHANGE_TRUNCATE)
         return bind_stamp(binder, change, arena, err);
     if (binder->route->key_count == 0 ||
-        (binder->required.count && bind_next_excepted(binder, &(size_t){0}))) {
+        (requires && kept && bind_next_excepted(binder, &(size_t){0}))) {
         binding->kind = BOUND_UNDECIDED;
         return true;
     }
@@ -272,9 +274,6 @@ static bool bind_event(struct binder *binder, struct binding *binding, struct ar
     if (!cast_keys(binder, arena, err) || !bind_key(binder, change, arena, err) ||
         !bind_stamp(binder, change, arena, err))
         return bind_explain_null_key(binder, err);
-    if (change->kind == CHANGE_UPSERT && binder->required.count &&
-        !bind_check_required(binder, true, err))
-        return false;
     binder->saw_row |= change->kind == CHANGE_UPSERT;
     bind_key_change(binder, binding, arena);
     bind_identity(binder, binding);

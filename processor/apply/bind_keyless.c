@@ -9,6 +9,8 @@
 #include "base/text.h"
 #include "processor/apply/binder.h"
 #include "processor/flow/condition.h"
+#include "processor/flow/renames.h"
+#include "processor/flow/spelling.h"
 #include "schemas/envelope/envelope.h"
 
 #define RUN_HEADER SLICE("__debezium.context.runId")
@@ -73,11 +75,16 @@ static bool refuse_lacking(const struct binder *binder, const char *column, stru
     error_set(err, ERROR_TABLE, "key_changed",
               "the source table has no key, and the row lacks \"%s\", by which its rows are found",
               column);
-    return error_hint(err,
-                      "Take a new snapshot, set the source's start to when it began or move the "
-                      "older files away, and use\n`tideline rollback PIPELINE --table %s --to "
-                      "empty --execute`.",
-                      binder->table->name);
+    struct buffer rename = {0};
+    spell_rename(&rename, binder->table->name, column, "NEW_NAME");
+    error_hint(err,
+               "Take a new snapshot, set the source's start to when it began or move the "
+               "older files away, and use\n`tideline rollback PIPELINE --table %s --to "
+               "empty --execute`.\nIf the column was only renamed, add this to the pipeline "
+               "instead:\n  %s",
+               binder->table->name, buffer_text(&rename));
+    buffer_free(&rename);
+    return false;
 }
 
 /* `row`, with the members of `other` in place of all of its own, or only of its placeholders. */
@@ -111,7 +118,7 @@ static struct slice hash_added_columns(struct binder *binder, struct arena *aren
         if (member->in_image || !is_stored(binder, member))
             continue;
         binder->scratch.size = 0;
-        text_fold(&binder->scratch, member->name);
+        text_fold(&binder->scratch, renames_first_name(binder->table, member->name));
         pack_fixed(&binder->text, hash_bytes(buffer_slice(&binder->scratch)));
         binder->scratch.size = 0;
         append_value(&binder->scratch, member->token->text);
@@ -250,8 +257,6 @@ bool bind_keyless(struct binder *binder, struct binding *binding, bool kept, str
     if (updates)
         new = overlay(binder, new, old, false, arena);
 
-    if (!deletes && binder->required.count && !bind_check_required(binder, true, err))
-        return false;
     struct change insert = binding->changes[0];
     if (!bind_stamp(binder, &insert, arena, err))
         return false;

@@ -7,6 +7,7 @@
 
 #include "base/text.h"
 #include "processor/apply/binder.h"
+#include "processor/flow/condition.h"
 #include "processor/flow/renames.h"
 #include "processor/flow/spelling.h"
 
@@ -43,6 +44,11 @@ bool bind_source_has(struct binder *binder, const struct member *member)
     return (types && member->types_id == types->id) || bind_is_metadata(binder, member->name);
 }
 
+static bool is_optional(const struct table *table, struct slice name)
+{
+    return table->optional.count && pick_includes(&table->optional, name);
+}
+
 static void require(struct binder *binder, struct required required)
 {
     struct slice name = required.member->name;
@@ -50,9 +56,8 @@ static void require(struct binder *binder, struct required required)
     bool may_be_mark =
         binder->format && binder->format->flat && binder->format->enveloped &&
         (name.data[0] == '_' || text_equal_folded(name, binder->format->position_mark));
-    const struct pick *optional = &binder->table->optional;
     if (!may_be_mark && bind_metadata_type(name).kind == TYPE_UNKNOWN &&
-        !(optional->count && pick_includes(optional, name)))
+        !is_optional(binder->table, name))
         LIST_PUSH(binder->required, required);
 }
 
@@ -70,7 +75,7 @@ static void require_pick(struct binder *binder, const char *clause, const struct
                          struct member **members)
 {
     for (size_t i = 0; pick && i < pick->count; i++) {
-        struct required required = {members[i], clause, NO_TIMESTAMP, .of_upserts = true};
+        struct required required = {members[i], clause, NO_TIMESTAMP, .picked = true};
         if (pick->kind == PICK_EXCEPT && binder->table->from_pattern) {
             const struct excepted *excepted = find_excepted(binder, members[i]->name);
             required.unmet = !excepted;
@@ -140,26 +145,57 @@ static bool refuse_missing(const struct binder *binder, const struct member *mem
     return false;
 }
 
-bool bind_check_required(struct binder *binder, bool of_upserts, struct error *err)
+static const struct required *find_missing(struct binder *binder, bool picked)
 {
     for (size_t i = 0; i < binder->required.count; i++) {
         const struct required *required = &binder->required.items[i];
-        if (required->of_upserts != of_upserts || required->unmet ||
+        if (required->picked != picked || required->unmet ||
             members_token(&binder->members, required->member) ||
             binder->record->timestamp_ms < required->since_ms)
             continue;
         if (!bind_lists_all_columns(binder))
-            return true;
+            return NULL;
         if (!bind_source_has(binder, required->member))
-            return refuse_missing(binder, required->member, required->clause, err);
+            return required;
     }
-    return true;
+    return NULL;
+}
+
+/* A topic may hold rows of other kinds, with other columns, which WHERE is there to leave out. */
+static bool is_dropped_anyway(struct binder *binder, struct arena *arena)
+{
+    const struct flow *flow = binder->flow;
+    bool *missing = arena_zeroed(arena, flow->field_count, sizeof *missing);
+    for (size_t i = 0; i < flow->field_count; i++)
+        missing[i] = !bind_source_has(binder, binder->field_members[i]) &&
+                     !is_optional(binder->table, binder->field_members[i]->name);
+    return !condition_hangs_on(flow->where, binder->field_values, missing);
+}
+
+bool bind_check_fields(struct binder *binder, bool kept, struct arena *arena, struct error *err)
+{
+    const struct required *missing = find_missing(binder, false);
+    return !missing || (!kept && is_dropped_anyway(binder, arena)) ||
+           refuse_missing(binder, missing->member, missing->clause, err);
+}
+
+bool bind_check_picks(struct binder *binder, struct error *err)
+{
+    const struct required *missing = find_missing(binder, true);
+    return !missing || refuse_missing(binder, missing->member, missing->clause, err);
+}
+
+/* Any image has the source's own key, even that of a delete or of a sparse update. */
+static bool must_have_key(struct binder *binder)
+{
+    return (binder->table->key_count == 0 && binder->format->whole_rows &&
+            binder->members.row.count) ||
+           (binder->event.kind == EVENT_UPSERT && bind_lists_all_columns(binder));
 }
 
 bool bind_explain_null_key(struct binder *binder, struct error *err)
 {
-    if (!error_is(err, "null_key") || binder->event.kind != EVENT_UPSERT ||
-        !bind_lists_all_columns(binder))
+    if (!error_is(err, "null_key") || !must_have_key(binder))
         return false;
     for (size_t i = 0; i < binder->route->key_count; i++)
         if (!binder->key_values[i].size && !bind_source_has(binder, binder->key_members[i]))

@@ -14,7 +14,7 @@ struct required {
     struct member *member;
     const char *clause;
     int64_t since_ms; /* Records with an earlier Kafka time may lack it. */
-    bool of_upserts;  /* Only a row that is stored needs it. */
+    bool picked;      /* A list of columns names it, so only a row that is stored needs it. */
     bool unmet;       /* It is excepted under INTO *, and no row of this table has had it. */
 };
 
@@ -137,9 +137,11 @@ bool bind_lists_all_columns(struct binder *binder);
 /* bind_names.c: whether the matched row, its schema or its metadata has the member. */
 bool bind_source_has(struct binder *binder, const struct member *member);
 
-/* bind_names.c: fails if the source lacks a required column, among those `of_upserts` or the rest.
- */
-bool bind_check_required(struct binder *binder, bool of_upserts, struct error *err);
+/* bind_names.c: these fail if the source lacks a required column. The first is for the fields of
+ * conditions and the sequence, once WHERE has said whether the upsert is `kept`. The second is for
+ * the lists of columns, in a row that is to be stored. */
+bool bind_check_fields(struct binder *binder, bool kept, struct arena *arena, struct error *err);
+bool bind_check_picks(struct binder *binder, struct error *err);
 
 /* bind_names.c: replaces a "null_key" where the source lacks the column itself. Returns false. */
 bool bind_explain_null_key(struct binder *binder, struct error *err);

@@ -7,6 +7,14 @@ struct slice renames_resolve(const struct table *table, struct slice name)
     return table->renames.count ? renames_follow(&table->renames, name) : name;
 }
 
+struct slice renames_first_name(const struct table *table, struct slice name)
+{
+    for (size_t i = table->renames.count; i-- > 0;)
+        if (text_equal_folded(name, slice_of(table->renames.items[i].to)))
+            name = slice_of(table->renames.items[i].from);
+    return name;
+}
+
 bool renames_lead_to(const struct table *table, struct slice name)
 {
     for (size_t i = 0; i < table->renames.count; i++)

@@ -10,6 +10,9 @@
 /* The name that the table has for a column: `name` itself, unless it was renamed. Ignores case. */
 struct slice renames_resolve(const struct table *table, struct slice name);
 
+/* The name that a column had before any rename. */
+struct slice renames_first_name(const struct table *table, struct slice name);
+
 /* Whether a column has this name because another was renamed to it. */
 bool renames_lead_to(const struct table *table, struct slice name);
 

@@ -270,7 +270,8 @@ static void learn_excepted(const struct evidence *evidence)
         bool bound = bind_record(binder, record, &arena, &binding, &ignored);
         for (; bound; bound = binding.more && bind_next(binder, &arena, &binding, &ignored)) {
             size_t cursor = 0;
-            for (const char *name; (name = bind_next_excepted(binder, &cursor));)
+            for (const char *name;
+                 binding.kind == BOUND_UNDECIDED && (name = bind_next_excepted(binder, &cursor));)
                 add_excepted(evidence->draft, name, record->timestamp_ms);
         }
     }

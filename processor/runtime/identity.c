@@ -98,6 +98,12 @@ static bool refuse_changed(struct shard *shard, uint32_t flow, const struct reco
                       "\nOr, if %s is still unique and never changes, set check_keys = 'false' on "
                       "the source.",
                       buffer_text(&ours));
+    if (theirs.size && !route->image_count) {
+        buffer_format(&remedy,
+                      "\nIf a key column was only renamed, add this to the pipeline instead:\n  ");
+        spell_rename(&remedy, table, route->key_count == 1 ? route->keys[0] : "OLD_NAME",
+                     "NEW_NAME");
+    }
     error_hint(err, "%s", buffer_text(&remedy));
     buffer_free(&theirs);
     buffer_free(&ours);

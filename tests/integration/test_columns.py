@@ -279,3 +279,57 @@ def test_a_replay_that_renames_a_key_goes_on_after_a_kill(files, fault):
     files.run()
     assert_same_rows(files.dump(), [version(key, None, k=key, mobile=f"p{key}", v="a") for key in (1, 2, 3)])
     assert "".join(value["__change"] for value in files.feed_values()) == "IIIDIDIDI"
+
+
+def test_a_row_that_where_drops_anyway_may_lack_columns(files):
+    files.define(flow("WHERE kind = 'order' AND total > 0 COLUMNS (id, total)"))
+    files.add([postgres("c", {"id": 1, "kind": "user"}, 1), postgres("c", {"id": 2, "kind": "order", "total": 5}, 2)])
+    files.run()
+    files.check([{"id": 2, "total": 5}])
+    files.add([postgres("c", {"id": 3, "kind": "order"}, 3)])
+    files.run(status=1).assert_error("column_missing", '"total"')
+
+
+def test_a_delete_can_be_the_first_to_have_a_renamed_key(files):
+    files.define(flow())
+    files.add([*BEFORE[:2], postgres("d", {"ids": 1, "phone": "", "v": ""}, 9, keys=("ids",))])
+    files.define(flow() + offered(files.run(status=1), "RENAME"))
+    replay_stored(files)
+    files.run()
+    assert files.dump() == [{"ids": 2, "phone": "p2", "v": "a"}]
+
+
+def test_a_table_without_a_key_hides_and_renames_columns_too(files):
+    def keyless(op, row, lsn):
+        return replace(postgres(op, row, lsn, keys=()), key=None)
+
+    hide = flow("COLUMNS * EXCEPT (email)")
+    files.define(hide)
+    files.add(
+        [keyless("c", {"phone": "p1", "email": "secret"}, 1), keyless("c", {"phone": "p2", "emails": "secret"}, 2)]
+    )
+    hide += offered(files.run(status=1), "RENAME")
+    files.define(hide)
+    files.run()
+    files.define(hide + PHONE_TO_MOBILE)
+    replay_stored(files)
+    files.add([keyless("d", {"mobile": "p1", "emails": "secret"}, 3)])
+    files.run()
+    assert [row["mobile"] for row in files.dump()] == ["p2"]
+    assert "secret" not in dumps(files.feed_values())
+
+
+def test_equal_rows_without_a_key_are_still_told_apart_by_a_renamed_column(files):
+    def keyless(op, row, lsn):
+        return replace(postgres(op, {"v": 1} | row, lsn, keys=()), key=None)
+
+    files.define(flow())
+    files.add([keyless("c", {"v": 0}, 1)])
+    files.run()
+    files.add([keyless("c", {"phone": "p1"}, 2), keyless("c", {"phone": "p2"}, 3)])
+    files.run()
+    files.define(flow() + PHONE_TO_MOBILE)
+    replay_stored(files)
+    files.add([keyless("d", {"mobile": "p1"}, 4)])
+    files.run()
+    assert [row["mobile"] for row in files.dump() if row["v"]] == ["p2"]
