@@ -16,6 +16,9 @@
 /* On a Delta table's rows: each version's new rows come before its removals. */
 #define REMOVALS_LAST_HEADER SLICE("__tideline.removals-last")
 
+/* On a delete that names only part of its table's key: the whole key, in canonical form. */
+#define WHOLE_KEY_HEADER SLICE("__tideline.key")
+
 struct header {
     struct slice name, value;
 };

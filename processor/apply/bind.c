@@ -271,7 +271,11 @@ static bool bind_event(struct binder *binder, struct binding *binding, struct ar
         filter(binder, binding, arena);
         return true;
     }
-    if (!cast_keys(binder, arena, err) || !bind_key(binder, change, arena, err) ||
+    binding->identity.deletes_by_part =
+        event->kind == EVENT_DELETE && binding->identity.fit == KEY_FIT_FEWER;
+    bool completed =
+        binding->identity.deletes_by_part && bind_take_whole_key(binder, change, arena);
+    if ((!completed && (!cast_keys(binder, arena, err) || !bind_key(binder, change, arena, err))) ||
         !bind_stamp(binder, change, arena, err))
         return bind_explain_null_key(binder, err);
     binder->saw_row |= change->kind == CHANGE_UPSERT;
@@ -339,7 +343,7 @@ bool bind_record(struct binder *binder, const struct record *record, struct aren
         members_clear(&binder->members);
         find_members(binder);
     }
-    binding->identity.fit = KEY_FIT_UNKNOWN;
+    binding->identity = (struct identity){0};
     return bind_message(binder, record, err) &&
            check_outage(binder, bind_reading(binder, arena, binding, err), err);
 }

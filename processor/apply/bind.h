@@ -32,9 +32,10 @@ enum key_fit {
 /* What a record shows of the source's own key. */
 struct identity {
     enum key_fit fit;
-    bool filler;      /* A delete whose key may be filler. */
-    bool may_drift;   /* A key column is outside the Kafka key, and old images may lack it. */
-    bool unwitnessed; /* So it is, and this is an update that gives no other old key. */
+    bool deletes_by_part; /* A delete whose Kafka key has only some of the key's columns. */
+    bool filler;          /* A delete whose key may be filler. */
+    bool may_drift;       /* A key column is outside the Kafka key, and old images may lack it. */
+    bool unwitnessed;     /* So it is, and this is an update that gives no other old key. */
 };
 
 struct binding {
@@ -55,7 +56,7 @@ struct binding {
 };
 
 /* Gives changes without rows. They borrow only from `arena`. Where the key cannot be made, it fails
- * with `identity.fit` set, which may tell why. */
+ * with the first two fields of `identity` set. */
 bool bind_record(struct binder *binder, const struct record *record, struct arena *arena,
                  struct binding *binding, struct error *err);
 

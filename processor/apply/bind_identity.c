@@ -88,7 +88,8 @@ static bool may_drift(struct binder *binder, enum key_fit fit)
         if (kafka_key->values.items[i].size)
             continue;
         /* A key with metadata in it is meant to differ from change to change. */
-        if (!members_token(&binder->members, binder->key_members[i]))
+        if (!members_token(&binder->members, binder->key_members[i]) &&
+            bind_is_metadata(binder, binder->key_members[i]->name))
             return false;
         outside = true;
     }

@@ -146,6 +146,22 @@ static bool make_key(struct binder *binder, struct change *change, struct arena 
     return encode_key(binder, binder->key_values, arena, &change->key, err);
 }
 
+bool bind_take_whole_key(struct binder *binder, struct change *delete, struct arena *arena)
+{
+    struct slice key = record_header(binder->record, WHOLE_KEY_HEADER);
+    struct slice rest = key;
+    for (size_t i = 0; i < binder->route->key_count; i++) {
+        struct slice value = rest.size ? value_take(&rest) : NO_SLICE;
+        if (value.size == 0)
+            return false;
+        binder->text.size = 0;
+        value_write(&binder->text, value, JSON_SPELLING_PLAIN);
+        binder->key_values[i] = arena_copy(arena, buffer_slice(&binder->text));
+    }
+    delete->key = arena_copy(arena, key);
+    return rest.size == 0;
+}
+
 bool bind_key(struct binder *binder, struct change *change, struct arena *arena, struct error *err)
 {
     if (flow_numbers_rows(binder->flow))

@@ -15,11 +15,6 @@
 
 #define RUN_HEADER SLICE("__debezium.context.runId")
 
-static bool is_placeholder(const struct binder *binder, struct slice text)
-{
-    return binder->format->is_placeholder && binder->format->is_placeholder(text);
-}
-
 static bool is_stored(const struct binder *binder, const struct member *member)
 {
     return member->stored && (member->expected || binder->table->new_columns != NEW_COLUMNS_IGNORE);
@@ -97,7 +92,7 @@ static const struct json_token *overlay(struct binder *binder, const struct json
     merged->span = 1;
     for (const struct json_token *at = row + 1; at < row + row->span; at += at->span) {
         const struct json_token *replacement =
-            all || is_placeholder(binder, at->text) ? json_member(other, at->name) : NULL;
+            all || bind_is_placeholder(binder, at->text) ? json_member(other, at->name) : NULL;
         envelope_add(merged, replacement ? replacement : at);
     }
     return merged;
@@ -109,10 +104,14 @@ static void append_value(struct buffer *out, struct slice text)
         pack_bytes(out, text);
 }
 
-/* A hash of the name and one of the value, for each stored column that the digest leaves out. */
-static struct slice hash_added_columns(struct binder *binder, struct arena *arena)
+/* A hash of the name and one of the value, for each stored column that the digest leaves out. The
+ * source table counts as a column of its own name, so that a delete prefers that table's rows. */
+static struct slice hash_added_columns(struct binder *binder, const struct change *change,
+                                       struct arena *arena)
 {
     binder->text.size = 0;
+    pack_fixed(&binder->text, ~hash_bytes(change->source_name));
+    pack_fixed(&binder->text, 0);
     for (size_t i = 0; i < binder->members.row.count; i++) {
         const struct member *member = binder->members.row.items[i].member;
         if (member->in_image || !is_stored(binder, member))
@@ -181,7 +180,7 @@ static bool digest_row(struct binder *binder, struct change *change, struct row_
     image.all_filler = old && may_be_filler;
     for (size_t i = 0; i < binder->route->image_count; i++) {
         const struct json_token *token = members_token(&binder->members, binder->image_members[i]);
-        if (old && token && is_placeholder(binder, token->text))
+        if (old && token && bind_is_placeholder(binder, token->text))
             return bind_refuse_imageless(binder->table, "a change without a whole old row", err);
         if (!token)
             return refuse_lacking(binder, binder->route->image[i], err);
@@ -197,7 +196,7 @@ static bool digest_row(struct binder *binder, struct change *change, struct row_
     value_encode(values, binder->key_values[0]);
     change->key = arena_copy(arena, buffer_slice(values));
     image.digest = json_inside(binder->key_values[0]);
-    image.added = hash_added_columns(binder, arena);
+    image.added = hash_added_columns(binder, change, arena);
     change->image = memcpy(arena_alloc(arena, sizeof image), &image, sizeof image);
     return true;
 }

@@ -200,6 +200,9 @@ void bind_cells(struct binder *binder, struct change *upsert, const struct colum
 /* bind_key.c: sets the change's key from the matched row and the Kafka key. */
 bool bind_key(struct binder *binder, struct change *change, struct arena *arena, struct error *err);
 
+/* bind_key.c: sets it from the record's WHOLE_KEY_HEADER instead. False if that has none. */
+bool bind_take_whole_key(struct binder *binder, struct change *delete, struct arena *arena);
+
 /* bind_key.c: marks the halves of a key change, and adds the delete that an update implies. */
 void bind_key_change(struct binder *binder, struct binding *binding, struct arena *arena);
 

@@ -137,17 +137,13 @@ static bool check_filler(struct shard *shard, const struct change *delete, struc
     return hint_at_primary_key(shard, err);
 }
 
-/* The key that a Kafka key has had since a change. */
+/* A Kafka key's last change that gave it another key, or deleted it. */
 struct last_key {
-    uint64_t hash; /* 0 if it has none. */
+    struct slice key; /* Empty if there is none. Valid as long as `shard->value` is. */
+    bool live;
     int64_t time_ns;
     struct position position;
 };
-
-static struct last_key last_key_of(const struct change *change)
-{
-    return (struct last_key){hash_bytes(change->key) | 1, change->time_ns, change->position};
-}
 
 static struct slice last_key_note(struct shard *shard, uint32_t flow, const struct record *record)
 {
@@ -163,7 +159,8 @@ static struct last_key get_last_key(struct shard *shard, uint32_t flow, const st
     struct unpacker in = {.rest = buffer_slice(&shard->value)};
     if (in.rest.size == 0)
         return last;
-    last.hash = unpack_fixed(&in);
+    last.key = unpack_bytes(&in);
+    last.live = unpack_byte(&in);
     last.time_ns = unpack_signed(&in);
     position_unpack(&in, &last.position);
     shard->fold.damaged |= in.failed;
@@ -173,15 +170,30 @@ static struct last_key get_last_key(struct shard *shard, uint32_t flow, const st
 static void put_last_key(struct shard *shard, uint32_t flow, const struct record *record,
                          const struct change *change)
 {
-    struct last_key last = last_key_of(change);
     shard->value.size = 0;
-    if (change->kind == CHANGE_UPSERT) {
-        pack_fixed(&shard->value, last.hash);
-        pack_signed(&shard->value, last.time_ns);
-        position_pack(&shard->value, &last.position);
-    }
+    pack_bytes(&shard->value, change->key);
+    buffer_append_byte(&shard->value, change->kind == CHANGE_UPSERT);
+    pack_signed(&shard->value, change->time_ns);
+    position_pack(&shard->value, &change->position);
     shard_state_put_note(shard->setup.state, last_key_note(shard, flow, record),
                          buffer_slice(&shard->value));
+}
+
+/* A delete from before the source's key gained a column does not have that column. */
+bool identity_complete(struct shard *shard, uint32_t flow, const struct record *delete,
+                       struct record *completed)
+{
+    if (history_of(shard, flow)->shared || record_header(delete, WHOLE_KEY_HEADER).data)
+        return false;
+    struct slice key = get_last_key(shard, flow, delete).key;
+    if (key.size == 0)
+        return false;
+    size_t count;
+    struct header *headers = record_list_headers(delete, 1, &shard->arena, &count);
+    headers[count++] = (struct header){WHOLE_KEY_HEADER, arena_copy(&shard->arena, key)};
+    *completed = *delete;
+    completed->headers = headers_of(&shard->arena, headers, count);
+    return true;
 }
 
 static bool is_redelivered(const struct change *change, const struct last_key *last)
@@ -194,7 +206,7 @@ static bool is_redelivered(const struct change *change, const struct last_key *l
 /* Whether the row that the record changes has another key than its Kafka key last had. */
 static bool has_moved(const struct binding *binding, const struct last_key *last)
 {
-    return last->hash && last->hash != last_key_of(&binding->changes[0]).hash;
+    return last->live && !slice_equal(last->key, binding->changes[0].key);
 }
 
 static bool check_drift(struct shard *shard, const struct record *record,
@@ -246,12 +258,12 @@ static void track_drift(struct shard *shard, const struct record *record,
     const struct change *own = &binding->changes[binding->count - 1];
     uint32_t flow = own->origin.flow;
     struct last_key last = get_last_key(shard, flow, record);
-    if (last.hash && is_redelivered(own, &last))
+    if (last.key.size && is_redelivered(own, &last))
         return;
     if (has_moved(binding, &last)) {
         shard->key_histories[flow].shared = true;
         put_history(shard, flow);
-    } else if (own->kind == CHANGE_DELETE || last.hash != last_key_of(own).hash) {
+    } else if (own->kind == CHANGE_DELETE || !last.live || binding->count > 1) {
         put_last_key(shard, flow, record, own);
     }
 }

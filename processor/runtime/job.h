@@ -85,6 +85,11 @@ bool identity_check(struct shard *shard, const struct record *record, const stru
 void identity_remember(struct shard *shard, const struct record *record,
                        const struct binding *binding, bool from_source);
 
+/* identity.c: copies a delete that names only part of its key, and adds the WHOLE_KEY_HEADER, so
+ * that any shard can bind it. False if it has one, or if its Kafka key's row is not known. */
+bool identity_complete(struct shard *shard, uint32_t flow, const struct record *delete,
+                       struct record *completed);
+
 /* keyless.c: these take a change that has an image. The first fails if it cannot say which row it
  * means. The second folds it in, under the key of one of its identical rows. */
 bool keyless_check(struct shard *shard, const struct change *change, struct error *err);

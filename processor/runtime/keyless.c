@@ -221,11 +221,29 @@ static void add_delete(struct copies *copies, const struct change *change)
     close_copy(copies, &live.copy, change);
 }
 
+/* Whether a snapshot ended at or after the first time, and before the second. */
+static bool snapshot_ended_between(const struct shard *shard, int64_t from_ms, int64_t to_ms)
+{
+    const struct resnapshots *all = &shard->resnapshots;
+    /* Beside other source tables, it could be theirs that ended. */
+    if (all->sources.count != 1)
+        return false;
+    const struct snapshot_source *source = all->sources.items;
+    bool ended = from_ms <= source->settled_ms && source->settled_ms < to_ms;
+    for (size_t i = 0; i < source->ended.count; i++) {
+        int64_t end_ms = source->ended.items[i].last.time_ms;
+        ended |= from_ms <= end_ms && end_ms < to_ms;
+    }
+    return ended;
+}
+
 /* If the row is the first of its kind in a snapshot, all live copies become unconfirmed. */
 static void enter_snapshot(struct copies *copies, const struct change *row)
 {
     if (copies->snapshot.snapshot && copies->snapshot_run == row->image->run &&
-        position_compare(&copies->snapshot.position, &row->position) == 0)
+        position_compare(&copies->snapshot.position, &row->position) == 0 &&
+        !snapshot_ended_between(copies->shard, copies->snapshot.time_ns / 1000000,
+                                row->snapshot_ms))
         return;
     copies->snapshot = moment_of(row);
     copies->snapshot_run = row->image->run;

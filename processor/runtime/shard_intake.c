@@ -334,7 +334,8 @@ static bool take_keyless(struct shard *shard, const struct input *input, struct 
 /* What came of a record's rows. */
 struct tally {
     size_t changed, filtered;
-    bool deletes; /* The last change does. */
+    bool lacks_key_part; /* It was refused as a delete that has only a part of its key. */
+    bool deletes;        /* The last change does. */
     bool disowns; /* It is a delete whose tombstone could hit the row of another source table. */
 };
 
@@ -384,8 +385,8 @@ static enum intake take_rows(struct shard *shard, const struct input *input, str
         return INTAKE_TAKEN;
     }
     /* A record that lacks the table's key may have the source's new one. */
-    if (error_is(err, "null_key"))
-        identity_check_fit(shard, input->record, binding, err);
+    if (error_is(err, "null_key") && identity_check_fit(shard, input->record, binding, err))
+        tally->lacks_key_part = binding->identity.deletes_by_part;
     return INTAKE_STOPPED;
 }
 
@@ -427,6 +428,10 @@ static enum intake take(struct shard *shard, const struct input *input, struct e
     begin_record(shard);
     enum intake intake = take_rows(shard, input, &tally, err);
     end_record(shard, intake == INTAKE_TAKEN);
+    struct record completed;
+    if (tally.lacks_key_part && !input->mail &&
+        identity_complete(shard, input->flow, input->record, &completed))
+        return take(shard, &(struct input){input->flow, &completed, NULL, NULL}, err);
     if (intake != INTAKE_TAKEN)
         return intake == INTAKE_UNDECIDED || needs_samples(shard, input, err)
                    ? INTAKE_UNDECIDED

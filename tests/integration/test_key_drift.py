@@ -27,7 +27,7 @@ def replay(job, statements):
 def test_a_key_that_gains_a_column_stops_until_it_is_replayed(job, keys):
     job.define(flow(keys))
     job.add(postgres("c", row(number), number + 1) for number in range(12))
-    job.add([postgres("d", row(0), 20), tombstone({"id": 0}, 21)])
+    job.add([postgres("d", row(0, ""), 20), tombstone({"id": 0}, 21)] * 2)
     job.run()
     job.add(postgres("c", row(number, "b"), number + 30, keys=WIDE) for number in range(12))
     job.run(status=1).assert_error("key_changed", r"KEYS \(id, tenant\)", "replay")

@@ -176,6 +176,15 @@ def test_old_values_that_list_only_what_changed(files, records):
     check(files, [{"v": "x", "n": 1}, {"v": "x", "n": 2}])
 
 
+def test_a_second_bootstrap_doubles_nothing(files):
+    files.define(flow())
+    for second, rows in ((1, [X, Y]), (9, [X, X, Y])):
+        steps = [("start", {}), *(("insert", row) for row in rows), ("complete", {})]
+        files.add(keyless_maxwell(f"bootstrap-{step}", row, second) for step, row in steps)
+        files.run()
+    check(files, [X, X, Y])
+
+
 def keyless_flattened(op, ticks):
     return replace(flattened(op, X | {"id": 1}, ticks), key=None)
 
