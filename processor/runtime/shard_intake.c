@@ -226,8 +226,11 @@ static bool is_echo(const struct shard *shard, const struct input *input)
 static bool settle_unsent(struct shard *shard, struct change *upsert, struct error *err)
 {
     bool *has_large_arrays = &shard->progress.has_large_arrays;
-    if (upsert->row.size >= LARGE_VALUE_BYTES_MIN && upsert->enveloped && !*has_large_arrays)
-        *has_large_arrays = unsent_has_large_array(upsert->row);
+    if (upsert->row.size >= LARGE_VALUE_BYTES_MIN && upsert->enveloped && !*has_large_arrays &&
+        unsent_has_large_array(upsert->row)) {
+        UNDO_SAVE(shard->undo, *has_large_arrays);
+        *has_large_arrays = true;
+    }
     if (upsert->unsent && upsert->unsent->update_count) {
         shard_peek(shard, upsert->key);
         return unsent_apply_updates(upsert, &shard->fold, &shard->arena, err);
