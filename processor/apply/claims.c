@@ -12,7 +12,8 @@ struct claim {
     uint32_t source;
     uint32_t turn; /* Among several flows, it orders changes of one stamp in the flow's place. */
     bool live;
-    int64_t time_ms; /* When the table came to have the row, or ceased to. */
+    int64_t time_ms;  /* When the table came to have the row, or ceased to. */
+    int64_t since_ms; /* Once it has ceased: when it came to have the row, or 0 if not known. */
 };
 
 struct claims {
@@ -25,13 +26,26 @@ static const struct entry *last_entry(const struct fold *fold)
     return fold->held.count ? &fold->held.items[fold->held.count - 1] : NULL;
 }
 
+static void end_claim(struct claim *claim, int64_t time_ms)
+{
+    if (claim->live || time_ms > claim->time_ms)
+        claim->since_ms = claim->live ? claim->time_ms : 0;
+    claim->live = false;
+    claim->time_ms = time_ms;
+}
+
+/* A truncate that is read late may lie within what seemed one stay. */
 static void end_if_truncated(const struct truncates *truncates, struct claim *claim)
 {
-    for (size_t i = 0; claim->live && i < truncates->count; i++) {
+    for (size_t i = 0; i < truncates->count; i++) {
         const struct truncate *truncate = &truncates->items[i];
         bool own = truncate->scope.source == 0 || truncate->scope.source == claim->source;
-        if (own && !truncate->withdrawn && truncate->time_ms >= claim->time_ms)
-            *claim = (struct claim){claim->source, claim->turn, false, truncate->time_ms};
+        if (!own || truncate->withdrawn)
+            continue;
+        if (claim->live && truncate->time_ms >= claim->time_ms)
+            end_claim(claim, truncate->time_ms);
+        else if (truncate->time_ms >= claim->since_ms && truncate->time_ms < claim->time_ms)
+            claim->since_ms = 0;
     }
 }
 
@@ -42,13 +56,14 @@ static void load(struct fold *fold, struct claims *claims)
     claims->count = 0;
     if (in.rest.size == 0 && last && last->source)
         claims->items[claims->count++] =
-            (struct claim){last->source, last->origin.flow, entry_is_live(last), last->time_ms};
+            (struct claim){last->source, last->origin.flow, entry_is_live(last), last->time_ms, 0};
     while (in.rest.size && !in.failed && claims->count < CLAIMS_MAX) {
         struct claim *claim = &claims->items[claims->count++];
         claim->source = (uint32_t)unpack_varint(&in);
         claim->turn = (uint32_t)unpack_varint(&in);
         claim->live = unpack_byte(&in);
         claim->time_ms = unpack_signed(&in);
+        claim->since_ms = unpack_signed(&in);
     }
     for (size_t i = 0; i < claims->count; i++) {
         struct claim *claim = &claims->items[i];
@@ -69,6 +84,7 @@ static void save(struct fold *fold, const struct claims *claims)
         pack_varint(&fold->scratch, at->turn);
         buffer_append_byte(&fold->scratch, at->live);
         pack_signed(&fold->scratch, at->time_ms);
+        pack_signed(&fold->scratch, at->since_ms);
     }
     fold->summary.claims = arena_copy(&fold->arena, buffer_slice(&fold->scratch));
 }
@@ -91,7 +107,7 @@ static struct claim *find(struct claims *claims, uint32_t source)
 static struct claim *add(const struct fold *fold, struct claims *claims,
                          const struct change *change)
 {
-    struct claim claim = {change->source, change->origin.flow, false, INT64_MIN};
+    struct claim claim = {change->source, change->origin.flow, false, INT64_MIN, 0};
     for (size_t i = 0; i < claims->count; i++) {
         const struct claim *other = &claims->items[i];
         enum kinship kinship = kinship_of(fold, other, change->source);
@@ -138,6 +154,9 @@ uint32_t claims_victim(struct fold *fold, const struct change *change)
     for (const struct claim *at = claims.items; at < claims.items + claims.count; at++) {
         if (at == own || !at->live || time_of(change) < at->time_ms)
             continue;
+        /* The row has passed to this table already, and the other's delete may be on its way. */
+        if (own && own->live && own->time_ms >= at->time_ms)
+            continue;
         enum kinship kinship = kinship_of(fold, at, change->source);
         if ((kinship == KIN_NONE || kinship == KIN_TWIN) && !has_passed_on(at, change) &&
             !succeeds(fold, at, change))
@@ -174,20 +193,32 @@ const struct change *claims_take(struct fold *fold, const struct change *change)
     load(fold, &claims);
     struct claim *own = find(&claims, change->source);
     own = own ? own : add(fold, &claims, change);
-    if (time_of(change) >= own->time_ms && !(live && own->live))
-        *own = (struct claim){own->source, own->turn, live, time_of(change)};
+    if (time_of(change) >= own->time_ms && !live)
+        end_claim(own, time_of(change));
+    else if (time_of(change) >= own->time_ms && !own->live)
+        *own = (struct claim){own->source, own->turn, true, time_of(change), 0};
     bool applies = true;
     for (struct claim *at = claims.items; at < claims.items + claims.count; at++) {
         if (at == own || !at->live)
             continue;
         if (succeeds(fold, at, change))
-            *at = (struct claim){at->source, at->turn, false, MAX(at->time_ms, own->time_ms)};
+            end_claim(at, MAX(at->time_ms, own->time_ms));
         else if (kinship_of(fold, at, change->source) == KIN_NONE && has_passed_on(at, change))
             applies = false;
     }
     fold->turn = own->turn;
     save(fold, &claims);
     return applies ? without_foreign_position(fold, &claims, change) : NULL;
+}
+
+static bool overlaps(const struct claim *holder, const struct claim *rival,
+                     const struct entry *last)
+{
+    if (!holder->live)
+        return !rival->live && holder->since_ms && rival->since_ms &&
+               holder->since_ms < rival->time_ms && rival->since_ms < holder->time_ms;
+    /* Whatever the times say, the table must show the holder's row. */
+    return rival->live || rival->time_ms > holder->time_ms || rival->source == last->source;
 }
 
 struct dispute claims_dispute(struct fold *fold)
@@ -197,11 +228,8 @@ struct dispute claims_dispute(struct fold *fold)
     const struct claim *end = claims.items + claims.count;
     const struct entry *last = last_entry(fold);
     for (const struct claim *holder = claims.items; last && holder < end; holder++) {
-        for (const struct claim *rival = claims.items; holder->live && rival < end; rival++) {
-            /* Whatever the times say, the table must show the holder's row. */
-            bool overlaps =
-                rival->live || rival->time_ms > holder->time_ms || rival->source == last->source;
-            if (rival != holder && overlaps &&
+        for (const struct claim *rival = claims.items; rival < end; rival++) {
+            if (rival != holder && overlaps(holder, rival, last) &&
                 kinship_of(fold, holder, rival->source) != KIN_BACKFILL)
                 return (struct dispute){holder->source, rival->source};
         }

@@ -9,7 +9,7 @@
  *   insert b@5         a has 1-, b has 5-        in dispute
  *   delete a@5         a had -5, b has 5-        b's
  *
- * A key is *in dispute* while one table has its row, and another has had it since. */
+ * A key is *in dispute* if two tables seem to have had its row at the same time. */
 #pragma once
 
 #include "processor/apply/fold.h"

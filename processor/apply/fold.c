@@ -152,8 +152,8 @@ struct outcome fold_change(struct fold *fold, const struct change *change)
     if (departed)
         fold->last_call =
             (struct last_call){arrival.entry, change, arrival.ranking.tie_size, .carried = false};
-    /* A delete that names no table ends the row of whichever had it. */
-    if (change->kind == CHANGE_DELETE && !change->source && outcome.order.size)
+    /* Claims that are not kept up go stale, and a delete that names no table ends them all. */
+    if (!fold->sources || (change->kind == CHANGE_DELETE && !change->source && outcome.order.size))
         fold->summary.claims = NO_SLICE;
     return outcome;
 }

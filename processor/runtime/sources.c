@@ -193,12 +193,20 @@ static bool admit_truncate(struct shard *shard, struct change *change, struct er
             : "");
 }
 
+/* A group reads its flows side by side, so an insert can overtake the delete in another flow. */
+static bool may_overtake(const struct shard *shard, const struct change *change, uint32_t victim)
+{
+    uint64_t flows = shard->sources.tables.numbered.items[victim - 1].flows;
+    return shard->setup.definition->shard_count > 1 && change->creates && !change->snapshot &&
+           !(flows >> change->origin.flow & 1);
+}
+
 static bool admit_change(struct shard *shard, const struct change *change, struct error *err)
 {
     shard_peek(shard, change->key);
     uint32_t victim =
         claims_concern(&shard->fold, change) ? claims_victim(&shard->fold, change) : 0;
-    if (!victim)
+    if (!victim || may_overtake(shard, change, victim))
         return true;
     error_set(err, ERROR_TABLE, "source_tables_clash",
               "a change from source table %s has the key of a row from %s",

@@ -198,6 +198,21 @@ def test_rows_move_both_ways_between_flows(job, scd_type):
         job.check(history if scd_type == 2 else rows(dict.fromkeys(range(6), "after")), scd_type)
 
 
+def test_two_rows_with_one_key_stop_the_table_though_both_are_gone(files):
+    files.define(flow(scd_type=2))
+    files.add([change("c", 1, 10, OLD), change("c", 1, 20, NEW), change("d", 1, 30, OLD), change("d", 1, 40, NEW)])
+    files.run(status=1).assert_error("source_tables_overlap")
+
+
+def test_an_insert_overtakes_the_delete_in_another_flow(group):
+    group.define(two_flows(group))
+    run_each(group, [("a", [change("c", 1, 10, EU, "eu")])])
+    group.add([change("c", 1, 30, US, "us"), change("u", 1, 40, US, "later")], "b")
+    group.run(status=1).assert_error("source_tables_overlap")
+    run_each(group, [("a", [change("d", 1, 20, EU)])])
+    group.check(rows({1: "later"}))
+
+
 def test_a_late_delete_lets_a_stopped_table_go_on(files):
     files.define(flow())
     leaving, entering = move(1, OLD, NEW)
