@@ -10,7 +10,7 @@ import time
 import traceback
 from collections import Counter
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from importlib import import_module
 from pathlib import Path
 
@@ -33,7 +33,9 @@ _DATABASES = {
 }
 
 _PATIENCE_SECONDS = 180
-_KEY_ALTERATIONS = ("retype key", "widen key")
+_LOCK_SECONDS = 10
+_FAILURES_MAX = 3
+_NEED_A_KEY = ("retype key", "widen key", "add column with default")
 
 
 class Run:
@@ -74,7 +76,7 @@ class Run:
         kinds: list[Callable[[], None]] = [self.work.long_transaction, self.work.long_statement, self._alter]
         # Flattening drops truncates, and Maxwell and MongoDB's connector send none.
         if self.debezium and not self.settings.flatten and self.shared.rig != "mongodb":
-            kinds.append(self.work.truncate)
+            kinds.append(lambda: self._lock_table(self.work.truncate))
         if self.settings.primary_key:
             kinds.append(self._snapshot_incrementally)
         if self.debezium:
@@ -132,12 +134,22 @@ class Run:
     def _alter(self) -> None:
         keyed = self.settings.primary_key
         kinds = [kind for kind in self.work.session.alterations if not self.events[kind]]
-        # DDL that changes what rows hold sends none of them. The checklist asks for a snapshot, which needs a key.
-        silent = ("add column with default", "rename column") if self.shared.rig != "mongodb" else ()
-        kind = self.random.choice([kind for kind in kinds if keyed or kind not in (*silent, *_KEY_ALTERATIONS)])
-        self.work.alter(kind)
-        if kind in silent:
+        kind = self.random.choice([kind for kind in kinds if keyed or kind not in _NEED_A_KEY])
+        self._lock_table(lambda: self.work.alter(kind))
+        # DDL sends no rows. The checklist asks for a snapshot after a new default, and a rename can also be declared.
+        if kind == "add column with default":
             self._snapshot_incrementally()
+        elif kind == "rename column" and keyed and self.random.random() < 0.3:
+            self.events["snapshot after rename"] += 1
+            self._snapshot_incrementally()
+
+    def _lock_table(self, statement: Callable[[], None]) -> None:
+        """Debezium can leave a failed snapshot's transaction open, which holds up DDL until its task is restarted."""
+        with ThreadPoolExecutor(1) as pool:
+            done = pool.submit(statement)
+            while not wait([done], _LOCK_SECONDS).done and self.debezium:
+                self._restart()
+            done.result()
 
     def _snapshot_incrementally(self, busy: bool = True) -> None:
         self.events[f"incremental snapshot ({self.settings.incremental})" if self.debezium else "bootstrap"] += 1
@@ -163,8 +175,9 @@ class Run:
                 steps.pop()()
             if polls % 3 == 0:
                 self.work.session.mark(token + self._token())
-            if polls % 20 == 19:
-                self.producer.check(self.settings)
+            if polls % 20 == 19 and (failure := self.producer.revive(self.settings)):
+                self.events["failed connector"] += 1
+                assert self.events["failed connector"] <= _FAILURES_MAX, failure
             polls += 1
             self._progress += [message.value() or b"" for message in self._reader.consume(1000, 0)]
             return not steps and condition()

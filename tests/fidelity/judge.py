@@ -18,7 +18,7 @@ from support.jobs import FileJob, Job, KafkaJob
 from support.kafka import Kafka
 from support.product import Tideline
 from support.records import Record
-from support.values import Row, canonical_row, instant, micros_of
+from support.values import Row, canonical_row, instant, load_lines, micros_of
 
 # The columns that no DDL adds, drops or renames.
 _HISTORY_COLUMNS = ("id", "tenant", "quantity", "price", "note", "doc")
@@ -63,11 +63,10 @@ def _try(job: Job, scd_type: int, truth: Evidence, records: list[Record], verdic
     for part in (records[:cut], records[cut:]):
         job.add(part)
         for _ in range(_STOPS_MAX):
-            result = job.run(status=(0, 1))
+            result = job.run("--log-format", "json", status=(0, 1, 2))
             if result.status == 0:
                 break
-            error = job.status()["error"]
-            assert error, result.stderr
+            error = next(line for line in load_lines(result.stderr) if line["level"] == "error")
             verdict.stops.append(error["code"])
             user.follow(error)
         else:

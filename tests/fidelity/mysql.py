@@ -113,8 +113,8 @@ class Mysql(Database):
         server = [CACHE / "databases/bin/mysqld", "--no-defaults", f"--datadir={data}", "--innodb-flush-method=nosync"]
         with log.open("ab") as output:
             subprocess.run([*server, "--initialize-insecure", _OPTIONS[0]], check=True, stderr=output)
-        gtids = ["--gtid-mode=ON", "--enforce-gtid-consistency=ON"] if self.shared.gtids else []
-        return [*server, *gtids, "--mysqlx=OFF"]
+        gtids = "ON" if self.shared.gtids else "OFF"
+        return [*server, f"--gtid-mode={gtids}", f"--enforce-gtid-consistency={gtids}", "--mysqlx=OFF"]
 
     def _replication(self) -> list[str]:
         source = f"SOURCE_HOST = '{HOST}', SOURCE_PORT = {self.port}, SOURCE_USER = 'root'"

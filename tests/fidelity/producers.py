@@ -52,8 +52,8 @@ class Producer(ABC):
     def topic(self, settings: Settings) -> str: ...
 
     @abstractmethod
-    def check(self, settings: Settings) -> None:
-        """Fails if the run's connector has."""
+    def revive(self, settings: Settings) -> str | None:
+        """Restarts the run's connector if it has failed, as its operator would, and returns the failure."""
 
     @abstractmethod
     def request_snapshot(self, settings: Settings, session: Session, token: str) -> None:
@@ -98,9 +98,12 @@ class Debezium(Producer):
     def topic(self, settings: Settings) -> str:
         return f"{settings.name}.{self.database.table(settings, 'items')}"
 
-    def check(self, settings: Settings) -> None:
+    def revive(self, settings: Settings) -> str | None:
         for task in self._worker.call("GET", f"/connectors/{self._connectors[settings.name]}/status")["tasks"]:
-            assert task["state"] != "FAILED", task["trace"]
+            if task["state"] == "FAILED":
+                self.restart(settings)
+                return task["trace"]
+        return None
 
     def request_snapshot(self, settings: Settings, session: Session, token: str) -> None:
         data = {"type": "incremental", "data-collections": [self.database.table(settings, "items")]}
@@ -152,7 +155,7 @@ class Debezium(Producer):
                 "type": "io.debezium.connector.mongodb.transforms.ExtractNewDocumentState"
                 if self.shared.rig == "mongodb"
                 else "io.debezium.transforms.ExtractNewRecordState",
-                "add.fields": "op,source.ts_us" + _POSITION_FIELDS[self.shared.rig],
+                "add.fields": "op,source.ts_us,source.snapshot" + _POSITION_FIELDS[self.shared.rig],
                 "delete.tombstone.handling.mode": settings.flatten,
                 "replace.null.with.default": False,
             }
@@ -209,7 +212,7 @@ class Maxwell(Producer):
     def topic(self, settings: Settings) -> str:
         return f"{settings.name}.items"
 
-    def check(self, settings: Settings) -> None:
+    def revive(self, settings: Settings) -> None:
         check_running(self._server, self._log)
 
     def request_snapshot(self, settings: Settings, session: Session, token: str) -> None:
