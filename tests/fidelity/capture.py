@@ -110,12 +110,27 @@ class Run:
             self._gaps[-1].append(_now())
 
     def finish(self, folder: Path) -> None:
+        events = +self.events
+        reload_ms = self._reload() if self.events["widen key"] else None
         if self.debezium:
             self.debezium.remove(self.settings)
         session = self.work.session
-        evidence = Evidence(self.shared, self.settings, +self.events, self._gaps, session.rows(), session.audit())
+        evidence = Evidence(self.shared, self.settings, events, self._gaps, session.rows(), session.audit(), reload_ms)
         session.close()
         save(folder / self.settings.name, evidence, self.kafka.brokers, self.producer.topic(self.settings))
+
+    def _reload(self) -> int:
+        """Ends the topic with a new snapshot, for the remedy that asks for one. Returns the time before it."""
+        if self.debezium:
+            self.debezium.remove(self.settings)
+        began_ms = _now() // 1000
+        if self.debezium:
+            self.debezium.launch(self.settings, self._generation + 1, snapshot=True)
+            self._catch_up()
+        else:
+            self._snapshot_incrementally(busy=False)
+        self._catch_up()
+        return began_ms
 
     def _launch(self, busy: bool) -> None:
         if self.debezium:

@@ -21,6 +21,8 @@ class Evidence:
     gaps: list[list[int]]
     table: list[Row]
     audit: list[Row] | None
+    # The records from this time on are a new snapshot, which a trial gets only if a remedy asks for it.
+    reload_ms: int | None = None
 
 
 def save(folder: Path, evidence: Evidence, brokers: str, topic: str) -> None:

@@ -57,11 +57,14 @@ def judge(folder: Path, kafka: Kafka | None, binary: str) -> tuple[Evidence, Ver
 
 
 def _try(job: Job, scd_type: int, truth: Evidence, records: list[Record], verdict: Verdict) -> None:
-    user = remedies.User(job, scd_type, truth)
+    reload = [record for record in records if truth.reload_ms and record.timestamp_ms >= truth.reload_ms]
+    records = [record for record in records if record not in reload]
+    user = remedies.User(job, scd_type, truth, reload)
     # Tideline is restarted once, at a random record.
     cut = random.Random(truth.settings.name).randrange(1, len(records))
     for part in (records[:cut], records[cut:]):
-        job.add(part)
+        if not user.has_reloaded:
+            job.add(part)
         for _ in range(_STOPS_MAX):
             result = job.run("--log-format", "json", status=(0, 1, 2))
             if result.status == 0:
@@ -79,8 +82,8 @@ def _try(job: Job, scd_type: int, truth: Evidence, records: list[Record], verdic
         columns = sorted({name for row in rows for name in row if name[:2] not in ("__", "id")}.union(columns))
     current = model.current(rows) if scd_type == 2 else rows
     _compare(_bag(current, columns), _bag(truth.table, columns), "the table")
-    # A tombstone does not say when its delete was committed.
-    if scd_type == 2 and truth.audit and truth.settings.flatten != "tombstone":
+    # A reload starts a new history, and a tombstone does not say when its delete was committed.
+    if scd_type == 2 and truth.audit and not user.has_reloaded and truth.settings.flatten != "tombstone":
         _compare_history(rows, truth)
 
 

@@ -6,58 +6,83 @@ import shlex
 from collections.abc import Callable
 
 from fidelity.evidence import Evidence
-from support.jobs import Job, flow
-from support.values import Row
+from support.jobs import FileJob, Job, flow
+from support.records import Record
+from support.values import Row, instant
 
 _RENAME = "ALTER TABLE t RENAME COLUMN label TO title;\n"
 
 
 class User:
-    def __init__(self, job: Job, scd_type: int, truth: Evidence) -> None:
-        self.job, self.scd_type, self.truth = job, scd_type, truth
+    def __init__(self, job: Job, scd_type: int, truth: Evidence, reload: list[Record]) -> None:
+        """`reload` is the snapshot that the connector takes if it is asked to."""
+        self.job, self._scd_type, self._truth, self._reload = job, scd_type, truth, reload
+        self.has_reloaded = False
+        documents = truth.shared.rig == "mongodb"
         # Without schemas, a decimal comes as bytes that only its declared type explains.
-        self.columns = ["price DECIMAL(12,2)"] * (truth.settings.schemas is False and truth.shared.rig != "mongodb")
-        self.clauses = ""
-        self.statements = ""
-        self.options: dict[str, str] = {}
-        if (
-            "rename column" in truth.events
-            and "snapshot after rename" not in truth.events
-            and truth.shared.rig != "mongodb"
-        ):
+        self._columns = ["price DECIMAL(12,2)"] if truth.settings.schemas is False and not documents else []
+        self._options: dict[str, str] = {}
+        self._keys = self._where = self._renames = ""
+        if "rename column" in truth.events and "snapshot after rename" not in truth.events and not documents:
             # One user declares the rename in advance. Another has a clause on the column, and learns of it by a stop.
             if random.Random(truth.settings.name).random() < 0.5:
-                self.statements = _RENAME
+                self._renames = _RENAME
             else:
-                self.clauses = "WHERE NOT label <=> 'test'"
-        self.define()
-
-    def define(self) -> None:
-        self.job.source(partitions=self.truth.settings.partitions, **self.options)
-        columns = f" ({', '.join(self.columns)})" if self.columns else ""
-        self.job.define(f"CREATE STREAMING TABLE t{columns};\n" + flow(self.clauses, self.scd_type) + self.statements)
+                self._where = "WHERE NOT label <=> 'test'"
+        self._define()
 
     def follow(self, error: Row) -> None:
         """A stop must have a cause in what happened to the database."""
         said = f"{error['message']} [{error['code']}]\n  {error.get('detail')}\n  {error.get('hint')}"
         assert error["code"] in _REMEDIES, f"a stop that nothing explains: {said}"
         causes, remedy = _REMEDIES[error["code"]]
-        assert any(cause in self.truth.events for cause in causes), f"a needless stop: {said}"
+        assert any(cause in self._truth.events for cause in causes), f"a needless stop: {said}"
         remedy(self, error)
 
-    def run_command(self, error: Row) -> None:
-        """Runs the first command that the hint prints."""
+    def give_command(self, error: Row) -> None:
+        """Gives the first command that the hint prints."""
         command = re.search(r"tideline (.*?--execute)", error["hint"])
         assert command, f"no command in: {error['hint']}"
         self._command(*(self.job.pipeline if word == "PIPELINE" else word for word in shlex.split(command[1])))
 
     def declare_rename(self, error: Row) -> None:
-        self.statements += _RENAME
-        self.define()
+        self._renames += _RENAME
+        self._define()
 
-    def replay(self, error: Row) -> None:
-        self.define()
-        self._command("replay", self.job.pipeline, "--from", "source", "--execute")
+    def declare_key_type(self, error: Row) -> None:
+        self._columns.append("id STRING")
+        self._define()
+        self.give_command(error)
+
+    def widen_key(self, error: Row) -> None:
+        """Replays under the new key; or loads the table again, if that has not helped."""
+        if self._keys:
+            return self.load_again(error)
+        self._keys = "KEYS (id, tenant)"
+        self._define()
+        try:
+            self.give_command(error)
+        except AssertionError as refusal:
+            assert "null_key" in str(refusal), refusal
+            self.load_again(error)
+
+    def load_again(self, error: Row) -> None:
+        assert not self.has_reloaded, f"a stop after the reload: {error}"
+        self.has_reloaded = True
+        if isinstance(self.job, FileJob):
+            (self.job.folder / "in/src").rename(self.job.folder / "in/older")
+            (self.job.folder / "in/src").mkdir()
+        else:
+            self._options["start"] = instant(self._truth.reload_ms * 1000)
+        self.job.add(self._reload)
+        self._define()
+        self._command("rollback", self.job.pipeline, "--to", "empty", "--execute")
+
+    def _define(self) -> None:
+        self.job.source(partitions=self._truth.settings.partitions, **self._options)
+        columns = f" ({', '.join(self._columns)})" if self._columns else ""
+        statements = flow(f"{self._keys} {self._where}", self._scd_type) + self._renames
+        self.job.define(f"CREATE STREAMING TABLE t{columns};\n{statements}")
 
     def _command(self, *arguments: object) -> None:
         self.job.local(*arguments, *self.job.connection)
@@ -65,8 +90,9 @@ class User:
 
 # For each code, the events that justify the stop, and its remedy.
 _REMEDIES: dict[str, tuple[tuple[str, ...], Callable[[User, Row], None]]] = {
-    "snapshot_lacks_keys": (("second snapshot",), User.run_command),
     "column_missing": (("rename column",), User.declare_rename),
-    "rename_pending": (("rename column",), User.run_command),
-    "key_schema_changed": (("retype key", "widen key"), User.replay),
+    "key_changed": (("widen key",), User.widen_key),
+    "mixed_key": (("retype key",), User.declare_key_type),
+    "rename_pending": (("rename column",), User.give_command),
+    "snapshot_lacks_keys": (("second snapshot",), User.give_command),
 }
