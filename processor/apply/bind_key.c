@@ -235,6 +235,10 @@ struct slice bind_old_key(struct binder *binder, const struct change *insert, st
     struct error ignored;
     kafka_key_read(&old, &binder->key_rules, &(struct record){.key = header}, types_in_hand(binder),
                    &ignored);
+    /* The header has the source's key. Of the other columns in KEYS, it reports no change. */
+    for (size_t i = 0; i < binder->route->key_count; i++)
+        if (old.values.items[i].size == 0)
+            old.values.items[i] = binder->key_values[i];
     encode_key(binder, old.values.items, arena, &key, &ignored);
     kafka_key_free(&old);
     return key;

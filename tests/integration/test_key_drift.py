@@ -7,7 +7,7 @@ import pytest
 from support import repairs
 from support.envelopes import canal, goldengate, maxwell
 from support.jobs import flow
-from support.records import Record, encode, mysql, postgres, stamp, tombstone
+from support.records import TOAST, Record, encode, key_change, mysql, postgres, stamp, tombstone
 from support.values import assert_same_rows, loads
 
 WIDE = ("id", "tenant")
@@ -42,6 +42,14 @@ def test_a_key_that_gains_a_column_stops_until_it_is_replayed(job, keys):
     job.run()
     want = [row(1, v=1), *(row(number) for number in range(2, 12)), *(row(n, "b") for n in range(12) if n != 2)]
     assert_same_rows(job.dump(), want)
+
+
+def test_a_key_change_from_before_the_key_gained_a_column_keeps_its_unchanged_values(job):
+    delete, *rest = key_change(1, row(2, v=TOAST), 2)
+    job.define(flow("KEYS (id, tenant)"))
+    job.add([postgres("c", row(1, v="large"), 1), replace(postgres("d", row(1), 2), headers=delete.headers), *rest])
+    job.run()
+    assert_same_rows(job.dump(), [row(2, v="large")])
 
 
 @pytest.mark.parametrize(
