@@ -63,7 +63,8 @@ class User:
         try:
             self.give_command(error)
         except AssertionError as refusal:
-            assert "null_key" in str(refusal), refusal
+            if "null_key" not in str(refusal):
+                raise
             self.load_again(error)
 
     def load_again(self, error: Row) -> None:
