@@ -99,6 +99,8 @@ static void fold_in(const struct copies *copies, uint64_t number, struct change 
         resnapshots_see(shard, &change, false);
     fold_change(&shard->fold, &change);
     shard_save_key(shard, change.key);
+    if (shard->fold.summary.claims.size)
+        sources_follow_key(shard, change.key);
 }
 
 /* Folds in the copy's delete, which need not be that of `cause`. */
@@ -134,15 +136,17 @@ struct choice {
     int agreeing;
 };
 
-/* Improves on the choice with the live copy that was last inserted before the moment. */
+/* Improves on the choice with the live copy that was last inserted before the moment. One from the
+ * change's own source table is better than another's. */
 static void choose_live(struct copies *copies, enum copy_list list, const struct moment *moment,
-                        struct slice added, struct choice *best)
+                        const struct change *change, struct choice *best)
 {
     uint64_t previous = 0;
     size_t candidates = 0;
     for (uint64_t number = copies->first[list]; number;) {
         struct copy copy = copies_get(copies, number);
-        int agreeing = precedes(moment, &copy.insert) ? -1 : count_agreeing(copy.added, added);
+        int agreeing =
+            precedes(moment, &copy.insert) ? -1 : count_agreeing(copy.added, change->image->added);
         number = copy.next;
         if (agreeing >= 0 && !has_row(copies, copy.number)) {
             copies_unlink(copies, list, previous, &copy);
@@ -150,6 +154,9 @@ static void choose_live(struct copies *copies, enum copy_list list, const struct
                 best->copy.next = copy.next;
             continue;
         }
+        const struct entries *held = &copies->shard->fold.held;
+        if (agreeing >= 0)
+            agreeing = 2 * agreeing + (held->items[held->count - 1].source == change->source);
         if (agreeing >= 0 &&
             (!best->copy.number || agreeing > best->agreeing ||
              (agreeing == best->agreeing && precedes(&best->copy.insert, &copy.insert))))
@@ -161,11 +168,11 @@ static void choose_live(struct copies *copies, enum copy_list list, const struct
 }
 
 static struct choice choose_for_delete(struct copies *copies, const struct moment *moment,
-                                       struct slice added)
+                                       const struct change *change)
 {
     struct choice best = {0};
-    choose_live(copies, COPIES_LIVE, moment, added, &best);
-    choose_live(copies, COPIES_UNCONFIRMED, moment, added, &best);
+    choose_live(copies, COPIES_LIVE, moment, change, &best);
+    choose_live(copies, COPIES_UNCONFIRMED, moment, change, &best);
     return best;
 }
 
@@ -204,7 +211,7 @@ static void add_delete(struct copies *copies, const struct change *change)
     struct slice added = change->image->added;
     struct moment moment = moment_of(change);
     struct choice live;
-    while (!(live = choose_for_delete(copies, &moment, added)).copy.number) {
+    while (!(live = choose_for_delete(copies, &moment, change)).copy.number) {
         struct copy spanning = find_spanning(copies, &moment, added);
         if (!spanning.number) {
             copies_push(copies, COPIES_WAITING,
@@ -267,7 +274,7 @@ static void add_insert(struct copies *copies, const struct change *change)
     }
     if (change->snapshot) {
         enter_snapshot(copies, change);
-        choose_live(copies, COPIES_UNCONFIRMED, &moment, added, &choice);
+        choose_live(copies, COPIES_UNCONFIRMED, &moment, change, &choice);
     }
     struct choice waiting = choose_waiting(copies, &moment, added);
     if (choice.copy.number)

@@ -154,16 +154,18 @@ static bool hint_at_keys(const struct shard *shard, struct dispute dispute, stru
         part--;
     const char *field = field_of(definition->flows[__builtin_ctzll(holder->flows)].format, part);
     struct buffer keys = {0};
-    for (size_t i = 0; i < definition->route.key_count; i++) {
+    if (!definition->route.image_count)
+        buffer_format(&keys, "write KEYS (%s", field);
+    for (size_t i = 0; keys.size && i < definition->route.key_count; i++) {
         buffer_append(&keys, SLICE(", "));
         spell_column(&keys, definition->route.keys[i], SPELLING_READABLE);
     }
     error_hint(
         err,
-        "If they are different tables, write KEYS (%s%s), or keep one of them with a WHERE "
+        "If they are different tables, %s%skeep one of them with a WHERE "
         "on %s. Then run `tideline replay PIPELINE --from source --execute`.\nIf they are "
         "one table under two names, set TBLPROPERTIES ('source_tables' = 'one') and run again.",
-        field, buffer_text(&keys), field);
+        buffer_text(&keys), definition->route.image_count ? "" : "), or ", field);
     buffer_free(&keys);
     return false;
 }
@@ -224,7 +226,8 @@ bool sources_admit(struct shard *shard, struct change *change, bool applied, str
         return true;
     if (change->kind == CHANGE_TRUNCATE)
         return admit_truncate(shard, change, err);
-    return tables->numbered.count == 1 || admit_change(shard, change, err);
+    /* A row without a key gets one only as it is applied. */
+    return tables->numbered.count == 1 || change->image || admit_change(shard, change, err);
 }
 
 /* Keeps the note of the loaded key true. */

@@ -2,6 +2,7 @@
 
 import itertools
 import re
+from dataclasses import replace
 
 import pytest
 
@@ -244,6 +245,23 @@ def test_a_keys_earlier_owner_is_read_last(files, scd_type):
     files.add([change("c", 1, 9000, EU, "eu", ticks=10), change("d", 1, 9001, EU, ticks=20)])
     files.run()
     files.check([version(1, "eu", 10, 20), version(1, "us", 30)] if scd_type == 2 else rows({1: "us"}), scd_type)
+
+
+def keyless(op, at, source):
+    return replace(change(op, 1, at, source), key=None)
+
+
+def test_identical_rows_without_a_key_stay_with_their_tables(files):
+    files.define(flow())
+    files.add([keyless("c", 10, EU), keyless("c", 11, US), keyless("d", 12, EU), truncate(13, EU)])
+    files.run()
+    assert len(files.dump()) == 1
+
+
+def test_a_snapshot_does_not_take_over_another_tables_identical_row(files):
+    files.define(flow())
+    files.add([keyless("r", 10, EU), keyless("r", 11, US)])
+    files.run(status=1).assert_error("source_tables_overlap", "tables, keep one of them with a WHERE on _source.db")
 
 
 def test_a_row_moves_though_deletes_are_ignored(files):
