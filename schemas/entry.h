@@ -22,7 +22,9 @@ enum entry_flag {
     ENTRY_BY_RULE = 1 << 8,          /* None of its unchanged cells was a placeholder. */
     ENTRY_RENEWS = 1 << 9,           /* Its step opens a version, even with an equal row. */
     ENTRY_HAS_SERVER = 1 << 10,      /* Set by entry_pack. */
+    ENTRY_SNAPSHOT = 1 << 11,        /* A snapshot's row, stamped when it was read. */
     ENTRY_SOURCED = 1 << 12,         /* It has a `source`. Only entry_pack sets it. */
+    ENTRY_SENT_TIME = 1 << 16,       /* Such a row whose stamp is no nearer than its sending. */
 };
 
 struct entry {

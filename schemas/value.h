@@ -35,6 +35,9 @@ bool value_encode_sequence(struct buffer *out, struct slice text);
 
 void value_encode_instant(struct buffer *out, struct instant instant);
 
+/* The reverse, for a form of that kind. */
+struct instant value_instant(struct slice form);
+
 /* These take bytes that start with a canonical form, and stay inside them even if damaged. */
 enum value_kind value_kind_of(struct slice canonical);
 

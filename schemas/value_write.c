@@ -198,6 +198,11 @@ static struct instant take_instant(struct unpacker *in)
     return (struct instant){seconds, (int32_t)unpack_big_endian(in, INSTANT_NANOS_SIZE)};
 }
 
+struct instant value_instant(struct slice form)
+{
+    return take_instant(&(struct unpacker){.rest = slice_after(form, 1)});
+}
+
 static void write_form(struct buffer *out, struct unpacker *in, enum json_spelling spelling);
 
 static void write_nested(struct buffer *out, struct unpacker *in, bool named,

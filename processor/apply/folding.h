@@ -57,8 +57,6 @@ void made_complete(struct fold *fold, struct entry *upsert);
 /* made.c: sets __IS_DELETED, if the entry has a row. */
 void made_mark(struct fold *fold, struct entry *entry, bool deleted);
 
-/* Type 1 only. */
-
 static inline void entries_remove(struct entries *entries, size_t index)
 {
     entries->count--;
@@ -73,6 +71,8 @@ static inline void entries_insert(struct entries *entries, size_t index, const s
             (entries->count - 1 - index) * sizeof *entries->items);
     entries->items[index] = *entry;
 }
+
+/* Type 1 only. */
 
 static inline struct slice type1_row(const struct entries *held)
 {
@@ -127,6 +127,12 @@ void edit_refold(struct fold *fold, struct entry *entry, const struct entry *pre
 /* edit.c: refolds the added entries and those after them until the results agree with what is
  * stored, emits the differences, and writes the entries. */
 void edit_apply(struct fold *fold, const struct edit *edit);
+
+/* snapshot_stamp.c: where a snapshot's row is stamped after the change that follows it, these move
+ * it to just before. The first is for a row that is being added. The second edits the stored rows
+ * up to `previous`, and returns whether it did. */
+void snapshot_stamp_fit(struct fold *fold, struct entry *row, const struct entry *next);
+bool snapshot_stamp_lower(struct fold *fold, const struct entry *previous, struct stamp next);
 
 /* versions.c: emits what an edit, refolded but not yet written, does to the key's versions.
  * `next` is the entry after it, or NULL. */

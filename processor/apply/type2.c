@@ -92,9 +92,14 @@ static struct outcome add(struct fold *fold, struct arrival *arrival)
         return (struct outcome){0};
     if (upsets_lives(fold, arrival))
         return lives_reflow(fold, entry, entry->stamp);
+    if (previous && previous->flags & ENTRY_SNAPSHOT && !(entry->flags & ENTRY_SNAPSHOT) &&
+        snapshot_stamp_lower(fold, previous, entry->stamp))
+        find_previous(fold, entry->order, &before);
 
     struct entry after;
     const struct entry *next = fold_seek(fold, AFTER, entry->order, NULL, &after) ? &after : NULL;
+    if (next && entry->flags & ENTRY_SNAPSHOT && !(next->flags & ENTRY_SNAPSHOT))
+        snapshot_stamp_fit(fold, entry, next);
     bool cut_before = previous && add_cut(fold, previous, entry);
     LIST_PUSH(fold->added, *entry);
     bool cut_after = add_cut(fold, entry, next);
@@ -124,6 +129,8 @@ static void apply_truncate(struct fold *fold, size_t index)
     struct entry next;
     if (!entry_is_live(&entry) || !fold_seek(fold, AT, entry.order, NULL, &previous))
         return;
+    if (snapshot_stamp_lower(fold, &previous, truncate->stamp))
+        fold_seek(fold, AT, previous.order, NULL, &previous);
     fold->removed.count = fold->added.count = 0;
     bool has_next = fold_seek(fold, AFTER, previous.order, NULL, &next);
     if (has_next && is_cut(&next)) {

@@ -320,7 +320,7 @@ bool debezium_read_sending(const struct json_token *object, const char *name, st
     if (sending.time_ns && event->provenance.clock == TIME_OF_READING &&
         (ahead || event->time_ns == 0)) {
         event->time_ns = sending.time_ns;
-        event->has_time = true;
+        event->has_time = event->provenance.stamped_when_sent = true;
     }
     return true;
 }

@@ -84,6 +84,14 @@ CASES = {
         ],
         [version("a", 1, 2), version("b", 2, 3), version("c", 3)],
     ),
+    "a-chunk-read-after-the-commits-that-follow-it": (
+        [pg("c", row("a"), 1), chunk("a", 2, 8), chunk("a", 3, 9), pg("u", row("b"), 4), pg("d", row("b"), 5)],
+        [version("a", 1, 4), version("b", 4, 5)],
+    ),
+    "a-snapshot-whose-clocks-are-both-ahead": (
+        [pg("r", row("a"), 2 * HOUR, 1), pg("u", row("b"), 4), pg("u", row("c"), 5)],
+        [version("a", 4 - 1e-6, 4), version("b", 4, 5), version("c", 5)],
+    ),
     "a-statements-time-does-not-overrule-a-position": (
         [binlog("u", "b", "c", 10, 200), binlog("u", "a", "b", 40, 100)],
         [version("c", 40)],
