@@ -129,9 +129,9 @@ void edit_refold(struct fold *fold, struct entry *entry, const struct entry *pre
 void edit_apply(struct fold *fold, const struct edit *edit);
 
 /* snapshot_stamp.c: where a snapshot's row is stamped after the change that follows it, these move
- * it to just before. The first is for a row that is being added. The second edits the stored rows
- * up to `previous`, and returns whether it did. */
-void snapshot_stamp_fit(struct fold *fold, struct entry *row, const struct entry *next);
+ * it back. The first is for a row that is being added. The second edits the stored rows up to
+ * `previous`, and returns whether it did. */
+void snapshot_stamp_fit(struct fold *fold, struct entry *row, const struct entry *next, bool first);
 bool snapshot_stamp_lower(struct fold *fold, const struct entry *previous, struct stamp next);
 
 /* versions.c: emits what an edit, refolded but not yet written, does to the key's versions.

@@ -99,7 +99,7 @@ static struct outcome add(struct fold *fold, struct arrival *arrival)
     struct entry after;
     const struct entry *next = fold_seek(fold, AFTER, entry->order, NULL, &after) ? &after : NULL;
     if (next && entry->flags & ENTRY_SNAPSHOT && !(next->flags & ENTRY_SNAPSHOT))
-        snapshot_stamp_fit(fold, entry, next);
+        snapshot_stamp_fit(fold, entry, next, !previous);
     bool cut_before = previous && add_cut(fold, previous, entry);
     LIST_PUSH(fold->added, *entry);
     bool cut_after = add_cut(fold, entry, next);

@@ -127,7 +127,8 @@ static bool open_rows(struct reading *reading, struct batch *batch, struct error
         event->kind = EVENT_NOTHING;
     event->row_has_key = true;
     /* Null is always written, so a column is absent only from a minimal image. */
-    event->sparse = envelope_says(event->operation, SLICE("\"UPDATE\""));
+    event->sparse = envelope_says(event->operation, SLICE("\"UPDATE\"")) &&
+                    envelope_leaves_out_unchanged(event);
     event->old_row_sparse = event->sparse && old;
     if (event->old_row_sparse && old->kind != JSON_ARRAY)
         return envelope_refuse("old", "an array of objects", err);

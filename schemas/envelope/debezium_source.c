@@ -317,8 +317,10 @@ bool debezium_read_sending(const struct json_token *object, const char *name, st
     event->provenance.sent_ns = sending.time_ns;
     /* No row is sent before it is read: such a time has been shifted by the database's zone. */
     bool ahead = event->time_ns - NANOS_PER_SECOND > sending.time_ns;
+    /* Debezium's own connectors time every change, so one of theirs that lacks it is bad. */
+    bool may_lack = event->has_time || event->snapshot || !event->provenance.producer->connector;
     if (sending.time_ns && event->provenance.clock == TIME_OF_READING &&
-        (ahead || event->time_ns == 0)) {
+        (ahead || (event->time_ns == 0 && may_lack))) {
         event->time_ns = sending.time_ns;
         event->has_time = event->provenance.stamped_when_sent = true;
     }

@@ -59,6 +59,11 @@ bool envelope_is_named_among(const struct json_token *token, const char *const *
 
 #define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
 
+static inline bool envelope_leaves_out_unchanged(const struct event *update)
+{
+    return update->provenance.producer->absent == ABSENT_IS_UNCHANGED;
+}
+
 /* Refusing. */
 
 bool envelope_refuse(const char *name, const char *expected, struct error *err);

@@ -87,7 +87,7 @@ static bool decode(struct reading *reading, struct event *event, struct error *e
     event->provenance.inserts = letter == 'I';
     event->source = message;
     event->table.table = envelope_text(envelope_member(message, "table"));
-    event->sparse = letter == 'U';
+    event->sparse = letter == 'U' && envelope_leaves_out_unchanged(event);
     event->row_has_key = event->old_row_sparse = true;
     return envelope_time(envelope_member(message, "op_ts"), "op_ts", event, err) &&
            (envelope_is_blank(position) ||

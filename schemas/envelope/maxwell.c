@@ -90,7 +90,8 @@ static bool decode(struct reading *reading, struct event *event, struct error *e
         return envelope_refuse("data", "an object", err);
     if (event->old_row && event->old_row->kind != JSON_OBJECT)
         return envelope_refuse("old", "an object", err);
-    event->sparse = envelope_says(type, SLICE("\"update\""));
+    /* Only `old` tells a column that was set to null from one that was left out. */
+    event->sparse = event->old_row && envelope_leaves_out_unchanged(event);
     if (event->old_row)
         event->row = add_nulled(reading, event->row, event->old_row);
     return envelope_epoch(envelope_member(message, "ts"), "ts", NANOS_PER_SECOND, event, err) &&

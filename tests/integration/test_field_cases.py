@@ -137,6 +137,10 @@ CASES = {
         [[goldengate("I", 1, after=row("a", n=1)), goldengate("U", 2, after={"id": 1, "n": 2})]],
         [version("a", 1, 2, n=1), version("a", 2, n=2)],
     ),
+    "absent-is-null-in-maxwell": Case(
+        [[maxwell("insert", row("a"), 1), maxwell("update", {"id": 1}, 2)]],
+        [version("a", seconds(1), seconds(2)), version(None, seconds(2))],
+    ),
     "absent-with-an-old-value-is-null-in-maxwell": Case(
         [[maxwell("insert", row("a"), 1), maxwell("update", {"id": 1}, 2, old={"v": "a"})]],
         [version("a", seconds(1), seconds(2)), version(None, seconds(2))],
