@@ -155,7 +155,8 @@ bool rebuild_define(struct rebuild *rebuild, struct error *err)
         draft->feeds = holding->agreed->feeds;
         draft->feed_count = holding->agreed->feed_count;
     }
-    rebuild->repartitions = is_stopped_by(holding, "key_schema_changed") ||
+    rebuild->repartitions = is_stopped_by(holding, "key_changed") ||
+                            is_stopped_by(holding, "key_schema_changed") ||
                             is_stopped_by(holding, "key_in_wrong_partition") ||
                             rebuild->impact.declared || rebuild->impact.sources ||
                             (live->route.key_count && !live->route.direct && !rebuild->impact.keys);

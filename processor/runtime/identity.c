@@ -86,12 +86,17 @@ static bool refuse_changed(struct shard *shard, uint32_t flow, const struct reco
               "the source's key has changed: the record has %s, and the table has %s",
               theirs.size ? buffer_text(&theirs) : "none", buffer_text(&ours));
     error_detail(err, "Two rows of the source could become one, or one row two.");
-    if (theirs.size)
+    if (theirs.size) {
+        buffer_format(&remedy, "Put the source's present key in the flow: KEYS %s", theirs.data);
+        if (!route->image_count)
+            buffer_format(&remedy, ", or KEYS %s if this record is from before the change",
+                          ours.data);
         buffer_format(&remedy,
-                      "Put the source's present key in the flow, such as KEYS %s. If it has only "
-                      "gained columns, use\n`tideline replay PIPELINE --table %s --from source "
-                      "--execute`.\nIf not, or if older records lack them, load the table again. ",
-                      theirs.data, table);
+                      ".\nIf it has only gained columns, use `tideline replay PIPELINE --table %s "
+                      "--from source --execute`.\nIf not, or if older rows lack them, load the "
+                      "table again. ",
+                      table);
+    }
     spell_reload(&remedy, table, record);
     if (!route->image_count)
         buffer_format(&remedy,
@@ -111,19 +116,25 @@ static bool refuse_changed(struct shard *shard, uint32_t flow, const struct reco
     return false;
 }
 
-static bool hint_at_primary_key(const struct shard *shard, struct error *err)
+static bool hint_at_primary_key(const struct shard *shard, const struct record *record,
+                                struct error *err)
 {
-    return error_hint(
-        err,
-        "Put the source's primary key in KEYS, use `tideline replay PIPELINE --table %s --from "
-        "source --execute`, and run again.\nTo keep the present key, the source must send whole "
-        "old rows (REPLICA IDENTITY FULL), and the table must be loaded again.\nIf the key is "
-        "right as it is, set check_keys = 'false' on the source.",
-        shard->setup.table->name);
+    const char *table = shard->setup.table->name;
+    struct buffer reload = {0};
+    spell_reload(&reload, table, record);
+    error_hint(err,
+               "Put the source's primary key in KEYS, use `tideline replay PIPELINE --table %s "
+               "--from source --execute`, and run again.\nTo keep the present key, set REPLICA "
+               "IDENTITY FULL at the source. %s\nIf the record is right, and the table only lacks "
+               "an earlier row, set check_keys = 'false' on the source.",
+               table, buffer_text(&reload));
+    buffer_free(&reload);
+    return false;
 }
 
 /* A real delete nearly always finds that its key has been seen. */
-static bool check_filler(struct shard *shard, const struct change *delete, struct error *err)
+static bool check_filler(struct shard *shard, const struct record *record,
+                         const struct change *delete, struct error *err)
 {
     if (route_shard(shard->setup.definition, delete->key, &shard->key) != shard->setup.index)
         return true;
@@ -134,7 +145,7 @@ static bool check_filler(struct shard *shard, const struct change *delete, struc
               "the delete's key has an empty or zero column, and the table never had that key");
     error_detail(err, "Debezium writes such filler for a column outside the replica identity, as "
                       "under message.key.columns. The deleted row would stay.");
-    return hint_at_primary_key(shard, err);
+    return hint_at_primary_key(shard, record, err);
 }
 
 /* A Kafka key's last change that gave it another key, or deleted it. */
@@ -221,7 +232,7 @@ static bool check_drift(struct shard *shard, const struct record *record,
     error_set(err, ERROR_TABLE, "keys_drifted",
               "the record has the Kafka key of an earlier row, but other values in KEYS");
     error_detail(err, "It does not say what they were before, so the earlier row would stay.");
-    return hint_at_primary_key(shard, err);
+    return hint_at_primary_key(shard, record, err);
 }
 
 static bool tracks_drift(const struct binding *binding, const struct key_history *history,
@@ -246,7 +257,7 @@ bool identity_check(struct shard *shard, const struct record *record, const stru
     const struct change *change = &binding->changes[0];
     return identity_check_fit(shard, record, binding, err) &&
            (!change->image || keyless_check(shard, change, err)) &&
-           (!binding->identity.filler || check_filler(shard, change, err)) &&
+           (!binding->identity.filler || check_filler(shard, record, change, err)) &&
            (!tracks_drift(binding, history_of(shard, change->origin.flow), from_source) ||
             check_drift(shard, record, binding, err));
 }

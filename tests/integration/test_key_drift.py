@@ -194,6 +194,40 @@ def test_keys_that_drift_from_the_kafka_key_stop_until_they_are_the_primary_key(
     assert_same_rows(job.dump(), [row(1, "b")] if loads(change.value)["op"] == "u" else [])
 
 
+def test_drifting_keys_can_stay_once_the_source_sends_whole_old_rows(job):
+    job.define(flow("KEYS (tenant)"))
+    job.add([postgres("c", row(1), 1), postgres("u", row(1, "b"), 2)])
+    job.run(status=1).assert_error("keys_drifted", "REPLICA IDENTITY FULL", "new snapshot")
+    records = [postgres("r", row(1, "b"), 1000), postgres("u", row(1, "c"), 1001, before=row(1, "b"))]
+    repairs.begin_again(job, records, flow("KEYS (tenant)"), 500)
+    assert job.dump() == [row(1, "c")]
+
+
+@pytest.mark.parametrize(
+    ("change", "code", "want"),
+    [("u", "keys_drifted", [row(1), row(0)]), ("d", "filler_in_key", [row(1)])],
+)
+def test_a_table_that_only_lacks_an_earlier_row_goes_on_when_the_source_says_so(job, change, code, want):
+    job.define(flow("KEYS (id)"))
+    keys = ("tenant",) if change == "u" else ("id",)
+    job.add([postgres("c", row(1), 1, keys=keys), postgres(change, row(0), 2, keys=keys)])
+    job.run(status=1).assert_error(code, "check_keys = 'false'")
+    job.source(check_keys="false")
+    job.define(flow("KEYS (id)"))
+    job.run()
+    job.check(want)
+
+
+def test_a_record_from_before_the_key_gained_a_column_may_be_read_second(job):
+    job.define(flow())
+    job.add([postgres("c", row(1, "b"), 2, keys=WIDE)])
+    job.run()
+    job.add([postgres("c", row(1), 1)])
+    job.run(status=1).assert_error("key_changed", r"KEYS \(id, tenant\) if this record is from before")
+    replay(job, flow("KEYS (id, tenant)"))
+    assert_same_rows(job.dump(), [row(1), row(1, "b")])
+
+
 def test_keys_outside_the_kafka_key_follow_whole_old_images_through_a_redelivery(job):
     records = [
         postgres("c", row(1), 1),

@@ -255,6 +255,14 @@ def test_a_table_that_loses_its_key_stops_until_a_new_snapshot(job):
     assert_same_rows((without(row, *KEY) for row in job.dump()), [X, X])
 
 
+def test_many_identical_rows_with_threads_and_a_typed_feed(files):
+    declaration = "CREATE STREAMING TABLE t (a STRING, b INT) TBLPROPERTIES ('surrogate_key' = 'n');\n"
+    files.define(declaration + flow() + "CREATE FEED f FROM t WITH (path = 'out', encoding = 'connect-json');")
+    files.add(change("c" if lsn <= 3000 else "d", X, lsn) for lsn in range(1, 5999))
+    files.run("--threads", 2)
+    assert [without(row, *KEY, "n") for row in files.dump()] == [X, X]
+
+
 def test_it_cannot_be_rolled_back_to_a_stamp(files):
     files.define(flow(scd_type=2))
     files.add([change("c", X, 1), change("d", X, 3)])
