@@ -214,9 +214,22 @@ bool file_source_check_path(const struct file_source *source, struct error *err)
     return !source->missing || refuse_missing(source, err);
 }
 
+static void queue_listed(struct file_source *source, const struct found_file *files, size_t count)
+{
+    assert(source->once);
+    for (size_t i = count; i-- > 0;) {
+        note_found(source, &files[i]);
+        current_file(source)->mark.number = (int32_t)i;
+    }
+}
+
 static bool open_path(struct file_source *source, struct file_options options, struct error *err)
 {
     struct stat status;
+    if (options.files) {
+        queue_listed(source, options.files, options.file_count);
+        return true;
+    }
     if (delta_is_table(source->path)) {
         source->delta = delta_source_open(source->path, options, err);
         return source->delta;

@@ -24,6 +24,7 @@
 #include "schemas/record.h"
 
 struct file_source;
+struct found_file;
 
 struct file_options {
     bool once;
@@ -36,6 +37,9 @@ struct file_options {
     void *limit_context;
     /* Where a Delta table starts while it has no mark. Above 0, any other source is refused. */
     int64_t start_version;
+    /* If not NULL, with `once`: just these of the path's files are read, numbered from 0. */
+    const struct found_file *files;
+    size_t file_count;
 };
 
 /* With `once`, the source ends where its files end now (standard input: at its end), and a last

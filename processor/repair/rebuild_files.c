@@ -160,7 +160,7 @@ static bool read_run(struct flow_reading *reading, size_t first, size_t end, boo
     struct file_source *opened =
         file_source_open(source->path,
                          (struct file_options){true, source->encoding, source->separator, admit,
-                                               reading, source->start.version},
+                                               reading, .start_version = source->start.version},
                          err);
     bool read = opened;
     for (size_t i = first; read && i < end; i++) {

@@ -1,6 +1,7 @@
 #include "processor/runtime/load_apply.h"
 
 #include "processor/runtime/job.h"
+#include "processor/runtime/load_files.h"
 
 #define STEP_BYTES (2 * MIB)
 
@@ -13,7 +14,7 @@ static struct change change_of(const struct load_step *step, const struct load_i
         .key = arena_copy(arena, item->key),
         .row = arena_copy(arena, item->row),
         .stamp = step->load->stamp,
-        .origin = {step->load->flow, step->file_number, item->line},
+        .origin = {step->load->flow, step->file_number, load_place_line(item->line)},
         .partial = item->flags & ITEM_PARTIAL,
         .open = item->flags & ITEM_OPEN,
         .by_rule = item->flags & ITEM_BY_RULE,

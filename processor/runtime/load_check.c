@@ -1,6 +1,5 @@
 #include "processor/runtime/load_check.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 
 #include "base/log.h"
@@ -39,9 +38,7 @@ bool load_check_open(struct load_check *check, struct error *err)
     check->trial.drift.shape = shard->drift.shape;
     make_binder(check, definition_copy(shard->setup.definition));
     check->records = memory_zeroed(CHUNK_RECORDS, sizeof *check->records);
-    check->source = file_source_open(
-        check->file->path,
-        (struct file_options){true, source->encoding, .separator = source->separator}, err);
+    check->source = load_file_open(check->file, source, err);
     return check->source;
 }
 
@@ -136,7 +133,8 @@ static bool take_record(struct load_check *check, const struct record *records, 
     check->kept_rows++;
     unsigned flags = (deletes ? ITEM_DELETES : 0) | (change->partial ? ITEM_PARTIAL : 0) |
                      (change->open ? ITEM_OPEN : 0) | (change->by_rule ? ITEM_BY_RULE : 0);
-    LIST_PUSH(check->items, (struct load_item){change->key, change->row, records->offset, flags});
+    LIST_PUSH(check->items,
+              (struct load_item){change->key, change->row, load_place_of(records), flags});
     return true;
 }
 
@@ -213,7 +211,7 @@ bool load_check_step(struct load_check *check, struct error *err)
         struct binding *bound = was_ahead ? file_ahead_binding(check->ahead, i) : NULL;
         if (!take_record(check, &chunk.records[i], chunk.count - i,
                          bound && bound->kind != BOUND_KEYLESS ? bound : NULL, err))
-            return error_locate(err, "line %" PRId64, chunk.records[i].offset);
+            return load_file_locate(check->file, load_place_of(&chunk.records[i]), err);
     }
     return advance(check, chunk.count, err) &&
            (check->ahead || !file_source_ended(check->source) || end(check, err));

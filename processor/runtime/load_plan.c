@@ -117,22 +117,12 @@ static bool is_needed(struct load_plan *plan, const struct load_item *item,
            !is_unchanged(plan, item, stored->last.row);
 }
 
-static bool refuse_twice(const struct load_plan *plan, const struct load_item *item,
-                         struct error *err)
-{
-    error_set(err, ERROR_TABLE, "load_duplicate_key",
-              "lines %" PRId64 " and %" PRId64 " have the same key", MIN(plan->line, item->line),
-              MAX(plan->line, item->line));
-    return error_hint(err,
-                      "A snapshot has one row for each key. Mend the file, or name more KEYS.");
-}
-
 /* Either may be NULL. */
 static bool merge_key(struct load_plan *plan, const struct load_item *item,
                       const struct stored_key *stored, struct error *err)
 {
     if (item && slice_equal(item->key, buffer_slice(&plan->position)))
-        return refuse_twice(plan, item, err);
+        return load_file_refuse_twins(plan->check->file, plan->line, item->line, err);
     struct load_item planned =
         item ? *item : (struct load_item){stored->key, .flags = ITEM_DELETES};
     buffer_set(&plan->position, planned.key);

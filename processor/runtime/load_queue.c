@@ -72,15 +72,9 @@ static void add_file(void *context, const struct found_file *found)
     if (!named)
         value_encode_instant(
             &stamp, instant_from_nanos((int64_t)(goal ? goal->head : found->stamp.modified_ns)));
-    LIST_PUSH(queue->files, (struct load_file){
-                                .flow = scanning->flow,
-                                .path = arena_text(&queue->scan_arena, slice_of(found->path)),
-                                .name = arena_text(&queue->scan_arena, slice_of(found->name)),
-                                .found = found->stamp,
-                                .stamp = arena_copy(&queue->scan_arena, buffer_slice(&stamp)),
-                                .named = named,
-                                .alone = alone,
-                            });
+    struct load_file file = {scanning->flow,       found->path, found->name, found, 1,
+                             buffer_slice(&stamp), named,       alone};
+    LIST_PUSH(queue->files, load_file_copy(&file, &queue->scan_arena));
     buffer_free(&stamp);
 }
 
@@ -139,7 +133,7 @@ bool load_queue_scan(struct load_queue *queue, const struct table *table, const 
          i++) {
         const struct load_file *file = &queue->files.items[queue->settled];
         if (compare_files(&before.files.items[i], file) != 0 ||
-            !file_stamp_equal(before.files.items[i].found, file->found))
+            !file_stamp_equal(before.files.items[i].parts->stamp, file->parts->stamp))
             break;
         queue->settled++;
     }
@@ -164,10 +158,10 @@ bool load_queue_examine(const struct load_queue *queue, const struct load_file *
 {
     const struct file_mark *known = find_mark(queue, file->flow, file->name);
     *mark = (struct file_mark){.number = known ? known->number : queue->next_number,
-                               .place.bytes = file->found.size,
-                               .file_bytes = file->found.size,
-                               .head = file->found.modified_ns,
-                               .stamp = file->found};
+                               .place.bytes = file->parts->stamp.size,
+                               .file_bytes = file->parts->stamp.size,
+                               .head = file->parts->stamp.modified_ns,
+                               .stamp = file->parts->stamp};
     struct spool *content = spool_open(file->path, err);
     bool read = content && spool_hash(content, &mark->chain, err);
     spool_close(content);
@@ -175,8 +169,9 @@ bool load_queue_examine(const struct load_queue *queue, const struct load_file *
         *loaded = false;
         return take_repeated(find_mark(queue->repeated, file->flow, file->name), mark, err);
     }
-    *loaded = read && known && known->chain == mark->chain &&
-              (file->named || !file->alone || file->found.modified_ns <= known->stamp.modified_ns);
+    *loaded =
+        read && known && known->chain == mark->chain &&
+        (file->named || !file->alone || file->parts->stamp.modified_ns <= known->stamp.modified_ns);
     if (*loaded) {
         mark->place = known->place;
         mark->head = known->head;
@@ -241,16 +236,4 @@ bool load_queue_check_stamp(const struct load_queue *queue, const struct loads *
                                "of a snapshot, or put a date or a number in each name.");
     }
     return check_year(file, loads, err);
-}
-
-bool load_file_check_unchanged(const struct load_file *file, struct error *err)
-{
-    struct stat status;
-    if (stat(file->path, &status) != 0)
-        return file_scan_error(err, errno, "examine", file->path);
-    if (file_stamp_equal(file_stamp_of(&status), file->found))
-        return true;
-    error_set(err, ERROR_TABLE, "file_changed", "the file changed while it was read");
-    return error_hint(err,
-                      "Write it under a name that ends in .tmp, and rename it when it is whole.");
 }

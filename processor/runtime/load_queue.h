@@ -2,17 +2,8 @@
 #pragma once
 
 #include "base/map.h"
-#include "connectors/files/file_mark.h"
+#include "processor/runtime/load_files.h"
 #include "processor/runtime/load_notes.h"
-
-struct load_file {
-    uint32_t flow;
-    const char *path, *name; /* As in struct found_file. */
-    struct file_stamp found;
-    struct slice stamp; /* Its sort form. */
-    bool named;         /* The stamp is from the name. */
-    bool alone;         /* It is the source's whole path. */
-};
 
 /* Zeroed, it knows of no file. In a load's mark, `chain` is the hash of the whole file, and `head`
  * the modification time that it was loaded with. */
@@ -44,6 +35,3 @@ bool load_queue_examine(const struct load_queue *queue, const struct load_file *
 /* Fails unless the next file's stamp is above the flow's last, and is no other new file's. */
 bool load_queue_check_stamp(const struct load_queue *queue, const struct loads *loads,
                             struct error *err);
-
-/* Fails with "file_changed" unless the file is still as the scan found it. */
-bool load_file_check_unchanged(const struct load_file *file, struct error *err);

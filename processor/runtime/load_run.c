@@ -116,10 +116,7 @@ static void take_in_hand(struct loader *loader, const struct load_file *file)
 {
     struct arena *arena = &loader->file_arena;
     arena_reset(arena);
-    loader->file = *file;
-    loader->file.path = file->path ? arena_text(arena, slice_of(file->path)) : NULL;
-    loader->file.name = file->name ? arena_text(arena, slice_of(file->name)) : NULL;
-    loader->file.stamp = arena_copy(arena, file->stamp);
+    loader->file = load_file_copy(file, arena);
     loader->started_ms = MAX(clock_wall_ms(), loader->started_ms + 1);
 }
 

@@ -14,7 +14,7 @@ enum load_item_flag {
 
 struct load_item {
     struct slice key, row;
-    int64_t line; /* 0 for a key that the file lacks. */
+    int64_t line; /* As load_place_of gives it; 0 for a key that the load lacks. */
     unsigned flags;
 };
 
