@@ -37,7 +37,7 @@ static struct unpacker get(const struct copies *copies, uint64_t number)
 {
     struct shard *shard = copies->shard;
     shard_state_get_note(shard->setup.state, name_of(copies, number), &shard->value);
-    return (struct unpacker){.rest = arena_copy(&shard->arena, buffer_slice(&shard->value))};
+    return (struct unpacker){.rest = arena_copy(copies->arena, buffer_slice(&shard->value))};
 }
 
 static void put(const struct copies *copies, uint64_t number)
@@ -46,9 +46,9 @@ static void put(const struct copies *copies, uint64_t number)
     shard_state_put_note(shard->setup.state, name_of(copies, number), buffer_slice(&shard->value));
 }
 
-struct copies copies_load(struct shard *shard, struct slice digest)
+struct copies copies_load(struct shard *shard, struct slice digest, struct arena *arena)
 {
-    struct copies copies = {.shard = shard, .digest = digest};
+    struct copies copies = {.shard = shard, .arena = arena, .digest = digest};
     struct unpacker in = get(&copies, 0);
     if (in.rest.size == 0)
         return copies;

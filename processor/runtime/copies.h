@@ -34,6 +34,7 @@ struct copy {
 
 struct copies {
     struct shard *shard;
+    struct arena *arena;
     struct slice digest;
     uint64_t count;
     uint64_t first[COPY_LIST_COUNT];
@@ -42,8 +43,8 @@ struct copies {
     uint64_t snapshot_run;
 };
 
-/* What these give borrows from the shard's arena. They overwrite its scratch buffers. */
-struct copies copies_load(struct shard *shard, struct slice digest);
+/* What these give borrows from `arena`. They overwrite the shard's scratch buffers. */
+struct copies copies_load(struct shard *shard, struct slice digest, struct arena *arena);
 void copies_save(const struct copies *copies);
 struct copy copies_get(const struct copies *copies, uint64_t number);
 void copies_put(const struct copies *copies, const struct copy *copy);

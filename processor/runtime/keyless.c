@@ -298,12 +298,13 @@ void keyless_apply(struct shard *shard, const struct change *change)
         shard->progress.counts[COUNT_REPEATED]++;
         return;
     }
-    struct copies copies = copies_load(shard, change->image->digest);
+    struct copies copies = copies_load(shard, change->image->digest, &shard->copies_arena);
     if (change->kind == CHANGE_DELETE)
         add_delete(&copies, change);
     else
         add_insert(&copies, change);
     copies_save(&copies);
+    arena_reset(&shard->copies_arena);
 }
 
 bool keyless_check(struct shard *shard, const struct change *change, struct error *err)
@@ -312,6 +313,6 @@ bool keyless_check(struct shard *shard, const struct change *change, struct erro
         route_shard(shard->setup.definition, change->key, &shard->key) != shard->setup.index)
         return true;
     shard_peek(shard, change->key);
-    return copies_load(shard, change->image->digest).count > 0 ||
+    return copies_load(shard, change->image->digest, &shard->arena).count > 0 ||
            bind_refuse_imageless(shard->setup.table, "a change whose old row is all filler", err);
 }

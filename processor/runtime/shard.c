@@ -120,6 +120,7 @@ void shard_close(struct shard *shard)
     resnapshots_free(&shard->resnapshots);
     fold_free(&shard->fold);
     arena_free(&shard->arena);
+    arena_free(&shard->copies_arena);
     undo_free(&shard->undo_log);
     free(shard->addressees.items);
     free(shard->key_columns.items);

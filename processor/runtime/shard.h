@@ -104,6 +104,7 @@ struct shard {
     struct job *first_job, *last_job;
     struct job *last_accepted_job; /* Those after it are of a record that may yet be refused. */
     struct arena arena;
+    struct arena copies_arena; /* For one change of a table without a key. */
 
     /* While a record is in hand, whatever changes the shard notes it here first, so that a record
      * that is refused leaves nothing behind. NULL at other times. */
