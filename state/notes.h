@@ -28,6 +28,7 @@ enum note_kind {
     NOTE_SOURCE = 'S',      /* a kind, and more: what processor/runtime/sources.c remembers */
     NOTE_RUN = 'R',         /* ordered(time), a kind, a file's name: an entry of the run log */
     NOTE_SNAPSHOTS = 'N',   /* ordered(number): the snapshots of one source table */
+    NOTE_DDL = 'E',         /* ordered(number): a record with DDL */
     NOTE_ZONE = 'Z', /* ordered(number): how to read the keys that an unfinished repair has done */
     NOTE_KEYS = 'K', /* an enum keys_note, ordered(number), and perhaps more */
     NOTE_MOVE = 'M', /* a key, then a place in the log: the row that it had at a key change */

@@ -2,6 +2,7 @@
 
 #include "processor/apply/binder.h"
 #include "processor/flow/condition.h"
+#include "schemas/envelope/debezium.h"
 #include "schemas/envelope/envelope.h"
 
 #define NANOS_PER_MS 1000000
@@ -285,13 +286,15 @@ static bool bind_event(struct binder *binder, struct binding *binding, struct ar
 }
 
 /* Snapshots are told apart by their times, so one without any cannot be followed. */
-static void note_snapshot(const struct binder *binder, struct change *change)
+static void note_snapshot(const struct binder *binder, struct change *change, struct arena *arena)
 {
     const struct event *event = &binder->event;
     change->snapshot_ms = event->time_ns >= NANOS_PER_MS ? event->time_ns / NANOS_PER_MS
                                                          : binder->record->timestamp_ms;
     if (change->snapshot_ms > 0 && change->snapshot_ms < INT64_MAX / NANOS_PER_MS)
         change->snapshot_part = event->snapshot_part;
+    if (event->kind == EVENT_NOTHING)
+        change->source_name = bind_source_name(binder, arena);
 }
 
 static bool bind_reading(struct binder *binder, struct arena *arena, struct binding *binding,
@@ -310,20 +313,22 @@ static bool bind_reading(struct binder *binder, struct arena *arena, struct bind
     };
     if (!binder->reading.message)
         return bind_tombstone(binder, binding, arena, err);
-    if (!binder->format) {
-        const char *option = bind_format_option(binder->flow->source);
-        bool idle = format_is_undecisive(option, &binder->reading);
-        binding->kind = idle ? BOUND_NOTHING : BOUND_UNDECIDED;
+    if (!binder->format &&
+        !format_is_undecisive(bind_format_option(binder->flow->source), &binder->reading)) {
+        binding->kind = BOUND_UNDECIDED;
         return true;
     }
-    if (!binder->format->decode(&binder->reading, &binder->event, err))
+    if (!(binder->format ? binder->format->decode : debezium_read_notice)(&binder->reading,
+                                                                          &binder->event, err))
         return false;
     binding->more = binder->event.more;
     if (binder->event.snapshot_part != SNAPSHOT_NONE)
-        note_snapshot(binder, &binding->changes[0]);
+        note_snapshot(binder, &binding->changes[0], arena);
     if (binder->event.kind != EVENT_NOTHING)
         return bind_event(binder, binding, arena, err);
     binding->kind = BOUND_NOTHING;
+    if (binder->event.ddl.size || binder->event.ddl_kind != DDL_NONE)
+        bind_ddl(binder, binding, arena);
     return true;
 }
 

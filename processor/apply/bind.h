@@ -42,6 +42,7 @@ struct binding {
     enum {
         BOUND_CHANGES,
         BOUND_NOTHING,   /* The record changes nothing by its nature. */
+        BOUND_DDL,       /* It has `ddl`, and a truncate without a table that gives its place. */
         BOUND_FILTERED,  /* WHERE drops it. */
         BOUND_FOREIGN,   /* WHERE drops all of its source table or topic. It has a kind. */
         BOUND_KEYLESS,   /* A tombstone whose Kafka key lacks the table's key. */
@@ -51,6 +52,7 @@ struct binding {
      * Where there is no change, the first still says what the record is of a snapshot. */
     struct change changes[2];
     size_t count;
+    struct ddl_effect *ddl;
     bool more; /* The record has another row. */
     struct identity identity;
 };

@@ -193,6 +193,9 @@ struct slice bind_source_name(const struct binder *binder, struct arena *arena);
 /* bind_source.c: whether WHERE keeps no row from where the matched event is from. */
 bool bind_source_is_excluded(struct binder *binder, struct arena *arena);
 
+/* bind_ddl.c: makes it a BOUND_DDL, if the event's DDL has any effect. */
+void bind_ddl(struct binder *binder, struct binding *binding, struct arena *arena);
+
 /* bind_cells.c: makes the upsert's row of `cells`. */
 void bind_cells(struct binder *binder, struct change *upsert, const struct columns *columns,
                 struct arena *arena);

@@ -28,7 +28,7 @@ struct slice source_name_make(const struct slice parts[SOURCE_PARTS], struct are
     return (struct slice){name, size};
 }
 
-static struct source_table split(struct slice name)
+struct source_table source_name_split(struct slice name)
 {
     struct source_table table = {0};
     for (size_t i = 0; i < SOURCE_PARTS && name.size; i++) {
@@ -74,7 +74,7 @@ static uint32_t choose_number(struct source_tables *tables, const struct sightin
         if (known)
             return known->number;
     }
-    struct source_table table = split(sighting->name);
+    struct source_table table = source_name_split(sighting->name);
     table.flows = bit(sighting->flow);
     for (uint32_t number = 1; tables->once_flows && number <= tables->numbered.count; number++) {
         const struct source_table *other = table_of(tables, number);
@@ -110,12 +110,12 @@ bool source_tables_add(struct source_tables *tables, struct sighting sighting)
         return true;
     }
     if (kept->number > tables->numbered.count)
-        LIST_PUSH(tables->numbered, split(kept->name));
+        LIST_PUSH(tables->numbered, source_name_split(kept->name));
     /* A table goes by the latest name that a stream gave it. */
     struct source_table *table = &tables->numbered.items[kept->number - 1];
     uint64_t flows = table->flows | bit(kept->flow);
     if (!(tables->once_flows & bit(kept->flow)))
-        *table = split(kept->name);
+        *table = source_name_split(kept->name);
     table->flows = flows;
     return true;
 }

@@ -48,6 +48,7 @@ struct source_tables {
 };
 
 struct slice source_name_make(const struct slice parts[SOURCE_PARTS], struct arena *arena);
+struct source_table source_name_split(struct slice name);
 
 static inline bool source_tables_saw_last(const struct source_tables *tables,
                                           const struct change *change)

@@ -256,7 +256,7 @@ static bool take_target(struct graft *graft, struct error *err)
         return false;
     return copy_notes(graft, NOTE_HORIZON, &none, err) &&
            copy_notes(graft, NOTE_FILE, &none, err) && copy_notes(graft, NOTE_ONCE, &none, err) &&
-           copy_notes(graft, NOTE_LOADS, &none, err) &&
+           copy_notes(graft, NOTE_LOADS, &none, err) && copy_notes(graft, NOTE_DDL, &none, err) &&
            copy_notes(graft, NOTE_SNAPSHOTS, &none, err) &&
            copy_notes(graft, NOTE_SOURCE, &none, err) &&
            copy_notes(graft, NOTE_LOAD_INTENT, &none, err);

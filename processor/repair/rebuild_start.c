@@ -210,9 +210,9 @@ static void put_numbered(struct seeding *seeding, enum note_kind kind, size_t nu
 static bool seed_notes(struct seeding *seeding, const struct frame *frame, uint32_t space,
                        struct error *err)
 {
-    static const enum note_kind kinds[] = {NOTE_MOVE,      NOTE_KEYS,   NOTE_FILE,
-                                           NOTE_ONCE,      NOTE_LOADS,  NOTE_LOAD_INTENT,
-                                           NOTE_SNAPSHOTS, NOTE_SOURCE, NOTE_SCHEMA};
+    static const enum note_kind kinds[] = {
+        NOTE_MOVE,        NOTE_KEYS,      NOTE_FILE,   NOTE_ONCE,   NOTE_LOADS,
+        NOTE_LOAD_INTENT, NOTE_SNAPSHOTS, NOTE_SOURCE, NOTE_SCHEMA, NOTE_DDL};
     for (size_t i = 0; i < frame->columns.count; i++) {
         seeding->value.size = 0;
         column_pack(&seeding->value, &frame->columns.items[i]);

@@ -113,6 +113,20 @@ static bool admit_closing(struct shard *shard, const struct snapshot_source *sou
                       table, name_of(shard, source));
 }
 
+/* A rollback to an earlier stamp has taken the snapshot's rows away, so all keys would seem
+ * missing.
+ */
+static bool is_rolled_back(const struct shard *shard, const struct resnapshot *snapshot)
+{
+    struct truncates place = {0};
+    bool barred =
+        shard->horizons.count && truncates_add(&place, buffer_slice(&snapshot->place)) &&
+        horizons_bar(&shard->horizons, HORIZON_CUTOFF,
+                     &(struct change){.stamp = place.items->stamp, .origin = place.items->origin});
+    truncates_free(&place);
+    return barred;
+}
+
 static void begin_sweep(struct shard *shard, size_t index, bool closes)
 {
     struct resnapshots *all = &shard->resnapshots;
@@ -140,7 +154,8 @@ bool resnapshots_advance(struct shard *shard, struct error *err)
         /* Reports come in order, so one that a later snapshot has overtaken will get no more. */
         bool overtaken = complete > 0;
         bool has_older_rows = source->earliest_ms < span_of(source).rows_from_ms;
-        if (choice == MISSING_KEYS_KEEP || overtaken || !has_older_rows) {
+        if (choice == MISSING_KEYS_KEEP || overtaken || !has_older_rows ||
+            is_rolled_back(shard, snapshot)) {
             resnapshots_settle(all, source);
             shard->dirty = true;
         } else if (snapshot->missing == 0) {
@@ -174,11 +189,39 @@ static bool precedes(const struct entry *entry, const struct truncates *place)
            truncate_follows(place, 0, entry);
 }
 
-static bool is_missing(const struct fold *fold, struct span span, const struct truncates *place)
+/* For each of the shard's table numbers, whether its rows are the snapshot's to judge. Rows of no
+ * table, as an earlier release stored them, are so unless the flow brings another table too. */
+static const bool *find_own_tables(struct shard *shard, const struct snapshot_source *source)
 {
+    const struct source_tables *tables = &shard->sources.tables;
+    size_t count = tables->numbered.count;
+    bool *own = arena_zeroed(&shard->arena, count + 1, sizeof *own);
+    uint32_t found = 0;
+    for (uint32_t i = 1; i <= count; i++)
+        if (hash_bytes(source_name_make(tables->numbered.items[i - 1].parts, &shard->arena)) ==
+            source->table)
+            found = i;
+    own[0] = true;
+    for (uint32_t i = 1; i <= count; i++) {
+        /* Where the pipeline says that its tables are one, a twin is a connector that was renamed.
+         */
+        own[i] = i == found || (found && !shard->fold.sources &&
+                                source_tables_kinship(tables, found, i) == KIN_TWIN);
+        own[0] &= own[i] || !(tables->numbered.items[i - 1].flows >> source->flow & 1);
+    }
+    return own;
+}
+
+static bool is_missing(const struct shard *shard, const bool *own, struct span span,
+                       const struct truncates *place)
+{
+    const struct fold *fold = &shard->fold;
     const struct entries *held = &fold->held;
     if (held->count == 0 || !entry_is_live(&held->items[held->count - 1]) ||
         fold->summary.snapshot_ms >= span.rows_from_ms)
+        return false;
+    uint32_t table = held->items[held->count - 1].source;
+    if (table > shard->sources.tables.numbered.count || !own[table])
         return false;
     for (size_t i = 0; i < held->count; i++)
         if (held->items[i].origin.flow == place->items->origin.flow &&
@@ -193,6 +236,7 @@ static void close_key(struct shard *shard, struct slice key, const struct trunca
     struct change change =
         closing_of(shard, snapshot->origin, MAX(snapshot->time_ms, last->time_ms));
     change.key = key;
+    change.source = last->source;
     change.lane = -1;
     fold_change(&shard->fold, &change);
 }
@@ -227,11 +271,12 @@ bool resnapshots_sweep(struct shard *shard, size_t key_count, struct error *err)
         return error_damaged(err, "snapshot note");
     }
     struct span span = span_of(source);
+    const bool *own = find_own_tables(shard, source);
     place.items->time_ms = span.began_ms;
     place.items->stamp = closing_of(shard, place.items->origin, span.began_ms).stamp;
     for (size_t i = 0; i < key_count; i++) {
         shard_load_key(shard, slots[i]);
-        bool missing = is_missing(&shard->fold, span, &place);
+        bool missing = is_missing(shard, own, span, &place);
         all->sweep.missing += missing;
         if (missing && all->sweep.closes)
             close_key(shard, keys[i], place.items);

@@ -166,9 +166,10 @@ static struct snapshot_source *edit_source(struct shard *shard, uint32_t flow, u
 /* A key remembers the last snapshot that it was in, or that had begun when the key was changed. */
 void resnapshots_see(struct shard *shard, const struct change *change, bool filtered)
 {
+    uint64_t table = hash_bytes(change->source_name);
     int64_t *seen_ms = &shard->fold.summary.snapshot_ms;
     if (change->snapshot_part != SNAPSHOT_NONE) {
-        struct snapshot_source *source = edit_source(shard, change->origin.flow, 0);
+        struct snapshot_source *source = edit_source(shard, change->origin.flow, table);
         bool is_empty = source->recent_ms == 0 && shard->progress.counts[COUNT_ROWS] == 0;
         source->earliest_ms = MIN(is_empty ? INT64_MAX : source->earliest_ms, change->snapshot_ms);
         source->recent_ms = change->snapshot_ms;
@@ -179,7 +180,7 @@ void resnapshots_see(struct shard *shard, const struct change *change, bool filt
             *seen_ms = MAX(*seen_ms, change->snapshot_ms);
         return;
     }
-    struct snapshot_source *source = find_source(&shard->resnapshots, change->origin.flow, 0);
+    struct snapshot_source *source = find_source(&shard->resnapshots, change->origin.flow, table);
     if (!source)
         return;
     source->dirty |= change->time_ns / 1000000 < source->earliest_ms;
@@ -205,8 +206,8 @@ struct slice resnapshots_pack_mark(struct shard *shard, const struct change *cha
     truncate_pack(&shard->key, &place);
 
     bool first = change->snapshot_part == SNAPSHOT_FIRST;
-    struct notice notice = {first ? NEWS_FIRST_READ : NEWS_LAST_READ, change->origin.flow, 0,
-                            .ends_with_row = change->key.size > 0,
+    struct notice notice = {first ? NEWS_FIRST_READ : NEWS_LAST_READ, change->origin.flow,
+                            hash_bytes(change->source_name), .ends_with_row = change->key.size > 0,
                             .place = buffer_slice(&shard->key)};
     *(first ? &notice.first : &notice.last) = bound;
     shard->value.size = 0;

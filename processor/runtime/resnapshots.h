@@ -39,7 +39,7 @@ struct resnapshot {
 /* The snapshots of one source table in one flow. */
 struct snapshot_source {
     uint32_t flow;
-    uint64_t table;
+    uint64_t table; /* The hash of its name. */
     int64_t
         earliest_ms; /* None of its changes here is older. It spares a first snapshot the sweep. */
     int64_t recent_ms;               /* Of the last one applied, */

@@ -67,6 +67,7 @@ static bool load_notes(struct shard *shard, struct error *err)
            renaming_check_columns(shard->setup.table, &shard->columns, err) &&
            sources_load(shard, err) &&
            notes_visit(store, space, NOTE_TRUNCATE, truncates_load, &shard->truncates, err) &&
+           notes_visit(store, space, NOTE_DDL, ddl_load, &shard->ddl, err) &&
            notes_visit(store, space, NOTE_SNAPSHOTS, resnapshots_load, &shard->resnapshots, err) &&
            shard_state_healthy(shard->setup.state, err);
 }
@@ -118,6 +119,7 @@ void shard_close(struct shard *shard)
     truncates_free(&shard->truncates);
     horizons_free(&shard->horizons);
     resnapshots_free(&shard->resnapshots);
+    ddl_free(&shard->ddl);
     fold_free(&shard->fold);
     arena_free(&shard->arena);
     arena_free(&shard->copies_arena);

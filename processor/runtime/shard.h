@@ -17,6 +17,7 @@
 #include "processor/runtime/order_check.h"
 #include "processor/runtime/resnapshots.h"
 #include "processor/runtime/run_log.h"
+#include "processor/runtime/shard_ddl.h"
 #include "processor/runtime/sources.h"
 #include "state/progress.h"
 #include "state/shard_state.h"
@@ -92,6 +93,7 @@ struct shard {
     uint64_t checkpointed_commit; /* The store has all of this one. */
     struct horizons horizons;
     struct resnapshots resnapshots;
+    struct stored_ddl ddl;
     struct run_log log;
     struct binder **binders;              /* By flow. */
     struct log_watermark *log_watermarks; /* Likewise. */

@@ -302,6 +302,45 @@ static bool take_changes(struct shard *shard, const struct input *input, struct 
     return true;
 }
 
+/* Each shard makes its own truncates of DDL, so they are not sent on. */
+static bool take_truncates(struct shard *shard, const struct input *input,
+                           const struct ddl_truncate *truncates, struct error *err)
+{
+    for (const struct ddl_truncate *at = truncates; at; at = at->next) {
+        struct binding binding = {BOUND_CHANGES, {at->change}, .count = 1};
+        if (!take_changes(shard, input, &binding, err) &&
+            (!at->optional || err->class == ERROR_RETRY))
+            return false;
+    }
+    shard->addressees.count = 0;
+    return true;
+}
+
+static bool take_ddl(struct shard *shard, const struct input *input, const struct binding *binding,
+                     struct error *err)
+{
+    struct ddl_truncate *truncates = NULL;
+    if (!ddl_judge(shard, input->record, binding, &truncates, err) ||
+        !take_truncates(shard, input, truncates, err))
+        return false;
+    for (int32_t i = 0; i < shard->setup.definition->key_shard_count; i++)
+        address(shard, i);
+    return true;
+}
+
+/* Takes the stored DDL on the table of `first`, which the shard has then met. */
+static bool take_earlier_ddl(struct shard *shard, const struct input *input, struct change *first,
+                             struct error *err)
+{
+    struct ddl_truncate *truncates = NULL;
+    if (ddl_recall(shard, first, &truncates, err) && take_truncates(shard, input, truncates, err) &&
+        shard_feeds_register(shard, err))
+        return sources_admit(shard, first, false, err);
+    if (err->class == ERROR_RECORD)
+        err->class = ERROR_TABLE;
+    return false;
+}
+
 /* A snapshot's bounds count, and its rows show that their keys exist, even if they are filtered. */
 static void take_snapshot_part(struct shard *shard, const struct input *input,
                                const struct binding *binding)
@@ -337,6 +376,8 @@ static bool take_keyless(struct shard *shard, const struct input *input, struct 
 /* What came of a record's rows. */
 struct tally {
     size_t changed, filtered;
+    bool has_ddl;
+    bool again; /* Only earlier DDL was taken. That stands even if the record is then refused. */
     bool lacks_key_part; /* It was refused as a delete that has only a part of its key. */
     bool deletes;        /* The last change does. */
     bool disowns; /* It is a delete whose tombstone could hit the row of another source table. */
@@ -361,18 +402,26 @@ static enum intake take_rows(struct shard *shard, const struct input *input, str
         if (shard->sources.echo_count && binding->changes->tombstone && !input->mail &&
             sources_take_echo(shard, input->flow, input->record))
             binding->kind = BOUND_NOTHING;
-        if (shard->horizons.count && binding->kind == BOUND_CHANGES &&
+        if (shard->horizons.count &&
+            (binding->kind == BOUND_CHANGES || binding->kind == BOUND_DDL) &&
             horizons_bar(&shard->horizons, HORIZON_CUTOFF, &binding->changes[binding->count - 1])) {
             binding->kind = BOUND_FILTERED;
             binding->changes[0].snapshot_part = SNAPSHOT_NONE;
         }
+        tally->again = shard->ddl.records.count && binding->kind == BOUND_CHANGES &&
+                       tally->changed == 0 && ddl_awaits(shard, binding->changes);
+        if (tally->again)
+            return take_earlier_ddl(shard, input, binding->changes, err) ? INTAKE_TAKEN
+                                                                         : INTAKE_STOPPED;
+        tally->has_ddl = binding->kind == BOUND_DDL;
         if (binding->kind == BOUND_CHANGES && binding->changes[0].image && !input->mail &&
             keyless_repeats_snapshot(shard, &binding->changes[0]))
             binding->kind = BOUND_NOTHING;
         if ((binding->kind == BOUND_CHANGES && !take_changes(shard, input, binding, err)) ||
+            (tally->has_ddl && !take_ddl(shard, input, binding, err)) ||
             (binding->kind == BOUND_KEYLESS && !take_keyless(shard, input, err)))
             break;
-        if (binding->changes[0].snapshot_part != SNAPSHOT_NONE)
+        if (binding->changes[0].snapshot_part != SNAPSHOT_NONE && binding->kind != BOUND_FOREIGN)
             take_snapshot_part(shard, input, binding);
         tally->disowns = binding->changes->kind == CHANGE_DELETE && disowns(shard, binding);
         tally->filtered += binding->kind == BOUND_FILTERED || binding->kind == BOUND_FOREIGN;
@@ -431,6 +480,15 @@ static enum intake take(struct shard *shard, const struct input *input, struct e
     begin_record(shard);
     enum intake intake = take_rows(shard, input, &tally, err);
     end_record(shard, intake == INTAKE_TAKEN);
+    if (intake == INTAKE_TAKEN && tally.again) {
+        shard->last_accepted_job = shard->last_job;
+        shard->dirty = true;
+        tally = (struct tally){0};
+        begin_record(shard);
+        intake = take_rows(shard, input, &tally, err);
+        end_record(shard, intake == INTAKE_TAKEN);
+        assert(!tally.again);
+    }
     struct record completed;
     if (tally.lacks_key_part && !input->mail &&
         identity_complete(shard, input->flow, input->record, &completed))
@@ -439,6 +497,8 @@ static enum intake take(struct shard *shard, const struct input *input, struct e
         return intake == INTAKE_UNDECIDED || needs_samples(shard, input, err)
                    ? INTAKE_UNDECIDED
                    : reject(shard, input, err);
+    if (tally.has_ddl)
+        ddl_store(shard, input->flow, input->record);
     if (!input->mail && input->record->value.size)
         shard->progress.met_unsupported = false;
     if (is_forwarded(input))

@@ -166,14 +166,19 @@ static bool open_batch(struct reading *reading, struct batch *batch, struct erro
         event->kind = EVENT_DELETE;
     else if (!envelope_is_among(type, WORDS("INSERT", "UPDATE")))
         return envelope_refuse("type", "INSERT, UPDATE, DELETE or a schema change", err);
-    if (event->kind == EVENT_NOTHING)
-        return true;
+    if (event->kind == EVENT_NOTHING) {
+        event->ddl = envelope_text(envelope_member(message, "sql"));
+        event->ddl_kind = envelope_says(type, SLICE("\"ERASE\"")) ? DDL_DROPS_TABLE : DDL_NONE;
+        if (event->ddl.size == 0 && event->ddl_kind == DDL_NONE)
+            return true;
+    }
     event->operation = type;
     event->source = describe_source(reading);
     event->table.database = envelope_text(envelope_member(message, "database"));
     event->table.table = envelope_text(envelope_member(message, "table"));
     return read_provenance(message, event, err) &&
-           (event->kind == EVENT_TRUNCATE || open_rows(reading, batch, err));
+           (event->kind == EVENT_TRUNCATE || event->kind == EVENT_NOTHING ||
+            open_rows(reading, batch, err));
 }
 
 static bool decode(struct reading *reading, struct event *event, struct error *err)

@@ -19,6 +19,25 @@ bool debezium_is_notice(const struct json_token *message)
            json_member(message, SLICE("data_collections"));
 }
 
+static bool read_notice(const struct json_token *message, const struct json_token *source,
+                        struct event *event, struct error *err)
+{
+    const struct json_token *snapshot = envelope_member(source, "snapshot");
+    event->kind = EVENT_NOTHING;
+    /* A snapshot drops and creates each table, but only to describe it. */
+    if (snapshot && !slice_equal(envelope_bare(snapshot), SLICE("false")))
+        return true;
+    event->ddl = envelope_text(envelope_member(message, "ddl"));
+    return event->ddl.size == 0 || debezium_read_source(source, 't', true, event, err);
+}
+
+bool debezium_read_notice(struct reading *reading, struct event *event, struct error *err)
+{
+    const struct json_token *source = envelope_member(reading->message, "source");
+    return (!source || json_parse(&reading->document, source->text, 1, err)) &&
+           read_notice(reading->message, source ? reading->document.tokens : NULL, event, err);
+}
+
 static bool is_envelope(const struct json_token *message)
 {
     const struct json_token *op = envelope_member(message, "op");
@@ -67,8 +86,9 @@ bool debezium_open(const struct json_token *message, struct images *images, stru
     }
     if (!op) {
         event->kind = EVENT_NOTHING;
-        return debezium_is_notice(message) ||
-               envelope_refuse_foreign("a Debezium envelope", "op", err);
+        return debezium_is_notice(message)
+                   ? read_notice(message, event->source, event, err)
+                   : envelope_refuse_foreign("a Debezium envelope", "op", err);
     }
     return debezium_read_operation(op, "op", event, err) &&
            (event->kind == EVENT_NOTHING ||

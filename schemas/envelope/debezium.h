@@ -14,6 +14,9 @@ struct images {
 /* Whether it is a heartbeat, a transaction marker or a schema change. They have no operation. */
 bool debezium_is_notice(const struct json_token *message);
 
+/* Fills in the event of such a message, which need be tokenized only to a depth of 1. */
+bool debezium_read_notice(struct reading *reading, struct event *event, struct error *err);
+
 /* Fills in all of the event but its rows. */
 bool debezium_open(const struct json_token *message, struct images *images, struct event *event,
                    struct error *err);

@@ -113,6 +113,15 @@ static bool read_times(const struct json_token *metadata, struct event *event, s
     return envelope_time(committed, "metadata.commit-timestamp", event, err);
 }
 
+static enum ddl_kind ddl_kind_of(const struct json_token *operation)
+{
+    return envelope_says(operation, SLICE("\"drop-table\""))      ? DDL_DROPS_TABLE
+           : envelope_says(operation, SLICE("\"rename-table\""))  ? DDL_RENAMES_TABLE
+           : envelope_says(operation, SLICE("\"rename-column\"")) ? DDL_RENAMES_COLUMN
+           : envelope_says(operation, SLICE("\"drop-column\""))   ? DDL_DROPS_COLUMN
+                                                                  : DDL_NONE;
+}
+
 static bool decode(struct reading *reading, struct event *event, struct error *err)
 {
     const struct json_token *metadata = envelope_member(reading->message, "metadata");
@@ -128,7 +137,8 @@ static bool decode(struct reading *reading, struct event *event, struct error *e
     if (envelope_says(type, SLICE("\"control\""))) {
         bool truncates = envelope_says(event->operation, SLICE("\"truncate-table\""));
         event->kind = truncates ? EVENT_TRUNCATE : EVENT_NOTHING;
-        if (!truncates)
+        event->ddl_kind = ddl_kind_of(event->operation);
+        if (!truncates && event->ddl_kind == DDL_NONE)
             return true;
     } else if (!read_change(reading, event, err)) {
         return false;

@@ -155,10 +155,8 @@ static bool decode(struct reading *reading, struct event *event, struct error *e
     const struct json_token *message = reading->message;
     split(reading, event);
     bool unmarked = event->row->span == message->span;
-    if (unmarked && debezium_is_notice(message)) {
-        event->kind = EVENT_NOTHING;
-        return true;
-    }
+    if (unmarked && debezium_is_notice(message))
+        return debezium_read_notice(reading, event, err);
     if (unmarked && envelope_has(message, "source", JSON_OBJECT) &&
         has_all(message, WORDS("op", "before", "after")))
         return refuse_envelope(err);

@@ -6,6 +6,7 @@
 #include "base/arena.h"
 #include "schemas/codec/json_read.h"
 #include "schemas/decode/registered.h"
+#include "schemas/envelope/ddl.h"
 #include "schemas/path_update.h"
 #include "schemas/position.h"
 #include "schemas/producer.h"
@@ -53,6 +54,11 @@ struct event {
     struct provenance provenance;
     int64_t time_ns;
     enum snapshot_part snapshot_part;
+    /* Of an EVENT_NOTHING: its DDL as JSON text without the quotes, or else what it does to
+     * `table`.
+     */
+    struct slice ddl;
+    enum ddl_kind ddl_kind;
     bool has_time;
     bool snapshot;       /* A row of a snapshot that is not incremental. */
     bool sparse;         /* A column that `row` lacks is unchanged, and not null. */

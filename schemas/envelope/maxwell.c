@@ -58,8 +58,12 @@ static bool read_notice(const struct json_token *message, const struct json_toke
     event->snapshot_part = envelope_says(type, SLICE("\"bootstrap-start\""))      ? SNAPSHOT_FIRST
                            : envelope_says(type, SLICE("\"bootstrap-complete\"")) ? SNAPSHOT_LAST
                                                                                   : SNAPSHOT_NONE;
-    return event->snapshot_part == SNAPSHOT_NONE ||
-           envelope_epoch(envelope_member(message, "ts"), "ts", NANOS_PER_SECOND, event, err);
+    event->ddl = envelope_text(envelope_member(message, "sql"));
+    /* A schema change has its time in milliseconds, which takes more digits than seconds ever do.
+     */
+    const struct json_token *time = envelope_member(message, "ts");
+    uint64_t unit_ns = time && time->text.size > strlen("99999999999") ? 1000000 : NANOS_PER_SECOND;
+    return envelope_epoch(time, "ts", unit_ns, event, err) && read_position(message, event, err);
 }
 
 static bool decode(struct reading *reading, struct event *event, struct error *err)
@@ -70,6 +74,7 @@ static bool decode(struct reading *reading, struct event *event, struct error *e
         return envelope_refuse_foreign("a Maxwell message", "type", err);
     event->table.database = envelope_text(envelope_member(message, "database"));
     event->table.table = envelope_text(envelope_member(message, "table"));
+    event->provenance = provenance_of(PRODUCER_MAXWELL);
     if (envelope_is_among(type, notice_types))
         return read_notice(message, type, event, err);
     if (!envelope_is_among(type, row_types))
@@ -79,7 +84,6 @@ static bool decode(struct reading *reading, struct event *event, struct error *e
     event->snapshot = envelope_says(type, SLICE("\"bootstrap-insert\""));
     event->operation = type;
     event->snapshot_part = event->snapshot ? SNAPSHOT_ROW : SNAPSHOT_NONE;
-    event->provenance = provenance_of(PRODUCER_MAXWELL);
     event->provenance.inserts = envelope_says(type, SLICE("\"insert\""));
     event->source = message;
     event->row = envelope_member(message, "data");

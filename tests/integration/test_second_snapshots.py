@@ -129,6 +129,7 @@ CASES = {
         [*FIRST, *snapshot(SOME, 500, "first_in_data_collection", "last_in_data_collection")],
         SOME,
     ),
+    "another-source-table": ([*snapshot([20, 21], 90, table="archive"), *FIRST, *snapshot(SOME, 500)], [*SOME, 20, 21]),
     "no-first-mark": ([*FIRST, *snapshot(ALL, 300)[:-1], *snapshot(SOME, 500, "true")], SOME),
     "abandoned": ([*FIRST, *snapshot(SOME, 500)[:-1]], ALL),
     "abandoned-then-whole": ([*FIRST[:-1], *snapshot(SOME, 500)], SOME),
@@ -187,6 +188,27 @@ def test_a_row_that_where_drops_is_not_missing_and_can_end_the_snapshot(job):
     job.add([*shown(FIRST, []), *shown(snapshot(SOME, 500), [1, 4, 8])])
     job.run()
     assert [row["id"] for row in job.dump()] == SOME
+
+
+def test_a_rollback_to_before_the_snapshot_ends_the_stop(files):
+    files.define(flow(scd_type=2))
+    files.add([*FIRST, *snapshot(SOME, 500)])
+    files.run(status=1)
+    repairs.execute(files, "rollback", "--to", stamp(200))
+    files.run()
+    assert [row["id"] for row in files.dump("--current")] == list(ALL)
+
+
+def test_a_table_without_a_key_loses_the_copies_that_are_missing(job):
+    def keyless(records):
+        return [replace(record, key=None).to(index % 3) for index, record in enumerate(records)]
+
+    job.define(CLOSE + flow())
+    job.add(keyless([*snapshot([1, 1, 1, 2, 3], 100), *snapshot([1, 1, 3], 500)]))
+    job.run()
+    job.add(keyless([postgres("d", {"id": 1}, 600)]))
+    job.run()
+    assert sorted(row["id"] for row in job.dump()) == [1, 3]
 
 
 def test_another_flow_keeps_its_keys(job):

@@ -90,6 +90,7 @@ const char *bench_bind(struct bench *bench, struct message message)
     if (bound && binding->kind != BOUND_CHANGES)
         return binding->kind == BOUND_NOTHING                                      ? "nothing"
                : binding->kind == BOUND_FILTERED || binding->kind == BOUND_FOREIGN ? "filtered"
+               : binding->kind == BOUND_DDL                                        ? "ddl"
                : binding->kind == BOUND_KEYLESS                                    ? "keyless"
                                                                                    : "undecided";
     struct change *own = bound ? &binding->changes[binding->count - 1] : NULL;

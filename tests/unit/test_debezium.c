@@ -66,7 +66,8 @@ static void test_operations(void **state)
         ROW("{'op':'m','message':{'prefix':'p','content':''}," SOURCE "}", "nothing"),
         ROW("{'ts_ms':1}", "nothing"),
         ROW("{'status':'BEGIN','id':'7','event_count':null,'data_collections':null}", "nothing"),
-        ROW("{'ddl':'DROP TABLE t'," SOURCE "}", "nothing"),
+        ROW("{'ddl':'DROP TABLE t'," SOURCE "}", "ddl"),
+        ROW("{'ddl':'CREATE TABLE t (id int)'," SOURCE "}", "nothing"),
     };
     check_examples("", examples, ARRAY_COUNT(examples));
 }
