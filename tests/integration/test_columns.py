@@ -333,3 +333,17 @@ def test_equal_rows_without_a_key_are_still_told_apart_by_a_renamed_column(files
     files.add([keyless("d", {"mobile": "p1"}, 4)])
     files.run()
     assert [row["mobile"] for row in files.dump() if row["v"]] == ["p2"]
+
+
+def test_a_typed_upsert_feed_ends_with_the_renamed_key_alone(files):
+    table = "CREATE STREAMING TABLE t (id INT, phone STRING, v STRING);"
+    feed = "CREATE FEED now FROM t WITH (shape = 'upsert', encoding = 'connect-json');"
+    files.define(table + flow() + feed)
+    files.add(BEFORE[:1])
+    files.run()
+    files.define(table + flow() + feed + PHONE_TO_MOBILE + "ALTER TABLE t RENAME COLUMN id TO k;")
+    replay_stored(files)
+    _, removed, added = files.feed_values()
+    assert (removed["key"]["payload"], removed["value"]) == ({"id": 1}, None)
+    assert added["key"]["payload"] == {"k": 1}
+    assert (added["value"]["payload"]["k"], added["value"]["payload"]["mobile"]) == (1, "p1")

@@ -118,3 +118,19 @@ def test_an_id_outlasts_a_rename_a_replay_and_a_lost_state(job):
     job.command("replay", job.pipeline, "--from", saved, "--execute")
     job.run()
     assert ids(job) == want
+
+
+def test_two_members_give_their_columns_different_ids(group):
+    group.define(flow(BY_N))
+    members = [group.start(member=name) for name in "ab"]
+    group.await_members(2)
+    rows = [{"id": n, "n": n, f"c{n}": n} for n in range(20)]
+    group.add_rows(rows)
+    group.await_rows(rows)
+    agreed = ids(group)
+    assert sorted(agreed.values()) == list(range(1, 23))
+    for member in members:
+        member.stop()
+    group.run(member="c")
+    assert ids(group) == agreed
+    assert group.local("status", member="c").objects[0]["columns"] == group.status()["columns"]
