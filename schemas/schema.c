@@ -4,6 +4,7 @@
 
 #include "base/pack.h"
 #include "base/text.h"
+#include "schemas/types/type_pack.h"
 #include "schemas/types/widen.h"
 
 /* Where producers with different schemas share a topic, a column comes and goes with each record.
@@ -20,28 +21,11 @@ void report_begin(struct buffer *out, enum report_kind kind, int64_t time_ms, ui
     pack_varint(out, shape);
 }
 
-static void pack_type(struct buffer *out, struct type type)
-{
-    pack_varint(out, type.kind);
-    pack_signed(out, type.precision);
-    pack_signed(out, type.scale);
-}
-
-static struct type unpack_type(struct unpacker *in)
-{
-    uint64_t kind = unpack_varint(in);
-    in->failed |= kind > TYPE_NESTED;
-    struct type type = {.kind = in->failed ? TYPE_UNKNOWN : (enum type_kind)kind};
-    type.precision = (int16_t)unpack_signed(in);
-    type.scale = (int16_t)unpack_signed(in);
-    return type;
-}
-
 void report_column(struct buffer *out, struct slice name, struct type type, struct type source_type)
 {
     pack_bytes(out, name);
-    pack_type(out, type);
-    pack_type(out, source_type);
+    type_pack(out, type);
+    type_pack(out, source_type);
 }
 
 void report_rename(struct buffer *out, struct slice from, struct slice to)
@@ -173,8 +157,8 @@ static void take_columns(struct table_schema *schema, const struct report *repor
     bool *listed = memory_zeroed(known + 1, sizeof *listed);
     while (in->rest.size) {
         struct slice name = unpack_bytes(in);
-        struct type type = unpack_type(in);
-        struct type source_type = unpack_type(in);
+        struct type type = type_unpack(in);
+        struct type source_type = type_unpack(in);
         if (in->failed)
             break;
         struct schema_column *column = find(schema, name);

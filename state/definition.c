@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/pack.h"
+#include "schemas/types/type_pack.h"
 
 enum flow_flag {
     FLOW_ONCE = 1,
@@ -25,13 +26,6 @@ static void pack_text(struct buffer *out, const char *text)
     pack_bytes(out, slice_of(text));
 }
 
-static void pack_key_type(struct buffer *out, struct type type)
-{
-    pack_varint(out, type.kind);
-    pack_signed(out, type.precision);
-    pack_signed(out, type.scale);
-}
-
 static void pack_route(struct buffer *out, const struct route *route)
 {
     pack_varint(out, route->key_count);
@@ -40,8 +34,8 @@ static void pack_route(struct buffer *out, const struct route *route)
         pack_bytes(out, route->pieces[i].before);
         pack_varint(out, route->pieces[i].key);
         pack_varint(out, route->pieces[i].coding);
-        pack_key_type(out, route->pieces[i].type);
-        pack_key_type(out, route->types ? route->types[i] : (struct type){0});
+        type_pack(out, route->pieces[i].type);
+        type_pack(out, route->types ? route->types[i] : (struct type){0});
     }
     pack_varint(out, route->schema);
     pack_bytes(out, route->closing);
@@ -144,14 +138,6 @@ static size_t unpack_count(struct unpacker *in)
     return unpack_below(in, in->rest.size);
 }
 
-static struct type unpack_key_type(struct unpacker *in)
-{
-    struct type type = {.kind = (enum type_kind)unpack_below(in, TYPE_NESTED + 1)};
-    type.precision = (int16_t)unpack_signed(in);
-    type.scale = (int16_t)unpack_signed(in);
-    return type;
-}
-
 static void unpack_route(struct unpacker *in, struct arena *arena, struct route *route)
 {
     route->key_count = unpack_count(in);
@@ -163,8 +149,8 @@ static void unpack_route(struct unpacker *in, struct arena *arena, struct route 
         route->pieces[i].before = arena_copy(arena, unpack_bytes(in));
         route->pieces[i].key = unpack_below(in, route->key_count);
         route->pieces[i].coding = (enum key_coding)unpack_below(in, KEY_CODING_COUNT);
-        route->pieces[i].type = unpack_key_type(in);
-        route->types[i] = unpack_key_type(in);
+        route->pieces[i].type = type_unpack(in);
+        route->types[i] = type_unpack(in);
     }
     route->schema = unpack_varint(in);
     route->closing = arena_copy(arena, unpack_bytes(in));
