@@ -119,7 +119,11 @@ def test_maxwell(job):
 
 def test_a_maxwell_table_without_a_key_is_not_keyed_by_its_name(files):
     keyless = replace(maxwell("insert", row("a"), 1), key=encode({"database": "shop", "table": "o", "_uuid": "7"}))
-    run(files, [keyless], status=1).assert_error("KEYS")
+    files.define(flow())
+    files.add([keyless])
+    files.run()
+    (stored,) = files.dump()
+    assert stored == row("a") | {"__ROW_ID": stored["__ROW_ID"]}
 
 
 def test_canal(job):
