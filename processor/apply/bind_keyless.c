@@ -104,14 +104,10 @@ static void append_value(struct buffer *out, struct slice text)
         pack_bytes(out, text);
 }
 
-/* A hash of the name and one of the value, for each stored column that the digest leaves out. The
- * source table counts as a column of its own name, so that a delete prefers that table's rows. */
-static struct slice hash_added_columns(struct binder *binder, const struct change *change,
-                                       struct arena *arena)
+/* A hash of the name and one of the value, for each stored column that the digest leaves out. */
+static struct slice hash_added_columns(struct binder *binder, struct arena *arena)
 {
     binder->text.size = 0;
-    pack_fixed(&binder->text, ~hash_bytes(change->source_name));
-    pack_fixed(&binder->text, 0);
     for (size_t i = 0; i < binder->members.row.count; i++) {
         const struct member *member = binder->members.row.items[i].member;
         if (member->in_image || !is_stored(binder, member))
@@ -196,7 +192,7 @@ static bool digest_row(struct binder *binder, struct change *change, struct row_
     value_encode(values, binder->key_values[0]);
     change->key = arena_copy(arena, buffer_slice(values));
     image.digest = json_inside(binder->key_values[0]);
-    image.added = hash_added_columns(binder, change, arena);
+    image.added = hash_added_columns(binder, arena);
     change->image = memcpy(arena_alloc(arena, sizeof image), &image, sizeof image);
     return true;
 }
