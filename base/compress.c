@@ -2,10 +2,14 @@
 
 #define ZLIB_CONST
 #include <assert.h>
+#include <limits.h>
+#include <lz4.h>
 #include <snappy-c.h>
 #include <stdlib.h>
 #include <zlib.h>
 #include <zstd.h>
+
+#include "base/pack.h"
 
 #define STEP_BYTES (256 * KIB)
 #define GZIP_WRAPPER 16
@@ -14,6 +18,9 @@
 
 /* Snappy's densest element is a copy of 64 bytes, written in three. */
 #define SNAPPY_RATIO_MAX 22
+
+/* In LZ4, each further byte of a copy's length adds 255. */
+#define LZ4_RATIO_MAX 255
 
 static const char too_large[] = "it unpacks to more than the limit";
 
@@ -26,7 +33,8 @@ struct decompressor {
 
 struct decompressor *decompressor_new(enum compression compression)
 {
-    assert(compression != COMPRESSION_NONE && compression != COMPRESSION_SNAPPY);
+    assert(compression == COMPRESSION_GZIP || compression == COMPRESSION_DEFLATE ||
+           compression == COMPRESSION_ZSTD);
     struct decompressor *decompressor = memory_zeroed(1, sizeof *decompressor);
     decompressor->compression = compression;
     decompressor->at_rest = true;
@@ -130,12 +138,43 @@ static bool decompress_snappy(struct slice input, struct buffer *out, size_t siz
     return true;
 }
 
+/* A block does not say how large it is unpacked, so one that is too large looks like a bad one. */
+static bool append_lz4(struct slice block, struct buffer *out, size_t size_max)
+{
+    if (block.size == 0 || block.size > LZ4_MAX_INPUT_SIZE)
+        return false;
+    size_t room = MIN(MIN(size_max - out->size, block.size * LZ4_RATIO_MAX), INT_MAX);
+    int size =
+        LZ4_decompress_safe(block.data, buffer_reserve(out, room), (int)block.size, (int)room);
+    out->size += (size_t)MAX(size, 0);
+    return size >= 0;
+}
+
+/* Each piece is its unpacked size, and then blocks, each after its own size, until that is full. */
+static bool append_hadoop_lz4(struct slice input, struct buffer *out, size_t size_max)
+{
+    for (struct unpacker in = {.rest = input}; in.rest.size;) {
+        size_t end = out->size + unpack_big_endian(&in, 4);
+        if (in.failed || end > size_max)
+            return false;
+        while (out->size < end)
+            if (!append_lz4(unpack_raw(&in, unpack_big_endian(&in, 4)), out, end))
+                return false;
+    }
+    return true;
+}
+
 bool decompress(enum compression compression, struct slice input, struct buffer *out,
                 size_t size_max, const char **cause)
 {
     out->size = 0;
     if (compression == COMPRESSION_SNAPPY)
         return decompress_snappy(input, out, size_max, cause);
+    *cause = "it is not valid LZ4, or is above the limit";
+    if (compression == COMPRESSION_LZ4)
+        return append_lz4(input, out, size_max);
+    if (compression == COMPRESSION_HADOOP_LZ4)
+        return append_hadoop_lz4(input, out, size_max);
     struct decompressor *decompressor = decompressor_new(compression);
     bool whole = decompressor_run(decompressor, &input, out, size_max + 1, cause);
     if (whole) {

@@ -1,4 +1,4 @@
-/* compress.h: undoes gzip, deflate, Zstandard and Snappy, in memory that the caller bounds,
+/* compress.h: undoes gzip, deflate, Zstandard, Snappy and LZ4, in memory that the caller bounds,
  * and makes Zstandard.
  *
  * A failure gives its cause as a phrase that lives for ever, such as "incorrect data check". */
@@ -8,10 +8,12 @@
 
 enum compression {
     COMPRESSION_NONE,
-    COMPRESSION_GZIP,    /* Any number of members, with zeros between them or after. */
-    COMPRESSION_DEFLATE, /* One bare stream. What follows its end is ignored. */
-    COMPRESSION_ZSTD,    /* Any number of frames, with windows of up to 32 MiB. */
-    COMPRESSION_SNAPPY,  /* One bare block. It cannot be streamed. */
+    COMPRESSION_GZIP,       /* Any number of members, with zeros between them or after. */
+    COMPRESSION_DEFLATE,    /* One bare stream. What follows its end is ignored. */
+    COMPRESSION_ZSTD,       /* Any number of frames, with windows of up to 32 MiB. */
+    COMPRESSION_SNAPPY,     /* One bare block. It cannot be streamed. */
+    COMPRESSION_LZ4,        /* The same. */
+    COMPRESSION_HADOOP_LZ4, /* Blocks with their sizes in front. It cannot be streamed. */
 };
 
 struct decompressor;

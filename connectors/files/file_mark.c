@@ -7,6 +7,9 @@
 
 #define MARK_VERSION 1
 
+/* A packed file can have more lines than bytes. This bound only leaves room to count on. */
+#define LINES_MAX (INT64_MAX / 2)
+
 struct file_stamp file_stamp_of(const struct stat *status)
 {
     uint64_t modified_ns =
@@ -87,8 +90,8 @@ static int64_t unpack_up_to(struct unpacker *in, int64_t highest)
 static void decode_place(struct unpacker *in, struct file_place *place)
 {
     place->bytes = unpack_up_to(in, INT64_MAX);
-    place->lines = unpack_up_to(in, place->bytes);
-    place->offset = unpack_up_to(in, place->bytes);
+    place->lines = unpack_up_to(in, LINES_MAX);
+    place->offset = unpack_up_to(in, LINES_MAX);
     place->rest = (enum record_rest)unpack_up_to(in, REST_COUNT - 1);
     place->scan = unpack_varint(in);
     place->in_array = unpack_up_to(in, 1);

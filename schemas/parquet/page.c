@@ -103,8 +103,14 @@ static bool unpack(int64_t codec, struct slice packed, size_t size, struct buffe
     case CODEC_BROTLI:
         return parquet_unsupported(err, "Brotli compression");
     case CODEC_LZ4:
+        /* Writers disagree on this codec: some put Hadoop's sizes in front, and some do not. */
+        if (decompress(COMPRESSION_HADOOP_LZ4, packed, bytes, size, &cause) && bytes->size == size)
+            return true;
+        compression = COMPRESSION_LZ4;
+        break;
     case CODEC_LZ4_RAW:
-        return parquet_unsupported(err, "LZ4 compression");
+        compression = COMPRESSION_LZ4;
+        break;
     default:
         return parquet_unsupported(err, "compression codec %" PRId64, codec);
     }

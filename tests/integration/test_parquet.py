@@ -181,6 +181,7 @@ def test_a_copy_with_our_notes_is_not_held_to_our_seal(path):
         {"compression": "snappy", "dictionary_pagesize_limit": 500},
         {"compression": "zstd", "write_page_checksum": True, "store_decimal_as_integer": True},
         {"compression": "gzip", "write_page_index": True},
+        {"compression": "lz4"},
     ],
     ids=lambda options: options["compression"],
 )
@@ -282,10 +283,17 @@ def test_a_delta_checkpoint_gives_its_protocol_and_schema(tmp_path):
     assert [field["name"] for field in json.loads(about["schemaString"])["fields"]] == ["id", "part"]
 
 
-@pytest.mark.parametrize(("codec", "name"), [("brotli", "Brotli"), ("lz4", "LZ4")])
-def test_another_codec_is_refused_by_name_unless_its_column_is_left_out(path, codec, name):
-    pq.write_table(pa.table({"id": [1], "other": [2]}), path, compression={"id": "snappy", "other": codec})
-    assert f'"{path}": column "other": it has {name} compression' in refusal(path)
+def test_the_older_lz4_codec_is_read_without_hadoops_framing(path):
+    pq.write_table(pa.table({"id": range(1000)}), path, compression="lz4")
+    raw, older = b"\x02id\x15\x0e", b"\x02id\x15\x0a"  # In the footer, a column's path and then its codec.
+    assert path.read_bytes().count(raw) == 1
+    path.write_bytes(path.read_bytes().replace(raw, older))
+    assert read(path) == [{"id": key} for key in range(1000)]
+
+
+def test_another_codec_is_refused_by_name_unless_its_column_is_left_out(path):
+    pq.write_table(pa.table({"id": [1], "other": [2]}), path, compression={"id": "snappy", "other": "brotli"})
+    assert f'"{path}": column "other": it has Brotli compression' in refusal(path)
     assert read(path, "id") == [{"id": 1}]
 
 

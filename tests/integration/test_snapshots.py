@@ -1,5 +1,6 @@
 """FROM SNAPSHOT: each load type's table and feed, the stamps, the guards, and loads that are cut short."""
 
+import gzip
 import os
 import random
 import shutil
@@ -54,6 +55,17 @@ def test_each_load_type_with_a_kill_in_the_middle(files, load, scd_type):
     assert (status["state"], status["watermark"], status["rows"]) == ("ok", model.watermark, len(model.current))
     assert (status["loads"][0]["loads"], status["counts"]["records"]) == (3, 84)
     assert not list((files.state / "loads").iterdir())
+
+
+def test_a_packed_file_may_have_more_lines_than_bytes(files):
+    define(files, 1)
+    path = put(files, "1.jsonl.gz", [])
+    path.write_bytes(gzip.compress(b"\n" * 5000 + b'{"id":1,"v":"a"}\n{"id":2,"v":"a"}\n'))
+    files.crash("loading:2", "--batch-records", 1)
+    files.run()
+    put(files, "2.jsonl", [row(2, "b")])
+    files.run()
+    assert files.dump() == [row(2, "b")]
 
 
 @pytest.mark.parametrize("load", ["image", "overwrite", "additional"])

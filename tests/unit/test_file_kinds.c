@@ -341,6 +341,26 @@ static void test_a_block_unpacks_only_up_to_the_limit(void **state)
     buffer_free(&out);
 }
 
+static void test_hadoops_lz4_has_pieces_of_several_blocks(void **state)
+{
+    (void)state;
+    struct slice packed = SLICE("\0\0\0\3"
+                                "\0\0\0\3\x20xy"
+                                "\0\0\0\2\x10z"
+                                "\0\0\0\1"
+                                "\0\0\0\2\x10!");
+    struct buffer out = {0};
+    const char *cause;
+    assert_true(decompress(COMPRESSION_HADOOP_LZ4, packed, &out, 4, &cause));
+    assert_string_equal(buffer_text(&out), "xyz!");
+    assert_false(decompress(COMPRESSION_HADOOP_LZ4, packed, &out, 3, &cause));
+    for (size_t size = 1; size < packed.size; size++)
+        assert_int_equal(
+            decompress(COMPRESSION_HADOOP_LZ4, (struct slice){packed.data, size}, &out, 4, &cause),
+            size == 17);
+    buffer_free(&out);
+}
+
 static void test_an_encoding_forces_the_kind(void **state)
 {
     (void)state;
@@ -394,6 +414,7 @@ int main(void)
         KIND_TEST(test_wrappings_come_off),
         KIND_TEST(test_avro_containers_with_each_codec),
         KIND_TEST(test_a_block_unpacks_only_up_to_the_limit),
+        KIND_TEST(test_hadoops_lz4_has_pieces_of_several_blocks),
         KIND_TEST(test_an_encoding_forces_the_kind),
         KIND_TEST(test_other_kinds_of_file_are_refused_by_name),
     };
