@@ -1,5 +1,6 @@
 """What each released format stored still opens, gives the same answers, and goes on. A newer one is left alone."""
 
+import re
 import shutil
 import tarfile
 
@@ -9,7 +10,7 @@ from pyarrow import parquet
 from support import ROOT, released
 from support.jobs import PLAIN, KafkaJob, flow
 from support.kafka import Kafka
-from support.records import Record
+from support.records import Record, encode, postgres
 from support.repairs import attempt
 from support.values import canonical, loads
 
@@ -79,6 +80,26 @@ def test_state_changelog_checkpoint_and_archive_with_a_broker(tideline, stored):
             if answer["command"][0] == "dump":
                 assert_holds(job.local(*answer["command"]).objects, answer["rows"])
         check_going_on(job, story, "--table", "orders")
+
+
+def test_a_snapshot_is_compared_with_rows_that_name_no_source_table(files):
+    unpack(FORMATS[0], "files", files.folder)
+    files.add([postgres("r", {"id": 1, "total": 5}, 9000, snapshot="last")], "changes")
+    (command,) = re.findall(r"`tideline (missing-keys close .+?)`", files.run(status=1).stderr)
+    files.command(*command.split())
+    files.run()
+    assert [row["id"] for row in files.dump("--current", table="orders")] == [1]
+
+
+def test_ddl_on_an_unknown_table_waits_for_a_replay_to_name_the_rows(files):
+    unpack(FORMATS[0], "files", files.folder)
+    before = files.dump(table="orders")
+    source = loads(postgres("t", None, 9000).value)["source"]
+    files.add([Record(None, encode({"source": source, "ddl": "DROP TABLE other", "tableChanges": []}))], "changes")
+    files.run(status=1).assert_error("ddl_table_unknown")
+    attempt(files, "replay", "--table", "orders", "--from", "source", "--execute")
+    files.run()
+    assert files.dump(table="orders") == before
 
 
 def test_a_newer_state_is_refused_untouched(files):
