@@ -85,9 +85,7 @@ def test_so_does_one_that_is_made_again_while_the_table_runs(started):
     started.add_rows(rows(range(5), 2))
     error = started.await_stopped()["error"]
     assert error["code"] == "feed_lost"
-    # librdkafka 2.8 keeps a freed entry for a recreated topic's old id, and can crash as it closes (its issue 4964).
-    process.kill()
-    started.await_members(0)
+    process.stop(status=(0, 1))
     started.await_members(0)
     assert_refilled(started, error["hint"])
 
