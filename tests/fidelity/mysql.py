@@ -53,9 +53,9 @@ class Mysql(Database):
         self._running = self.servers.enter_context(contextlib.ExitStack())
         with ThreadPoolExecutor() as pool:
             self.port, self._replica_port = pool.map(self._start, (1, 2), (self._running, self.servers))
-        # The primary is some files ahead, so positions fall at a promotion.
+        # One server is some files ahead, so positions fall or leap at a promotion.
         for _ in range(3):
-            self.execute("FLUSH BINARY LOGS")
+            self.execute("FLUSH BINARY LOGS", self._replica_port if self.shared.seed % 3 == 0 else self.port)
         for statement in self._replication():
             self.execute(statement, self._replica_port)
 
