@@ -70,6 +70,9 @@ class Run:
         self._launch(busy=self.settings.first_load != "quiet")
         if not self.debezium or not self._snapshot:
             self._snapshot_incrementally(busy=self.settings.first_load != "quiet")
+        if not self._snapshot and self.settings.replica_identity in ("default", "index"):
+            # Debezium drops the snapshot's copy of a row that has changed meanwhile, and with it the TOAST values.
+            self._snapshot_incrementally(busy=False)
         self._gaps[-1].append(_now())
 
     def spell(self) -> None:
@@ -85,6 +88,8 @@ class Run:
             self.work.changes(6)
             event()
         self.work.changes(6)
+        # A mark can overtake the last few batches for another partition, but hardly twice.
+        self._catch_up()
         self._catch_up()
 
     def outage(self, fault: str) -> None:

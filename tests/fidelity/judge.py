@@ -60,9 +60,10 @@ def _try(job: Job, scd_type: int, truth: Evidence, records: list[Record], verdic
     reload = [record for record in records if truth.reload_ms and record.timestamp_ms >= truth.reload_ms]
     records = [record for record in records if record not in reload]
     user = remedies.User(job, scd_type, truth, reload)
-    # Tideline is restarted once, at a random record.
-    cut = random.Random(truth.settings.name).randrange(1, len(records))
-    for part in (records[:cut], records[cut:]):
+    # Tideline first runs on the topic as it was at a random moment, and then on the rest.
+    cut_ms = random.Random(truth.settings.name).choice(records).timestamp_ms
+    for early in (True, False):
+        part = [record for record in records if (record.timestamp_ms <= cut_ms) == early]
         if not user.has_reloaded:
             job.add(part)
         for _ in range(_STOPS_MAX):

@@ -73,7 +73,7 @@ class Debezium(Producer):
     def start(self) -> None:
         rig = self.shared.rig
         settings: Row = {"offset.flush.interval.ms": 86_400_000, "task.shutdown.graceful.timeout.ms": 120_000}
-        settings |= {"offset.flush.timeout.ms": 120_000}
+        settings |= {"offset.flush.timeout.ms": 120_000, "producer.batch.size": 256 << 10}
         if rig != "postgres":
             settings["plugin.path"] = _JARS / rig
         jars = _JARS / "connect/jars" if rig in ("mariadb", "mongodb") else None
