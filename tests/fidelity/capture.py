@@ -116,7 +116,8 @@ class Run:
 
     def finish(self, folder: Path) -> None:
         events = +self.events
-        reload_ms = self._reload() if self.events["widen key"] else None
+        changed_key = "widen key" in events or ("drop column" in events and not self.settings.primary_key)
+        reload_ms = self._reload() if changed_key else None
         if self.debezium:
             self.debezium.remove(self.settings)
         session = self.work.session

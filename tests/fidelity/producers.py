@@ -28,8 +28,8 @@ _JARS = CACHE / "producers"
 
 _POSITION_FIELDS = {
     "postgres": ",source.sequence,source.lsn",
-    "mysql": ",source.file,source.pos,source.row",
-    "mariadb": ",source.file,source.pos,source.row",
+    "mysql": ",source.server_id,source.gtid,source.file,source.pos,source.row",
+    "mariadb": ",source.server_id,source.gtid,source.file,source.pos,source.row",
     "mongodb": "",
 }
 
