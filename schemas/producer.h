@@ -77,8 +77,9 @@ struct provenance {
     uint32_t server;      /* Tells the server that made the change from others. */
     uint64_t transaction; /* Rises with that server's commits, in whichever log they are read. */
     int64_t begun_ns;     /* When the statement began, if the time is the commit's. */
-    int64_t sent_ns; /* When the producer sent a snapshot row, a truncate or a load's change. */
-    bool inserts;    /* The key had no row before. */
+    int64_t sent_ns;   /* When the producer sent a snapshot row, a truncate or a load's change. */
+    uint64_t task_run; /* The connector's, only where its deletes are bare tombstones. */
+    bool inserts;      /* The key had no row before. */
     bool stamped_when_sent; /* Its time is `sent_ns`, as its own is missing or cannot be true. */
     bool incremental; /* An incremental snapshot's row, which borrows the stream's position. */
 };

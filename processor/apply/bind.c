@@ -172,6 +172,8 @@ static bool bind_tombstone(struct binder *binder, struct binding *binding, struc
     if (is_foreign(binder, binding, arena))
         return true;
     const struct format *format = binder->format;
+    if (format && format->flat)
+        change->provenance.task_run = debezium_task_run(binder->record);
     members_match(&binder->members,
                   format && format->key_row ? format->key_row(&binder->reading) : NULL, err);
     binding->identity.fit = bind_key_fit(binder);

@@ -11,9 +11,7 @@
 #include "processor/flow/condition.h"
 #include "processor/flow/renames.h"
 #include "processor/flow/spelling.h"
-#include "schemas/envelope/envelope.h"
-
-#define RUN_HEADER SLICE("__debezium.context.runId")
+#include "schemas/envelope/debezium.h"
 
 static bool is_stored(const struct binder *binder, const struct member *member)
 {
@@ -133,10 +131,9 @@ static struct row_image describe_record(struct binder *binder)
     const struct event *event = &binder->event;
     const struct json_token *sent = envelope_member(binder->reading.message, "ts_ms");
     const struct json_token *server = envelope_member(event->source, "name");
-    struct slice run = record_header(binder->record, RUN_HEADER);
     struct row_image image = {
         .message = hash_bytes(binder->record->value) + 2 * binder->reading.index,
-        .run = run.size ? hash_bytes(run) | 1 : 0,
+        .run = debezium_task_run(binder->record),
         .ends_snapshot =
             envelope_says(envelope_member(event->source, "snapshot"), SLICE("\"last\"")),
     };

@@ -366,6 +366,37 @@ static struct place choose_place(struct ranker *ranker)
     return place;
 }
 
+/* A bare tombstone has no position, so a redelivery that starts with one deletes the newest row.
+ * The old change that the same run of the connector sends next gives that away. From there the
+ * partition's order holds, and brings the row back, until the log goes on. */
+static bool follows_tombstone(struct ranker *ranker, const struct place *place)
+{
+    struct tracker *tracker = ranker->tracker;
+    uint64_t *noted = &tracker->notes.tombstone_run;
+    bool old = place_compare(place, &tracker->highest) < 0;
+    if (ranker->change->tombstone) {
+        if (!old && *noted != REDELIVERING)
+            *noted = ranker->from->task_run;
+        return false;
+    }
+    if (!old)
+        *noted = 0;
+    if ((*noted != ranker->from->task_run && *noted != REDELIVERING) || !ranker->lane ||
+        place_compare(&ranker->lane->place, &tracker->highest) != 0)
+        return false;
+    *noted = REDELIVERING;
+    return true;
+}
+
+/* After a copy of the key's last change, a bare tombstone must follow the original too. That may
+ * have a higher position, from another server, and a snapshot's row may follow it. */
+static bool has_caught_up(const struct ranker *ranker)
+{
+    return ranker->from->task_run && !ranker->change->tombstone &&
+           ranker->tracker->lane_count == 1 &&
+           ranker->change->time_ns >= ranker->tracker->streamed_ns;
+}
+
 static void remember_change(struct ranker *ranker, const struct place *place)
 {
     struct tracker *tracker = ranker->tracker;
@@ -415,6 +446,11 @@ static void rank_in(struct ranker *ranker, bool names_displaced, uint64_t arriva
         return;
     }
     struct place place = choose_place(ranker);
+    bool reapplied = ranker->from->task_run && follows_tombstone(ranker, &place);
+    if (reapplied) {
+        place = after_all(tracker);
+        ranking->verdict = RANKED;
+    }
     if (change->yields && place_compare(&(struct place){place.run, place.position, TIER_USUAL},
                                         &tracker->highest) == 0) {
         ranking->verdict = RANK_VOID;
@@ -433,13 +469,15 @@ static void rank_in(struct ranker *ranker, bool names_displaced, uint64_t arriva
     }
     if (ranking->newest)
         tracker->highest = place;
-    if (change->enveloped && !change->tombstone && (change->position.count || ranking->newest))
+    if (change->enveloped && !change->tombstone && !reapplied &&
+        (change->position.count || ranking->newest))
         remember_change(ranker, &place);
     if (!lane)
         lane =
             &tracker
                  ->lanes[make_room(tracker->lanes, sizeof *lane, &tracker->lane_count, LANES_MAX)];
-    *lane = (struct lane){change->lane, change->kind == CHANGE_DELETE, place};
+    *lane = (struct lane){change->lane, change->kind == CHANGE_DELETE,
+                          has_caught_up(ranker) ? tracker->highest : place};
 
     size_t start = rank->size;
     place_pack(rank, &place);

@@ -74,7 +74,7 @@ static bool has_notes(const struct tracker *tracker)
 {
     const struct tracker_notes *notes = &tracker->notes;
     bool any = notes->unplaced_ns || notes->shifted_ns || notes->sent_ns || notes->loaded_ns ||
-               notes->seen_count;
+               notes->tombstone_run || notes->seen_count;
     for (size_t i = 0; i < tracker->run_count; i++)
         any |= tracker->servers[i] != 0;
     return any;
@@ -90,6 +90,7 @@ static void notes_pack(struct buffer *out, const struct tracker *tracker)
     pack_signed(out, notes->shifted_ns);
     pack_signed(out, notes->sent_ns);
     pack_signed(out, notes->loaded_ns);
+    pack_varint(out, notes->tombstone_run);
     pack_varint(out, notes->seen_count);
     for (size_t i = 0; i < notes->seen_count; i++)
         pack_varint(out, tracker->seen[i]);
@@ -107,6 +108,7 @@ static void notes_unpack(struct unpacker *in, struct tracker *tracker, bool stor
     notes->shifted_ns = unpack_signed(in);
     notes->sent_ns = unpack_signed(in);
     notes->loaded_ns = unpack_signed(in);
+    notes->tombstone_run = unpack_varint(in);
     notes->seen_count = unpack_count(in, SEEN_MAX);
     for (size_t i = 0; i < notes->seen_count; i++)
         tracker->seen[i] = (uint32_t)unpack_varint(in);

@@ -13,6 +13,9 @@
 
 #define NEVER INT64_MIN
 
+/* As `tombstone_run`: that tombstone was a redelivery's first record, and the rest is following. */
+#define REDELIVERING 2
+
 /* These numbers are stored. */
 enum tier {
     TIER_LEADING,
@@ -48,7 +51,8 @@ struct tracker_notes {
     int64_t shifted_ns;   /* The time of a transaction in which the key had two rows. */
     int64_t sent_ns;      /* When the latest change was sent, where loads are sent apart. */
     int64_t loaded_ns;    /* When the row of such a load was sent, which began the current run. */
-    size_t seen_count;    /* Of the changes in `seen`: the first of the last commit. */
+    uint64_t tombstone_run; /* The task's run that sent the key's last change, a bare tombstone. */
+    size_t seen_count;      /* Of the changes in `seen`: the first of the last commit. */
 };
 
 struct tracker {

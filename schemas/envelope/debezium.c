@@ -1,9 +1,17 @@
 /* debezium.c: Debezium's envelope, as its connectors for relational databases write it. */
 #include "schemas/envelope/debezium.h"
 
+#include "base/hash.h"
+
 #define PLACEHOLDER "__debezium_unavailable_value"
 #define PLACEHOLDER_BASE64 "X19kZWJleml1bV91bmF2YWlsYWJsZV92YWx1ZQ=="
 #define PLACEHOLDER_HEX "5f5f646562657a69756d5f756e617661696c61626c655f76616c7565"
+
+uint64_t debezium_task_run(const struct record *record)
+{
+    struct slice run = record_header(record, SLICE("__debezium.context.runId"));
+    return run.size ? hash_bytes(run) | 1 : 0;
+}
 
 bool debezium_is_notice(const struct json_token *message)
 {

@@ -11,6 +11,10 @@ struct images {
     const struct json_token *before, *after;
 };
 
+/* Tells one run of a connector's task from the next. It is odd; or 0 before Debezium 3.2, whose
+ * records do not say. Within a run, a partition's records are in the order of the log. */
+uint64_t debezium_task_run(const struct record *record);
+
 /* Whether it is a heartbeat, a transaction marker or a schema change. They have no operation. */
 bool debezium_is_notice(const struct json_token *message);
 

@@ -162,13 +162,17 @@ static bool decode(struct reading *reading, struct event *event, struct error *e
         return refuse_envelope(err);
 
     const struct json_token *op = envelope_member(event->marks, "__op");
+    const struct json_token *deleted = envelope_member(event->marks, "__deleted");
     if ((op && !debezium_read_operation(op, "__op", event, err)) ||
-        !read_deleted(envelope_member(event->marks, "__deleted"), event, err))
+        !read_deleted(deleted, event, err))
         return false;
     const struct json_token *source = rebuild_source(reading, event->marks);
-    return debezium_read_source(source, (op ? op->text.data + 1 : "u")[0],
-                                has_whole_position(source), event, err) &&
-           (!event->snapshot || debezium_read_sending(event->marks, "__ts_ms", event, err));
+    if (!debezium_read_source(source, (op ? op->text.data + 1 : "u")[0], has_whole_position(source),
+                              event, err))
+        return false;
+    if (!deleted)
+        event->provenance.task_run = debezium_task_run(reading->record);
+    return !event->snapshot || debezium_read_sending(event->marks, "__ts_ms", event, err);
 }
 
 static bool matches(const struct reading *reading)

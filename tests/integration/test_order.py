@@ -7,8 +7,8 @@ import pytest
 from support import model
 from support.envelopes import canal, dms, flattened, maxwell, mongodb, seconds, sqlserver
 from support.jobs import flow
-from support.records import TOAST, encode, envelope, key_change, micros, postgres, stamp
-from support.values import loads
+from support.records import TOAST, encode, envelope, key_change, micros, postgres, stamp, tombstone
+from support.values import loads, without
 
 HOUR = 3600
 
@@ -242,3 +242,38 @@ def test_where_nothing_decides_the_change_is_a_bad_record(files):
     files.add([binlog("r", None, "c", 20, 300, 2, 0, snapshot="incremental")])
     files.run()
     files.check([row("c")])
+
+
+def sent_by(run, *changes, file=4):
+    """Flattened MySQL rows from one run of a connector. A change is (op, v, second), or None for a bare tombstone."""
+    records = []
+    for change in changes:
+        record = tombstone({"id": 1}, seconds(100 * run))
+        if change:
+            op, v, second = change
+            place = {"__source_file": f"binlog.{file:06}", "__source_pos": second, "__source_row": 0}
+            record = flattened(op, row(v), seconds(second), __source_connector="mysql", **place)
+            record = replace(record, value=encode(without(loads(record.value), "__deleted")))
+        records.append(replace(record, headers={"__debezium.context.runId": b"run %d" % run}))
+    return records
+
+
+A, B, C = ("c", "a", 1), ("c", "b", 2), ("u", "c", 3)
+
+BARE_TOMBSTONES = {
+    "a-redelivery-starts-with-one": ([*sent_by(1, A, None, B, C), *sent_by(2, None, B, C)], [row("c")]),
+    "and-is-cut-short": ([*sent_by(1, A, None, B, C), *sent_by(2, None, B), *sent_by(3, C)], [row("c")]),
+    "a-true-one-precedes-a-redelivery": ([*sent_by(1, B, C, None), *sent_by(2, B, C)], []),
+    "a-true-one-follows-a-replicas-copies": ([*sent_by(1, B, C), *sent_by(2, B, C, None, file=1)], []),
+    "a-true-one-follows-a-snapshot": ([*sent_by(1, B, C, ("r", "c", 4)), *sent_by(2, B, C, None)], []),
+}
+
+
+@pytest.mark.parametrize(("records", "want"), BARE_TOMBSTONES.values(), ids=BARE_TOMBSTONES)
+def test_bare_tombstones_in_a_redelivery(files, scd_type, records, want):
+    files.define(flow(scd_type=scd_type))
+    for part in (records[:-2], records[-2:]):
+        files.add(part)
+        files.run()
+    rows = files.dump()
+    assert (model.current(rows) if scd_type == 2 else rows) == want
