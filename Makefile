@@ -36,7 +36,7 @@ ANALYZER := -Xclang -analyzer-config -Xclang max-nodes=20000
 system_rdkafka = $(shell pkg-config --atleast-version=2.6.1 rdkafka && echo yes)
 RDKAFKA_CFLAGS = $(if $(system_rdkafka),$(shell pkg-config --cflags rdkafka),-isystem $(CACHE)/librdkafka/include)
 RDKAFKA_LIBS = $(if $(system_rdkafka),$(shell pkg-config --libs rdkafka),$(CACHE)/librdkafka/lib/librdkafka.a)
-LIBS = $(RDKAFKA_LIBS) -lrocksdb -lsqlite3 -lavro -lcjson -lcurl -lmicrohttpd -lssl -lcrypto \
+LIBS = $(RDKAFKA_LIBS) -lrocksdb -lsqlite3 -lgmp -lavro -lcjson -lcurl -lmicrohttpd -lssl -lcrypto \
 	-lzstd -llz4 -lsnappy -lz -lm -ldl -pthread
 
 LAYERS := base schemas state connectors processor

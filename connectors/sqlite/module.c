@@ -3,12 +3,15 @@
 #include <stdlib.h>
 
 #include "connectors/sqlite/cells.h"
+#include "connectors/sqlite/collations.h"
+#include "connectors/sqlite/filter.h"
 #include "schemas/codec/json_read.h"
 
 /* A plan's number is how many key columns it has values for, and these. */
 #define PLAN_COUNT_MASK 0xff
 #define PLAN_LOWEST 0x100
 #define PLAN_HIGHEST 0x200
+#define PLAN_LIST(key) (0x400 << (key)) /* That column has the list of an IN. */
 
 /* For the planner: the rows that could be read in the time of a seek, and the share of rows that
  * one condition is taken to leave. */
@@ -26,7 +29,8 @@ struct cursor {
     const struct sql_table *table;
     struct error *failure;
     void *inner;
-    const struct slice *cells;
+    bool has_row;
+    struct sql_filter filter;
     struct buffer scratch;
     struct arena arena;
 };
@@ -82,11 +86,16 @@ static int release_table(sqlite3_vtab *served)
 static bool use_condition(const struct sql_table *table, sqlite3_index_info *info, size_t key,
                           int comparison, int other, int *used_count)
 {
+    const char *collation =
+        comparison == SQLITE_INDEX_CONSTRAINT_EQ ? COLLATION_EQUAL : COLLATION_LESS;
     for (int i = 0; i < info->nConstraint; i++) {
         const struct sqlite3_index_constraint *condition = &info->aConstraint[i];
         if (condition->usable && condition->iColumn == (int)table->keys[key] &&
             (condition->op == comparison || condition->op == other) &&
-            cells_can_filter(&table->columns[table->keys[key]], sqlite3_vtab_collation(info, i))) {
+            sqlite3_stricmp(sqlite3_vtab_collation(info, i), collation) == 0) {
+            /* In a pass for each item, a key 7 would be found for both '7' and '007'. */
+            if (sqlite3_vtab_in(info, i, true))
+                info->idxNum |= PLAN_LIST(key);
             info->aConstraintUsage[i].argvIndex = ++*used_count;
             return true;
         }
@@ -103,7 +112,7 @@ static int plan(sqlite3_vtab *base, sqlite3_index_info *info)
     while (key < key_count && use_condition(table, info, key, SQLITE_INDEX_CONSTRAINT_EQ,
                                             SQLITE_INDEX_CONSTRAINT_EQ, &used))
         key++;
-    info->idxNum = used;
+    info->idxNum |= used;
     if (key < key_count && use_condition(table, info, key, SQLITE_INDEX_CONSTRAINT_GE,
                                          SQLITE_INDEX_CONSTRAINT_GT, &used))
         info->idxNum |= PLAN_LOWEST;
@@ -138,6 +147,8 @@ static int close_cursor(sqlite3_vtab_cursor *base)
 {
     struct cursor *cursor = (struct cursor *)base;
     cursor->table->close(cursor->inner);
+    for (size_t key = 0; key < SQL_KEYS_MAX; key++)
+        free(cursor->filter.equal[key].items);
     buffer_free(&cursor->scratch);
     arena_free(&cursor->arena);
     free(cursor);
@@ -147,8 +158,18 @@ static int close_cursor(sqlite3_vtab_cursor *base)
 static int next_row(sqlite3_vtab_cursor *base)
 {
     struct cursor *cursor = (struct cursor *)base;
-    return cursor->table->next(cursor->inner, &cursor->cells, cursor->failure) ? SQLITE_OK
-                                                                               : SQLITE_ABORT;
+    return cursor->table->next(cursor->inner, &cursor->has_row, cursor->failure) ? SQLITE_OK
+                                                                                 : SQLITE_ABORT;
+}
+
+static int add_list(struct sql_matches *matches, const struct sql_column *column,
+                    sqlite3_value *list, struct arena *arena)
+{
+    sqlite3_value *item;
+    int code = sqlite3_vtab_in_first(list, &item);
+    for (; code == SQLITE_OK; code = sqlite3_vtab_in_next(list, &item))
+        filter_add_equal(matches, column, item, arena);
+    return code == SQLITE_DONE ? SQLITE_OK : code;
 }
 
 static int start_pass(sqlite3_vtab_cursor *base, int number, const char *name, int count,
@@ -157,27 +178,34 @@ static int start_pass(sqlite3_vtab_cursor *base, int number, const char *name, i
     (void)name, (void)count;
     struct cursor *cursor = (struct cursor *)base;
     const struct sql_table *table = cursor->table;
-    struct sql_filter filter = {0};
+    struct sql_filter *filter = &cursor->filter;
+    struct arena *arena = &cursor->arena;
     size_t key = 0;
-    arena_reset(&cursor->arena);
-    for (; key < (size_t)(number & PLAN_COUNT_MASK) && filter.equal_count == key; key++)
-        cells_filter_equal(&filter, &table->columns[table->keys[key]], *values++, &cursor->arena);
-    if (filter.equal_count < key)
-        return SQLITE_NOMEM;
+    arena_reset(arena);
+    filter->equal_count = (size_t)(number & PLAN_COUNT_MASK);
+    for (int code; key < filter->equal_count; key++) {
+        const struct sql_column *column = &table->columns[table->keys[key]];
+        filter->equal[key].count = 0;
+        if (!(number & PLAN_LIST(key)))
+            filter_add_equal(&filter->equal[key], column, *values++, arena);
+        else if ((code = add_list(&filter->equal[key], column, *values++, arena)) != SQLITE_OK)
+            return code;
+    }
+    filter->lowest = filter->highest = NO_SLICE;
     if (number & PLAN_LOWEST)
-        filter.lowest = cells_bound(&table->columns[table->keys[key]], *values++, &cursor->arena);
+        filter->lowest = filter_bound(&table->columns[table->keys[key]], *values++, false, arena);
     if (number & PLAN_HIGHEST)
-        filter.highest = cells_bound(&table->columns[table->keys[key]], *values, &cursor->arena);
-    if (filter.lowest.size && filter.highest.size &&
-        json_kind_of(filter.lowest) != json_kind_of(filter.highest))
-        filter.highest = NO_SLICE;
-    table->seek(cursor->inner, &filter);
+        filter->highest = filter_bound(&table->columns[table->keys[key]], *values, true, arena);
+    if (filter->lowest.size && filter->highest.size &&
+        json_kind_of(filter->lowest) != json_kind_of(filter->highest))
+        filter->highest = NO_SLICE;
+    table->seek(cursor->inner, filter);
     return next_row(base);
 }
 
 static int has_ended(sqlite3_vtab_cursor *base)
 {
-    return !((struct cursor *)base)->cells;
+    return !((struct cursor *)base)->has_row;
 }
 
 static int give_cell(sqlite3_vtab_cursor *base, sqlite3_context *result, int column)
@@ -185,7 +213,8 @@ static int give_cell(sqlite3_vtab_cursor *base, sqlite3_context *result, int col
     struct cursor *cursor = (struct cursor *)base;
     const struct sql_table *table = cursor->table;
     if ((size_t)column < table->column_count) {
-        cells_give(result, &table->columns[column], cursor->cells[column], &cursor->scratch);
+        cells_give(result, &table->columns[column], table->cell(cursor->inner, (size_t)column),
+                   &cursor->scratch);
         return SQLITE_OK;
     }
     cursor->scratch.size = 0;

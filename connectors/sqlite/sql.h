@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "base/arena.h"
 #include "base/buffer.h"
 #include "base/error.h"
 #include "schemas/types/type.h"
@@ -17,17 +18,33 @@
 struct sql_column {
     struct slice name;
     struct type type;
-    bool is_stamp; /* Its values compare as those of SEQUENCE BY do. */
-    bool hidden;   /* `*` leaves it out. */
+    bool hidden; /* `*` leaves it out. */
+    /* Its values compare as those of SEQUENCE BY do, with these kinds (string_stamp.h). */
+    bool is_stamp;
+    struct slice stamp_kinds;
+    bool keeps_spelling; /* Otherwise a stamp such as "10" is given as a number. */
+};
+
+enum sql_match_kind {
+    SQL_MATCH_VALUE,     /* This JSON value. */
+    SQL_MATCH_SPELLINGS, /* Any string that spells this JSON number, such as "007" or "7.0". */
+    SQL_MATCH_STRINGS,   /* Any string from this one, and below `until`. */
+};
+
+struct sql_match {
+    enum sql_match_kind kind;
+    struct slice value, until;
+};
+
+struct sql_matches {
+    struct sql_match *items;
+    size_t count, capacity;
 };
 
 /* What a query asks of the key columns. A table may give more rows: all are tested again. */
 struct sql_filter {
-    /* For the first `equal_count` columns, each JSON value that could pass. */
-    struct {
-        struct slice items[6];
-        size_t count;
-    } equal[SQL_KEYS_MAX];
+    /* For the first `equal_count` columns, what could pass. */
+    struct sql_matches equal[SQL_KEYS_MAX];
     size_t equal_count;
     /* For the next one: two numbers or two strings, of which either may be empty. No value of that
      * kind outside them passes. */
@@ -45,8 +62,10 @@ struct sql_table {
     void *(*open)(const struct sql_table *table, struct error *err);
     /* Starts a pass, before the first row and again at any time. */
     void (*seek)(void *cursor, const struct sql_filter *filter);
-    /* Sets `*cells` to the next row, valid until the cursor moves; or to NULL at the end. */
-    bool (*next)(void *cursor, const struct slice **cells, struct error *err);
+    /* Moves to the next row, and says whether there is one. */
+    bool (*next)(void *cursor, bool *found, struct error *err);
+    /* Only the cells that a query needs are asked for. One is valid until the next call. */
+    struct slice (*cell)(void *cursor, size_t column);
     /* Appends bytes that this row has in every pass, and no other row has. */
     void (*identify)(void *cursor, struct buffer *out);
     void (*close)(void *cursor);
@@ -59,7 +78,11 @@ struct sql_catalog {
     const struct sql_table *(*find)(void *context, size_t schema, const char *name,
                                     struct error *err);
     void *context;
+    const char *show_tables; /* The query that this stands for. */
 };
+
+/* As a pipeline declares it, or NULL if it is unknown. */
+const char *sql_type_name(struct type type, struct arena *arena);
 
 struct sql_statement;
 
@@ -77,5 +100,6 @@ void sql_close(struct sql_statement *statement);
 size_t sql_column_count(const struct sql_statement *statement);
 const char *sql_column_name(const struct sql_statement *statement, size_t column);
 
-/* As a table's `next`. A table's failure is passed on as it is. */
+/* Sets `*cells` to the next row, valid until the next call; or to NULL at the end. A table's
+ * failure is passed on as it is. */
 bool sql_next(struct sql_statement *statement, const struct slice **cells, struct error *err);

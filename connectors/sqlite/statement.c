@@ -2,9 +2,18 @@
 #include <stdlib.h>
 
 #include "connectors/sqlite/cells.h"
+#include "connectors/sqlite/collations.h"
+#include "connectors/sqlite/describe.h"
+#include "connectors/sqlite/functions.h"
 #include "connectors/sqlite/module.h"
+#include "connectors/sqlite/rewrite.h"
 
 #define NO_SUCH_TABLE "no such table: "
+
+/* Two shortcuts of the planner's that our collations do not allow. It infers a = c from a = b and
+ * b = c, though '007' = 7 and 7 = '7'. And its Bloom filters take equal text to be equally long. */
+#define OPTIMIZE_TRANSITIVE 0x80
+#define OPTIMIZE_BLOOM_FILTER 0x80000
 
 struct known_table {
     size_t schema;
@@ -16,7 +25,9 @@ struct sql_statement {
     struct module_context context; /* First, so that one is the other. */
     const struct sql_catalog *catalog;
     sqlite3 *database;
+    sqlite3_stmt *written; /* As it was given. It is never run, but names the columns. */
     sqlite3_stmt *prepared;
+    const char *refusal; /* A collation's. */
     LIST(struct known_table) tables;
     bool trusted; /* The SQL in hand is our own. */
     bool denied;
@@ -24,46 +35,6 @@ struct sql_statement {
     struct buffer row;
     struct arena arena;
 };
-
-static size_t skip_past(struct slice text, size_t at, struct slice closing)
-{
-    const char *found = memmem(text.data + at, text.size - at, closing.data, closing.size);
-    return found ? (size_t)(found - text.data) + closing.size : text.size;
-}
-
-/* Returns the place after the comment that starts at `at`, or `at`. */
-static size_t skip_comment(struct slice text, size_t at)
-{
-    struct slice rest = slice_after(text, at);
-    return slice_starts_with(rest, SLICE("--"))   ? skip_past(text, at + 2, SLICE("\n"))
-           : slice_starts_with(rest, SLICE("/*")) ? skip_past(text, at + 2, SLICE("*/"))
-                                                  : at;
-}
-
-size_t sql_statement_size(struct slice text)
-{
-    for (size_t at = 0; at < text.size;) {
-        char byte = text.data[at];
-        if (byte == ';')
-            return at + 1;
-        if (byte == '\'' || byte == '"' || byte == '`' || byte == '[')
-            at = skip_past(text, at + 1, byte == '[' ? SLICE("]") : (struct slice){&byte, 1});
-        else
-            at = MAX(skip_comment(text, at), at + 1);
-    }
-    return 0;
-}
-
-bool sql_is_blank(struct slice text)
-{
-    for (size_t at = 0; at < text.size;) {
-        size_t after = skip_comment(text, at);
-        if (after == at && (!text.data[at] || !strchr(" \t\r\n\f;", text.data[at])))
-            return false;
-        at = MAX(after, at + 1);
-    }
-    return true;
-}
 
 static int authorize(void *context, int action, const char *first, const char *second,
                      const char *schema, const char *view)
@@ -93,6 +64,13 @@ static bool fail(const struct sql_statement *statement, struct error *err)
     if (statement->context.failure.class != ERROR_NONE) {
         *err = statement->context.failure;
         return false;
+    }
+    if (statement->refusal || strstr(message, NOT_A_NUMBER)) {
+        error_set(err, ERROR_USAGE, "sql_mismatch", "cannot answer the query: %s",
+                  statement->refusal ? statement->refusal : message);
+        return error_hint(err, "try_number(x) is null where x is not a number, and cast(x as text) "
+                               "compares as text. Write a time as '2026-03-01 10:22:47', and "
+                               "subtract times as unixepoch(a) - unixepoch(b).");
     }
     if (statement->denied || strstr(message, "may not be modified"))
         return refuse_action(err);
@@ -141,7 +119,13 @@ static bool open_database(struct sql_statement *statement, struct error *err)
         code = sqlite3_db_config(database, switched_off[i], 0, NULL);
     code = code ? code : sqlite3_db_config(database, SQLITE_DBCONFIG_DEFENSIVE, 1, NULL);
     code = code ? code : sqlite3_set_authorizer(database, authorize, statement);
-    code = code ? code : cells_install(database);
+    code = code ? code
+                : sqlite3_test_control(SQLITE_TESTCTRL_OPTIMIZATIONS, database,
+                                       OPTIMIZE_TRANSITIVE | OPTIMIZE_BLOOM_FILTER);
+    code = code ? code : collations_install(database, &statement->refusal);
+    code = code ? code : conversions_install(database);
+    code = code ? code : arithmetic_install(database);
+    code = code ? code : json_walk_install(database);
     code = code ? code : module_install(database, &statement->context);
     for (size_t i = 0; code == SQLITE_OK && i < statement->catalog->schema_count; i++)
         code = run_trusted(statement, sqlite3_mprintf("ATTACH ':memory:' AS \"%w\"",
@@ -194,6 +178,35 @@ static bool add_missing_table(struct sql_statement *statement, struct error *err
     return true;
 }
 
+/* SQLite checks the query as it was written, so that errors are in its author's words. */
+static bool check(struct sql_statement *statement, struct slice text, struct error *err)
+{
+    sqlite3_finalize(statement->written);
+    while (sqlite3_prepare_v2(statement->database, text.data, (int)text.size, &statement->written,
+                              NULL) != SQLITE_OK)
+        if (!add_missing_table(statement, err))
+            return false;
+    return (statement->written && sqlite3_stmt_readonly(statement->written) &&
+            sql_column_count(statement) > 0) ||
+           refuse_action(err);
+}
+
+/* Replaces SHOW TABLES or DESCRIBE by a query. */
+static bool expand(struct sql_statement *statement, struct slice *text, struct error *err)
+{
+    struct slice subject = describe_subject(*text);
+    if (describe_lists_tables(*text))
+        *text = slice_of(statement->catalog->show_tables);
+    if (subject.size == 0)
+        return true;
+    const char *all = arena_format(&statement->arena, "SELECT * FROM %.*s", SLICE_ARGS(subject));
+    if (!check(statement, slice_of(all), err))
+        return false;
+    if (statement->tables.count)
+        *text = slice_of(describe_query(statement->tables.items[0].table, &statement->arena));
+    return true;
+}
+
 static bool prepare(struct sql_statement *statement, struct slice text, struct error *err)
 {
     if (text.size > SQL_BYTES_MAX || memchr(text.data, 0, text.size)) {
@@ -201,15 +214,15 @@ static bool prepare(struct sql_statement *statement, struct slice text, struct e
                   text.size > SQL_BYTES_MAX ? "is longer than 1 MiB" : "has a zero byte");
         return error_hint(err, "Give SQL as UTF-8 text, with a semicolon after each statement.");
     }
-    if (!open_database(statement, err))
+    struct buffer rewritten = {0};
+    bool made = open_database(statement, err) && expand(statement, &text, err) &&
+                check(statement, text, err) && sql_rewrite(&rewritten, text, err) &&
+                (sqlite3_prepare_v2(statement->database, rewritten.data, (int)rewritten.size,
+                                    &statement->prepared, NULL) == SQLITE_OK ||
+                 fail(statement, err));
+    buffer_free(&rewritten);
+    if (!made)
         return false;
-    while (sqlite3_prepare_v2(statement->database, text.data, (int)text.size, &statement->prepared,
-                              NULL) != SQLITE_OK)
-        if (!add_missing_table(statement, err))
-            return false;
-    if (!statement->prepared || !sqlite3_stmt_readonly(statement->prepared) ||
-        sql_column_count(statement) == 0)
-        return refuse_action(err);
     statement->cells =
         arena_zeroed(&statement->arena, sql_column_count(statement), sizeof *statement->cells);
     return true;
@@ -231,6 +244,7 @@ void sql_close(struct sql_statement *statement)
 {
     if (!statement)
         return;
+    sqlite3_finalize(statement->written);
     sqlite3_finalize(statement->prepared);
     sqlite3_close(statement->database);
     free(statement->tables.items);
@@ -241,12 +255,12 @@ void sql_close(struct sql_statement *statement)
 
 size_t sql_column_count(const struct sql_statement *statement)
 {
-    return (size_t)sqlite3_column_count(statement->prepared);
+    return (size_t)sqlite3_column_count(statement->written);
 }
 
 const char *sql_column_name(const struct sql_statement *statement, size_t column)
 {
-    const char *name = sqlite3_column_name(statement->prepared, (int)column);
+    const char *name = sqlite3_column_name(statement->written, (int)column);
     return name ? name : "";
 }
 
@@ -254,6 +268,8 @@ bool sql_next(struct sql_statement *statement, const struct slice **cells, struc
 {
     int code = sqlite3_step(statement->prepared);
     *cells = NULL;
+    if (statement->refusal)
+        return fail(statement, err);
     if (code != SQLITE_ROW)
         return code == SQLITE_DONE || fail(statement, err);
     size_t count = sql_column_count(statement);
@@ -261,7 +277,7 @@ bool sql_next(struct sql_statement *statement, const struct slice **cells, struc
     buffer_reserve(&statement->row, 1);
     for (size_t i = 0; i < count; i++) {
         size_t start = statement->row.size;
-        cells_take(&statement->row, statement->prepared, (int)i);
+        cells_take(&statement->row, sqlite3_column_value(statement->prepared, (int)i));
         statement->cells[i].size = statement->row.size - start;
     }
     const char *at = statement->row.data;

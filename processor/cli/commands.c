@@ -85,12 +85,13 @@ const struct command commands[] = {
         .name = "sql",
         .operands = "[QUERY]",
         .operands_max = 1,
+        .flags = FLAG_BIT(FLAG_AS_OF),
         .summary = "query the tables, their history and the run log",
         .description =
-            "lake.TABLE has the current rows, and lake_history.TABLE the superseded ones.\n"
-            "lake_meta has tables, columns, watermarks and sync_runs. The dialect is\n"
-            "SQLite's, and it only reads. Without a QUERY it takes standard input, with a\n"
-            "prompt on a terminal.",
+            "lake.TABLE has the current rows, lake_history.TABLE the superseded ones, and\n"
+            "lake_versions.TABLE both. lake_meta has tables, columns, watermarks and\n"
+            "sync_runs. The dialect is SQLite's, and it only reads. Without a QUERY it takes\n"
+            "standard input, with a prompt on a terminal.",
         .perform = command_sql,
     },
     {

@@ -49,7 +49,7 @@ static bool run_statement(const struct call *call, struct slice text, struct err
     struct view *view = stored_open(call, err);
     if (!view)
         return false;
-    struct lake *lake = lake_open(view);
+    struct lake *lake = lake_open(view, call_text(call, FLAG_AS_OF));
     struct sql_statement *statement = sql_prepare(&lake->catalog, text, err);
     bool done = statement && print_rows(call, statement, err);
     sql_close(statement);

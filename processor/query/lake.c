@@ -5,13 +5,7 @@
 #include "processor/query/mirror.h"
 #include "schemas/instant.h"
 
-enum schema {
-    SCHEMA_CURRENT,
-    SCHEMA_HISTORY,
-    SCHEMA_META,
-};
-
-static const char *const schemas[] = {"lake", "lake_history", "lake_meta"};
+static const char *const schemas[] = {"lake", "lake_history", "lake_versions", "lake_meta"};
 
 void lake_write_time(struct buffer *out, int64_t time_ms)
 {
@@ -43,22 +37,24 @@ static const struct sql_table *find(void *context, size_t schema, const char *na
                                     struct error *err)
 {
     struct lake *lake = context;
-    if (schema == SCHEMA_META)
+    if (schema == LAKE_META)
         return lake_meta_check_name(name, err) && follow_all(lake, err)
                    ? lake_meta_open(lake, name, err)
                    : NULL;
     struct table_view *table = view_find_table(lake->view, name, err);
     if (!table && strchr(name, '.'))
-        error_hint(err, "The schemas are lake, lake_history and lake_meta.");
+        error_hint(err, "The schemas are lake, lake_history, lake_versions and lake_meta.");
     return table && follow(lake, table, err)
-               ? lake_rows_open(lake, table, schema == SCHEMA_HISTORY, err)
+               ? lake_rows_open(lake, table, (enum lake_schema)schema, err)
                : NULL;
 }
 
-struct lake *lake_open(struct view *view)
+struct lake *lake_open(struct view *view, const char *as_of)
 {
     struct lake *lake = memory_zeroed(1, sizeof *lake);
-    lake->catalog = (struct sql_catalog){schemas, ARRAY_COUNT(schemas), find, lake};
+    lake->catalog = (struct sql_catalog){schemas, ARRAY_COUNT(schemas), find, lake,
+                                         "SELECT table_name FROM lake_meta.tables ORDER BY 1"};
+    lake->as_of = as_of;
     lake->view = view;
     lake->followed = arena_zeroed(&lake->arena, view->tables.count, sizeof *lake->followed);
     return lake;

@@ -122,28 +122,6 @@ static const struct sql_column column_columns[] = {
     COLUMN("key_position", TYPE_INTEGER),
 };
 
-static const char *name_type(struct type type, struct arena *arena)
-{
-    static const char *const names[] = {
-        [TYPE_BOOLEAN] = "BOOLEAN",
-        [TYPE_INTEGER] = "BIGINT",
-        [TYPE_FLOAT] = "DOUBLE",
-        [TYPE_DECIMAL] = "DECIMAL",
-        [TYPE_STRING] = "STRING",
-        [TYPE_BYTES] = "BINARY",
-        [TYPE_DATE] = "DATE",
-        [TYPE_TIME] = "TIME",
-        [TYPE_TIMESTAMP] = "TIMESTAMP_NTZ",
-        [TYPE_INSTANT] = "TIMESTAMP_LTZ",
-        [TYPE_NESTED] = "VARIANT",
-    };
-    if (type.kind == TYPE_DECIMAL && type.precision && type.scale != SCALE_VARIABLE)
-        return arena_format(arena, "DECIMAL(%d,%d)", type.precision, type.scale);
-    if (type.precision && type.precision <= 32 && type.kind == TYPE_INTEGER)
-        return "INT";
-    return type.kind == TYPE_FLOAT && type.precision == 32 ? "FLOAT" : names[type.kind];
-}
-
 static bool put_columns(struct sheet *sheet, const struct table_view *table, struct error *err)
 {
     if (!table->definition)
@@ -161,7 +139,7 @@ static bool put_columns(struct sheet *sheet, const struct table_view *table, str
         json_write_string(&sheet->cell, columns->items[i].name);
         put_cell(sheet);
         put_number(sheet, i + 1);
-        put_text(sheet, name_type(columns->items[i].type, sheet->arena));
+        put_text(sheet, sql_type_name(columns->items[i].type, sheet->arena));
         put_number_if(sheet, key, key);
     }
     return scan_close(scan, err);
@@ -280,15 +258,19 @@ static void seek(void *cursor, const struct sql_filter *filter)
     ((struct meta_cursor *)cursor)->next_row = 0;
 }
 
-static bool next(void *context, const struct slice **cells, struct error *err)
+static bool next(void *context, bool *found, struct error *err)
 {
     (void)err;
     struct meta_cursor *cursor = context;
-    const struct meta_table *table = cursor->table;
-    *cells = cursor->next_row < table->served.row_count
-                 ? table->cells + cursor->next_row++ * table->served.column_count
-                 : NULL;
+    *found = cursor->next_row++ < cursor->table->served.row_count;
     return true;
+}
+
+static struct slice cell(void *context, size_t column)
+{
+    const struct meta_cursor *cursor = context;
+    const struct meta_table *table = cursor->table;
+    return table->cells[(cursor->next_row - 1) * table->served.column_count + column];
 }
 
 static void identify(void *cursor, struct buffer *out)
@@ -329,6 +311,7 @@ const struct sql_table *lake_meta_open(struct lake *lake, const char *name, stru
                                        .open = open_cursor,
                                        .seek = seek,
                                        .next = next,
+                                       .cell = cell,
                                        .identify = identify,
                                        .close = free};
     free(sheet.cells.items);

@@ -6,6 +6,7 @@
 #include "processor/apply/route.h"
 #include "processor/query/change_walk.h"
 #include "schemas/codec/json_read.h"
+#include "schemas/string_stamp.h"
 
 /* The readings of a key double with each column. Past this many, any shard may be its home. */
 #define HOME_COLUMNS_MAX 8
@@ -187,6 +188,7 @@ struct stamp_field {
 struct stamp_shape {
     LIST(struct stamp_field) fields; /* None while the table has no stamps. */
     bool is_struct;
+    bool has_strings; /* A stamp shows one, so a field of numbers may be hexadecimal. */
     struct arena arena;
 };
 
@@ -223,6 +225,7 @@ static void learn_from_stamp(struct stamp_shape *shape, struct stamp stamp)
             LIST_PUSH(shape->fields, (struct stamp_field){.kind = value_kind_of(value)});
     }
     struct slice text = as_json(stamp.text);
+    shape->has_strings = text.size && memchr(text.data, '"', text.size);
     shape->is_struct =
         text.size && json_kind_of(text) == JSON_OBJECT && value_kind_of(stamp.sort) != VALUE_NESTED;
     if (!shape->is_struct)
@@ -298,6 +301,20 @@ static bool split_typed(struct stamp_shape *shape, struct slice typed)
     return typed.size == 0;
 }
 
+/* Replaces the text's form, which starts at `start`, if the text is hexadecimal. */
+static bool encode_hex(struct stamp_shape *shape, struct slice text, struct buffer *sort,
+                       size_t start)
+{
+    static const char kinds[] = {VALUE_NUMBER};
+    struct stamp stamp = {slice_after(buffer_slice(sort), start), text};
+    stamp = string_stamp_conform(stamp, 1, (struct slice){kinds, 1}, &shape->arena);
+    if (!shape->has_strings || value_kind_of(stamp.sort) != VALUE_NUMBER)
+        return false;
+    sort->size = start;
+    buffer_append(sort, stamp.sort);
+    return true;
+}
+
 static bool encode_field(struct stamp_shape *shape, const struct stamp_field *field,
                          struct buffer *sort)
 {
@@ -314,6 +331,9 @@ static bool encode_field(struct stamp_shape *shape, const struct stamp_field *fi
             sort->size = size;
             return value_encode(sort, readings[i]);
         }
+        if (kind == VALUE_TEXT && field->kind == VALUE_NUMBER &&
+            encode_hex(shape, readings[i], sort, size))
+            return true;
         if (kind == VALUE_NULL ? shape->is_struct
                                : field->kind == VALUE_NULL || kind == field->kind)
             return true;

@@ -35,6 +35,8 @@ struct scan {
     bool started, failed;
 
     struct slice *cells;
+    struct slice unread; /* Of the current row, for scan_cell. */
+    size_t read_count;
     struct buffer stamps;
 };
 
@@ -147,7 +149,7 @@ static void fill_cells(struct scan *scan, const struct shard_scan *shard)
     stamps[1] = slice_after(buffer_slice(&scan->stamps), start_size);
 }
 
-bool scan_next(struct scan *scan, struct scan_row *row)
+bool scan_step(struct scan *scan, struct scan_row *row)
 {
     if (!scan->started) {
         start(scan);
@@ -158,11 +160,37 @@ bool scan_next(struct scan *scan, struct scan_row *row)
     }
     if (scan->heap_count == 0 || scan->failed)
         return false;
-    fill_cells(scan, scan->heap[0]);
     const struct shard_scan *shard = scan->heap[0];
-    *row = (struct scan_row){scan->cells, shard->version.start, shard->version.end, shard->key,
+    scan->unread = shard->version.row;
+    scan->read_count = 0;
+    *row = (struct scan_row){NULL, shard->version.start, shard->version.end, shard->key,
                              shard->walk.entry.applied_ms};
     return true;
+}
+
+bool scan_next(struct scan *scan, struct scan_row *row)
+{
+    if (!scan_step(scan, row))
+        return false;
+    fill_cells(scan, scan->heap[0]);
+    row->cells = scan->cells;
+    return true;
+}
+
+/* Here `cells` is in the order of the row, which is read only as far as is needed. */
+struct slice scan_cell(struct scan *scan, size_t column)
+{
+    const struct shard_scan *shard = scan->heap[0];
+    const size_t *places = shard->places[shard->zone];
+    size_t count = shard->zones.items[shard->zone].columns.count;
+    size_t own = column < count && places[column] == column ? column : 0;
+    while (own < count && places[own] != column)
+        own++;
+    if (own == count)
+        return NO_SLICE;
+    while (scan->read_count <= own)
+        scan->cells[scan->read_count++] = row_take(&scan->unread).text;
+    return scan->cells[own];
 }
 
 void scan_seek(struct scan *scan, struct slice from, struct slice until)

@@ -36,7 +36,13 @@ const struct columns *scan_columns(const struct scan *scan);
 /* Starts again, with the keys from `from` and below `until`, which it borrows. */
 void scan_seek(struct scan *scan, struct slice from, struct slice until);
 
-/* False at the end or on a failure, which the other two report. */
+/* False at the end or on a failure, which scan_check and scan_close report. */
 bool scan_next(struct scan *scan, struct scan_row *row);
+
+/* As scan_next, but without `cells`: scan_cell gives those of the stored columns that are needed.
+ */
+bool scan_step(struct scan *scan, struct scan_row *row);
+struct slice scan_cell(struct scan *scan, size_t column);
+
 bool scan_check(struct scan *scan, struct error *err);
 bool scan_close(struct scan *scan, struct error *err);

@@ -5,6 +5,8 @@ import os
 import pty
 from decimal import Decimal
 
+import pytest
+
 from support.jobs import PLAIN, flow
 from support.repairs import execute
 from support.values import assert_same_rows, load_lines
@@ -114,24 +116,31 @@ def test_values_are_exact(files):
         "select id from t where at between '2026-03-02 11:00+01' and '2026-03-03';"
         "select value from t, json_each(doc, '$.n') where t.id = 3;"
         "select plain, synced_at, __synced_at <= now() from t where id = 9",
-    ) == [(0,), (4,), (2,), (1,), (3,), (WIDE, "own", 1)]
+    ) == [(0,), (4,), (2,), (1,), (3,), (int(WIDE), "own", 1)]
     shown = "select id, wide, id from t where id = 2"
     assert files.command("sql", shown, "--output", "csv").stdout == "id,wide,id_2\r\n2,-3.00,2\r\n"
     assert files.command("sql", shown, "--output", "table").stdout.splitlines()[-1].split() == ["2", "-3.00", "2"]
 
 
-def test_conditions_on_keys_change_no_result(files, scd_type):
+NUMBERS = [-5, 0, 1, True, False, Decimal("1.5"), 7, 2**53 + 1, "1", "7", "007", "10", int(WIDE)]
+TEXTS = ["", "1", "7", "A", "AB", "b", "é", "2026-03-01", [1]]
+
+
+@pytest.mark.parametrize("firsts", [NUMBERS, TEXTS], ids=["numbers", "texts"])
+def test_conditions_on_keys_change_no_result(files, scd_type, firsts):
     """`+a` is no column, so a condition on it reads every row."""
-    firsts = [-5, 0, 1, True, False, Decimal("1.5"), 7, 2**53 + 1, "", "1", "7", "A", "AB", "b", "é", int(WIDE), [1]]
-    files.define(flow(PLAIN.replace("(id)", "(a, b)"), scd_type))
+    files.define("CREATE STREAMING TABLE t (a VARIANT, b VARIANT);\n" + flow(PLAIN.replace("(id)", "(a, b)"), scd_type))
     files.add_rows(
-        {"a": a, "b": b, "v": seq, "op": "U", "seq": seq} for a in firsts for b in (1, 2, "x") for seq in (1, 2, 3)
+        {"a": a, "b": b, "v": seq, "op": "U", "seq": seq} for a in firsts for b in (1, 2, "10") for seq in (1, 2, 3)
     )
     files.run()
-    literals = ["1", "1.0", "1.5", "7", "'7'", "'A'", "''", "9007199254740993", f"'{WIDE}'", "'[1]'", "null", "x'41'"]
-    conditions = [f"@a {operator} {literal}" for operator in ("=", ">", "<=") for literal in literals]
-    conditions += ["@a between 0 and 7", "@a > 1 and @a < 'AB'", "@a = 'A' and @b >= 2", "@a = 7 and @b = 'x'"]
-    conditions += ["@a in (7, 'A', 'none')", "@a = 'a' collate nocase", "@a = 7 or @a > 1 or (@a = 'A' and @b = 1)"]
+    numbers = ["1", "1.0", "1.5", "7", "'7'", "9007199254740993", f"'{WIDE}'", "null", "x'41'"]
+    texts = ["'7'", "'A'", "''", "'[1]'", "'2026-03-01 00:00'", "null", "x'41'"]
+    conditions = [f"@a = {literal}" for literal in numbers + texts]
+    ordered = numbers if firsts is NUMBERS else texts
+    conditions += [f"@a {operator} {literal}" for operator in (">", "<=") for literal in ordered]
+    conditions += ["@a between '0' and '7'", "@a = 7 and @b >= 2", "@a = '7' and @b = 10", "@a in (7, 'A', 'none')"]
+    conditions += ["@a = 'a' collate nocase", "@a = 7 or @a > '1' or (@a = 'A' and @b = 1)"]
     tables = ["lake.t", "lake_history.t"][:scd_type]
     listed = "select json_group_array(json_array(a, b, v)) from (select * from {} where {} order by a, b, v)"
 
@@ -141,10 +150,12 @@ def test_conditions_on_keys_change_no_result(files, scd_type):
 
     pushed = results("")
     assert pushed == results("+")
-    assert json.loads(pushed[conditions.index("@a = 7 and @b = 'x'")]) == [[7, "x", 3]]
+    assert ["7", "10", 3] in json.loads(pushed[conditions.index("@a = '7' and @b = 10")])
     (plan,) = query(files, "explain query plan select * from t where a = 7 and b = 1")
     assert "INDEX 2:" in plan["detail"]
-    assert values(files, "select count() from t x join t y on x.a = y.a and x.b = y.b where x.a = 'A'") == [(3,)]
+    assert values(files, "select count() from t x join t y on x.a = y.a and x.b = y.b where x.a = 'A'") == [
+        (3 if firsts is TEXTS else 0,)
+    ]
 
 
 def test_history_includes_archives_but_not_what_was_erased(files):
