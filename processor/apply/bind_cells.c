@@ -54,7 +54,7 @@ void bind_cells(struct binder *binder, struct change *upsert, const struct colum
     struct cell *cells = binder->cells.items;
     const struct event *event = &binder->event;
     const struct producer *producer = event->provenance.producer;
-    enum null_meaning null = producer && !binder->format->flat ? producer->null : NULL_IS_NULL;
+    enum null_meaning null = producer ? producer->null : NULL_IS_NULL;
     upsert->nulls_in_doubt =
         null == NULL_MAY_BE_LARGE_ARRAY && !event->old_row && event_updates(event);
     if (null == NULL_MAY_BE_UNLOGGED && event->old_row)

@@ -161,12 +161,13 @@ bool bind_fields(struct binder *binder, struct arena *arena, struct error *err)
     return true;
 }
 
-static bool is_unchanged(const struct binder *binder, const struct member *member)
+static bool is_unchanged(struct binder *binder, const struct member *member)
 {
     const struct json_token *token = members_token(&binder->members, member);
     if (token)
         return bind_is_placeholder(binder, token->text);
-    return binder->event.sparse && !bind_is_metadata(binder, member->name);
+    return binder->event.sparse && !bind_is_metadata(binder, member->name) &&
+           !bind_is_gone(binder, member->name);
 }
 
 bool bind_check_decided(struct binder *binder, const struct condition *condition,

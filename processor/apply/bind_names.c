@@ -24,16 +24,22 @@ static bool is_full_image(struct binder *binder)
     return false;
 }
 
-bool bind_lists_all_columns(struct binder *binder)
+/* `trusts_producer`: whether a producer's rows are taken to be as whole as it writes them. */
+static bool lists_all_columns(struct binder *binder, bool trusts_producer)
 {
-    const struct flow *flow = binder->flow;
     if (binder->event.sparse)
         return binder->format->whole_rows && is_full_image(binder);
     /* A flattened MongoDB document has a schema of its own, made of the fields that it has. */
     if (binder->format == &format_flattened && json_member(binder->event.row, SLICE("_id")))
         return false;
     return binder->record->from_csv || bind_row_types(binder) ||
-           (binder->format->whole_rows && !flow->ignore_nulls && !flow->update_list);
+           (binder->format->whole_rows && trusts_producer);
+}
+
+/* A flow with a rule for absent columns expects partial rows. */
+bool bind_lists_all_columns(struct binder *binder)
+{
+    return lists_all_columns(binder, !binder->flow->ignore_nulls && !binder->flow->update_list);
 }
 
 bool bind_source_has(struct binder *binder, const struct member *member)
@@ -47,6 +53,11 @@ bool bind_source_has(struct binder *binder, const struct member *member)
 static bool is_optional(const struct table *table, struct slice name)
 {
     return table->optional.count && pick_includes(&table->optional, name);
+}
+
+bool bind_is_gone(struct binder *binder, struct slice name)
+{
+    return is_optional(binder->table, name) && bind_lists_all_columns(binder);
 }
 
 static void require(struct binder *binder, struct required required)
@@ -76,6 +87,7 @@ static void require_pick(struct binder *binder, const char *clause, const struct
 {
     for (size_t i = 0; pick && i < pick->count; i++) {
         struct required required = {members[i], clause, NO_TIMESTAMP, .picked = true};
+        required.hidden = pick == &binder->flow->columns && pick->kind == PICK_EXCEPT;
         if (pick->kind == PICK_EXCEPT && binder->table->from_pattern) {
             const struct excepted *excepted = find_excepted(binder, members[i]->name);
             required.unmet = !excepted;
@@ -153,9 +165,8 @@ static const struct required *find_missing(struct binder *binder, bool picked)
             members_token(&binder->members, required->member) ||
             binder->record->timestamp_ms < required->since_ms)
             continue;
-        if (!bind_lists_all_columns(binder))
-            return NULL;
-        if (!bind_source_has(binder, required->member))
+        if ((required->hidden ? lists_all_columns(binder, true) : bind_lists_all_columns(binder)) &&
+            !bind_source_has(binder, required->member))
             return required;
     }
     return NULL;

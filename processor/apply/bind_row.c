@@ -208,6 +208,12 @@ bool bind_row(struct binder *binder, struct change *upsert, struct columns *colu
         LIST_PUSH(binder->cells, absent);
     for (size_t i = 0; i < columns->count; i++)
         binder->cells.items[i] = absent;
+    for (size_t i = 0; binder->event.sparse && i < binder->table->optional.count; i++) {
+        struct slice name = slice_of(binder->table->optional.names[i]);
+        size_t column = columns_find(columns, name);
+        if (column != NO_COLUMN && bind_is_gone(binder, name))
+            binder->cells.items[column].kind = CELL_OWN;
+    }
     for (size_t i = 0; i < binder->members.row.count; i++) {
         const struct member *member = binder->members.row.items[i].member;
         place(binder, member, (struct cell){member->token->text, CELL_OWN}, member->token->spaced,

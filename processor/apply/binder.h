@@ -15,6 +15,7 @@ struct required {
     const char *clause;
     int64_t since_ms; /* Records with an earlier Kafka time may lack it. */
     bool picked;      /* A list of columns names it, so only a row that is stored needs it. */
+    bool hidden;      /* COLUMNS * EXCEPT keeps it out, so under another name it would leak. */
     bool unmet;       /* It is excepted under INTO *, and no row of this table has had it. */
 };
 
@@ -133,6 +134,10 @@ void bind_find_required(struct binder *binder);
 
 /* bind_names.c: whether the matched upsert, with its schema, names every column of its source. */
 bool bind_lists_all_columns(struct binder *binder);
+
+/* Whether a column that a sparse update lacks is null all the same: it is declared optional, and
+ * the update is a full image. */
+bool bind_is_gone(struct binder *binder, struct slice name);
 
 /* bind_names.c: whether the matched row, its schema or its metadata has the member. */
 bool bind_source_has(struct binder *binder, const struct member *member);

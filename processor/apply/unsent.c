@@ -19,6 +19,12 @@ static struct slice stored_row(const struct fold *fold)
     return last && entry_is_live(last) ? last->row : NO_SLICE;
 }
 
+bool unsent_is_overtaken(const struct change *upsert, const struct fold *fold)
+{
+    const struct entry *last = last_entry(fold);
+    return last && upsert->time_ns / NANOS_PER_MS < last->time_ms;
+}
+
 void unsent_drop_filler(struct change *upsert, const struct fold *fold, struct arena *arena)
 {
     struct buffer row = {0};
@@ -159,7 +165,7 @@ bool unsent_check_nulls(const struct change *upsert, const struct fold *fold, st
 {
     struct slice stored = stored_row(fold), rest = upsert->row;
     /* A redelivered change replaces nothing. */
-    if (stored.size && upsert->time_ns / NANOS_PER_MS < last_entry(fold)->time_ms)
+    if (unsent_is_overtaken(upsert, fold))
         return true;
     for (size_t column = 0; rest.size; column++) {
         struct slice before = row_take(&stored).text;

@@ -1,9 +1,11 @@
 /* unsent.h: values that an update does not send, where only the key's stored row can tell. Pure.
  *
  *   filler         Oracle has a type's zero in both images for a column that it did not log.
+ *
  *   large arrays   PostgreSQL does not log an unchanged out-of-line value. For most array types,
- * and for geometry, Debezium then has no placeholder and sends null. path updates   MongoDB
- * describes a change inside a field, without the rest of the field.
+ *                  and for geometry, Debezium then has no placeholder and sends null.
+ *
+ *   path updates   MongoDB describes a change inside a field, without the rest of the field.
  *
  * Each function takes the fold with the change's key loaded, and only reads it. */
 #pragma once
@@ -26,6 +28,9 @@ struct unsent {
     struct cell_update *updates;
     size_t update_count;
 };
+
+/* Whether the key has a later change, so that the stored row is not the one that was updated. */
+bool unsent_is_overtaken(const struct change *upsert, const struct fold *fold);
 
 /* Makes a doubted cell unchanged if the stored row has another value there. */
 void unsent_drop_filler(struct change *upsert, const struct fold *fold, struct arena *arena);

@@ -221,8 +221,22 @@ static bool is_echo(const struct shard *shard, const struct input *input)
     return shard->progress.last_delete_hash == (hash_bytes(input->record->key) | 1);
 }
 
-/* Completes an upsert from its key's stored row, or refuses it by that. `has_large_arrays` is not
- * undone with a refused record: it only says when a look is worth its cost. */
+/* A document's changes come in order, so one that is older than its key's last was redelivered. A
+ * change inside a field must not be applied again, since the rest of the field has moved on. */
+static bool repeats_path_update(struct shard *shard, const struct change *upsert)
+{
+    if (!upsert->unsent || !upsert->unsent->update_count)
+        return false;
+    shard_peek(shard, upsert->key);
+    if (!unsent_is_overtaken(upsert, &shard->fold))
+        return false;
+    UNDO_SAVE(shard->undo, shard->progress.counts[COUNT_REPEATED]);
+    shard->progress.counts[COUNT_REPEATED]++;
+    return true;
+}
+
+/* Completes an upsert from its key's stored row, or refuses it by that. `has_large_arrays` says
+ * when a look is worth its cost. */
 static bool settle_unsent(struct shard *shard, struct change *upsert, struct error *err)
 {
     bool *has_large_arrays = &shard->progress.has_large_arrays;
@@ -277,6 +291,8 @@ static bool take_changes(struct shard *shard, const struct input *input, struct 
         return false;
     if (own->kind == CHANGE_UPSERT && owner == index && !input->bound)
         drift_see_row(shard, shard->binders[input->flow], input->record->timestamp_ms);
+    if (own->kind == CHANGE_UPSERT && owner == index && repeats_path_update(shard, own))
+        return true;
     if (own->kind == CHANGE_UPSERT && owner == index && !settle_unsent(shard, own, err))
         return false;
     for (size_t i = 0; i < binding->count; i++)

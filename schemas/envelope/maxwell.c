@@ -94,8 +94,10 @@ static bool decode(struct reading *reading, struct event *event, struct error *e
         return envelope_refuse("data", "an object", err);
     if (event->old_row && event->old_row->kind != JSON_OBJECT)
         return envelope_refuse("old", "an object", err);
-    /* Only `old` tells a column that was set to null from one that was left out. */
-    event->sparse = event->old_row && envelope_leaves_out_unchanged(event);
+    /* Maxwell leaves out an empty `old`, as that of a minimal image is. `data` then has the key and
+     * at least one changed column. */
+    bool may_be_minimal = event->old_row || (event_updates(event) && event->row->span > 2);
+    event->sparse = may_be_minimal && envelope_leaves_out_unchanged(event);
     if (event->old_row)
         event->row = add_nulled(reading, event->row, event->old_row);
     return envelope_epoch(envelope_member(message, "ts"), "ts", NANOS_PER_SECOND, event, err) &&

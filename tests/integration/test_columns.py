@@ -347,3 +347,10 @@ def test_a_typed_upsert_feed_ends_with_the_renamed_key_alone(files):
     assert (removed["key"]["payload"], removed["value"]) == ({"id": 1}, None)
     assert added["key"]["payload"] == {"k": 1}
     assert (added["value"]["payload"]["k"], added["value"]["payload"]["mobile"]) == (1, "p1")
+
+
+def test_a_rule_for_absent_columns_does_not_let_an_excepted_one_leak(files):
+    files.define(flow("KEYS (id) IGNORE NULL UPDATES COLUMNS * EXCEPT (email)"))
+    files.add([postgres("c", {"id": 1, "email": "secret"}, 1), postgres("u", {"id": 1, "mail": "secret"}, 2)])
+    files.run(status=1).assert_error("column_missing")
+    assert "secret" not in dumps(files.feed_values())

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import pytest
 
-from support.envelopes import dms, maxwell, mongodb
+from support.envelopes import dms, flattened, maxwell, mongodb
 from support.jobs import flow
 from support.records import TOAST, encode, envelope, key_change, plain, postgres, stamp
 
@@ -220,3 +220,37 @@ def test_a_text_sequence_is_found_by_its_digits(files):
 def test_decimal_text_in_a_string_sequence_still_orders_as_numbers(files):
     run(files, sequenced(["99999999", "100000000", "9"]), "KEYS (id) SEQUENCE BY lsn", 1, "lsn STRING")
     files.check([{"id": 1, "lsn": "100000000", "n": 0}])
+
+
+def test_a_minimal_image_from_maxwell_need_have_no_old(files):
+    run(files, [maxwell("insert", {"id": 1, "v": "a", "n": 1}, 1), maxwell("update", {"id": 1, "n": 2}, 2)])
+    files.check([{"id": 1, "v": "a", "n": 2}])
+
+
+def test_an_optional_column_is_null_only_in_a_full_image_that_lacks_it(files):
+    files.define(flow("WHERE v IS NULL OR v = 'a'") + "ALTER TABLE t ALTER COLUMN v SET OPTIONAL;")
+    files.add([maxwell("insert", {"id": key, "v": "a", "n": 1}, key) for key in (1, 2)])
+    files.add([maxwell("update", {"id": 1, "n": 2}, 3, old={"n": 1}), maxwell("update", {"id": 2, "n": 2}, 4)])
+    files.run()
+    files.check([{"id": 1, "n": 2}, {"id": 2, "v": "a", "n": 2}])
+
+
+def test_a_flattened_null_may_be_an_unchanged_large_value_too(files):
+    def change(op, array, lsn):
+        return flattened(op, {"id": 1, "n": lsn, "a": array}, lsn, __lsn=lsn)
+
+    run(files, [change("c", FLOATS, 1), change("u", None, 2)], status=1).assert_error("null_or_unchanged")
+    files.command("dead-letters", "skip", files.pipeline, "--at", "00000.jsonl:2", "--execute")
+    run(files, [change("r", None, 3)])
+    files.check([{"id": 1, "n": 3}])
+
+
+@pytest.mark.parametrize("last", [described(4, {"a": 5}), mongodb("d", 1, None, 4)], ids=["replaced", "deleted"])
+def test_redelivered_changes_inside_a_field_leave_the_history_alone(job, last):
+    updates = [described(2, {"a.b": 2}), described(3, {"a.c": 3}), last]
+    run(job, [mongodb("c", 1, {"a": {"b": 1}}, 1), *updates], scd_type=2)
+    history = job.dump()
+    assert [row["a"] for row in history[:3]] == [{"b": 1}, {"b": 2}, {"b": 2, "c": 3}]
+    job.add(updates)
+    job.run()
+    assert job.dump() == history
