@@ -48,7 +48,6 @@ struct writing {
     unsigned *misfits; /* By column: a bit for its own type, and then for each guess. */
     bool *has_value;
     struct parquet_writer *writer;
-    int file;
     struct buffer out, stamps;
 };
 
@@ -88,8 +87,8 @@ static bool try_types(struct writing *writing, struct error *err)
 
 static bool flush(struct writing *writing, struct error *err)
 {
-    bool written =
-        disk_write(writing->file, buffer_slice(&writing->out), writing->archive->hidden_path, err);
+    bool written = disk_write(writing->archive->file, buffer_slice(&writing->out),
+                              writing->archive->hidden_path, err);
     writing->out.size = 0;
     return written;
 }
@@ -159,31 +158,43 @@ static void add_notes(struct writing *writing)
                         slice_of(arena_format(arena, "%016" PRIx64, archive->sum)));
 }
 
+static bool create_file(struct archive *archive, struct arena *arena, struct error *err)
+{
+    if (!disk_make_folder(archive->folder, err))
+        return false;
+    unlink(archive->hidden_path);
+    archive->file = open(archive->folder, O_WRONLY | O_TMPFILE | O_CLOEXEC, 0666);
+    if (archive->file >= 0)
+        archive->nameless_path = arena_format(arena, "/proc/self/fd/%d", archive->file);
+    else
+        archive->file = open(archive->hidden_path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    return archive->file >= 0 || error_system(err, errno, "create", archive->hidden_path);
+}
+
 static bool write_file(struct writing *writing, struct error *err)
 {
-    const char *path = writing->archive->hidden_path;
-    if (!disk_make_folder(writing->archive->folder, err))
+    struct archive *archive = writing->archive;
+    const char *path = archive->hidden_path;
+    if (!create_file(archive, &writing->holding->arena, err))
         return false;
-    writing->file = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0666);
-    if (writing->file < 0)
-        return error_system(err, errno, "create", path);
     writing->writer = new_writer(writing);
     bool written = visit_versions(writing, "archiving", write_row, err);
     if (written) {
         add_notes(writing);
         parquet_writer_finish(writing->writer, &writing->out);
         written = flush(writing, err) &&
-                  (fsync(writing->file) == 0 || error_system(err, errno, "sync", path));
+                  (fsync(archive->file) == 0 || error_system(err, errno, "sync", path));
     }
     /* So that it is the disk that is read back. */
-    posix_fadvise(writing->file, 0, 0, POSIX_FADV_DONTNEED);
-    close(writing->file);
+    posix_fadvise(archive->file, 0, 0, POSIX_FADV_DONTNEED);
     parquet_writer_free(writing->writer);
     fault_point("archived");
-    written = written && archive_check(writing->archive, path, err);
-    if (!written)
-        unlink(path);
-    return written;
+    if (written &&
+        archive_check(archive, archive->nameless_path ? archive->nameless_path : path, err))
+        return true;
+    close(archive->file);
+    unlink(path);
+    return false;
 }
 
 bool archive_write(struct archive *archive, struct holding *holding, struct slice floor,
@@ -215,9 +226,15 @@ bool archive_publish(const struct archive *archive, struct error *err)
 {
     if (archive->count == 0)
         return true;
-    if (rename(archive->hidden_path, archive->path) != 0)
-        return error_system(err, errno, "rename", archive->hidden_path);
-    return disk_sync_folder(archive->folder, err);
+    /* A link cannot replace the archive of an earlier attempt, as a rename does. */
+    bool named =
+        (!archive->nameless_path || linkat(AT_FDCWD, archive->nameless_path, AT_FDCWD,
+                                           archive->hidden_path, AT_SYMLINK_FOLLOW) == 0) &&
+        rename(archive->hidden_path, archive->path) == 0;
+    if (!named)
+        error_system(err, errno, "create", archive->path);
+    close(archive->file);
+    return named && disk_sync_folder(archive->folder, err);
 }
 
 bool archive_check(const struct archive *archive, const char *path, struct error *err)
@@ -236,7 +253,7 @@ bool archive_check(const struct archive *archive, const char *path, struct error
     if (step == PARQUET_END && count == archive->count && sum == archive->sum)
         return true;
     error_set(err, ERROR_FATAL, "archive_damaged",
-              "the archive \"%s\" does not hold what was written to it", path);
+              "the archive \"%s\" does not hold what was written to it", archive->path);
     if (step == PARQUET_END)
         error_detail(err,
                      "It has %" PRIu64 " rows with checksum %016" PRIx64 ", and not %" PRIu64

@@ -1,14 +1,17 @@
 /* archive.h: the versions that a prune removes, as one Parquet file: DIR/TABLE/prune-TIME.parquet.
  *
  * It has the table's columns, then __START_AT and __END_AT, and a row for each version. It is
- * written under a hidden name and read back; only if the rows' count and checksum match does the
- * prune begin, and the file get its name. */
+ * written without a name, so that a kill leaves no rows behind, and read back. Only if the rows'
+ * count and checksum match does the prune begin, and the file get its name. On a file system that
+ * has no nameless files, it has a hidden name until then. */
 #pragma once
 
 #include "processor/repair/site.h"
 
 struct archive {
     const char *folder, *hidden_path, *path;
+    const char *nameless_path; /* Leads to `file` while that has no name; or NULL. */
+    int file;
     uint64_t count, sum;
 };
 

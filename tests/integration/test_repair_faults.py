@@ -121,6 +121,7 @@ def test_a_killed_prune_archives_each_version_once(files, fault):
     filled(files)
     prune = ["prune", "--before", 2, "--archive", "old", "--batch-records", 2, "--execute"]
     repairs.attempt(files, *prune, env={"TIDELINE_FAULT": fault}, status=KILLED)
+    assert not list((files.folder / "old/t").glob(".*"))
     if fault == "committed:3":
         (path,) = (files.folder / "old/t").glob("*.parquet")
         data = path.read_bytes()
