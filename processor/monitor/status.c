@@ -11,7 +11,7 @@
 static const char *const activity_names[] = {
     [ACTIVITY_ELSEWHERE] = "elsewhere", [ACTIVITY_RUNNING] = "running",
     [ACTIVITY_WAITING] = "waiting",     [ACTIVITY_RESTORING] = "restoring",
-    [ACTIVITY_STOPPED] = "stopped",
+    [ACTIVITY_STOPPED] = "stopped",     [ACTIVITY_INCOMPLETE] = "incomplete",
 };
 
 /* Puts the comma that a member or an element needs before it. */

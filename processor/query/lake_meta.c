@@ -6,6 +6,7 @@
 #include "processor/query/archived.h"
 #include "processor/query/lake.h"
 #include "processor/query/scan.h"
+#include "processor/runtime/expiry.h"
 #include "processor/runtime/load_notes.h"
 #include "processor/runtime/run_log.h"
 
@@ -98,14 +99,19 @@ static bool put_table(struct sheet *sheet, const struct table_view *table, struc
     bool settled = whole && !table->unfinished;
     bool loaded = !settled || archives_load(&archives, sheet->view, table, err);
     const struct error *stop = table_view_stop(table);
-    const struct error *trouble = stop ? stop : table_view_wait(table);
+    const struct error *wait = table_view_wait(table), *expiry = NULL;
+    for (int32_t i = 0; loaded && whole && !expiry && i < shard_count_of(table); i++)
+        loaded =
+            !table->shards[i].present ||
+            expiry_load(sheet->view->store, table->shards[i].space, sheet->arena, &expiry, err);
+    const struct error *trouble = stop ? stop : wait ? wait : expiry;
     int64_t committed_ms = 0;
     for (int32_t i = 0; whole && i < shard_count_of(table); i++)
         committed_ms = MAX(committed_ms, table->shards[i].progress.committed_ms);
     put_text(sheet, table->name);
     put_number_if(sheet, table->definition,
                   table->definition ? (uint64_t)table->definition->scd_type : 0);
-    put_text(sheet, stop ? "stopped" : trouble ? "waiting" : "ok");
+    put_text(sheet, stop ? "stopped" : wait ? "waiting" : expiry ? "incomplete" : "ok");
     put_number_if(sheet, whole, table_view_count(table, COUNT_ROWS));
     put_number_if(sheet, whole, table_view_count(table, COUNT_VERSIONS));
     put_number_if(sheet, settled, archives.row_count);

@@ -37,6 +37,8 @@ void expiry_review(struct shard *shard, struct anchor anchor)
         shard_state_put_note(shard->setup.state, NOTE_EXPIRED_START, buffer_slice(note));
         shard->dirty = true;
     }
+    free(shard->expiry);
+    shard->expiry = note->size ? stop_unpack(&(struct unpacker){.rest = buffer_slice(note)}) : NULL;
     if (note->size && shard_first_warning(shard, WARNING_EXPIRED_START))
         log_table_warning(table->name,
                           "table \"%s\" began after the first records of topic \"%s\" had "

@@ -72,10 +72,11 @@ void gauge_read(struct gauge *gauge, const struct shard *shard, struct sheet *sh
         explain_unfinished(gauge->unfinished, &unfinished);
         why = &unfinished;
     }
-    reading->activity = progress->stop ? ACTIVITY_STOPPED
-                        : why          ? ACTIVITY_WAITING
-                                       : ACTIVITY_RUNNING;
-    reading->error = sheet_copy_error(sheet, why);
+    reading->activity = progress->stop  ? ACTIVITY_STOPPED
+                        : why           ? ACTIVITY_WAITING
+                        : shard->expiry ? ACTIVITY_INCOMPLETE
+                                        : ACTIVITY_RUNNING;
+    reading->error = sheet_copy_error(sheet, why ? why : shard->expiry);
     reading->commit = (int64_t)progress->commit;
     reading->source_offset = gauge->tally.source_offset;
     reading->inbox_offset = gauge->tally.inbox_offset;

@@ -22,7 +22,8 @@
 enum activity {
     ACTIVITY_ELSEWHERE,
     ACTIVITY_RUNNING,
-    ACTIVITY_WAITING, /* For its last owner, the group, the schema registry, or a file's rest. */
+    ACTIVITY_INCOMPLETE, /* It runs, but began after records had expired. */
+    ACTIVITY_WAITING,    /* For its last owner, the group, the schema registry, or a file's rest. */
     ACTIVITY_RESTORING,
     ACTIVITY_STOPPED,
 };

@@ -120,6 +120,7 @@ void shard_close(struct shard *shard)
     horizons_free(&shard->horizons);
     resnapshots_free(&shard->resnapshots);
     ddl_free(&shard->ddl);
+    free(shard->expiry);
     fold_free(&shard->fold);
     arena_free(&shard->arena);
     arena_free(&shard->copies_arena);

@@ -94,6 +94,7 @@ struct shard {
     struct horizons horizons;
     struct resnapshots resnapshots;
     struct stored_ddl ddl;
+    struct error *expiry; /* Why it may lack rows, or NULL. */
     struct run_log log;
     struct binder **binders;              /* By flow. */
     struct log_watermark *log_watermarks; /* Likewise. */

@@ -8,6 +8,7 @@ import pytest
 from support import repairs
 from support.jobs import PLAIN, flow
 from support.records import Record
+from support.served import Served
 
 
 def rows(keys, seq=1):
@@ -98,6 +99,11 @@ def test_a_table_that_begins_after_records_expired_is_incomplete_until_that_is_m
     group.run().assert_says("warning", "expired")
     status = group.status()
     assert (status["state"], status["error"]["code"]) == ("incomplete", "source_start_expired")
+    assert group.local("sql", "select state from lake_meta.tables").objects == [{"state": "incomplete"}]
+    served = Served(group)
+    shown = served.await_table(lambda table: table["state"] == "incomplete", "the notice")
+    assert shown["error"]["code"] == "source_start_expired"
+    served.process.stop()
     group.source(start="earliest")
     group.define(flow(PLAIN))
     group.run()

@@ -10,7 +10,7 @@ import { samplesOf } from "./samples.js";
 /** Fewer tables need no filter. */
 const FILTERED_FROM = 9;
 
-const STATES = ["stopped", "waiting", "restoring", "running", "elsewhere"];
+const STATES = ["stopped", "waiting", "restoring", "incomplete", "running", "elsewhere"];
 
 const list = byId("table-list");
 const filter = /** @type {HTMLInputElement} */ (byId("filter"));
