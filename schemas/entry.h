@@ -24,7 +24,6 @@ enum entry_flag {
     ENTRY_HAS_SERVER = 1 << 10,      /* Set by entry_pack. */
     ENTRY_SNAPSHOT = 1 << 11,        /* A snapshot's row, stamped when it was read. */
     ENTRY_SOURCED = 1 << 12,         /* It has a `source`. Only entry_pack sets it. */
-    ENTRY_SENT_TIME = 1 << 16,       /* Such a row whose stamp is no nearer than its sending. */
 };
 
 struct entry {

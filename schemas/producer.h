@@ -80,8 +80,7 @@ struct provenance {
     int64_t sent_ns;   /* When the producer sent a snapshot row, a truncate or a load's change. */
     uint64_t task_run; /* The connector's, only where its deletes are bare tombstones. */
     bool inserts;      /* The key had no row before. */
-    bool stamped_when_sent; /* Its time is `sent_ns`, as its own is missing or cannot be true. */
-    bool incremental; /* An incremental snapshot's row, which borrows the stream's position. */
+    bool incremental;  /* An incremental snapshot's row, which borrows the stream's position. */
 };
 
 static inline struct provenance provenance_of(enum producer_id id)

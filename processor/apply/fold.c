@@ -45,8 +45,7 @@ static struct entry entry_of(const struct fold *fold, const struct change *chang
         flags |= ENTRY_ENDS_LIFE;
     const struct provenance *from = &change->provenance;
     if (fold->scd_type == 2 && change->by_log && (change->snapshot || from->incremental))
-        flags |=
-            ENTRY_SNAPSHOT | (from->incremental || from->stamped_when_sent ? ENTRY_SENT_TIME : 0);
+        flags |= ENTRY_SNAPSHOT;
     return (struct entry){
         .flags = flags,
         .stamp = change->stamp,
@@ -77,7 +76,6 @@ static void mend_stamp(struct fold *fold, struct arrival *arrival)
     /* A snapshot's clock that lags would leave no room for the version before its row. */
     if (arrival->ranking.resnapshot && change->provenance.sent_ns > latest_ns) {
         restamp(fold, &arrival->entry, change->provenance.sent_ns);
-        arrival->entry.flags |= ENTRY_SENT_TIME;
     } else if (fold->ordering == ORDER_SHARED && change->time_ns < latest_ns) {
         /* Among several flows the stamp decides, so it must itself keep to each flow's log order.
          */

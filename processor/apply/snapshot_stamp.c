@@ -1,31 +1,36 @@
-/* snapshot_stamp.c: keeps a snapshot's clock from raising the commits that follow its row.
+/* snapshot_stamp.c: keeps a snapshot's clock from swallowing the commits that follow its row.
  *
  * A snapshot row is stamped when it is read, which can be long after its place in the log, and it
  * can hold values from that later time. So where the next change has an earlier stamp, the row
- * joins that change's step, and every commit keeps its own version. Only a key's first row stays a
- * version, from just before. A full snapshot's own time is believed to within the doubt between two
- * clocks. */
+ * joins that change's step, and every commit keeps its own version.
+ *
+ * A key's first row is where its history begins. It stays there if it only delays one commit, by no
+ * more than two clocks may differ. Otherwise it becomes a version that starts just before. */
+#include <stdlib.h>
+
 #include "processor/apply/folding.h"
 
 #define NANOS_PER_MICRO 1000
 
-static bool gives_way(const struct entry *row, struct instant next)
+static bool is_ahead(const struct entry *row, struct stamp next)
 {
-    if (!(row->flags & ENTRY_SNAPSHOT) || value_kind_of(row->stamp.sort) != VALUE_INSTANT)
-        return false;
-    struct instant own = value_instant(row->stamp.sort);
-    if (!(row->flags & ENTRY_SENT_TIME))
-        return own.seconds - next.seconds > CLOCK_DOUBT_NS / NANOS_PER_SECOND;
-    return own.seconds > next.seconds || (own.seconds == next.seconds && own.nanos > next.nanos);
+    return row->flags & ENTRY_SNAPSHOT && stamp_compare(row->stamp, next) > 0;
 }
 
-static struct stamp stamp_before(struct fold *fold, struct instant next, bool first)
+static bool is_near(const struct entry *row, struct stamp next)
 {
-    next.nanos -= first ? NANOS_PER_MICRO : 0;
-    if (next.nanos < 0)
-        next = (struct instant){next.seconds - 1, next.nanos + NANOS_PER_SECOND};
+    return value_instant(row->stamp.sort).seconds - value_instant(next.sort).seconds <=
+           CLOCK_DOUBT_NS / NANOS_PER_SECOND;
+}
+
+static struct stamp just_before(struct fold *fold, struct stamp stamp)
+{
+    struct instant time = value_instant(stamp.sort);
+    time.nanos -= NANOS_PER_MICRO;
+    if (time.nanos < 0)
+        time = (struct instant){time.seconds - 1, time.nanos + NANOS_PER_SECOND};
     fold->scratch.size = 0;
-    value_encode_instant(&fold->scratch, next);
+    value_encode_instant(&fold->scratch, time);
     return (struct stamp){arena_copy(&fold->arena, buffer_slice(&fold->scratch)), NO_SLICE};
 }
 
@@ -36,25 +41,37 @@ static bool is_commit_time(const struct fold *fold, struct stamp stamp)
 
 void snapshot_stamp_fit(struct fold *fold, struct entry *row, const struct entry *next, bool first)
 {
-    if (is_commit_time(fold, next->stamp) && gives_way(row, value_instant(next->stamp.sort)))
-        row->stamp = row->effective = stamp_before(fold, value_instant(next->stamp.sort), first);
+    if (is_commit_time(fold, next->stamp) && is_ahead(row, next->stamp) &&
+        !(first && is_near(row, next->stamp)))
+        row->stamp = row->effective = first ? just_before(fold, next->stamp) : next->stamp;
 }
 
 bool snapshot_stamp_lower(struct fold *fold, const struct entry *previous, struct stamp next)
 {
-    if (!is_commit_time(fold, next) || !gives_way(previous, value_instant(next.sort)))
+    bool delayed = !(previous->flags & ENTRY_SNAPSHOT);
+    if (stamp_compare(previous->effective, next) <= 0 || !is_commit_time(fold, next) ||
+        (delayed && stamp_compare(previous->stamp, next) >= 0))
         return false;
-    struct instant limit = value_instant(next.sort);
+    struct stamp commit = delayed ? previous->stamp : next;
     struct entry entry = *previous;
     bool found = true;
-    fold->removed.count = fold->added.count = 0;
-    while (found && gives_way(&entry, limit)) {
-        entries_insert(&fold->removed, 0, &entry);
-        entries_insert(&fold->added, 0, &entry);
+    while (found && !(entry.flags & ENTRY_SNAPSHOT) && stamp_compare(entry.stamp, commit) == 0)
         found = fold_seek(fold, BEFORE, entry.order, NULL, &entry);
+    const struct entry last_row = entry;
+    struct entries rows = {0};
+    for (; found && is_ahead(&entry, commit);
+         found = fold_seek(fold, BEFORE, entry.order, NULL, &entry))
+        entries_insert(&rows, 0, &entry);
+    bool lowers = rows.count && (found || delayed || !is_near(&last_row, commit));
+    if (lowers) {
+        fold->removed.count = fold->added.count = 0;
+        for (size_t i = 0; i < rows.count; i++) {
+            LIST_PUSH(fold->removed, rows.items[i]);
+            rows.items[i].stamp = found ? commit : just_before(fold, commit);
+            LIST_PUSH(fold->added, rows.items[i]);
+        }
+        edit_apply(fold, &(struct edit){.previous = found ? &entry : NULL, .late = true});
     }
-    for (size_t i = 0; i < fold->added.count; i++)
-        fold->added.items[i].stamp = stamp_before(fold, limit, !found);
-    edit_apply(fold, &(struct edit){.previous = found ? &entry : NULL, .late = true});
-    return true;
+    free(rows.items);
+    return lowers;
 }

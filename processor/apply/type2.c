@@ -92,7 +92,7 @@ static struct outcome add(struct fold *fold, struct arrival *arrival)
         return (struct outcome){0};
     if (upsets_lives(fold, arrival))
         return lives_reflow(fold, entry, entry->stamp);
-    if (previous && previous->flags & ENTRY_SNAPSHOT && !(entry->flags & ENTRY_SNAPSHOT) &&
+    if (previous && !(entry->flags & ENTRY_SNAPSHOT) &&
         snapshot_stamp_lower(fold, previous, entry->stamp))
         find_previous(fold, entry->order, &before);
 

@@ -128,8 +128,7 @@ static void log_change(const struct shard *shard, const struct schema_change *ch
     if (change->kind == COLUMN_DROPPED)
         buffer_format(&more, " at the source, and is null from now on. If it has only another "
                              "name, declare that with ALTER TABLE ... RENAME COLUMN");
-    bool harmless = change->kind == COLUMN_ADDED || change->kind == COLUMN_RENAMED;
-    log_line(harmless ? LOG_LEVEL_INFO : LOG_LEVEL_WARNING, table,
+    log_line(change->kind == COLUMN_DROPPED ? LOG_LEVEL_WARNING : LOG_LEVEL_INFO, table,
              "table \"%s\": column \"%s\" was %s%s", table, change->name.data,
              schema_change_words[change->kind], buffer_text(&more));
     buffer_free(&more);

@@ -322,7 +322,7 @@ bool debezium_read_sending(const struct json_token *object, const char *name, st
     if (sending.time_ns && event->provenance.clock == TIME_OF_READING &&
         (ahead || (event->time_ns == 0 && may_lack))) {
         event->time_ns = sending.time_ns;
-        event->has_time = event->provenance.stamped_when_sent = true;
+        event->has_time = true;
     }
     return true;
 }

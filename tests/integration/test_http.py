@@ -77,7 +77,7 @@ def test_metrics_and_status_count_a_known_input(job):
         row(SECRET, 10, SECRET),
         row(SECRET, 20, op="D"),
     ]
-    bad = [Record(None, f"{{{SECRET}".encode()), Record(None, b"]"), plain(row(3, None, SECRET), ("id",))]
+    bad = [Record(None, f"{{{SECRET}".encode()), Record(None, b"]"), plain(row("3", None, SECRET), ("id",))]
     job.add([plain(change | {"id": str(change["id"])}, ("id",)) for change in changes] + bad)
     served = Served(job, "--threads", 2)
     table, history = served.await_events(11), served.await_events(11, "h")

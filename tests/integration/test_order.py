@@ -88,6 +88,10 @@ CASES = {
         [pg("c", row("a"), 1), chunk("a", 2, 8), chunk("a", 3, 9), pg("u", row("b"), 4), pg("d", row("b"), 5)],
         [version("a", 1, 4), version("b", 4, 5)],
     ),
+    "a-first-chunk-ahead-of-two-commits": (
+        [chunk("a", 2, 9), pg("u", row("b"), 4), pg("u", row("c"), 5)],
+        [version("a", 4 - 1e-6, 4), version("b", 4, 5), version("c", 5)],
+    ),
     "a-snapshot-whose-clocks-are-both-ahead": (
         [pg("r", row("a"), 2 * HOUR, 1), pg("u", row("b"), 4), pg("u", row("c"), 5)],
         [version("a", 4 - 1e-6, 4), version("b", 4, 5), version("c", 5)],

@@ -82,8 +82,8 @@ def test_a_databricks_pipeline_runs_as_written(files):
 
 
 def test_metadata_can_be_stored_and_tested(files):
-    files.define(flow("APPLY AS DELETE WHEN _source.db = 'gone' COLUMNS (id, _commit_timestamp)"))
-    files.add([postgres("c", {"id": 2}, 1), postgres("u", {"id": 1}, 2), postgres("u", {"id": 2}, 3, db="gone")])
+    files.define(flow("APPLY AS DELETE WHEN _source.txId = 9 COLUMNS (id, _commit_timestamp)"))
+    files.add([postgres("c", {"id": 2}, 1), postgres("u", {"id": 1}, 2), postgres("u", {"id": 2}, 3, txId=9)])
     files.run()
     files.check([{"id": 1, "_commit_timestamp": stamp(2)}])
 

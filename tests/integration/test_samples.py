@@ -185,7 +185,8 @@ def test_a_schema_change_is_passed_over_and_a_delete_finds_its_row(files):
 
 def test_base64_decimals(files):
     """The schemas in this file are not those of its payloads, so the types are declared."""
-    files.define("CREATE STREAMING TABLE t (big_un_c DECIMAL(20,0), decimal_c DECIMAL(8,4));" + flow("KEYS (id)"))
+    table = "CREATE STREAMING TABLE t (big_un_c DECIMAL(20,0), decimal_c DECIMAL(8,4))"
+    files.define(f"{table} TBLPROPERTIES ('source_tables' = 'one');" + flow("KEYS (id)"))
     files.add([Record(None, encode(message["payload"])) for message in loads(next(messages(DECIMALS))).values()])
     files.run()
     assert pick(files.dump(), "big_un_c", "decimal_c") == [(18446744073709551615, Decimal("123.4567"))]

@@ -63,7 +63,7 @@ class Capture:
             times = streamed.get(key)
             micros = micros_of(line["committed"]) if "committed" in line else times.pop() if times else 0
             row = self._from_database(line["row"]) if line["op"] in ("insert", "update") else None
-            changes.append(model.Change(key, row, order, instant(_raised(micros, sources.get(key, [])))))
+            changes.append(model.Change(key, row, order, instant(micros)))
         return changes
 
     def _sources(self) -> dict[str, list[Row]]:
@@ -97,12 +97,6 @@ def _as_stored(value: Any, kind: str) -> Any:
     if kind.endswith("without time zone"):
         return datetime.fromisoformat(value).isoformat(timespec="microseconds")
     return value
-
-
-def _raised(micros: int, sources: list[Row]) -> int:
-    """An incremental snapshot's row carries the time of reading, which a change behind it cannot go below."""
-    times = [source["ts_us"] for source in sources]
-    return max(times[: times.index(micros) + 1]) if micros in times else micros
 
 
 def _record(line: Row) -> Record:

@@ -181,7 +181,7 @@ static void test_placeholders_are_unchanged_and_near_misses_are_values(void **st
         assert_int_equal(bench->binding.changes[0].partial, cases[i].unchanged);
     }
     check_example(bench, (struct example)ROW(EVENT("u", "null", "{'id':" TOAST ",'v':1}"),
-                                             "upsert 'long': 'long' 1", "{'id':'long'}"));
+                                             "upsert 9: 9 1", "{'id':9}"));
     bench_free(bench);
 }
 
@@ -208,17 +208,17 @@ static void test_filler_is_not_taken_for_a_key(void **state)
     (void)state;
     static const struct example primary[] = {
         ROW(EVENT("u", "{'id':0,'v':'a'}", "{'id':7,'v':'b'}"), "upsert 7: 7 'b'", "{'id':7}"),
-        ROW(EVENT("u", "{'id':'','v':'a'}", "{'id':'k','v':" TOAST "}"), "upsert 'k': 'k' 'a'",
-            "{'id':'k'}"),
+        ROW(EVENT("u", "{'id':'','v':'a'}", "{'id':8,'v':" TOAST "}"), "upsert 8: 8 'a'",
+            "{'id':8}"),
     };
     static const struct example other[] = {
         ROW(EVENT("d", "{'id':7,'v':'','n':0,'price':'AA==','note':null}", "null"), "null_key",
             "{'id':7}"),
         ROW(EVENT("d", "{'id':7,'v':0,'at':'1970-01-01T00:00:00.000000Z'}", "null"), "null_key",
             "{'id':7}"),
-        ROW(EVENT("d", "{'id':7,'v':0,'n':10}", "null"), "delete 0", "{'id':7}"),
+        ROW(EVENT("d", "{'id':7,'v':'','n':10}", "null"), "delete ''", "{'id':7}"),
         ROW(EVENT("d", "{'id':7,'v':'a','n':0}", "null"), "delete 'a'", "{'id':7}"),
-        ROW(EVENT("u", "{'id':7,'v':0}", "{'id':7,'v':1}"), "departure 0; upsert 1: 7 1",
+        ROW(EVENT("u", "{'id':7,'v':''}", "{'id':7,'v':'b'}"), "departure ''; upsert 'b': 7 'b'",
             "{'id':7}"),
     };
     check_examples("", primary, ARRAY_COUNT(primary));
@@ -232,7 +232,7 @@ static void test_clauses_read_the_envelope(void **state)
         ROW(EVENT("u", "null", "{'id':1,'v':'a'}"),
             "upsert 1: 1 'u' 5 '1970-01-01T00:00:01.000000Z' [5,5]"),
         ROW(EVENT("u", "null", "{'id':1,'v':'gone'}"), "delete 1"),
-        ROW(EVENT("u", "null", "{'id':1}"), "null_sequence"),
+        ROW(EVENT("u", "null", "{'id':1,'v':null}"), "null_sequence"),
         ROW(EVENT("d", "{'id':1,'v':null}", "null"), "delete 1"),
     };
     check_examples("SEQUENCE BY v APPLY AS DELETE WHEN v = 'gone' "
