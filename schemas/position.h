@@ -55,3 +55,10 @@ static inline void position_unpack(struct unpacker *in, struct position *positio
         position->parts[position->count++] = unpack_big_endian(in, size - 1);
     }
 }
+
+/* Whether both have the same first `count` parts. */
+static inline bool position_shares(const struct position *a, const struct position *b, size_t count)
+{
+    return a->count >= count && b->count >= count &&
+           memcmp(a->parts, b->parts, count * sizeof *a->parts) == 0;
+}

@@ -19,7 +19,8 @@ const struct producer producers[PRODUCER_COUNT] = {
      * there is a `commit_ts_ms`. */
     [PRODUCER_ORACLE] = {"oracle", TIME_OF_STATEMENT, .null = NULL_MAY_BE_UNLOGGED},
 
-    /* No position: `ord` counts within a second of cluster time, and `ts_ms` is the wall time. */
+    /* No position. `ord` counts within a second of cluster time, so it orders changes only where
+     * `ts_ms` is that second, and not a finer wall time. */
     [PRODUCER_MONGODB] = {"mongodb", TIME_OF_COMMIT},
 
     /* Any other writer of Debezium's format, and flattened rows that do not show their connector.

@@ -75,6 +75,7 @@ struct provenance {
     const struct producer *producer;
     enum clock_kind clock;
     uint32_t server;      /* Tells the server that made the change from others. */
+    uint32_t ordinal;     /* Orders the commits of one second, where the time is no finer. */
     uint64_t transaction; /* Rises with that server's commits, in whichever log they are read. */
     int64_t begun_ns;     /* When the statement began, if the time is the commit's. */
     int64_t sent_ns;   /* When the producer sent a snapshot row, a truncate or a load's change. */

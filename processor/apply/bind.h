@@ -132,3 +132,6 @@ const char *bind_next_unseen(struct binder *binder, size_t *cursor);
 
 /* Whether there has been a row, and that walk would give nothing. */
 bool bind_saw_all(const struct binder *binder);
+
+/* False if the flow's WHERE can only keep or drop whole source tables. */
+bool bind_where_drops_rows(const struct flow *flow);

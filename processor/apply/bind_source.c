@@ -30,6 +30,14 @@ static bool names_source(const struct field *field)
             (slice_starts_with(first, prefix) && is_part_of_name(slice_after(first, prefix.size))));
 }
 
+bool bind_where_drops_rows(const struct flow *flow)
+{
+    for (size_t i = 0; flow->where && i < flow->field_count; i++)
+        if (i != flow->sequence[0] && !names_source(&flow->fields[i]))
+            return true;
+    return false;
+}
+
 void bind_find_source_fields(struct binder *binder)
 {
     const struct flow *flow = binder->flow;

@@ -144,6 +144,14 @@ static bool has_passed_on(const struct claim *claim, const struct change *change
     return change->kind == CHANGE_DELETE && time_of(change) == claim->time_ms;
 }
 
+/* Whether positions can put the change in its place among those of the claim's table. */
+static bool shares_log(const struct fold *fold, const struct claim *claim,
+                       const struct change *change)
+{
+    enum kinship kinship = kinship_of(fold, claim, change->source);
+    return kinship == KIN_DATABASE ? change->position.count > 0 : kinship != KIN_NONE;
+}
+
 uint32_t claims_victim(struct fold *fold, const struct change *change)
 {
     struct claims claims;
@@ -203,7 +211,7 @@ const struct change *claims_take(struct fold *fold, const struct change *change)
             continue;
         if (succeeds(fold, at, change))
             end_claim(at, MAX(at->time_ms, own->time_ms));
-        else if (kinship_of(fold, at, change->source) == KIN_NONE && has_passed_on(at, change))
+        else if (has_passed_on(at, change) && !shares_log(fold, at, change))
             applies = false;
     }
     fold->turn = own->turn;

@@ -41,7 +41,8 @@ struct timeline {
     void *context;
 };
 
-/* The row that an insert found on its key, for as long as its transaction may still delete it. */
+/* The row that an insert found on its key, for as long as its transaction may still delete it. On a
+ * key without a row, it is the one that a key change took away: that insert may be yet to come. */
 struct displaced {
     struct slice row;
     int64_t time_ns;

@@ -41,12 +41,25 @@ struct evidence_of_rows old_image_weigh(const struct fold *fold, const struct ch
 {
     const struct displaced *displaced = &fold->summary.displaced;
     enum fit fit = fit_key(fold, change);
-    return (struct evidence_of_rows){
-        .fit = fit == FIT_NO && !fold->mirrors_source ? FIT_UNKNOWN : fit,
-        .names_displaced = displaced->row.size && change->kind == CHANGE_DELETE &&
-                           displaced->time_ns == change->time_ns &&
-                           fit_row(change->old_image, displaced->row) == FIT_YES,
-    };
+    struct evidence_of_rows evidence = {.fit = fit == FIT_NO && !fold->mirrors_source ? FIT_UNKNOWN
+                                                                                      : fit};
+    if (displaced->row.size == 0 || displaced->time_ns != change->time_ns)
+        return evidence;
+    if (live_row(fold).size)
+        evidence.names_displaced =
+            change->kind == CHANGE_DELETE && fit_row(change->old_image, displaced->row) == FIT_YES;
+    else
+        evidence.displaces_departed =
+            change->provenance.inserts && !row_equal(change->row, displaced->row);
+    return evidence;
+}
+
+/* Whether a key change takes away the row that its key had before that transaction. */
+static bool moves_older_row(const struct fold *fold, const struct change *change)
+{
+    return change->departs && change->provenance.clock == TIME_OF_COMMIT && live_row(fold).size &&
+           fit_key(fold, change) == FIT_YES &&
+           fold->held.items[fold->held.count - 1].time_ms != change->time_ns / 1000000;
 }
 
 void old_image_note(struct fold *fold, const struct change *change, const struct ranking *ranking)
@@ -55,7 +68,7 @@ void old_image_note(struct fold *fold, const struct change *change, const struct
     if (ranking->verdict == RANK_REPEAT || !ranking->newest ||
         (ranking->tied && change->provenance.inserts))
         return;
-    if (change->provenance.inserts && change->position.count)
+    if (change->position.count && (change->provenance.inserts || moves_older_row(fold, change)))
         *displaced = (struct displaced){live_row(fold), change->time_ns};
     else if (change->kind == CHANGE_DELETE || change->time_ns != displaced->time_ns)
         *displaced = (struct displaced){0};

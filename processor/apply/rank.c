@@ -9,7 +9,7 @@ struct ranker {
     const struct change *change;
     const struct provenance *from;
     const struct producer *producer;
-    enum fit fit;
+    struct evidence_of_rows rows;
     struct lane *lane; /* NULL if the key has had no record there. */
     struct ranking *ranking;
 };
@@ -44,12 +44,6 @@ static struct position position_by_time(int64_t time_ns)
 static bool is_by_time(const struct position *position)
 {
     return position->count == 2 && position->parts[0] == 0;
-}
-
-static bool share_parts(const struct position *a, const struct position *b, size_t count)
-{
-    return a->count >= count && b->count >= count &&
-           memcmp(a->parts, b->parts, count * sizeof *a->parts) == 0;
 }
 
 /* Runs. An index counts among those that the tracker remembers. */
@@ -92,15 +86,20 @@ static bool is_other_server(uint32_t a, uint32_t b)
 }
 
 /* Whether a lower position with a later time is only a change that is late. A statement can begin
- * after one that commits later, so the time of a statement shows no failover near its position. */
+ * after one that commits later, so the time of a statement shows no failover near its position. But
+ * none that begins after a snapshot was read commits before it. */
 static bool may_be_late(const struct ranker *ranker, const struct position *position)
 {
     const struct tracker *tracker = ranker->tracker;
-    return ranker->from->clock == TIME_OF_STATEMENT && ranker->fit != FIT_YES &&
-           !is_long_before(tracker_latest_ns(tracker), ranker->change->time_ns,
-                           STATEMENT_DOUBT_NS) &&
-           (ranker->producer->binlog ? tracker->highest.position.parts[0] - position->parts[0] <= 1
-                                     : ranker->fit == FIT_NO);
+    enum fit fit = ranker->rows.fit;
+    if (ranker->from->clock != TIME_OF_STATEMENT || fit == FIT_YES ||
+        tracker->streamed_ns < tracker_latest_ns(tracker) ||
+        is_long_before(tracker->streamed_ns, ranker->change->time_ns, STATEMENT_DOUBT_NS))
+        return false;
+    if (!ranker->producer->binlog)
+        return fit == FIT_NO;
+    uint64_t files_apart = tracker->highest.position.parts[0] - position->parts[0];
+    return files_apart == 0 || (files_apart == 1 && fit == FIT_NO);
 }
 
 /* The run of a change that no server's name sets apart from the current one. */
@@ -147,15 +146,15 @@ static bool follows_other_server(struct ranker *ranker, bool redelivered)
     bool much_older = is_long_before(time_ns, latest_ns, CLOCK_DOUBT_NS);
     if (time_ns > latest_ns)
         return true;
-    if (redelivered && (much_older || ranker->fit != FIT_YES))
+    if (redelivered && (much_older || ranker->rows.fit != FIT_YES))
         return false;
-    if (ranker->fit == FIT_YES)
+    if (ranker->rows.fit == FIT_YES)
         ranker->ranking->undecided = much_older && ranker->from->clock == TIME_OF_COMMIT;
-    else if (ranker->fit == FIT_NO)
+    else if (ranker->rows.fit == FIT_NO)
         ranker->ranking->undecided = time_ns == latest_ns;
     else
         ranker->ranking->undecided = time_ns < latest_ns && !much_older;
-    return ranker->ranking->undecided || ranker->fit == FIT_YES || time_ns == latest_ns;
+    return ranker->ranking->undecided || ranker->rows.fit == FIT_YES || time_ns == latest_ns;
 }
 
 static void place_among_servers(struct ranker *ranker, struct place *place)
@@ -206,7 +205,7 @@ static void complete_position(struct ranker *ranker, struct position *position)
 static void place_around_chunk(const struct ranker *ranker, struct position *position)
 {
     const struct position *last = ranker->lane ? &ranker->lane->place.position : NULL;
-    if (last && share_parts(last, position, 1) && position_compare(position, last) < 0 &&
+    if (last && position_shares(last, position, 1) && position_compare(position, last) < 0 &&
         (ranker->from->incremental || last->parts[1] == last->parts[0]))
         *position = *last;
 }
@@ -237,8 +236,8 @@ static void follow_partition(struct ranker *ranker, struct place *place)
 {
     size_t count = ranker->producer->ordered_parts;
     const struct place *last = ranker->lane ? &ranker->lane->place : NULL;
-    bool ties =
-        last && last->run == place->run && share_parts(&last->position, &place->position, count);
+    bool ties = last && last->run == place->run &&
+                position_shares(&last->position, &place->position, count);
     if (ranker->producer->rest_identifies && was_seen(ranker, ties))
         ranker->ranking->verdict = RANK_REPEAT;
     if (!ties || ranker->change->snapshot)
@@ -307,8 +306,8 @@ static bool is_stale(const struct ranker *ranker)
 {
     if (ranker->from->clock == TIME_OF_COMMIT)
         return true;
-    if (ranker->fit != FIT_UNKNOWN)
-        return ranker->fit == FIT_NO;
+    if (ranker->rows.fit != FIT_UNKNOWN)
+        return ranker->rows.fit == FIT_NO;
     return ranker->from->clock == TIME_OF_EITHER &&
            is_long_before(ranker->change->time_ns, ranker->tracker->streamed_ns, CLOCK_DOUBT_NS);
 }
@@ -319,10 +318,13 @@ static struct place place_by_time(struct ranker *ranker)
     int64_t time_ns = ranker->change->time_ns;
     struct place place = {tracker->notes.loaded_ns ? run_beside_load(ranker) : tracker->highest.run,
                           position_by_time(time_ns), TIER_TRAILING};
+    place.position.parts[1] += ranker->from->ordinal;
     if (ranker->from->clock == TIME_OF_READING)
         return place.run < tracker->highest.run ? place : after_all(tracker);
     leave_unplaced_ranks(tracker);
-    bool earlier = time_ns < tracker->streamed_ns;
+    bool behind = position_compare(&place.position, &tracker->highest.position) < 0;
+    bool earlier = time_ns < tracker->streamed_ns ||
+                   (time_ns == tracker->streamed_ns && ranker->from->ordinal && behind);
     if (earlier && is_stale(ranker)) {
         if (time_ns <= tracker->notes.unplaced_ns)
             ranker->ranking->verdict = RANK_REPEAT;
@@ -330,7 +332,6 @@ static struct place place_by_time(struct ranker *ranker)
     }
     if (earlier)
         tracker->notes.unplaced_ns = tracker->streamed_ns;
-    bool behind = position_compare(&place.position, &tracker->highest.position) < 0;
     return behind && place.run == tracker->highest.run ? after_all(tracker) : place;
 }
 
@@ -420,10 +421,10 @@ static void remember_change(struct ranker *ranker, const struct place *place)
 
 /* While a unique key is deferred, a row can move onto a key before the row that is there leaves.
  * That row's delete removes nothing, and the transaction cannot be folded a second time. */
-static void judge_shift(struct ranker *ranker, bool names_displaced)
+static void judge_shift(struct ranker *ranker)
 {
     struct tracker *tracker = ranker->tracker;
-    if (names_displaced && ranker->ranking->newest) {
+    if (ranker->rows.names_displaced && ranker->ranking->newest) {
         tracker->notes.shifted_ns = ranker->change->time_ns;
         ranker->ranking->verdict = RANK_VOID;
     } else if (tracker->notes.shifted_ns && tracker->notes.shifted_ns == ranker->change->time_ns &&
@@ -433,8 +434,16 @@ static void judge_shift(struct ranker *ranker, bool names_displaced)
     }
 }
 
-static void rank_in(struct ranker *ranker, bool names_displaced, uint64_t arrival,
-                    struct buffer *rank)
+/* If that delete was read first, from another partition, the insert goes after it instead. */
+static void follow_displaced(struct ranker *ranker, struct place *place)
+{
+    if (!ranker->rows.displaces_departed || place_compare(place, &ranker->tracker->highest) >= 0)
+        return;
+    *place = after_all(ranker->tracker);
+    ranker->tracker->notes.shifted_ns = ranker->change->time_ns;
+}
+
+static void rank_in(struct ranker *ranker, uint64_t arrival, struct buffer *rank)
 {
     struct tracker *tracker = ranker->tracker;
     const struct change *change = ranker->change;
@@ -451,6 +460,7 @@ static void rank_in(struct ranker *ranker, bool names_displaced, uint64_t arriva
         place = after_all(tracker);
         ranking->verdict = RANKED;
     }
+    follow_displaced(ranker, &place);
     if (change->yields && place_compare(&(struct place){place.run, place.position, TIER_USUAL},
                                         &tracker->highest) == 0) {
         ranking->verdict = RANK_VOID;
@@ -460,7 +470,7 @@ static void rank_in(struct ranker *ranker, bool names_displaced, uint64_t arriva
     ranking->newest = order >= 0;
     ranking->tied = order == 0 && change->position.count;
     ranking->resnapshot = change->snapshot && order > 0 && tracker->highest.position.count;
-    judge_shift(ranker, names_displaced);
+    judge_shift(ranker);
     if (ranking->verdict == RANK_REPEAT) {
         /* Its tombstone, if it has one, is as void. */
         if (lane)
@@ -494,10 +504,10 @@ bool rank_change(struct slice memory, const struct change *change, struct eviden
     struct tracker tracker;
     bool sound = tracker_load(&tracker, memory, change->origin.flow, new_memory);
     *ranking = (struct ranking){0};
-    struct ranker ranker = {&tracker,     change,
-                            from,         from->producer ? from->producer : &no_producer,
-                            evidence.fit, .ranking = ranking};
-    rank_in(&ranker, evidence.names_displaced, arrival, rank);
+    struct ranker ranker = {&tracker, change,
+                            from,     from->producer ? from->producer : &no_producer,
+                            evidence, .ranking = ranking};
+    rank_in(&ranker, arrival, rank);
     tracker_save(new_memory, &tracker, change->origin.flow);
     return sound;
 }
@@ -508,6 +518,14 @@ struct position rank_position(struct slice rank)
     struct place place;
     place_unpack(&in, &place);
     return is_by_time(&place.position) ? (struct position){0} : place.position;
+}
+
+bool rank_trails(struct slice rank)
+{
+    struct unpacker in = {.rest = rank};
+    struct place place;
+    place_unpack(&in, &place);
+    return place.tier == TIER_TRAILING;
 }
 
 uint64_t rank_arrival(struct slice rank)

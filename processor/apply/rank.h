@@ -22,8 +22,10 @@ enum fit {
 /* What the key's rows say of a change. */
 struct evidence_of_rows {
     enum fit fit;
-    bool
-        names_displaced; /* A delete's image is a row that an insert of its transaction replaced. */
+    /* A delete's image is a row that an insert of its transaction replaced. */
+    bool names_displaced;
+    /* An insert's transaction has moved another, older row away from the key. */
+    bool displaces_departed;
 };
 
 enum verdict {
@@ -49,8 +51,11 @@ bool rank_change(struct slice memory, const struct change *change, struct eviden
                  uint64_t arrival, struct buffer *new_memory, struct buffer *rank,
                  struct ranking *ranking);
 
-/* The change's own position, from its rank. Absent if the rank has none. */
+/* The change's position, from its rank. Absent if the rank has none. */
 struct position rank_position(struct slice rank);
+
+/* Whether that is only the position that its key had reached, for want of one of its own. */
+bool rank_trails(struct slice rank);
 
 /* How many changes its key had kept when this one came. */
 uint64_t rank_arrival(struct slice rank);

@@ -105,48 +105,67 @@ static int compare_numbers(uint64_t a, uint64_t b)
     return (a > b) - (a < b);
 }
 
-/* What the two times say, where they are so far apart that a failover or a reset of the log must
- * lie between them if the positions disagree. Otherwise 0. */
-static int compare_far_times(const struct truncate *truncate, const struct entry *entry)
+/* 0 where the entry's position is absent or from another server. */
+static int compare_positions(const struct truncate *truncate, const struct entry *entry,
+                             const struct position *position)
 {
-    bool statements = truncate->clock == TIME_OF_STATEMENT;
-    bool one_log = truncate->position.count && truncate->server == entry->server;
-    if (truncate->time_ms - entry->time_ms >
-        (statements && one_log ? STATEMENT_DOUBT_MS : CLOCK_DOUBT_MS))
+    if (truncate->position.count == 0 || position->count == 0 ||
+        (truncate->server && entry->server && truncate->server != entry->server))
+        return 0;
+    if (!truncate->position.partial && !(entry->flags & ENTRY_PARTIAL_POSITION))
+        return position_compare(&truncate->position, position);
+    /* A snapshot precedes what is streamed after it, even from a transaction begun before. */
+    if (position->parts[1] == 0 && truncate->position.partial && entry->time_ms &&
+        truncate->time_ms > entry->time_ms)
         return 1;
-    /* Without positions, a truncate that waited is known only by its place in the partition. */
-    bool may_have_waited = statements && (one_log || truncate->position.count == 0);
-    return -(entry->time_ms - truncate->ended_ms >
-             (may_have_waited ? STATEMENT_DOUBT_MS : CLOCK_DOUBT_MS));
+    return compare_numbers(position_lsn(&truncate->position), position_lsn(position));
 }
 
-/* 0 leaves it to their arrival. */
-static int compare_in_log(const struct truncate *truncate, const struct entry *entry)
+/* Whether a truncate that is a statement may have waited for the entry, or the entry for it. */
+static bool may_have_waited(const struct truncate *truncate, const struct entry *entry,
+                            const struct position *position)
 {
-    bool timed = entry->time_ms && truncate->time_ms;
-    int64_t later_ms = truncate->time_ms - entry->time_ms;
-    int by_time = timed ? (later_ms > 0) - (later_ms < 0) : 0;
-    int by_far_times = timed ? compare_far_times(truncate, entry) : 0;
-    if (by_far_times)
-        return by_far_times;
-    /* Arrival says nothing across partitions, and any time is better than nothing. */
-    if (truncate->position.count == 0)
-        return truncate->origin.partition != entry->origin.partition ||
-                       truncate->clock == TIME_OF_COMMIT
-                   ? by_time
-                   : 0;
-    struct position position = rank_position(entry_log(entry));
-    if (position.count == 0 ||
-        (truncate->server && entry->server && truncate->server != entry->server))
-        return by_time;
-    if (truncate->position.partial || entry->flags & ENTRY_PARTIAL_POSITION) {
-        /* A snapshot precedes what is streamed after it, even from a transaction begun before. */
-        bool snapshot = position.parts[1] == 0 && truncate->position.partial && later_ms > 0;
-        return snapshot
-                   ? 1
-                   : compare_numbers(position_lsn(&truncate->position), position_lsn(&position));
+    uint64_t ours = truncate->position.parts[0], theirs = position->parts[0];
+    return truncate->clock == TIME_OF_STATEMENT && truncate->position.count && position->count &&
+           truncate->server == entry->server && MAX(ours, theirs) - MIN(ours, theirs) <= 1 &&
+           !rank_trails(entry_log(entry));
+}
+
+/* What the two times say, if they are further apart than the doubt. Otherwise 0. */
+static int compare_times(const struct truncate *truncate, const struct entry *entry,
+                         int64_t doubt_ms)
+{
+    if (entry->time_ms == 0 || truncate->time_ms == 0)
+        return 0;
+    return (truncate->time_ms - entry->time_ms > doubt_ms) -
+           (entry->time_ms - truncate->ended_ms > doubt_ms);
+}
+
+/* 0 leaves it to their arrival, which says nothing across partitions. */
+static int compare_in_log(const struct truncate *truncate, const struct entry *entry, int arrival)
+{
+    bool statement = truncate->clock == TIME_OF_STATEMENT;
+    int by_arrival = truncate->origin.partition == entry->origin.partition ? arrival : 0;
+    int by_time = entry->time_ms && truncate->time_ms
+                      ? (truncate->time_ms > entry->time_ms) - (truncate->time_ms < entry->time_ms)
+                      : 0;
+    if (truncate->position.count == 0) {
+        /* A truncate that waited is known only by its place in the partition. */
+        int64_t doubt_ms = statement && by_time < 0 ? STATEMENT_DOUBT_MS : CLOCK_DOUBT_MS;
+        bool timed = !by_arrival || truncate->clock == TIME_OF_COMMIT;
+        return timed ? by_time : compare_times(truncate, entry, doubt_ms);
     }
-    return position_compare(&truncate->position, &position);
+    struct position position = rank_position(entry_log(entry));
+    int by_position = compare_positions(truncate, entry, &position);
+    if (statement && by_position && by_position == by_arrival)
+        return by_position;
+    /* Times overrule positions where they show that a failover or a reset of the log lies between.
+     * They need not be far apart if the partition's order is on their side. */
+    int64_t doubt_ms = may_have_waited(truncate, entry, &position) ? STATEMENT_DOUBT_MS
+                       : by_time == by_arrival                     ? 0
+                                                                   : CLOCK_DOUBT_MS;
+    int by_far_times = compare_times(truncate, entry, doubt_ms);
+    return by_far_times ? by_far_times : by_position ? by_position : by_time;
 }
 
 bool truncate_is_after(const struct truncates *truncates, size_t index, const struct entry *entry)
@@ -158,9 +177,10 @@ bool truncate_is_after(const struct truncates *truncates, size_t index, const st
     int order = truncate->by_log && same_flow ? 0 : stamp_compare(truncate->stamp, entry->stamp);
     if (order == 0)
         order = compare_numbers(truncate->origin.flow, entry->origin.flow);
+    int arrival = index >= entry->truncates_seen ? 1 : -1;
     if (order == 0 && (truncate->by_log || truncate->position.count))
-        order = compare_in_log(truncate, entry);
-    return order ? order > 0 : index >= entry->truncates_seen;
+        order = compare_in_log(truncate, entry, arrival);
+    return (order ? order : arrival) > 0;
 }
 
 static bool is_in_scope(struct scope scope, const struct entry *entry)
@@ -178,6 +198,7 @@ bool truncate_follows(const struct truncates *truncates, size_t index, const str
 
 bool truncates_may_follow(const struct truncates *truncates, const struct entry *entry)
 {
-    return truncates->count && ((truncates->latest_ms && entry->time_ms <= truncates->latest_ms) ||
+    return truncates->count && (entry->truncates_seen < truncates->count ||
+                                (truncates->latest_ms && entry->time_ms <= truncates->latest_ms) ||
                                 slice_compare(entry->stamp.sort, truncates->highest_stamp) <= 0);
 }

@@ -37,6 +37,13 @@ static bool precedes(const struct moment *a, const struct moment *b)
            (a->time_ns <= b->time_ns || (a->snapshot && !b->snapshot));
 }
 
+/* Whether they are in one commit, inside which the producer's positions are in no order. */
+static bool ties(const struct moment *a, const struct moment *b, const struct change *change)
+{
+    size_t count = change->provenance.producer->ordered_parts;
+    return count && position_shares(&a->position, &b->position, count);
+}
+
 /* In how many added columns two images agree, or -1 if they differ in one. A row from before a
  * column was added has whatever value the source gave it then. */
 static int count_agreeing(struct slice a, struct slice b)
@@ -136,6 +143,21 @@ struct choice {
     int agreeing;
 };
 
+/* Whether the copy was inserted after the moment. Positions from two servers do not show that. */
+static bool is_inserted_after(const struct copies *copies, const struct copy *copy,
+                              const struct moment *moment, const struct change *change)
+{
+    const struct entries *held = &copies->shard->fold.held;
+    uint32_t server = change->provenance.server;
+    if (!precedes(moment, &copy->insert) || ties(moment, &copy->insert, change))
+        return false;
+    if (!server || copy->insert.time_ns - moment->time_ns > CLOCK_DOUBT_NS ||
+        !has_row(copies, copy->number))
+        return true;
+    uint32_t other = held->items[held->count - 1].server;
+    return !other || other == server;
+}
+
 /* Improves on the choice with the live copy that was last inserted before the moment. One from the
  * change's own source table is better than another's. */
 static void choose_live(struct copies *copies, enum copy_list list, const struct moment *moment,
@@ -145,8 +167,9 @@ static void choose_live(struct copies *copies, enum copy_list list, const struct
     size_t candidates = 0;
     for (uint64_t number = copies->first[list]; number;) {
         struct copy copy = copies_get(copies, number);
-        int agreeing =
-            precedes(moment, &copy.insert) ? -1 : count_agreeing(copy.added, change->image->added);
+        int agreeing = is_inserted_after(copies, &copy, moment, change)
+                           ? -1
+                           : count_agreeing(copy.added, change->image->added);
         number = copy.next;
         if (agreeing >= 0 && !has_row(copies, copy.number)) {
             copies_unlink(copies, list, previous, &copy);
@@ -178,12 +201,14 @@ static struct choice choose_for_delete(struct copies *copies, const struct momen
 
 /* The waiting delete that comes first after the moment. */
 static struct choice choose_waiting(const struct copies *copies, const struct moment *moment,
-                                    struct slice added)
+                                    const struct change *insert)
 {
     struct choice best = {0};
     for (uint64_t previous = 0, number = copies->first[COPIES_WAITING]; number;) {
         struct copy copy = copies_get(copies, number);
-        if (precedes(moment, &copy.delete) && count_agreeing(copy.added, added) >= 0 &&
+        bool follows = precedes(moment, &copy.delete) ||
+                       (moment->lane != copy.delete.lane && ties(moment, &copy.delete, insert));
+        if (follows && count_agreeing(copy.added, insert->image->added) >= 0 &&
             (!best.copy.number || precedes(&copy.delete, &best.copy.delete)))
             best = (struct choice){copy, COPIES_WAITING, previous, 0};
         previous = number;
@@ -276,7 +301,7 @@ static void add_insert(struct copies *copies, const struct change *change)
         enter_snapshot(copies, change);
         choose_live(copies, COPIES_UNCONFIRMED, &moment, change, &choice);
     }
-    struct choice waiting = choose_waiting(copies, &moment, added);
+    struct choice waiting = choose_waiting(copies, &moment, change);
     if (choice.copy.number)
         copies_unlink(copies, choice.list, choice.previous, &choice.copy);
     if (waiting.copy.number)

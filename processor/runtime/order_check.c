@@ -8,6 +8,7 @@ static struct log_watermark *watermark_of(struct shard *shard, const struct chan
     struct log_watermark *mark = &shard->log_watermarks[change->origin.flow];
     if (!mark->started) {
         mark->latest_ns = mark->other_server_ns = mark->inserted_ns = shard->progress.latest_ns;
+        mark->started_ns = mark->latest_ns;
         mark->started = true;
     }
     return mark;
@@ -26,13 +27,16 @@ bool order_is_in_doubt(struct shard *shard, const struct change *change)
     if (!from->producer || change->snapshot || change->image)
         return false;
     const struct log_watermark *mark = watermark_of(shard, change);
-    if (may_cross_servers(mark, change) ||
+    if (may_cross_servers(mark, change) || change->departs ||
         (change->kind == CHANGE_DELETE && change->time_ns <= mark->inserted_ns))
         return true;
     if (from->clock != TIME_OF_STATEMENT && from->clock != TIME_OF_EITHER)
         return false;
-    return change->position.count ? position_compare(&change->position, &mark->highest) < 0
-                                  : change->time_ns < mark->latest_ns;
+    if (change->position.count == 0)
+        return change->time_ns < mark->latest_ns;
+    /* The highest position from before the start is not known. */
+    return position_compare(&change->position, &mark->highest) < 0 ||
+           (mark->started_ns && change->time_ns - STATEMENT_DOUBT_NS <= mark->started_ns);
 }
 
 bool order_check(struct shard *shard, struct change *change, struct error *err)

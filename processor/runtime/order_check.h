@@ -12,6 +12,7 @@ struct log_watermark {
     bool started;
     uint32_t server;
     int64_t latest_ns;
+    int64_t started_ns;      /* What that was when the shard was opened. */
     int64_t other_server_ns; /* The latest time from any other server. */
     int64_t inserted_ns;     /* Of the latest insert. */
     struct position highest;

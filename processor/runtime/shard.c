@@ -140,9 +140,10 @@ void shard_set_rules(struct fold *fold, const struct table *table,
     fold->scd_type = table->scd_type;
     fold->ignores_deletes = table->deletes == DELETES_IGNORE;
     const struct flow *flow = table->flows;
-    fold->mirrors_source = table->flow_count == 1 && !fold->ignores_deletes && !flow->where &&
-                           !flow->delete_when && !flow->truncate_when && !flow->ignore_nulls &&
-                           !flow->update_list && definition->flows[0].log_order;
+    fold->mirrors_source = table->flow_count == 1 && !fold->ignores_deletes &&
+                           !bind_where_drops_rows(flow) && !flow->delete_when &&
+                           !flow->truncate_when && !flow->ignore_nulls && !flow->update_list &&
+                           definition->flows[0].log_order;
     fold->mark.name = table->deletes == DELETES_MARK ? MARK_COLUMN : NULL;
     fold->surrogate.name = table->surrogate_key;
     fold->surrogate_step = (uint64_t)definition->key_shard_count;

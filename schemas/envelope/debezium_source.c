@@ -302,6 +302,12 @@ static bool read_clock(enum producer_id id, const struct source *source, struct 
         return envelope_epoch(committed, "source.commit_ts_ms", 1000000, event, err);
     } else if (fine && (from->clock == TIME_OF_EITHER || source->gtid)) {
         from->clock = TIME_OF_COMMIT;
+    } else if (id == PRODUCER_MONGODB && !fine) {
+        const struct json_token *ordinal = envelope_member(source->object, "ord");
+        uint64_t number;
+        if (ordinal && text_to_unsigned(envelope_bare(ordinal), &number) &&
+            number < NANOS_PER_SECOND)
+            from->ordinal = (uint32_t)number;
     }
     return true;
 }

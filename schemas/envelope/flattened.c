@@ -125,7 +125,7 @@ static bool has_all(const struct json_token *source, const char *const *names)
 static bool has_whole_position(const struct json_token *source)
 {
     return has_all(source, WORDS("op")) &&
-           (envelope_member(source, "sequence") || has_all(source, WORDS("file", "pos", "row")) ||
+           (envelope_member(source, "sequence") || has_all(source, WORDS("file", "pos")) ||
             has_all(source, WORDS("commit_lsn", "change_lsn", "event_serial_no")) ||
             has_all(source, WORDS("scn", "commit_scn")) || envelope_member(source, "lcr_position"));
 }
@@ -172,6 +172,9 @@ static bool decode(struct reading *reading, struct event *event, struct error *e
         return false;
     if (!deleted)
         event->provenance.task_run = debezium_task_run(reading->record);
+    /* Any row may then be a snapshot's, which is timed after commits that it does not have. */
+    if (!op && !event->provenance.producer->connector && event->provenance.clock != TIME_OF_READING)
+        event->provenance.clock = TIME_OF_STATEMENT;
     return !event->snapshot || debezium_read_sending(event->marks, "__ts_ms", event, err);
 }
 

@@ -9,7 +9,7 @@ import pytest
 from support import repairs
 from support.envelopes import canal, flattened, maxwell
 from support.jobs import flow
-from support.records import TOAST, Record, encode, postgres, stamp
+from support.records import TOAST, Record, encode, envelope, postgres, stamp
 from support.values import assert_same_rows, loads, without
 
 SEEDS = range(int(os.environ.get("PROPERTY_SEEDS", "2")))
@@ -282,3 +282,22 @@ def test_a_pattern_takes_tables_with_and_without_keys(group):
     group.run()
     assert group.dump(table="keyed") == [{"id": 1}]
     assert [without(row, *KEY) for row in group.dump(table="keyless")] == [X]
+
+
+def binlog(op, row, file, pos, index=0, server=1):
+    source = {"connector": "mysql", "server_id": server, "file": f"binlog.{file:06}", "pos": pos, "row": index}
+    return replace(envelope(op, row, None, (), source, 900), key=None)
+
+
+def test_a_delete_finds_its_row_in_a_compressed_transaction(job):
+    job.define(flow())
+    job.add([binlog("c", Z, 7, 90), binlog("c", X, 7, 90, 1), binlog("d", X, 7, 90)])
+    job.run()
+    check(job, [Z])
+
+
+def test_a_delete_finds_its_row_from_before_a_failover(files):
+    files.define(flow())
+    files.add([binlog("c", Z, 900, 10), binlog("c", X, 900, 90), binlog("d", X, 2, 4, server=2)])
+    files.run()
+    check(files, [Z])

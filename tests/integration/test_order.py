@@ -7,7 +7,7 @@ import pytest
 from support import model
 from support.envelopes import canal, dms, flattened, maxwell, mongodb, seconds, sqlserver
 from support.jobs import flow
-from support.records import TOAST, encode, envelope, key_change, micros, postgres, stamp, tombstone
+from support.records import TOAST, encode, envelope, key_change, micros, plain, postgres, stamp, tombstone
 from support.values import loads, without
 
 HOUR = 3600
@@ -33,6 +33,15 @@ def binlog(op, old, new, second, pos, file=7, server=1, **source):
 
 def pg(op, values, second, lsn=None, **options):
     return postgres(op, values, lsn or second, ticks=seconds(second), **options)
+
+
+def read_at(v, second, pos, file):
+    """A row of a MySQL snapshot, which does not name its server."""
+    return binlog("r", None, v, second, pos, file, 0, snapshot="true")
+
+
+def flat_binlog(v, second, file, pos):
+    return flattened("u", row(v), seconds(second), __file=f"binlog.{file:06}", __pos=pos)
 
 
 def moved(old_key, values, second):
@@ -122,6 +131,35 @@ CASES = {
     "a-truncate-on-the-new-server": (
         [binlog("c", None, "a", 1, 400, 900, 11), binlog("t", None, None, 9, 100, 2, 12)],
         [version("a", 1, 9)],
+    ),
+    "a-truncate-that-waited-for-hours": ([binlog("c", None, "a", 3 * HOUR, 100), binlog("t", None, None, 1, 200)], []),
+    "a-truncate-after-a-reset": (
+        [binlog("c", None, "a", 1, 800, 900), binlog("t", None, None, 30, 100, 1)],
+        [version("a", 1, 30)],
+    ),
+    "an-insert-after-a-truncate-and-a-reset": (
+        [binlog("t", None, None, 1, 900, 900), binlog("c", None, "a", 30, 100, 1)],
+        [version("a", 30)],
+    ),
+    "an-insert-after-a-truncate-and-a-postgresql-failover": (
+        [pg("t", None, 1, 900), pg("c", row("a"), 30, 100)],
+        [version("a", 30)],
+    ),
+    "a-snapshot-of-the-new-server-after-a-truncate": (
+        [binlog("t", None, None, 1, 900, 900), read_at("a", 30, 100, 2)],
+        [version("a", 30)],
+    ),
+    "a-failover-soon-after-a-snapshot": (
+        [read_at("a", 1, 900, 3), binlog("u", None, "b", 600, 100, 3, 12)],
+        [version("a", 1, 600), version("b", 600)],
+    ),
+    "a-flattened-failover-and-a-stale-change": (
+        [flat_binlog("a", 1, 2, 900), flat_binlog("c", 600, 1, 200), flat_binlog("b", 500, 1, 100)],
+        [version("a", 1, 500), version("b", 500, 600), version("c", 600)],
+    ),
+    "a-flattened-snapshot-row-without-its-operation": (
+        [plain(row(v) | {"__source_ts_ms": micros(seconds(second)) // 1000}) for v, second in [("a", 900), ("b", 1)]],
+        [version("b", 900)],
     ),
     "a-long-statement-redelivered": (
         LONG_STATEMENT * 2,
@@ -217,6 +255,45 @@ def test_a_restart_keeps_the_evidence(files):
         files.add([record])
         files.run()
     files.check([row("d")])
+
+
+def test_a_reset_log_is_noticed_after_a_restart(files):
+    files.define(flow("KEYS (id)"))
+    for record in CASES["a-log-that-was-reset"][0]:
+        files.add([record])
+        files.run()
+    files.check([row("c")])
+
+
+def test_an_old_image_counts_under_a_where_on_the_source_table(files):
+    files.define(flow("WHERE _source.table = 'orders'"))
+    files.add(CASES["a-late-canal-update"][0])
+    files.run()
+    files.check([row("c")])
+
+
+@pytest.mark.parametrize("scd_type", [1, 2])
+@pytest.mark.parametrize("order", [(0, 1), (1, 0), (1, 0, 1, 0), (1, 0, 0, 1)], ids=str)
+def test_keys_that_are_not_the_kafka_key_swap_in_any_order(files, scd_type, order):
+    swap = [pg("u", row("b"), 5, 21, before=row("a")), pg("u", row("a", 2), 5, 22, before=row("b", 2))]
+    files.define(flow("KEYS (v)", scd_type))
+    files.add([pg("c", row("a"), 1), pg("c", row("b", 2), 2)])
+    for index in order:
+        files.add([swap[index]])
+        files.run()
+    history = [version("a", 1, 5), version("a", 5, key=2), version("b", 2, 5, key=2), version("b", 5)]
+    files.check(history if scd_type == 2 else model.current(history), scd_type, keys=["v"])
+
+
+def test_mongodb_commits_of_one_second_keep_their_order(files):
+    def change(op, ordinal):
+        record = mongodb(op, 1, {"v": ordinal}, seconds(1))
+        return amend(record, source=loads(record.value)["source"] | {"ord": ordinal})
+
+    files.define(flow())
+    files.add([change("c", 1), change("u", 3), change("u", 2)])
+    files.run()
+    files.check([{"_id": 1, "v": 3}], keys=["_id"])
 
 
 def test_an_older_mongodb_commit_stays_in_the_past(files):

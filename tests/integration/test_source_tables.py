@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import pytest
 
+from support import envelopes
 from support.jobs import flow
 from support.records import plain, postgres, stamp, tombstone
 
@@ -183,6 +184,14 @@ def test_rows_move_between_partitions_in_any_arrival_order(files, scd_type):
         run_each(files, [("src", records)])
         history = [each for key in range(4) for each in (version(key, "before", 10, 20), version(key, "after", 20))]
         files.check(history if scd_type == 2 else rows(dict.fromkeys(range(4), "after")), scd_type)
+
+
+def test_a_row_moves_without_positions_and_its_insert_is_read_first(files):
+    files.define(flow())
+    changes = [("c", "before", 10, "old"), ("c", "after", 20, "new"), ("d", "before", 20, "old")]
+    files.add([envelopes.flattened(op, {"id": 1, "v": v}, at, __table=table) for op, v, at, table in changes])
+    files.run()
+    files.check(rows({1: "after"}))
 
 
 @pytest.mark.parametrize("scd_type", [1, 2])

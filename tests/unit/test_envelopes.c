@@ -265,7 +265,7 @@ static void test_flattened(void **state)
         CASE("{'id':1,'__sequence':'[`3`,`4`]'}", "upsert id=1"),
         CASE("{'id':1,'__op':'u','__source_file':'b.02','__source_pos':4,'__source_row':1}",
              "upsert id=1 @2,4,1"),
-        CASE("{'id':1,'__op':'u','__file':'b.02','__pos':4}", "upsert id=1"),
+        CASE("{'id':1,'__op':'u','__file':'b.02','__pos':4}", "upsert id=1 @2,4,0"),
         CASE("{'id':1,'__op':'u','__commit_lsn':'0:1:2','__change_lsn':'0:1:1','__event_serial_no':"
              "2}",
              "upsert id=1 @1,2,1,1,2"),
