@@ -271,6 +271,7 @@ static bool bind_event(struct binder *binder, struct binding *binding, struct ar
     if (binder->route->image_count)
         return bind_keyless(binder, binding, kept, arena, err);
     if (!kept) {
+        binder->saw_row |= upserts;
         filter(binder, binding, arena);
         return true;
     }

@@ -102,10 +102,10 @@ static bool is_old_value(struct binder *binder, const struct member *member,
     const struct pick *pick = &binder->flow->columns;
     if (member->expected || !slice_starts_with(member->name, binder->event.old_prefix))
         return false;
-    struct slice name = slice_after(member->name, binder->event.old_prefix.size);
-    return columns_find(columns, name) != NO_COLUMN ||
-           members_named(&binder->members, name)->declared ||
-           (pick->kind == PICK_EXCEPT && !pick_includes(pick, name));
+    const struct member *own =
+        members_named(&binder->members, slice_after(member->name, binder->event.old_prefix.size));
+    return columns_find(columns, own->name) != NO_COLUMN || own->declared ||
+           (pick->kind == PICK_EXCEPT && !pick_includes(pick, own->name));
 }
 
 void bind_drop_old_values(struct binder *binder, const struct columns *columns)

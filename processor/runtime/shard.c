@@ -222,7 +222,7 @@ static void warn_of_counts(struct shard *shard)
 static void warn_of_names(struct shard *shard)
 {
     const struct table *table = shard->setup.table;
-    if (shard->stored_column_count > 0 || shard->columns.count == 0)
+    if (shard->stored_column_count > 0)
         return;
     for (size_t flow = 0; flow < table->flow_count; flow++) {
         size_t cursor = 0;

@@ -100,6 +100,14 @@ static bool is_provided_for(const struct table *table, const struct ddl_effect *
     return !matters(table, column, false);
 }
 
+/* A column that came and went between two rows has left no values. */
+static bool drops_unseen_column(const struct shard *shard, const struct ddl_effect *effect)
+{
+    return effect->kind == DDL_DROPS_COLUMN && effect->column.size && shard->columns.count &&
+           columns_find(&shard->columns, renames_resolve(shard->setup.table, effect->column)) ==
+               NO_COLUMN;
+}
+
 /* Under 'source_tables' = 'one' a truncate removes all rows, but a drop may be of a former name. */
 static bool has_other_names(const struct shard *shard)
 {
@@ -204,7 +212,8 @@ static bool hear(const struct hearing *hearing, struct error *err)
     const struct shard_setup *setup = &hearing->shard->setup;
     for (const struct ddl_effect *effect = hearing->binding->ddl; effect; effect = effect->next) {
         enum match match = match_table(hearing, effect);
-        if (match == MATCH_NONE || is_skipped(hearing))
+        if (match == MATCH_NONE || is_skipped(hearing) ||
+            drops_unseen_column(hearing->shard, effect))
             continue;
         bool empties = effect->kind == DDL_EMPTIES ||
                        (effect->kind == DDL_DROPS_TABLE && !has_other_names(hearing->shard));

@@ -168,7 +168,9 @@ static bool open_batch(struct reading *reading, struct batch *batch, struct erro
         return envelope_refuse("type", "INSERT, UPDATE, DELETE or a schema change", err);
     if (event->kind == EVENT_NOTHING) {
         event->ddl = envelope_text(envelope_member(message, "sql"));
-        event->ddl_kind = envelope_says(type, SLICE("\"ERASE\"")) ? DDL_DROPS_TABLE : DDL_NONE;
+        event->ddl_kind = envelope_says(type, SLICE("\"ERASE\""))    ? DDL_DROPS_TABLE
+                          : envelope_says(type, SLICE("\"RENAME\"")) ? DDL_RENAMES_TABLE
+                                                                     : DDL_NONE;
         if (event->ddl.size == 0 && event->ddl_kind == DDL_NONE)
             return true;
     }

@@ -59,6 +59,7 @@ static bool read_notice(const struct json_token *message, const struct json_toke
                            : envelope_says(type, SLICE("\"bootstrap-complete\"")) ? SNAPSHOT_LAST
                                                                                   : SNAPSHOT_NONE;
     event->ddl = envelope_text(envelope_member(message, "sql"));
+    event->ddl_kind = envelope_says(type, SLICE("\"table-drop\"")) ? DDL_DROPS_TABLE : DDL_NONE;
     /* A schema change has its time in milliseconds, which takes more digits than seconds ever do.
      */
     const struct json_token *time = envelope_member(message, "ts");

@@ -354,3 +354,16 @@ def test_a_rule_for_absent_columns_does_not_let_an_excepted_one_leak(files):
     files.add([postgres("c", {"id": 1, "email": "secret"}, 1), postgres("u", {"id": 1, "mail": "secret"}, 2)])
     files.run(status=1).assert_error("column_missing")
     assert "secret" not in dumps(files.feed_values())
+
+
+def test_an_old_value_under_a_former_name_is_no_column(files):
+    files.define(flow(HIDE_EMAIL) + "ALTER TABLE t RENAME COLUMN email TO mail;")
+    files.add([dms("insert", {"id": 1}, 1), dms("update", {"id": 1, "BI_id": 1, "BI_email": "secret"}, 2)])
+    files.run()
+    files.check([{"id": 1}])
+
+
+def test_a_where_that_drops_every_sparse_row_for_a_missing_column_warns(files):
+    files.define(flow("KEYS (id) WHERE stauts != 'test'"))
+    files.add([dms("insert", {"id": 1, "status": "live"}, 1)])
+    files.run().assert_says("warning", "stauts")

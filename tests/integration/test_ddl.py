@@ -67,6 +67,7 @@ HARMLESS = [
     "DROP DATABASE archive",
     "ALTER TABLE other DROP PARTITION p, RENAME COLUMN v TO w",
     "ALTER TABLE orders ADD COLUMN n int, DROP INDEX v",
+    "ALTER TABLE orders DROP COLUMN never_sent",
     "RENAME TABLE orders TO _orders_del, _orders_gho TO orders",
     "DROP TABLE IF EXISTS _orders_del",
 ]
@@ -221,3 +222,12 @@ def test_a_control_record_that_names_no_column_is_passed_over_by_a_skip(files, o
     skip_as_hinted(files, files.run(status=1))
     files.run()
     files.check(NEW)
+
+
+def test_the_kind_of_a_message_tells_where_it_has_no_statement(files):
+    drop = amend(maxwell_ddl("", 10), type="table-drop")
+    assert run_tables(files, {"m": [maxwell_insert(OLD[1], 1), drop, maxwell_insert(NEW[0], 30)]}) == {"m": NEW}
+    files.source("c")
+    files.add([canal_insert(OLD[0], 1), canal("RENAME", None, 10)], "c")
+    files.define(flow("", 1, "c", "c"))
+    files.run(status=1).assert_error("ddl_moves_rows")
