@@ -9,6 +9,7 @@
 # make bench    cost beside Kafka Streams; BENCH_FLAGS=--help lists the other performance targets
 # make chaos    a group under faults on a real broker (CHAOS_FLAGS=--help)
 # make fidelity random work on four live databases, through Debezium and Maxwell (FIDELITY_FLAGS=--help)
+# make interop  Delta tables that Spark writes, mirrored at every version
 # make soak     20 minutes of steady input, with flat memory and file handles (SOAK_FLAGS=--help)
 # make tsan     the tests that start threads, under ThreadSanitizer
 
@@ -49,8 +50,8 @@ FUZZERS := $(patsubst tests/fuzz/fuzz_%.c,%,$(wildcard tests/fuzz/fuzz_*.c))
 FUZZED := $(filter base/% schemas/% connectors/delta/% connectors/files/% connectors/registry/% processor/flow/%,$(SOURCES))
 ALL_C := $(sort $(shell find $(LAYERS) tests -name '*.[ch]'))
 
-.PHONY: all demo test test-unit test-integration simulate lint format bench chaos fidelity soak tsan clean
-.PHONY: $(TESTS:%=%.run) fuzz $(FUZZERS:%=fuzz-%) deps-build deps-test deps-lint deps-fuzz deps-fidelity
+.PHONY: all demo test test-unit test-integration simulate lint format bench chaos fidelity interop soak tsan clean
+.PHONY: $(TESTS:%=%.run) fuzz $(FUZZERS:%=fuzz-%) deps-build deps-test deps-lint deps-fuzz deps-fidelity deps-interop
 .SECONDARY:
 .DELETE_ON_ERROR:
 
@@ -61,7 +62,7 @@ demo: $(BUILD)/tideline
 
 deps-build:
 	@deploy/install-deps build
-deps-test deps-lint deps-fuzz deps-fidelity: deps-%: deps-build
+deps-test deps-lint deps-fuzz deps-fidelity deps-interop: deps-%: deps-build
 	@deploy/install-deps $*
 
 $(BUILD)/obj/%.o: %.c | deps-build
@@ -165,6 +166,14 @@ chaos: $(BUILD)/tideline | deps-test
 
 fidelity: $(BUILD)/tideline | deps-fidelity
 	TIDELINE_BINARY=$(abspath $<) $(PYTHON) tests/fidelity/run.py --folder $(BUILD)/fidelity $(FIDELITY_FLAGS)
+
+$(BUILD)/spark-tables.tar.xz: $(addprefix tests/interop/,write_tables.py requirements.txt pom.xml) | deps-interop
+	@mkdir -p $(@D)
+	PATH=$(CACHE)/spark/bin:$$PATH SPARK_LOCAL_IP=127.0.0.1 python tests/interop/write_tables.py $(CACHE)/spark/jars $@
+
+interop: $(BUILD)/tideline $(BUILD)/spark-tables.tar.xz
+	TIDELINE_BINARY=$(abspath $<) SPARK_TABLES=$(abspath $(word 2,$^)) \
+		$(PYTHON) -m pytest -c tests/pytest.ini tests/integration/test_delta_tables.py -k spark
 
 soak: $(BUILD)/tideline | deps-test
 	TIDELINE_BINARY=$(abspath $<) $(PYTHON) tests/chaos/soak.py $(SOAK_FLAGS)

@@ -126,6 +126,15 @@ static inline uint64_t unpack_big_endian(struct unpacker *in, size_t size)
     return number;
 }
 
+static inline uint64_t unpack_little_endian(struct unpacker *in, size_t size)
+{
+    uint64_t number = 0;
+    struct slice bytes = unpack_raw(in, size);
+    for (size_t i = bytes.size; i-- > 0;)
+        number = number << 8 | (unsigned char)bytes.data[i];
+    return number;
+}
+
 static inline uint64_t unpack_fixed(struct unpacker *in)
 {
     return unpack_big_endian(in, 8);

@@ -15,6 +15,8 @@
 
 /* On a Delta table's rows: each version's new rows come before its removals. */
 #define REMOVALS_LAST_HEADER SLICE("__tideline.removals-last")
+/* Its value where a deleted row may be among those new rows, since its file was only rewritten. */
+#define ROWS_REWRITTEN SLICE("rewritten")
 
 /* On a delete that names only part of its table's key: the whole key, in canonical form. */
 #define WHOLE_KEY_HEADER SLICE("__tideline.key")

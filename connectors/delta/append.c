@@ -37,6 +37,8 @@ bool delta_append_check(const struct delta_head *head, const struct delta_schema
     for (struct slice name, value; json_items_next(&settings, &name, &value);)
         if (slice_starts_with(name, SLICE("delta.constraints.")))
             return delta_unsupported(err, path, "the constraint \"%.*s\"", SLICE_ARGS(name));
+    if (schema->count == 0)
+        return delta_unsupported(err, path, "a schema without columns");
     for (size_t i = 0; i < schema->count; i++) {
         const struct delta_column *column = &schema->columns[i];
         if (column->partitions || column->constrained || column->type.kind == TYPE_NESTED ||

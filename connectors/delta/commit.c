@@ -1,10 +1,9 @@
 #include "connectors/delta/commit.h"
 
-#include <errno.h>
 #include <stdlib.h>
 
 #include "base/hash.h"
-#include "connectors/files/file_scan.h"
+#include "base/map.h"
 
 static const char *const action_names[] = {
     [FILE_OF_CHANGES] = "cdc", [FILE_REMOVED] = "remove", [FILE_ADDED] = "add"};
@@ -13,7 +12,8 @@ struct gathering {
     struct delta_commit *commit;
     struct delta_head *head;
     struct hash_stream *hash;
-    LIST(struct delta_file) files;
+    const char *table_path;
+    struct delta_files files;
 };
 
 static void take_action(void *context, struct slice action)
@@ -31,11 +31,8 @@ static void take_action(void *context, struct slice action)
         if (!file.size ||
             (kind != FILE_OF_CHANGES && action_says(action_member(file, "dataChange"), "false")))
             continue;
-        LIST_PUSH(
-            gathering->files,
-            (struct delta_file){kind, action_text(&commit->arena, action_member(file, "path")),
-                                arena_copy(&commit->arena, action_member(file, "partitionValues")),
-                                action_member(file, "deletionVector").size > 0});
+        LIST_PUSH(gathering->files,
+                  delta_file_of(&commit->arena, gathering->table_path, kind, file));
     }
 }
 
@@ -51,36 +48,54 @@ static void keep_files(const struct gathering *gathering, enum delta_file_kind k
     }
 }
 
-static bool find_modified(struct delta_commit *commit, const struct delta_log *log,
-                          struct error *err)
+static void pair_files(struct delta_files *files)
 {
-    char *path = delta_log_commit_path(log, commit->version);
-    struct stat status;
-    bool found = stat(path, &status) == 0;
-    if (found)
-        commit->modified_ms = status.st_mtim.tv_sec * 1000 + status.st_mtim.tv_nsec / 1000000;
-    else
-        file_scan_error(err, errno, "open", path);
-    free(path);
-    return found;
+    struct map added = {0};
+    for (size_t i = 0; i < files->count; i++) {
+        struct delta_file *file = &files->items[i];
+        struct delta_file *other = map_get(&added, slice_of(file->path));
+        if (file->kind == FILE_ADDED) {
+            map_place(&added, slice_of(file->path))->value = file;
+        } else if (other && (!file->partition_values.size ||
+                             slice_equal(file->partition_values, other->partition_values))) {
+            file->paired = other->paired = true;
+            file->other_vector = other->vector;
+            other->other_vector = file->vector;
+        }
+    }
+    map_free(&added);
+}
+
+static void clear(struct delta_commit *commit, int64_t version)
+{
+    arena_reset(&commit->arena);
+    commit->version = version;
+    commit->hash = 0;
+    commit->stated_ms = -1;
+    commit->files.count = 0;
+}
+
+bool delta_commit_reset(struct delta_commit *commit, const struct delta_log *log, int64_t version,
+                        struct error *err)
+{
+    clear(commit, version);
+    return delta_log_modified(log, version, &commit->modified_ms, err);
 }
 
 bool delta_commit_read(struct delta_commit *commit, const struct delta_log *log, int64_t version,
                        struct delta_head *head, struct error *err)
 {
-    arena_reset(&commit->arena);
-    commit->version = version;
-    commit->stated_ms = -1;
-    commit->files.count = 0;
-    struct gathering gathering = {commit, head, .hash = hash_stream_new()};
+    clear(commit, version);
+    struct gathering gathering = {commit, head, hash_stream_new(), .table_path = log->path};
     bool read = delta_log_read(log, version, take_action, &gathering, err) &&
-                find_modified(commit, log, err);
+                delta_log_modified(log, version, &commit->modified_ms, err);
     commit->hash = hash_stream_value(gathering.hash);
     keep_files(&gathering, FILE_OF_CHANGES, FILE_OF_CHANGES);
     keep_files(&gathering, FILE_OF_CHANGES, FILE_OF_REMOVALS);
     if (commit->files.count == 0) {
         keep_files(&gathering, FILE_ADDED, FILE_ADDED);
         keep_files(&gathering, FILE_REMOVED, FILE_REMOVED);
+        pair_files(&commit->files);
     }
     hash_stream_free(gathering.hash);
     free(gathering.files.items);

@@ -6,30 +6,21 @@
  * that is updated is never without a row, and its feed has a U and not a D and an I. */
 #pragma once
 
+#include "connectors/delta/file.h"
 #include "connectors/delta/schema.h"
-
-enum delta_file_kind {
-    FILE_OF_CHANGES, /* A cdc file, for its inserts and postimages. */
-    FILE_REMOVED,
-    FILE_ADDED,
-    FILE_OF_REMOVALS, /* The same file again, for its deletes and preimages. */
-};
-
-struct delta_file {
-    enum delta_file_kind kind;
-    const char *uri;
-    struct slice partition_values;
-    bool has_deletion_vector;
-};
 
 /* Zeroed, it is empty. */
 struct delta_commit {
     int64_t version;
     uint64_t hash; /* Of its actions. */
     int64_t stated_ms, modified_ms;
-    LIST(struct delta_file) files;
+    struct delta_files files;
     struct arena arena;
 };
+
+/* Makes it a commit of this version without any action. */
+bool delta_commit_reset(struct delta_commit *commit, const struct delta_log *log, int64_t version,
+                        struct error *err);
 
 /* Replaces the content, and gives `head`, unless that is NULL, the commit's actions. */
 bool delta_commit_read(struct delta_commit *commit, const struct delta_log *log, int64_t version,

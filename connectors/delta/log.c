@@ -8,6 +8,7 @@
 #include <stdlib.h>
 
 #include "base/text.h"
+#include "connectors/delta/file.h"
 #include "connectors/files/file_scan.h"
 #include "schemas/limits.h"
 #include "schemas/parquet/reader.h"
@@ -193,13 +194,17 @@ static bool read_json(const char *path, delta_visit *visit, void *context, struc
     return read;
 }
 
-static bool read_parquet(const char *path, delta_visit *visit, void *context, struct error *err)
+/* A checkpoint's remove actions are only for VACUUM. */
+static bool read_parquet(const char *path, bool for_files, delta_visit *visit, void *context,
+                         struct error *err)
 {
-    const struct slice names[] = {SLICE("protocol"), SLICE("metaData"), SLICE("txn")};
+    const struct slice head[] = {SLICE("protocol"), SLICE("metaData"), SLICE("txn")};
+    const struct slice files[] = {SLICE("add"), SLICE("sidecar")};
     struct parquet_reader *reader = parquet_reader_open(path, err);
     if (!reader)
         return false;
-    parquet_reader_pick(reader, names, ARRAY_COUNT(names));
+    parquet_reader_pick(reader, for_files ? files : head,
+                        for_files ? ARRAY_COUNT(files) : ARRAY_COUNT(head));
     struct parquet_row row;
     enum parquet_step step;
     bool has_any = parquet_reader_types(reader)->count;
@@ -241,19 +246,85 @@ bool delta_log_reaches(const struct delta_log *log, int64_t version)
     return first > version || first >= log->oldest;
 }
 
+struct replay {
+    bool for_files;
+    delta_visit *visit;
+    void *context;
+    LIST(const char *) sidecars; /* Their URIs. */
+    struct arena arena;
+};
+
+static void take_from_checkpoint(void *context, struct slice action)
+{
+    struct replay *replay = context;
+    struct slice sidecar = replay->for_files ? action_member(action, "sidecar") : NO_SLICE;
+    if (sidecar.size)
+        LIST_PUSH(replay->sidecars, action_text(&replay->arena, action_member(sidecar, "path")));
+    else
+        replay->visit(replay->context, action);
+}
+
+/* A checkpoint of version 2 may leave its add actions to sidecars, which are all in one folder. */
+static bool read_checkpoint(const struct delta_log *log, const struct delta_checkpoint *first,
+                            struct replay *replay, struct error *err)
+{
+    struct arena *arena = &replay->arena;
+    bool read = true;
+    for (size_t i = 0; read && i < first->part_count; i++) {
+        const char *path = arena_format(arena, "%s/" DELTA_LOG "/%s", log->path, first[i].name);
+        read = ends_with(path, ".json")
+                   ? read_json(path, take_from_checkpoint, replay, err)
+                   : read_parquet(path, replay->for_files, take_from_checkpoint, replay, err);
+    }
+    const char *folder = arena_format(arena, "%s/" DELTA_LOG "/_sidecars", log->path);
+    for (size_t i = 0; read && i < replay->sidecars.count; i++) {
+        const char *uri = replay->sidecars.items[i], *slash = strrchr(uri, '/');
+        read = read_parquet(delta_path_of(arena, folder, slash ? slash + 1 : uri), true,
+                            replay->visit, replay->context, err);
+    }
+    free(replay->sidecars.items);
+    arena_free(arena);
+    return read;
+}
+
+static bool replay_to(const struct delta_log *log, int64_t version, struct replay replay,
+                      struct error *err)
+{
+    const struct delta_checkpoint *checkpoint = find_checkpoint(log, version);
+    bool read = !checkpoint || read_checkpoint(log, checkpoint, &replay, err);
+    for (int64_t next = checkpoint ? checkpoint->version + 1 : 0; read && next <= version; next++)
+        read = delta_log_read(log, next, replay.visit, replay.context, err);
+    return read;
+}
+
 bool delta_log_replay(const struct delta_log *log, int64_t version, delta_visit *visit,
                       void *context, struct error *err)
 {
-    const struct delta_checkpoint *checkpoint = find_checkpoint(log, version);
-    bool read = true;
-    for (size_t i = 0; read && checkpoint && i < checkpoint->part_count; i++) {
-        char *path = memory_format("%s/" DELTA_LOG "/%s", log->path, checkpoint[i].name);
-        read = (ends_with(path, ".json") ? read_json : read_parquet)(path, visit, context, err);
-        free(path);
-    }
-    for (int64_t next = checkpoint ? checkpoint->version + 1 : 0; read && next <= version; next++)
-        read = delta_log_read(log, next, visit, context, err);
-    return read;
+    return replay_to(log, version, (struct replay){false, visit, .context = context}, err);
+}
+
+bool delta_log_replay_files(const struct delta_log *log, int64_t version, delta_visit *visit,
+                            void *context, struct error *err)
+{
+    return replay_to(log, version, (struct replay){true, visit, .context = context}, err);
+}
+
+bool delta_log_modified(const struct delta_log *log, int64_t version, int64_t *time_ms,
+                        struct error *err)
+{
+    const struct delta_checkpoint *checkpoint =
+        version < log->oldest ? find_checkpoint(log, version) : NULL;
+    char *path = checkpoint && !has_commit(log, version)
+                     ? memory_format("%s/" DELTA_LOG "/%s", log->path, checkpoint->name)
+                     : delta_log_commit_path(log, version);
+    struct stat status;
+    bool found = stat(path, &status) == 0;
+    if (found)
+        *time_ms = status.st_mtim.tv_sec * 1000 + status.st_mtim.tv_nsec / 1000000;
+    else
+        file_scan_error(err, errno, "open", path);
+    free(path);
+    return found;
 }
 
 bool delta_log_lost(const struct delta_log *log, int64_t version, int64_t first_whole,
@@ -263,9 +334,9 @@ bool delta_log_lost(const struct delta_log *log, int64_t version, int64_t first_
               "the Delta table \"%s\" has lost its log of version %" PRId64, log->path, version);
     error_detail(err, "Its log is whole only from version %" PRId64 " on.", first_whole);
     return error_hint(err,
-                      "Restore the log. Or give a table that has read nothing start = %" PRId64
-                      ", which leaves out the earlier changes. delta.logRetentionDuration must be "
-                      "above the time between runs.",
+                      "Restore the log. " DELTA_START_AGAIN " With start = %" PRId64 " the earlier "
+                      "rows are left out. delta.logRetentionDuration must be above the time "
+                      "between runs.",
                       first_whole);
 }
 

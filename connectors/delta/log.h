@@ -7,6 +7,11 @@
 #define DELTA_LOG "_delta_log"
 #define NO_VERSION (-1)
 
+/* The way on when versions that were not read are gone. */
+#define DELTA_START_AGAIN                                                                          \
+    "Or start again from the Delta table's present rows: leave out start, use `tideline rollback " \
+    "--to empty` if the table has read anything, and run."
+
 bool delta_is_table(const char *path);
 
 struct delta_checkpoint {
@@ -44,6 +49,14 @@ bool delta_log_reaches(const struct delta_log *log, int64_t version);
 /* Visits, oldest first, at least the protocol, metaData and txn actions in force at a version. */
 bool delta_log_replay(const struct delta_log *log, int64_t version, delta_visit *visit,
                       void *context, struct error *err);
+
+/* The same for the add actions, among which come the remove actions that end them. */
+bool delta_log_replay_files(const struct delta_log *log, int64_t version, delta_visit *visit,
+                            void *context, struct error *err);
+
+/* When a version's commit was written or, if that is gone, its checkpoint. */
+bool delta_log_modified(const struct delta_log *log, int64_t version, int64_t *time_ms,
+                        struct error *err);
 
 /* The errors that this folder's files share. Each returns false. */
 bool delta_log_lost(const struct delta_log *log, int64_t version, int64_t first_whole,

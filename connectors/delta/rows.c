@@ -1,116 +1,76 @@
 #include "connectors/delta/rows.h"
 
-#include <ctype.h>
-#include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
-#include <unistd.h>
 
-#include "base/map.h"
 #include "base/text.h"
+#include "connectors/delta/projection.h"
+#include "connectors/delta/vector.h"
 #include "schemas/codec/json_write.h"
 #include "schemas/decode/type_list.h"
 #include "schemas/instant.h"
 #include "schemas/types/cast.h"
 
-#define CHANGE_TYPE SLICE("_change_type")
+static const struct delta_column change_type = {
+    {"_change_type", sizeof "_change_type" - 1}, "_change_type", .type = {TYPE_STRING, 0, 0}};
 
 /* Text that every row has, and then one of the file's cells. */
 struct piece {
     struct slice text;
     size_t cell;
+    const struct projection *projection;
 };
 
 struct delta_rows {
     struct parquet_reader *reader;
+    const char *path;
     enum delta_file_kind kind;
-    const struct typed_column *change_type; /* Of a cdc file, if it has that column. */
+    bool paired, damaged;
+    struct delta_vector vector, other_vector;
+    uint64_t next_row;
+    const struct parquet_node *change_type; /* Of a cdc file, if it has that column. */
     LIST(struct piece) pieces;
     struct buffer text; /* What follows the last piece. */
     LIST(struct typed_column) columns;
     struct buffer types;
-    struct map cells; /* The file's columns, by name. */
     struct arena arena;
 };
-
-/* NULL for a file that is not on this machine. */
-static const char *path_of(struct arena *arena, const char *table_path, const char *uri)
-{
-    if (slice_starts_with(slice_of(uri), SLICE("file:///")))
-        uri += strlen("file://");
-    else if (slice_starts_with(slice_of(uri), SLICE("file:/")) && uri[strlen("file:/")] != '/')
-        uri += strlen("file:");
-    const char *slash = strchr(uri, '/');
-    if (slash && slash > uri && slash[-1] == ':' && slash[1] == '/')
-        return NULL;
-    char *path = arena_text(arena, slice_of(uri));
-    char *out = path;
-    for (const char *at = uri; *at; at++) {
-        if (*at == '%' && isxdigit((unsigned char)at[1]) && isxdigit((unsigned char)at[2])) {
-            *out++ = (char)strtol((char[]){at[1], at[2], 0}, NULL, 16);
-            at += 2;
-        } else {
-            *out++ = *at;
-        }
-    }
-    *out = 0;
-    return path[0] == '/' ? path : arena_format(arena, "%s/%s", table_path, path);
-}
 
 static bool open_file(struct delta_rows *rows, const char *table_path,
                       const struct delta_file *file, int64_t version, struct error *err)
 {
-    const char *path = path_of(&rows->arena, table_path, file->uri);
-    if (file->has_deletion_vector)
-        return delta_unsupported(err, table_path, "a deletion vector in version %" PRId64, version);
-    if (!path)
-        return delta_unsupported(err, table_path, "a remote file in version %" PRId64, version);
-    if (!file->uri[0])
-        return delta_damaged(err, table_path, "a file of version %" PRId64 " has no path", version);
-    if (access(path, F_OK) != 0 && errno == ENOENT) {
-        error_set(err, ERROR_TABLE, "delta_file_lost",
-                  "the Delta table \"%s\" has lost a file with changes of version %" PRId64,
-                  table_path, version);
-        error_detail(err, "There is no \"%s\". VACUUM removes such files.", strrchr(path, '/') + 1);
-        return error_hint(err, "Restore it. Or give a table that has read nothing a later version "
-                               "as its start, which leaves out the earlier changes.");
-    }
-    rows->reader = parquet_reader_open(path, err);
-    return rows->reader;
+    rows->path = arena_text(&rows->arena, slice_of(file->path));
+    rows->paired = file->paired;
+    if (!delta_path_check(file->path, table_path, version, err) ||
+        !delta_vector_read(&rows->vector, file->vector, table_path, version, err) ||
+        !delta_vector_read(&rows->other_vector, file->other_vector, table_path, version, err))
+        return false;
+    rows->reader = parquet_reader_open(file->path, err);
+    const struct roaring *deleted = &rows->vector.rows;
+    return rows->reader &&
+           (!deleted->count || deleted->highest < (uint64_t)delta_rows_count(rows) ||
+            delta_damaged(err, file->path, "its deletion vector has a row that it lacks"));
 }
 
-/* Delta's names ignore case, and the files of a converted table may spell them otherwise. */
-static struct slice name_in_file(const struct row_types *types, struct slice name)
+static bool pick_cells(struct delta_rows *rows, const struct delta_schema *schema,
+                       struct error *err)
 {
-    struct slice found = name;
-    for (size_t i = 0; i < types->count; i++) {
-        if (slice_equal(types->columns[i].name, name))
-            return name;
-        if (text_equal_folded(types->columns[i].name, name))
-            found = types->columns[i].name;
-    }
-    return found;
-}
-
-static void pick_cells(struct delta_rows *rows, const struct delta_schema *schema)
-{
-    const struct row_types *types = parquet_reader_types(rows->reader);
+    const struct parquet_node *root = parquet_reader_root(rows->reader);
+    bool has_ids = false;
+    for (size_t i = 0; i < root->child_count; i++)
+        has_ids |= root->children[i].has_id;
+    if (schema->by_id && !has_ids)
+        return delta_damaged(err, rows->path, "its table maps columns by id, and it has no ids");
     struct slice *names = arena_zeroed(&rows->arena, schema->count + 1, sizeof *names);
-    for (size_t i = 0; i < schema->count; i++)
-        names[i] = name_in_file(types, slice_of(schema->columns[i].physical));
-    names[schema->count] = CHANGE_TYPE;
-    parquet_reader_pick(rows->reader, names, schema->count + 1);
-    types = parquet_reader_types(rows->reader);
-    for (size_t i = 0; i < types->count; i++)
-        map_place(&rows->cells, types->columns[i].name)->value = (void *)&types->columns[i];
+    size_t count = 0;
+    names[count++] = change_type.name;
     for (size_t i = 0; i < schema->count; i++) {
-        const struct typed_column *stored = map_get(&rows->cells, names[i]);
-        if (!stored)
-            continue;
-        map_place(&rows->cells, slice_of(schema->columns[i].physical))->value = (void *)stored;
-        parquet_reader_take_as(rows->reader, (size_t)(stored - types->columns),
-                               schema->columns[i].type.kind);
+        const struct parquet_node *stored = projection_find(root, &schema->columns[i]);
+        if (stored && !schema->columns[i].partitions)
+            names[count++] = stored->name;
     }
+    parquet_reader_pick(rows->reader, names, count);
+    return true;
 }
 
 static void add_column(struct delta_rows *rows, struct slice name, struct type type)
@@ -121,20 +81,39 @@ static void add_column(struct delta_rows *rows, struct slice name, struct type t
     LIST_PUSH(rows->columns, (struct typed_column){name, type});
 }
 
-/* A column that the file does not have is null. */
-static void add_stored(struct delta_rows *rows, struct slice name, struct slice physical,
-                       struct type type)
+/* A column that the file does not have is null. Returns the file's, if it has one. */
+static const struct parquet_node *add_stored(struct delta_rows *rows,
+                                             const struct delta_column *column)
 {
-    const struct typed_column *stored = map_get(&rows->cells, physical);
-    add_column(rows, name, stored ? stored->type : type);
+    const struct parquet_node *root = parquet_reader_root(rows->reader);
+    struct parquet_node *stored = projection_find(root, column);
     if (!stored) {
+        add_column(rows, column->name, column->type);
         buffer_append(&rows->text, SLICE("null"));
-        return;
+        return NULL;
     }
-    LIST_PUSH(rows->pieces,
-              (struct piece){arena_copy(&rows->arena, buffer_slice(&rows->text)),
-                             (size_t)(stored - parquet_reader_types(rows->reader)->columns)});
+    const struct projection *projection = projection_plan(&rows->arena, column, stored);
+    add_column(rows, column->name, projection_type(column, stored));
+    LIST_PUSH(rows->pieces, (struct piece){arena_copy(&rows->arena, buffer_slice(&rows->text)),
+                                           (size_t)(stored - root->children), projection});
     rows->text.size = 0;
+    return stored;
+}
+
+/* Spark writes the bytes as text. deltalake spells each as \u00XX, and escapes that for JSON. */
+static void write_binary(struct delta_rows *rows, struct slice string)
+{
+    const size_t spelled_size = strlen("\\u00XX");
+    struct buffer text = {0}, bytes = {0};
+    json_unescape(&text, json_inside(string));
+    for (const char *at = buffer_text(&text);
+         text_starts_with(at, "\\u00") && strspn(at + 4, "0123456789ABCDEF") == 2;
+         at += spelled_size)
+        buffer_append_byte(&bytes, (unsigned)strtoul(at + 4, NULL, 16));
+    json_write_base64(&rows->text,
+                      buffer_slice(bytes.size * spelled_size == text.size ? &bytes : &text));
+    buffer_free(&text);
+    buffer_free(&bytes);
 }
 
 static bool add_partition(struct delta_rows *rows, const struct delta_column *column,
@@ -147,13 +126,17 @@ static bool add_partition(struct delta_rows *rows, const struct delta_column *co
     struct slice name, value, found = NO_SLICE;
     for (struct json_items all = action_items(values, JSON_OBJECT);
          json_items_next(&all, &name, &value);)
-        if (slice_equal(json_unescaped(&scratch, name), slice_of(column->physical)))
+        if (text_equal_folded(json_unescaped(&scratch, name), slice_of(column->physical)))
             found = value;
     buffer_free(&scratch);
     if (!found.size || json_kind_of(found) == JSON_NULL || slice_equal(found, SLICE("\"\"")))
         found = SLICE("null");
     if (json_kind_of(found) == JSON_NULL || column->type.kind == TYPE_STRING) {
         buffer_append(&rows->text, found);
+        return true;
+    }
+    if (json_kind_of(found) == JSON_STRING && column->type.kind == TYPE_BYTES) {
+        write_binary(rows, found);
         return true;
     }
     return cast_value(&rows->text, found, &(struct typed_column){column->name, column->type},
@@ -165,13 +148,11 @@ static bool add_partition(struct delta_rows *rows, const struct delta_column *co
 static void add_marks(struct delta_rows *rows, enum delta_file_kind kind, int64_t version,
                       int64_t time_ms)
 {
-    struct type string = {TYPE_STRING, 0, 0};
     rows->kind = kind;
     if (kind == FILE_OF_CHANGES || kind == FILE_OF_REMOVALS) {
-        rows->change_type = map_get(&rows->cells, CHANGE_TYPE);
-        add_stored(rows, CHANGE_TYPE, CHANGE_TYPE, string);
+        rows->change_type = add_stored(rows, &change_type);
     } else {
-        add_column(rows, CHANGE_TYPE, string);
+        add_column(rows, change_type.name, change_type.type);
         json_write_string(&rows->text, kind == FILE_ADDED ? SLICE("insert") : SLICE("delete"));
     }
     add_column(rows, SLICE("_commit_version"), (struct type){TYPE_INTEGER, 64, 0});
@@ -188,15 +169,13 @@ struct delta_rows *delta_rows_open(const char *table_path, const struct delta_sc
                                    struct error *err)
 {
     struct delta_rows *rows = memory_zeroed(1, sizeof *rows);
-    bool opened = open_file(rows, table_path, file, version, err);
-    if (opened)
-        pick_cells(rows, schema);
+    bool opened = open_file(rows, table_path, file, version, err) && pick_cells(rows, schema, err);
     for (size_t i = 0; opened && i < schema->count; i++) {
         const struct delta_column *column = &schema->columns[i];
         if (column->partitions)
             opened = add_partition(rows, column, file->partition_values, table_path, err);
         else
-            add_stored(rows, column->name, slice_of(column->physical), column->type);
+            add_stored(rows, column);
     }
     if (!opened) {
         delta_rows_free(rows);
@@ -217,7 +196,8 @@ void delta_rows_free(struct delta_rows *rows)
     free(rows->columns.items);
     buffer_free(&rows->text);
     buffer_free(&rows->types);
-    map_free(&rows->cells);
+    delta_vector_free(&rows->vector);
+    delta_vector_free(&rows->other_vector);
     arena_free(&rows->arena);
     free(rows);
 }
@@ -225,6 +205,11 @@ void delta_rows_free(struct delta_rows *rows)
 int64_t delta_rows_count(const struct delta_rows *rows)
 {
     return parquet_reader_row_count(rows->reader);
+}
+
+bool delta_rows_are_void(const struct delta_rows *rows)
+{
+    return rows->paired && !rows->other_vector.rows.count;
 }
 
 struct slice delta_rows_types(const struct delta_rows *rows)
@@ -236,22 +221,40 @@ static bool is_removal(const struct delta_rows *rows, const struct parquet_row *
 {
     if (!rows->change_type)
         return false;
-    struct slice type = row->cells[rows->change_type - parquet_reader_types(rows->reader)->columns];
+    struct slice type = row->cells[rows->change_type - parquet_reader_root(rows->reader)->children];
     return slice_equal(type, SLICE("\"delete\"")) ||
            slice_equal(type, SLICE("\"update_preimage\""));
 }
 
+static bool is_wanted(const struct delta_rows *rows, const struct parquet_row *row, uint64_t number)
+{
+    return is_removal(rows, row) == (rows->kind == FILE_OF_REMOVALS) &&
+           !roaring_has(&rows->vector.rows, number) &&
+           (!rows->paired || roaring_has(&rows->other_vector.rows, number));
+}
+
+static enum parquet_step refuse_variant(struct delta_rows *rows, struct error *err)
+{
+    rows->damaged = true;
+    delta_damaged(err, rows->path, "a variant in row %" PRIu64 " does not decode, or is too large",
+                  rows->next_row);
+    return PARQUET_FAILED;
+}
+
 enum parquet_step delta_rows_next(struct delta_rows *rows, struct buffer *out, struct error *err)
 {
+    if (rows->damaged)
+        return refuse_variant(rows, err);
     struct parquet_row row;
     enum parquet_step step = parquet_reader_next(rows->reader, &row, err);
     if ((step != PARQUET_ROW && step != PARQUET_BAD_ROW) ||
-        is_removal(rows, &row) != (rows->kind == FILE_OF_REMOVALS))
+        !is_wanted(rows, &row, rows->next_row++))
         return step;
     for (size_t i = 0; i < rows->pieces.count; i++) {
-        struct slice cell = row.cells[rows->pieces.items[i].cell];
-        buffer_append(out, rows->pieces.items[i].text);
-        buffer_append(out, cell.size ? cell : SLICE("null"));
+        const struct piece *piece = &rows->pieces.items[i];
+        buffer_append(out, piece->text);
+        if (!projection_write(out, piece->projection, row.cells[piece->cell]))
+            return refuse_variant(rows, err);
     }
     buffer_append(out, buffer_slice(&rows->text));
     return step;

@@ -13,11 +13,15 @@ struct delta_rows *delta_rows_open(const char *table_path, const struct delta_sc
                                    struct error *err);
 void delta_rows_free(struct delta_rows *rows);
 
+/* All that the file has, those that are left out too. */
 int64_t delta_rows_count(const struct delta_rows *rows);
+
+/* Whether deletion vectors are known to leave out every one. */
+bool delta_rows_are_void(const struct delta_rows *rows);
 
 /* As type_list.h writes them. */
 struct slice delta_rows_types(const struct delta_rows *rows);
 
 /* As parquet_reader_next. It appends the row to `out`, as a JSON object, or nothing if the row
- * belongs to the other reading of a cdc file. */
+ * belongs to the other reading of a cdc file, or if deletion vectors leave it out. */
 enum parquet_step delta_rows_next(struct delta_rows *rows, struct buffer *out, struct error *err);

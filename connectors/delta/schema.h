@@ -14,10 +14,24 @@ struct delta_head {
 void delta_head_take(void *head, struct slice action);
 void delta_head_free(struct delta_head *head);
 
+enum delta_shape {
+    SHAPE_PRIMITIVE,
+    SHAPE_STRUCT,
+    SHAPE_ARRAY, /* Its child is the element. */
+    SHAPE_MAP,   /* Its children are the key and the value. */
+    SHAPE_VARIANT,
+};
+
+/* Or a part of one. */
 struct delta_column {
     struct slice name;
     const char *physical; /* Its name in data files and among partition values. */
+    bool by_id;           /* Data files are searched for its id, and not for that name. */
+    int64_t id;
+    enum delta_shape shape;
     struct type type;
+    struct delta_column *children;
+    size_t child_count;
     bool partitions;
     bool constrained; /* It may not be null, has an invariant, or is generated. */
 };
@@ -25,7 +39,9 @@ struct delta_column {
 struct delta_schema {
     const char *id;
     const char *text; /* The schemaString. */
-    bool has_feed, has_commit_times;
+    bool has_feed, has_commit_times, partitioned;
+    bool by_id;
+    bool evolves; /* It maps or widens columns, so they can change while its files stay. */
     struct delta_column *columns;
     size_t count;
     struct arena arena;
@@ -42,3 +58,11 @@ bool delta_check_features(struct slice list, const char *const *known, const cha
 
 /* Appends Delta's name for a type that it has. */
 void delta_type_write(struct buffer *out, struct type type);
+
+enum delta_widening {
+    WIDENING_NONE,     /* The protocol has no such change. */
+    WIDENING_KEEPS,    /* Values are written as before. That includes the same type. */
+    WIDENING_REWRITES, /* As from 7.9 to 7.90. */
+};
+
+enum delta_widening delta_widening_of(struct type from, struct type to);

@@ -9,6 +9,9 @@
 #include "base/clock.h"
 #include "base/hash.h"
 #include "base/log.h"
+#include "base/text.h"
+#include "connectors/delta/evolution.h"
+#include "connectors/delta/history.h"
 #include "connectors/delta/rows.h"
 #include "connectors/files/file_mark.h"
 #include "connectors/files/file_parquet.h"
@@ -24,10 +27,7 @@ struct cursor {
     bool found;
     bool in_commit;
     int64_t offset, time_ms; /* As the mark's. */
-    struct delta_head head;
-    struct delta_schema *schema;
-    struct delta_schema *earlier; /* That of the files which the commit removes, if it differs. */
-    struct delta_commit commit;
+    struct delta_history history;
     struct file_stamp stamp; /* Of the last commit that was read. */
     size_t next_file;
     struct delta_rows *rows;
@@ -40,7 +40,8 @@ struct delta_source {
     int64_t end; /* The first version that is not to be read yet. */
     int64_t next_list_ms;
     struct file_mark mark; /* It has a number once the start has proved good. */
-    bool unsaved, had_files, caught_up;
+    struct delta_origin origin;
+    bool has_origin, unsaved, had_files, caught_up;
     struct cursor cursor;
     LIST(struct record) waiting; /* All of the cursor's file. */
     size_t first, accepted;      /* Of the last poll, among those. */
@@ -67,10 +68,41 @@ static void move_mark(struct delta_source *source, int64_t offset)
     struct file_mark *mark = &source->mark;
     mark->place.offset = mark->place.bytes = offset;
     mark->file_bytes = mark->stamp.size = version_of(offset) + (offset % DELTA_VERSION_STRIDE > 0);
-    mark->head = cursor->schema ? hash_bytes(slice_of(cursor->schema->id)) : 0;
-    mark->tail = cursor->commit.hash;
+    mark->head = cursor->history.schema ? hash_bytes(slice_of(cursor->history.schema->id)) : 0;
+    mark->tail = cursor->history.commit.hash;
     mark->stamp.modified_ns = (uint64_t)cursor->time_ms;
+    mark->chain = (uint64_t)(source->origin.version + 1);
+    mark->stamp.inode = source->origin.kind;
     source->unsaved = true;
+}
+
+/* A mark of format 1 has no origin. */
+static bool take_origin(struct delta_source *source, const struct file_mark *mark,
+                        struct error *err)
+{
+    if (mark->stamp.inode > ORIGIN_ROWS || mark->chain > VERSIONS_MAX)
+        return error_damaged(err, "file mark");
+    source->origin.kind = (unsigned)mark->stamp.inode;
+    source->origin.version = (mark->chain ? (int64_t)mark->chain : MAX(mark->file_bytes, 1)) - 1;
+    source->has_origin = true;
+    return true;
+}
+
+/* A rebuild starts where the table did, unless it is told otherwise. */
+static bool find_start(struct delta_source *source, struct error *err)
+{
+    const struct file_options *options = &source->options;
+    struct file_mark live;
+    if (options->live_mark.size && file_mark_decode(options->live_mark, &live) &&
+        !take_origin(source, &live, err))
+        return false;
+    if (options->starts_at_version && source->origin.kind == ORIGIN_ROWS)
+        source->origin.kind = ORIGIN_CHANGES;
+    int64_t version = source->origin.kind == ORIGIN_ROWS
+                          ? source->origin.version
+                          : MIN(options->start_version, VERSIONS_MAX);
+    move_mark(source, version * DELTA_VERSION_STRIDE);
+    return true;
 }
 
 static bool list_log(struct delta_source *source, struct error *err)
@@ -99,8 +131,8 @@ struct delta_source *delta_source_open(const char *path, struct file_options opt
     source->log_path = arena_format(&source->arena, "%s/" DELTA_LOG, source->log.path);
     source->options = options;
     source->mark.number = NO_FILE_NUMBER;
-    move_mark(source, MIN(options.start_version, VERSIONS_MAX) * DELTA_VERSION_STRIDE);
-    if (list_log(source, err))
+    source->origin.version = NO_VERSION;
+    if (find_start(source, err) && list_log(source, err))
         return source;
     delta_source_close(source);
     return NULL;
@@ -109,10 +141,7 @@ struct delta_source *delta_source_open(const char *path, struct file_options opt
 static void lose_cursor(struct delta_source *source)
 {
     struct cursor *cursor = &source->cursor;
-    delta_head_free(&cursor->head);
-    delta_schema_free(cursor->schema);
-    delta_schema_free(cursor->earlier);
-    delta_commit_free(&cursor->commit);
+    delta_history_free(&cursor->history);
     delta_rows_free(cursor->rows);
     *cursor = (struct cursor){0};
     source->waiting.count = source->first = source->accepted = 0;
@@ -135,8 +164,11 @@ bool delta_source_resume(struct delta_source *source, struct slice name, struct 
     lose_cursor(source);
     source->unsaved = false;
     source->had_files |= !slice_equal(name, SLICE(DELTA_LOG));
-    return source->had_files || file_mark_decode(mark, &source->mark) ||
-           error_damaged(err, "file mark");
+    if (source->had_files)
+        return true;
+    if (!file_mark_decode(mark, &source->mark))
+        return error_damaged(err, "file mark");
+    return source->options.live_mark.size || take_origin(source, &source->mark, err);
 }
 
 static struct file_stamp stamp_of(const struct delta_source *source, int64_t version)
@@ -148,35 +180,20 @@ static struct file_stamp stamp_of(const struct delta_source *source, int64_t ver
     return found ? file_stamp_of(&status) : (struct file_stamp){0};
 }
 
-static void warn_of_lost_columns(const struct delta_source *source)
+static void warn_of_renames(const struct delta_source *source)
 {
-    const struct cursor *cursor = &source->cursor;
-    for (size_t i = 0; cursor->earlier && i < cursor->earlier->count; i++) {
-        struct slice name = cursor->earlier->columns[i].name;
-        size_t at = 0;
-        while (at < cursor->schema->count && !slice_equal(cursor->schema->columns[at].name, name))
-            at++;
-        if (at == cursor->schema->count)
-            log_warning("version %" PRId64 " of \"%s\" drops or renames the column \"%.*s\", which "
-                        "each row keeps here until it changes",
-                        cursor->commit.version, source->log.path, SLICE_ARGS(name));
+    const struct delta_history *history = &source->cursor.history;
+    for (size_t i = 0; history->replaces && i < history->earlier->count; i++) {
+        const struct delta_column *was = &history->earlier->columns[i];
+        const struct delta_column *is =
+            evolution_find(history->schema->columns, history->schema->count, was);
+        if (is && !text_equal_folded(was->name, is->name))
+            log_warning("version %" PRId64 " of \"%s\" renames the column \"%.*s\" to \"%.*s\". To "
+                        "have one column in the table's history too, declare that with ALTER TABLE "
+                        "... RENAME COLUMN",
+                        history->commit.version, source->log.path, SLICE_ARGS(was->name),
+                        SLICE_ARGS(is->name));
     }
-}
-
-static bool adopt_head(struct delta_source *source, struct error *err)
-{
-    struct cursor *cursor = &source->cursor;
-    delta_schema_free(cursor->earlier);
-    cursor->earlier = NULL;
-    if (cursor->schema && !cursor->head.changed)
-        return true;
-    cursor->head.changed = false;
-    cursor->earlier = cursor->schema;
-    cursor->schema = delta_schema_read(&cursor->head, source->log.path, err);
-    if (!cursor->schema)
-        return false;
-    warn_of_lost_columns(source);
-    return true;
 }
 
 static bool check_history(struct delta_source *source, struct error *err)
@@ -199,27 +216,9 @@ static bool check_history(struct delta_source *source, struct error *err)
     cursor->stamp = stamp_of(source, last);
     if (last < log->oldest)
         return true;
-    return delta_commit_read(&cursor->commit, log, last, NULL, err) &&
-           (!mark->tail || mark->tail == cursor->commit.hash ||
+    return delta_commit_read(&cursor->history.commit, log, last, NULL, err) &&
+           (!mark->tail || mark->tail == cursor->history.commit.hash ||
             delta_replaced(log->path, "The last commit that was read is now another.", err));
-}
-
-/* Log cleanup keeps a checkpoint of the oldest version, and none of the one before. Some writers
- * keep only a later one, which serves if the schema has stayed the same until then. */
-static bool find_head(struct delta_source *source, int64_t version, struct error *err)
-{
-    const struct delta_log *log = &source->log;
-    struct delta_head *head = &source->cursor.head;
-    int64_t known = version - 1;
-    while (known < log->latest && !delta_log_reaches(log, known))
-        known++;
-    for (int64_t later = known; later > version; later--) {
-        if (!delta_log_read(log, later, delta_head_take, head, err))
-            return false;
-        if (head->changed)
-            return delta_log_lost(log, version, later, err);
-    }
-    return delta_log_replay(log, known, delta_head_take, head, err);
 }
 
 /* Writers may give a table a new id in the midst of its history, as deltalake's merge does when it
@@ -228,58 +227,64 @@ static bool check_id(const struct delta_source *source, struct error *err)
 {
     const struct file_mark *mark = &source->mark;
     return (mark->tail && mark->file_bytes > source->log.oldest) || !mark->head ||
-           mark->head == hash_bytes(slice_of(source->cursor.schema->id)) ||
+           mark->head == hash_bytes(slice_of(source->cursor.history.schema->id)) ||
            delta_replaced(source->log.path, "The Delta table has another id.", err);
+}
+
+static void start_at_version(struct delta_source *source, int64_t version)
+{
+    lose_cursor(source);
+    move_mark(source, version * DELTA_VERSION_STRIDE);
+}
+
+/* Decides, for a table that is read for the first time, where to start. */
+static bool choose_origin(struct delta_source *source, struct error *err)
+{
+    source->origin = (struct delta_origin){ORIGIN_CHANGES, source->end - 1};
+    if (!source->options.starts_at_version &&
+        !delta_origin_choose(&source->log, source->end - 1, &source->origin, err))
+        return false;
+    source->has_origin = true;
+    start_at_version(source, source->origin.kind == ORIGIN_ROWS
+                                 ? source->origin.version
+                                 : version_of(source->mark.place.offset));
+    return true;
 }
 
 /* Puts the cursor at the start of the mark's version. */
 static bool find_cursor(struct delta_source *source, struct error *err)
 {
     struct cursor *cursor = &source->cursor;
-    const struct delta_log *log = &source->log;
     int64_t version = version_of(source->mark.place.offset);
-    if (!check_history(source, err))
-        return false;
-    if (version < log->oldest)
-        return delta_log_lost(log, version, log->oldest, err);
+    cursor->history = (struct delta_history){&source->log, .origin = source->origin};
     cursor->time_ms = (int64_t)source->mark.stamp.modified_ns;
     cursor->offset = version * DELTA_VERSION_STRIDE;
     cursor->found = true;
-    return version == 0 ||
-           (find_head(source, version, err) && adopt_head(source, err) && check_id(source, err));
-}
-
-static bool refuse_feed(const struct delta_source *source, int64_t version, struct error *err)
-{
-    error_set(err, ERROR_TABLE, "delta_feed_off",
-              "the Delta table \"%s\" has its change data feed off in version %" PRId64,
-              source->log.path, version);
-    return error_hint(err, "Set its property delta.enableChangeDataFeed to true. If rows changed "
-                           "while it was off, give a table that has read nothing that version as "
-                           "its start, which leaves out the earlier changes.");
+    return check_history(source, err) && delta_history_seek(&cursor->history, version, err) &&
+           (!cursor->history.schema || check_id(source, err));
 }
 
 static bool begin_commit(struct delta_source *source, struct error *err)
 {
     struct cursor *cursor = &source->cursor;
+    struct delta_history *history = &cursor->history;
     int64_t version = version_of(cursor->offset);
     cursor->stamp = stamp_of(source, version);
     cursor->in_commit = true;
     cursor->next_file = 0;
-    if (!delta_commit_read(&cursor->commit, &source->log, version, &cursor->head, err) ||
-        !adopt_head(source, err))
+    if (!delta_history_read(history, version, err))
         return false;
     if (source->mark.place.offset <= cursor->offset)
-        cursor->time_ms = delta_commit_time_ms(&cursor->commit, cursor->schema, cursor->time_ms);
-    return cursor->schema->has_feed || !cursor->commit.files.count ||
-           refuse_feed(source, version, err);
+        cursor->time_ms = delta_commit_time_ms(&history->commit, history->schema, cursor->time_ms);
+    warn_of_renames(source);
+    return true;
 }
 
 static void end_commit(struct delta_source *source)
 {
     struct cursor *cursor = &source->cursor;
     cursor->in_commit = false;
-    cursor->offset = (cursor->commit.version + 1) * DELTA_VERSION_STRIDE;
+    cursor->offset = (cursor->history.commit.version + 1) * DELTA_VERSION_STRIDE;
     move_mark(source, cursor->offset);
 }
 
@@ -292,36 +297,40 @@ static void end_file(struct cursor *cursor)
 static bool begin_file(struct delta_source *source, struct error *err)
 {
     struct cursor *cursor = &source->cursor;
-    const struct delta_commit *commit = &cursor->commit;
+    const struct delta_commit *commit = &cursor->history.commit;
     const struct delta_file *file = &commit->files.items[cursor->next_file++];
-    bool is_earlier = file->kind == FILE_REMOVED && cursor->earlier;
-    cursor->rows = delta_rows_open(source->log.path, is_earlier ? cursor->earlier : cursor->schema,
+    bool is_earlier = file->kind == FILE_REMOVED && cursor->history.earlier;
+    cursor->rows = delta_rows_open(source->log.path,
+                                   is_earlier ? cursor->history.earlier : cursor->history.schema,
                                    file, commit->version, cursor->time_ms, err);
     if (!cursor->rows)
         return false;
     int64_t count = delta_rows_count(cursor->rows);
     if (count >= DELTA_VERSION_STRIDE - cursor->offset % DELTA_VERSION_STRIDE)
         return delta_unsupported(err, source->log.path, "ten billion changes in one version");
-    if (cursor->offset + count <= source->mark.place.offset) {
+    if (cursor->offset + count <= source->mark.place.offset || delta_rows_are_void(cursor->rows)) {
         cursor->offset += count;
         end_file(cursor);
     }
     return true;
 }
 
+/* Without a feed, or with a new schema, a row that is removed may only have been rewritten. */
 static bool get_header(const void *handle, size_t index, struct header *header)
 {
+    const struct cursor *cursor = handle;
+    bool rewrites = !cursor->history.schema->has_feed || cursor->history.replaces;
     if (index == 0)
-        *header = (struct header){ROW_TYPES_HEADER, delta_rows_types(handle)};
+        *header = (struct header){ROW_TYPES_HEADER, delta_rows_types(cursor->rows)};
     else if (index == 1)
-        *header = (struct header){REMOVALS_LAST_HEADER, SLICE("true")};
+        *header = (struct header){REMOVALS_LAST_HEADER, rewrites ? ROWS_REWRITTEN : SLICE("true")};
     return index <= 1;
 }
 
 /* `fault` is NULL for a sound row. */
 static void keep_row(struct delta_source *source, const struct error *fault)
 {
-    struct record record = {.headers = {get_header, source->cursor.rows},
+    struct record record = {.headers = {get_header, &source->cursor},
                             .timestamp_ms = NO_TIMESTAMP,
                             .source = source->log_path,
                             .from_file = true,
@@ -362,18 +371,15 @@ static bool look_again(struct delta_source *source, struct error *err)
     return true;
 }
 
-static bool reach_end(struct delta_source *source, struct error *err)
+static void reach_end(struct delta_source *source)
 {
-    const struct delta_schema *schema = source->cursor.schema;
-    if (schema && !schema->has_feed && source->end > source->log.latest)
-        return refuse_feed(source, source->log.latest, err);
+    const struct delta_schema *schema = source->cursor.history.schema;
     if (schema && source->mark.number == NO_FILE_NUMBER) {
         source->mark.number = 0;
         move_mark(source, source->cursor.offset);
     }
     source->caught_up = true;
     arena_free(&source->batch);
-    return true;
 }
 
 static bool fill(struct delta_source *source, size_t capacity, struct error *err)
@@ -382,6 +388,8 @@ static bool fill(struct delta_source *source, size_t capacity, struct error *err
     if (!source->options.once && !cursor->in_commit && clock_steady_ms() >= source->next_list_ms &&
         !look_again(source, err))
         return false;
+    if (!source->has_origin && !source->had_files && source->end > 0 && !choose_origin(source, err))
+        return false;
     if (!cursor->found && !find_cursor(source, err))
         return false;
     arena_reset(&source->batch);
@@ -389,15 +397,17 @@ static bool fill(struct delta_source *source, size_t capacity, struct error *err
     while (going && !source->waiting.count) {
         if (cursor->rows)
             going = read_rows(source, capacity, err);
-        else if (cursor->in_commit && cursor->next_file < cursor->commit.files.count)
+        else if (cursor->in_commit && cursor->next_file < cursor->history.commit.files.count)
             going = begin_file(source, err);
         else if (cursor->in_commit)
             end_commit(source);
         else if (version_of(cursor->offset) < source->end)
             going = begin_commit(source, err);
         else
-            return reach_end(source, err);
+            break;
     }
+    if (going && !source->waiting.count)
+        reach_end(source);
     return going;
 }
 
@@ -434,7 +444,7 @@ static bool find_version(struct delta_source *source, int64_t time_ms, int64_t *
                          struct error *err)
 {
     const struct delta_log *log = &source->log;
-    struct delta_commit *commit = &source->cursor.commit;
+    struct delta_commit *commit = &source->cursor.history.commit;
     for (*version = log->latest + 1; *version > 0 && time_ms != START_AT_END; --*version) {
         if (!delta_commit_read(commit, log, *version - 1, NULL, err))
             return false;
@@ -451,7 +461,8 @@ bool delta_source_start_at(struct delta_source *source, int64_t time_ms, struct 
     lose_cursor(source);
     if (!started)
         return false;
-    move_mark(source, version * DELTA_VERSION_STRIDE);
+    source->options.starts_at_version = true;
+    start_at_version(source, version);
     if (!fill(source, 1, err))
         return false;
     source->mark.number = 0;

@@ -1,4 +1,4 @@
-/* source.h: a Delta table's change data feed, as the records of a file source. Each call is that of
+/* source.h: a Delta table's changes, as the records of a file source. Each call is that of
  * file_source.h, which hands a folder with a _delta_log on to here. See docs/delta.md.
  *
  * The table counts as one file, named _delta_log, whose size is its number of versions. A record's
@@ -9,7 +9,8 @@
  *   place.offset, place.bytes   the last offset taken, or with the number 0 the next version's
  *   file_bytes, stamp.size      the versions that were begun
  *   stamp.modified_ns           the time of the last of those, in milliseconds
- *   head, tail                  hashes of the table's id, and of the last commit that was begun */
+ *   head, tail                  hashes of the table's id, and of the last commit that was begun
+ *   chain, stamp.inode          the origin (history.h): its version plus 1, and its kind */
 #pragma once
 
 #include "connectors/files/file_source.h"

@@ -37,6 +37,8 @@ struct file_options {
     void *limit_context;
     /* Where a Delta table starts while it has no mark. Above 0, any other source is refused. */
     int64_t start_version;
+    bool starts_at_version; /* Otherwise a Delta table may start from its rows. */
+    struct slice live_mark; /* In a rebuild: a Delta table's mark, which says how it was started. */
     /* If not NULL, with `once`: just these of the path's files are read, numbered from 0. */
     const struct found_file *files;
     size_t file_count;

@@ -79,7 +79,7 @@ static void write_tracking(const struct writer *writer, const struct table *tabl
 
 static void describe_start(struct start start, struct buffer *out)
 {
-    if (start.version) {
+    if (start.has_version) {
         buffer_append_decimal(out, (uint64_t)start.version);
         return;
     }

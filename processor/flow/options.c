@@ -169,6 +169,7 @@ static bool set_start(struct parser *parser, const struct setting *setting)
     }
     if (text_to_unsigned(text, &version) && version <= INT64_MAX) {
         setting->source->start.version = (int64_t)version;
+        setting->source->start.has_version = true;
         setting->places->version = setting->value.at;
         return true;
     }

@@ -53,6 +53,7 @@ struct start {
     } kind;
     int64_t time_ms;
     int64_t version; /* Of a Delta table, with START_EARLIEST: the earliest that counts. */
+    bool has_version;
 };
 
 enum repartition {

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "connectors/delta/log.h"
 #include "connectors/files/file_mark.h"
 #include "connectors/files/file_scan.h"
 #include "connectors/files/file_source.h"
@@ -157,11 +158,16 @@ static bool read_run(struct flow_reading *reading, size_t first, size_t end, boo
     struct read_file **files = reading->files.items;
     for (size_t i = first; i < end; i++)
         files[i]->admitted = true;
-    struct file_source *opened =
-        file_source_open(source->path,
-                         (struct file_options){true, source->encoding, source->separator, admit,
-                                               reading, .start_version = source->start.version},
-                         err);
+    struct file_options options = {true,
+                                   source->encoding,
+                                   source->separator,
+                                   admit,
+                                   reading,
+                                   .start_version = source->start.version,
+                                   .starts_at_version = source->start.has_version};
+    if (strcmp(files[first]->name, DELTA_LOG) == 0)
+        options.live_mark = files[first]->packed;
+    struct file_source *opened = file_source_open(source->path, options, err);
     bool read = opened;
     for (size_t i = first; read && i < end; i++) {
         struct slice mark = check ? files[i]->packed : files[i]->saved;

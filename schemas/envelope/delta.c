@@ -30,8 +30,10 @@ static bool decode(struct reading *reading, struct event *event, struct error *e
         return envelope_refuse_foreign("a Delta change row",
                                        type ? "_commit_version" : "_change_type", err);
     event->preimage = envelope_says(type, SLICE("\"update_preimage\""));
-    event->yields = event->preimage && record_header(reading->record, REMOVALS_LAST_HEADER).size;
     event->leads = event->preimage || envelope_says(type, SLICE("\"delete\""));
+    struct slice order =
+        event->leads ? record_header(reading->record, REMOVALS_LAST_HEADER) : NO_SLICE;
+    event->yields = event->preimage ? order.size > 0 : slice_equal(order, ROWS_REWRITTEN);
     if (!event->leads && !envelope_is_among(type, WORDS("insert", "update_postimage")))
         return envelope_refuse("_change_type",
                                "one of insert, update_preimage, update_postimage and delete", err);

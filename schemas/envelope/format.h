@@ -65,7 +65,7 @@ struct event {
     bool old_row_sparse; /* A column that `old_row` lacks is as in `row`. */
     bool leads;          /* It precedes the other changes at its position. */
     bool preimage;       /* A delete that is the old half of an update, so WHERE applies to it. */
-    bool yields;         /* A preimage that comes after all the new rows at its position. */
+    bool yields;         /* A removal that comes after all the new rows at its position. */
     bool row_has_key;    /* A delete's row is to be believed over the Kafka key. */
     bool key_in_old_row; /* A key column that `row` lacks is as in `old_row`. */
     bool more;           /* The message has another event after this one. */

@@ -98,6 +98,10 @@ struct parquet_element parquet_element_read(struct unpacker *in)
         case 8:
             precision = thrift_integer(&fields);
             break;
+        case 9:
+            element.id = thrift_integer(&fields);
+            element.has_id = true;
+            break;
         case 10:
             element.annotated = read_logical(thrift_struct(&fields));
             break;

@@ -15,7 +15,8 @@ struct parquet_element {
     struct slice name;
     enum parquet_repetition repetition;
     size_t child_count;
-    bool is_leaf;
+    bool is_leaf, has_id;
+    int64_t id;
     enum parquet_physical physical;
     size_t fixed_width;
     struct parquet_annotated annotated; /* From the logical type, or else the converted one. */

@@ -143,21 +143,9 @@ void parquet_reader_pick(struct parquet_reader *reader, const struct slice *name
     list_types(reader);
 }
 
-static bool is_moment(enum type_kind kind)
+struct parquet_node *parquet_reader_root(struct parquet_reader *reader)
 {
-    return kind == TYPE_TIMESTAMP || kind == TYPE_INSTANT;
-}
-
-void parquet_reader_take_as(struct parquet_reader *reader, size_t column, enum type_kind kind)
-{
-    struct parquet_leaf *leaf = &reader->root.children[column].leaf;
-    enum type_kind own = reader->columns[column].type.kind;
-    if (own == TYPE_BYTES && kind == TYPE_STRING)
-        leaf->form = LEAF_STRING;
-    else if (own == kind || !is_moment(own) || !is_moment(kind))
-        return;
-    leaf->type.kind = kind;
-    list_types(reader);
+    return &reader->root;
 }
 
 static bool check_columns(const struct parquet_node *root, struct error *err)

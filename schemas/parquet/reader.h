@@ -41,9 +41,9 @@ const struct row_types *parquet_reader_types(const struct parquet_reader *reader
  * others are then never read. Call it before the first row. */
 void parquet_reader_pick(struct parquet_reader *reader, const struct slice *names, size_t count);
 
-/* For a table whose schema knows better than its files: reads a picked column's bytes as text, or
- * its timestamps with or without a zone. Any other column stays as it is. */
-void parquet_reader_take_as(struct parquet_reader *reader, size_t column, enum type_kind kind);
+/* The picked columns, as schema.h has them. For a table whose schema knows better than its files:
+ * until the first row, the caller may change how their nodes are labelled and written. */
+struct parquet_node *parquet_reader_root(struct parquet_reader *reader);
 
 /* Valid until the next row. */
 struct parquet_row {

@@ -44,13 +44,18 @@ static void begin(struct builder *builder, struct parquet_node *node, enum node_
     node->children = arena_zeroed(builder->arena, child_count, sizeof *node->children);
 }
 
+void parquet_node_check_children(struct parquet_node *node)
+{
+    node->unsupported = node->leaf_count ? NULL : "a struct without fields";
+    for (size_t i = 0; i < node->child_count && !node->unsupported; i++)
+        node->unsupported = node->children[i].unsupported;
+}
+
 static bool end(struct builder *builder, struct parquet_node *node)
 {
     node->leaf_count = builder->leaf_count - node->first_leaf;
-    for (size_t i = 0; i < node->child_count && !node->unsupported; i++)
-        node->unsupported = node->children[i].unsupported;
-    if (!node->leaf_count)
-        node->unsupported = "a struct without fields";
+    if (!node->unsupported)
+        parquet_node_check_children(node);
     return true;
 }
 
@@ -135,6 +140,8 @@ static bool build_field(struct builder *builder, struct parquet_node *node, stru
     json_write_string(&label, element->name);
     buffer_append_byte(&label, ':');
     node->name = element->name;
+    node->has_id = element->has_id;
+    node->id = element->id;
     node->label = arena_copy(builder->arena, buffer_slice(&label));
     buffer_free(&label);
     if (element->repetition == REPETITION_REPEATED)

@@ -18,6 +18,8 @@ enum node_kind {
 struct parquet_node {
     enum node_kind kind;
     struct slice name;
+    bool has_id;
+    int64_t id;          /* The field_id, which table formats give. */
     struct slice label;  /* As in `"id":`. */
     unsigned definition; /* From this level on it is not null; above it, a list or map has items. */
     unsigned repetition; /* Of a leaf, the highest. Of a list or a map, that of a further item. */
@@ -31,3 +33,6 @@ struct parquet_node {
 /* The root is a struct of the columns. It lives in the arena, and borrows from the footer. */
 bool parquet_schema_read(struct parquet_node *root, const struct parquet_footer *footer,
                          struct arena *arena, struct error *err);
+
+/* Sets a group's `unsupported` from its children alone. */
+void parquet_node_check_children(struct parquet_node *node);

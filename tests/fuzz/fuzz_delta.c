@@ -4,37 +4,20 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "base/disk.h"
 #include "connectors/delta/append.h"
 #include "connectors/delta/source.h"
 #include "schemas/parquet/writer.h"
-#include "tests/unit/temporary_folder.h"
+#include "tests/fuzz/delta_folder.h"
 
 #define COMMITS_MAX 4
 #define POLLS_MAX 50
-
-static char *folder;
-
-static void put(const char *path, struct slice bytes)
-{
-    FILE *file = fopen(path, "we");
-    bool written = file && (!bytes.size || fwrite(bytes.data, bytes.size, 1, file) == 1);
-    written = file && fclose(file) == 0 && written;
-    assert(written);
-}
-
-static void remove_table(void)
-{
-    disk_remove(folder);
-}
 
 static void make_table(void)
 {
     struct error err;
     struct arena arena = {0};
-    folder = temporary_folder_new(&err);
-    bool made = folder && disk_make_folder(arena_format(&arena, "%s/" DELTA_LOG, folder), &err);
-    atexit(remove_table);
+    make_folder();
+    bool made = true;
     const struct typed_column columns[] = {{SLICE("id"), {TYPE_INTEGER, 64, 0}},
                                            {SLICE("raw"), {TYPE_BYTES, 0, 0}},
                                            {SLICE("_change_type"), {TYPE_STRING, 0, 0}}};
@@ -63,12 +46,12 @@ static void put_commit(int64_t version, struct slice text)
     free(path);
 }
 
-static void read_changes(void)
+static void read_changes(bool from_version_0)
 {
     struct error err;
     struct json_document document = {0};
-    struct delta_source *source =
-        delta_source_open(folder, (struct file_options){.once = true}, &err);
+    struct delta_source *source = delta_source_open(
+        folder, (struct file_options){.once = true, .starts_at_version = from_version_0}, &err);
     assert(source);
     int64_t offset = 0;
     for (int i = 0; i < POLLS_MAX && !delta_source_ended(source); i++) {
@@ -130,7 +113,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         put_commit(count, text);
         rest = slice_after(rest, text.size + !!end);
     }
-    read_changes();
+    read_changes(false);
+    read_changes(true);
     append_column(count);
     for (; count >= 0; count--)
         put_commit(count, NO_SLICE);

@@ -12,6 +12,7 @@ import pyarrow.parquet as pq
 import pytest
 from deltalake import DeltaTable, write_deltalake
 
+from support.delta import action_of, commit, write_commit
 from support.jobs import flow
 
 FEED_ON = {"delta.enableChangeDataFeed": "true"}
@@ -36,22 +37,6 @@ def append(path, ids):
     write_deltalake(path, rows(ids), mode="append", schema_mode="merge")
 
 
-def commit(path, version):
-    return path / "_delta_log" / f"{version:020}.json"
-
-
-def actions(path, version):
-    return [json.loads(line) for line in commit(path, version).read_text().splitlines()]
-
-
-def write_commit(path, version, *written):
-    commit(path, version).write_text("".join(json.dumps(action) + "\n" for action in written))
-
-
-def action_of(path, version, name):
-    return next(action[name] for action in actions(path, version) if name in action)
-
-
 def start_at(files, start):
     files.source(start=start)
     files.define(flow("KEYS (id)"))
@@ -66,14 +51,20 @@ def check_mirror(files, path):
     files.check(DeltaTable(path).to_pyarrow_table(engine="datafusion").to_pylist())
 
 
+def start_again(files, path):
+    start_at(files, "earliest")
+    files.local("rollback", files.pipeline, "--to", "empty", "--execute")
+    check_mirror(files, path)
+
+
 def clean_log(path):
     DeltaTable(path).create_checkpoint()
     for version in range(DeltaTable(path).version()):
         commit(path, version).unlink()
 
 
-@pytest.mark.parametrize("partition_by", [None, ["zone"]])
-def test_a_table_is_mirrored_after_each_step(files, path, partition_by):
+@pytest.mark.parametrize(("partition_by", "settings"), [(None, FEED_ON), (["zone"], FEED_ON), (["zone"], {})])
+def test_a_table_is_mirrored_after_each_step(files, path, partition_by, settings):
     def merge():
         """In adding a column, it gives the table a new id."""
         source = rows([2, 3, 20, 21], "merged", more=1)
@@ -81,7 +72,7 @@ def test_a_table_is_mirrored_after_each_step(files, path, partition_by):
         merger.when_matched_delete("s.id = 3").when_matched_update_all().when_not_matched_insert_all().execute()
 
     for step in [
-        lambda: create(path, range(6), partition_by=partition_by),
+        lambda: create(path, range(6), partition_by=partition_by, configuration=settings),
         lambda: append(path, range(6, 12)),
         lambda: DeltaTable(path).update({"name": "'updated'"}, predicate="id < 4"),
         lambda: DeltaTable(path).update({"id": "id + 99"}, predicate="id = 5"),
@@ -92,6 +83,10 @@ def test_a_table_is_mirrored_after_each_step(files, path, partition_by):
         lambda: DeltaTable(path).delete("zone = 'eu'"),
         lambda: write_deltalake(path, rows([1, 2, 40], "overwritten", more=2), mode="overwrite"),
         lambda: write_deltalake(path, rows([41], extra=7), mode="append", schema_mode="merge"),
+        lambda: DeltaTable(path).restore(4),
+        lambda: write_deltalake(
+            path, pa.table({"id": [1, 50], "b": [3, 4]}), mode="overwrite", schema_mode="overwrite", partition_by=[]
+        ),
         lambda: DeltaTable(path).delete(),
     ]:
         step()
@@ -149,12 +144,19 @@ def test_the_table_names_and_types_the_columns_of_its_files(files, path):
 def test_values_and_partition_values_are_typed(files, path):
     files.define(flow("KEYS (id)") + "CREATE FEED f FROM t WITH (path = 'out', encoding = 'connect-json');")
     at = dt.datetime(2026, 3, 1, 10, 0, 0, 48491)
-    values = {"total": Decimal("7.90"), "day": at.date(), "at": at.replace(tzinfo=dt.UTC), "local": at, "ok": True}
+    values = {
+        "total": Decimal("7.90"),
+        "day": at.date(),
+        "raw": b"\xff\\",
+        "at": at.replace(tzinfo=dt.UTC),
+        "local": at,
+        "ok": True,
+    }
     row = {"id": 1, "tags": [{"a": 1}]} | values | {f"p_{name}": value for name, value in values.items()}
     partitions = [f"p_{name}" for name in values]
     write_deltalake(path, pa.Table.from_pylist([row]), configuration=FEED_ON, partition_by=partitions)
     files.run()
-    want = [Decimal("7.90"), "2026-03-01", "2026-03-01T10:00:00.048491Z", "2026-03-01T10:00:00.048491", True]
+    want = [Decimal("7.90"), "2026-03-01", "/1w=", "2026-03-01T10:00:00.048491Z", "2026-03-01T10:00:00.048491", True]
     assert list(files.dump()[0].values()) == [1, [{"a": 1}], *want, *want]
 
 
@@ -218,6 +220,7 @@ def test_a_cleaned_log_serves_only_those_who_kept_up(files, path):
     create(path)
     append(path, [3])
     clean_log(path)
+    start_at(files, 0)
     files.run(status=1).assert_error("delta_log_lost", "version 0", "start = 1")
     start_at(files, 9)
     files.run(status=1).assert_error("delta_start_ahead")
@@ -232,46 +235,117 @@ def test_a_cleaned_log_serves_only_those_who_kept_up(files, path):
     append(path, [6])
     DeltaTable(path).create_checkpoint()
     commit(path, 3).unlink()
-    files.run(status=1).assert_error("delta_log_lost", "version 3")
+    files.run(status=1).assert_error("delta_log_lost", "version 3", "leave out start", "rollback --to empty")
+    start_again(files, path)
 
 
-@pytest.mark.parametrize("form", ["parts", "v2.parquet", "v2.json"])
-def test_other_checkpoints_and_one_that_is_later_than_the_oldest_commit(files, path, form):
-    create(path)
-    for key in range(3, 7):
-        write_deltalake(path, rows([key], **{"extra": 1} if key > 3 else {}), mode="append", schema_mode="merge")
-    head = [{"protocol": action_of(path, 0, "protocol")}, {"metaData": action_of(path, 2, "metaData")}]
-    DeltaTable(path).create_checkpoint()
-    commit(path, 0).unlink()
-    classic = commit(path, 4).with_suffix(".checkpoint.parquet")
+def recast_checkpoint(path, version, form, head):
+    """Puts a checkpoint of another form in place of the classic one."""
+    classic = commit(path, version).with_suffix(".checkpoint.parquet")
     content, unique = pq.read_table(classic), f".{uuid.uuid4()}"
+    if form == "classic":
+        return
+    classic.unlink()
     if form == "parts":
         for part in range(len(content)):
             pq.write_table(content.slice(part, 1), classic.with_suffix(f".{part + 1:010}.{len(content):010}.parquet"))
         classic.with_suffix(".0000000001.0000000002.parquet").write_text("one part of two")
-    elif form == "v2.parquet":
-        pq.write_table(content.drop_columns(["add", "remove"]), classic.with_suffix(f"{unique}.parquet"))
+        return
+    (classic.parent / "_sidecars").mkdir()
+    for name, part in [("a a", content.slice(0, 3)), ("b", content.slice(3))]:
+        pq.write_table(part.select(["add", "remove"]), classic.parent / "_sidecars" / f"{name}.parquet")
+    sidecars = [{"path": "a%20a.parquet"}, {"path": "file:/elsewhere/_delta_log/_sidecars/b.parquet"}]
+    if form == "v2.parquet":
+        top = content.select(["protocol", "metaData"])
+        top = top.append_column("sidecar", pa.array(sidecars + [None] * (len(top) - 2)))
+        pq.write_table(top, classic.with_suffix(f"{unique}.parquet"))
     else:
-        written = [{"checkpointMetadata": {"version": 4}}, *head, {"sidecar": {"path": "unread.parquet"}}]
+        written = [{"checkpointMetadata": {"version": version}}, *head, *({"sidecar": one} for one in sidecars)]
         classic.with_suffix(f"{unique}.json").write_text("\n".join(map(json.dumps, written)))
-    classic.unlink()
+
+
+@pytest.mark.parametrize("form", ["classic", "parts", "v2.parquet", "v2.json"])
+def test_every_checkpoint_and_one_that_is_later_than_the_oldest_commit(files, path, form):
+    create(path, partition_by=["zone"])
+    for key in range(3, 7):
+        write_deltalake(path, rows([key], **{"extra": 1} if key > 3 else {}), mode="append", schema_mode="merge")
+    want = DeltaTable(path).to_pyarrow_table(engine="datafusion").to_pylist()
+    head = [{"protocol": action_of(path, 0, "protocol")}, {"metaData": action_of(path, 2, "metaData")}]
+    DeltaTable(path).create_checkpoint()
+    commit(path, 0).unlink()
+    recast_checkpoint(path, 4, form, head)
     start_at(files, 1)
     files.run(status=1).assert_error("delta_log_lost", "version 1", "start = 2")
     start_at(files, 2)
     files.run()
     assert [(row["id"], row["extra"]) for row in files.dump()] == [(4, 1), (5, 1), (6, 1)]
 
-
-def test_a_feed_that_is_off(files, path):
-    create(path, configuration={})
-    files.run(status=1).assert_error("delta_feed_off", "version 0")
-    DeltaTable(path).alter.set_table_properties(FEED_ON)
-    append(path, [3])
-    start_at(files, 1)
+    for version in range(1, 5):
+        commit(path, version).unlink()
+    start_at(files, "earliest")
+    files.local("rollback", files.pipeline, "--to", "empty", "--execute")
     files.run()
-    assert ids_of(files) == [3]
-    DeltaTable(path).alter.set_table_properties({"delta.enableChangeDataFeed": "false"})
-    files.run(status=1).assert_error("delta_feed_off", "version 3")
+    files.run()
+    files.check(want)
+
+
+@pytest.mark.parametrize("clauses", ["", "SEQUENCE BY at", "IGNORE NULL UPDATES"])
+@pytest.mark.parametrize("scd_type", [1, 2])
+def test_without_a_feed_a_row_that_is_only_rewritten_gives_nothing(files, path, scd_type, clauses):
+    files.define(flow(f"KEYS (id) {clauses}", scd_type))
+    write_deltalake(path, rows(range(4), at="2026-01-01T00:00:00Z"))
+    DeltaTable(path).delete("id = 3")
+    files.run()
+    DeltaTable(path).update({"name": "'updated'", "at": "'2026-02-01T00:00:00Z'"}, predicate="id = 0")
+    DeltaTable(path).update({"name": "'again'", "at": "'2026-03-01T00:00:00Z'"}, predicate="id = 0")
+    files.crash("committed:2", "--batch-records", 2)
+    files.run()
+    feed = files.feed_values()
+    want = ["IUU" if scd_type == 1 else "IUIUI", "I", "I", ""]
+    assert ["".join(value["__change"] for value in feed if value["id"] == key) for key in range(4)] == want
+    files.local("verify", files.pipeline, "--from", "source")
+
+
+def test_a_start_from_the_rows_goes_on_after_a_kill_and_a_new_checkpoint(files, path):
+    create(path, range(30), partition_by=["zone"], configuration={})
+    append(path, range(30, 40))
+    files.crash("committed:2", "--batch-records", 7)
+    DeltaTable(path).create_checkpoint()
+    DeltaTable(path).alter.set_table_properties(FEED_ON)
+    DeltaTable(path).delete("id = 1")
+    check_mirror(files, path)
+    assert files.status()["counts"]["records"] == 41
+
+
+def test_start_0_gives_the_whole_history_without_a_feed(files, path):
+    create(path, configuration={})
+    DeltaTable(path).delete("id = 1")
+    start_at(files, 0)
+    files.run()
+    assert [value["__change"] for value in files.feed_values() if value["id"] == 1] == ["I", "D"]
+
+
+@pytest.mark.parametrize("has_read", [False, True])
+def test_a_vacuumed_file(files, path, has_read):
+    create(path)
+    if has_read:
+        files.run()
+    write_deltalake(path, rows([1, 7]), mode="overwrite")
+    DeltaTable(path).vacuum(0, dry_run=False, enforce_retention_duration=False)
+    if has_read:
+        files.run(status=1).assert_error("delta_file_lost", "version 1", "rollback --to empty")
+        start_again(files, path)
+    append(path, [8])
+    check_mirror(files, path)
+
+
+def test_a_removal_need_not_repeat_its_partition_values(files, path):
+    files.define(flow("KEYS (id, zone)"))
+    create(path, [0], partition_by=["zone"])
+    files.run()
+    write_commit(path, 1, {"remove": {"path": action_of(path, 0, "add")["path"], "dataChange": True}})
+    files.run()
+    assert files.dump() == []
 
 
 def test_a_replaced_table(files, path):
@@ -294,13 +368,14 @@ def test_a_replaced_table(files, path):
 
 def test_what_cannot_be_read_is_named(files, path):
     create(path)
+    files.run()
     add, metadata = action_of(path, 0, "add"), action_of(path, 0, "metaData")
-    by_id = metadata | {"configuration": FEED_ON | {"delta.columnMapping.mode": "id"}}
+    by_luck = metadata | {"configuration": FEED_ON | {"delta.columnMapping.mode": "luck"}}
     for written, *said in [
         ([{"protocol": {"minReaderVersion": 4}}], "delta_unsupported", "reader version 4"),
-        ([{"protocol": {"minReaderVersion": 3, "readerFeatures": ["typeWidening"]}}], "typeWidening"),
-        ([{"protocol": {"minReaderVersion": 2}}, {"metaData": by_id}], 'mapping by "id"'),
-        ([{"add": add | {"deletionVector": {"cardinality": 1}}}], "deletion vector in version 1"),
+        ([{"protocol": {"minReaderVersion": 3, "readerFeatures": ["catalogManaged"]}}], "catalogManaged"),
+        ([{"protocol": {"minReaderVersion": 2}}, {"metaData": by_luck}], 'mapping by "luck"'),
+        ([{"add": add | {"deletionVector": {"cardinality": 1}}}], "delta_damaged", "deletion vector of version 1"),
         ([{"add": add | {"path": "s3://bucket/a.parquet"}}], "remote file"),
         ([{"remove": add | {"path": "gone.parquet"}}], "delta_file_lost", "VACUUM"),
         ([{"metaData": metadata | {"schemaString": "{"}}], "delta_damaged", "schema"),
@@ -351,11 +426,16 @@ def test_column_mapping_and_commit_times(files, path):
 def test_a_group_reads_it_too(group):
     path = group.folder / "orders"
     group.pipeline.write_text("CREATE SOURCE src WITH (path = 'orders');" + flow("KEYS (id)"))
-    create(path)
+    create(path, configuration={})
     group.run()
     DeltaTable(path).delete("id = 1")
     group.run(member="b")
-    assert [(row["id"], row["__change"]) for row in group.feed_values() if row["id"] == 1] == [(1, "I"), (1, "D")]
+    assert sorted((row["id"], row["__change"]) for row in group.feed_values()) == [
+        (0, "I"),
+        (1, "D"),
+        (1, "I"),
+        (2, "I"),
+    ]
     assert [row["id"] for row in group.command("dump", "t").objects] == [0, 2]
 
 

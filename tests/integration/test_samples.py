@@ -1,5 +1,6 @@
 """Other projects' example messages, where a folder of them stands beside the checkout. Each SOURCES.md there states
-the results that are checked here. Avro's are read by the tests of Avro and of files."""
+the results that are checked here. Avro's are read by the tests of Avro and of files, and Delta tables by
+test_delta_tables.py."""
 
 import json
 import re
@@ -8,6 +9,7 @@ from decimal import Decimal
 import pytest
 
 from support import ROOT
+from support.delta import PUBLIC_TABLES
 from support.jobs import flow
 from support.records import Record, encode
 from support.values import loads
@@ -238,5 +240,6 @@ def test_no_sample_is_left_out():
     read = {*TEN_PRODUCTS, *EIGHT_PRODUCTS, *SINGLES, *DELETE, *MONGODB.values()}
     read |= {CUSTOMERS, SCHEMA_CHANGE, DECIMALS, PEOPLE, RESTORES}
     read |= {path for folder in EVOLUTIONS for path in evolution(folder)}
+    read |= {f"delta-tables/{name}" for name in PUBLIC_TABLES}
     paths = [path for path in SAMPLES.glob("*/*") if "avro" not in path.parent.name and path.name != "SOURCES.md"]
     assert {str(path.relative_to(SAMPLES)) for path in paths} == read
