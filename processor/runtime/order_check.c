@@ -8,7 +8,9 @@ static struct log_watermark *watermark_of(struct shard *shard, const struct chan
     struct log_watermark *mark = &shard->log_watermarks[change->origin.flow];
     if (!mark->started) {
         mark->latest_ns = mark->other_server_ns = mark->inserted_ns = shard->progress.latest_ns;
-        mark->started_ns = mark->latest_ns;
+        /* Format version 1 did not store even that. */
+        bool unknown = mark->latest_ns == 0 && shard->progress.counts[COUNT_ROWS] > 0;
+        mark->started_ns = unknown ? change->time_ns : mark->latest_ns;
         mark->started = true;
     }
     return mark;
@@ -32,11 +34,11 @@ bool order_is_in_doubt(struct shard *shard, const struct change *change)
         return true;
     if (from->clock != TIME_OF_STATEMENT && from->clock != TIME_OF_EITHER)
         return false;
-    if (change->position.count == 0)
-        return change->time_ns < mark->latest_ns;
     /* The highest position from before the start is not known. */
-    return position_compare(&change->position, &mark->highest) < 0 ||
-           (mark->started_ns && change->time_ns - STATEMENT_DOUBT_NS <= mark->started_ns);
+    if (mark->started_ns && change->time_ns - STATEMENT_DOUBT_NS <= mark->started_ns)
+        return true;
+    return change->position.count ? position_compare(&change->position, &mark->highest) < 0
+                                  : change->time_ns < mark->latest_ns;
 }
 
 bool order_check(struct shard *shard, struct change *change, struct error *err)
