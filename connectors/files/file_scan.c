@@ -2,8 +2,10 @@
 
 #include <dirent.h>
 #include <errno.h>
+#include <fnmatch.h>
 #include <stdlib.h>
 
+#include "base/hash.h"
 #include "connectors/delta/log.h"
 
 struct scan {
@@ -27,6 +29,12 @@ bool file_scan_error(struct error *err, int number, const char *action, const ch
     return false;
 }
 
+uint64_t found_file_digest(const struct found_file *file)
+{
+    return hash_bytes(slice_of(file->path)) *
+           (hash_bytes((struct slice){(const char *)&file->stamp, sizeof file->stamp}) | 1);
+}
+
 /* Files may come and go during a scan, and a link may lead nowhere. */
 static bool missing_or_fail(struct scan *scan, const char *action)
 {
@@ -37,14 +45,18 @@ static bool missing_or_fail(struct scan *scan, const char *action)
 
 static bool is_passed_over(const char *name)
 {
-    /* What copying and downloading programs call a file until it is whole. */
-    static const char *const unfinished[] = {".tmp",      ".part",       ".partial",
-                                             ".filepart", ".crdownload", "._COPYING_"};
-    const char *extension = strrchr(name, '.');
-    for (size_t i = 0; extension && i < ARRAY_COUNT(unfinished); i++)
-        if (strcmp(extension, unfinished[i]) == 0)
+    static const char *const patterns[] = {
+        ".*",
+        /* What copying and downloading programs call a file until it is whole. */
+        "*.tmp", "*.part", "*.partial", "*.filepart", "*.crdownload", "*._COPYING_",
+        /* Locks and backups of editors, and what Windows and Hadoop leave beside files. */
+        "~$*", "*.lock", "*.lck", "*~", "#*#", "Thumbs.db", "desktop.ini", "*:Zone.Identifier",
+        "*_$folder$"};
+    for (size_t i = 0; i < ARRAY_COUNT(patterns); i++)
+        if (fnmatch(patterns[i], name, 0) == 0)
             return true;
-    return name[0] == '.' || name[0] == '_';
+    /* A partition's column may start with an underscore. */
+    return name[0] == '_' && !strchr(name, '=');
 }
 
 /* Appends each name with its terminator. */
@@ -81,8 +93,8 @@ static bool visit_entry(struct scan *scan, DIR *folder, const char *name,
         return missing_or_fail(scan, "examine");
     if (S_ISREG(status.st_mode)) {
         const char *path = buffer_text(&scan->path);
-        scan->visit(scan->context,
-                    &(struct found_file){path, path + scan->name_start, file_stamp_of(&status)});
+        scan->visit(scan->context, &(struct found_file){path, path + scan->name_start,
+                                                        .stamp = file_stamp_of(&status)});
     }
     if (!S_ISDIR(status.st_mode))
         return true;
@@ -121,7 +133,7 @@ static bool visit_single(struct scan *scan, const char *path, const struct stat 
     if (!real)
         return missing_or_fail(scan, "examine");
     scan->visit(scan->context,
-                &(struct found_file){path, strrchr(real, '/') + 1, file_stamp_of(status)});
+                &(struct found_file){path, strrchr(real, '/') + 1, .stamp = file_stamp_of(status)});
     free(real);
     return true;
 }

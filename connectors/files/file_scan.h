@@ -10,7 +10,11 @@ struct found_file {
      * single file the last part of its real path. */
     const char *name;
     struct file_stamp stamp;
+    const char *partition; /* If not NULL, its folders give the columns, and not those of `name`. */
 };
+
+/* Changes with the file's path or stamp. A sum of them does not depend on their order. */
+uint64_t found_file_digest(const struct found_file *file);
 
 /* Visits each regular file, in no particular order, and lends it for that call. Links are followed,
  * but not in a circle. What is not there, `path` included, is no failure. */

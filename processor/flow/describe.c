@@ -97,6 +97,8 @@ static void describe_load(const struct source *source, struct buffer *out)
 {
     buffer_format(out, ",\n    load = '%s', allow_empty = '%s'", spelling_loads[source->load],
                   source->allow_empty ? "true" : "false");
+    if (source->parts != PARTS_AUTO)
+        buffer_format(out, ", parts = '%s'", spelling_parts[source->parts]);
     if (source->delta_column) {
         buffer_format(out, ", delta_column = ");
         spell_string(out, slice_of(source->delta_column));

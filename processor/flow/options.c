@@ -203,6 +203,14 @@ static bool set_load(struct parser *parser, const struct setting *setting)
     return true;
 }
 
+static bool set_parts(struct parser *parser, const struct setting *setting)
+{
+    (void)parser;
+    setting->places->load_option = setting->name.at;
+    setting->source->parts = (enum load_parts)setting->choice;
+    return true;
+}
+
 static bool set_delta_column(struct parser *parser, const struct setting *setting)
 {
     setting->places->load_option = setting->name.at;
@@ -354,6 +362,7 @@ static const struct option source_options[] = {
     {"repartition", spelling_repartitions, .set = set_repartition},
     {"check_keys", booleans, .set = set_check_keys},
     {"load", spelling_loads, .set = set_load},
+    {"parts", spelling_parts, .set = set_parts},
     {"delta_column", .set = set_delta_column},
     {"allow_empty", booleans, .set = set_allow_empty},
 };

@@ -76,6 +76,20 @@ enum load_type {
 /* The key of a table that LOAD_ADDITIONAL fills. */
 #define ROW_ID_COLUMN "__ROW_ID"
 
+/* Whether a snapshot file's number says which part it is, or is its stamp. */
+enum load_parts {
+    PARTS_AUTO,
+    PARTS_NEVER,
+    PARTS_ALWAYS,
+};
+
+/* How a quote is written within a quoted field of CSV. */
+enum source_escape {
+    ESCAPE_AUTO,
+    ESCAPE_QUOTE,
+    ESCAPE_BACKSLASH,
+};
+
 struct source {
     const char *name;
     enum {
@@ -94,7 +108,11 @@ struct source {
     enum date_order date_order;
     const char *placeholder; /* unavailable_value_placeholder, or NULL. */
     char separator;          /* Of CSV; 0 to tell it from the file. */
+    bool headerless;         /* Of CSV. */
+    enum source_escape escape;
+    const char *charset; /* Of text without a byte-order mark, as iconv names it; NULL for UTF-8. */
     enum load_type load;
+    enum load_parts parts;
     const char *delta_column; /* NULL without one, or where the load type ignores it. */
     bool allow_empty;
     bool trusts_keys; /* check_keys = 'false' */

@@ -16,6 +16,10 @@ const char *const spelling_formats[] = {
 const char *const spelling_encodings[] = {
     [ENCODING_AUTO] = "auto", [ENCODING_JSON] = "json",       [ENCODING_AVRO] = "avro",
     [ENCODING_CSV] = "csv",   [ENCODING_PARQUET] = "parquet", NULL};
+const char *const spelling_parts[] = {
+    [PARTS_AUTO] = "auto", [PARTS_NEVER] = "false", [PARTS_ALWAYS] = "true", NULL};
+const char *const spelling_escapes[] = {
+    [ESCAPE_AUTO] = "auto", [ESCAPE_QUOTE] = "quote", [ESCAPE_BACKSLASH] = "backslash", NULL};
 const char *const spelling_date_orders[] = {[DATE_ORDER_UNKNOWN] = "auto",
                                             [DATE_ORDER_DAY_FIRST] = "dmy",
                                             [DATE_ORDER_MONTH_FIRST] = "mdy",

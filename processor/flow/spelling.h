@@ -8,6 +8,8 @@ extern const char *const spelling_formats[];
 extern const char *const spelling_encodings[];
 extern const char *const spelling_repartitions[];
 extern const char *const spelling_date_orders[];
+extern const char *const spelling_parts[];
+extern const char *const spelling_escapes[];
 extern const char *const spelling_loads[];
 extern const char *const spelling_deletes[];
 extern const char *const spelling_missing_keys[];

@@ -13,13 +13,23 @@ struct load_file load_file_copy(const struct load_file *file, struct arena *aren
     struct found_file *parts = arena_zeroed(arena, file->part_count, sizeof *parts);
     for (size_t i = 0; i < file->part_count; i++)
         parts[i] = (struct found_file){copy_text(arena, file->parts[i].path),
-                                       copy_text(arena, file->parts[i].name), file->parts[i].stamp};
+                                       copy_text(arena, file->parts[i].name), file->parts[i].stamp,
+                                       copy_text(arena, file->parts[i].partition)};
     struct load_file copy = *file;
     copy.path = copy_text(arena, file->path);
     copy.name = copy_text(arena, file->name);
+    copy.lack = copy_text(arena, file->lack);
     copy.parts = parts;
     copy.stamp = arena_copy(arena, file->stamp);
     return copy;
+}
+
+bool load_file_has(const struct load_file *file, const char *name)
+{
+    for (size_t i = 0; i < file->part_count; i++)
+        if (strcmp(file->parts[i].name, name) == 0)
+            return true;
+    return false;
 }
 
 struct file_source *load_file_open(const struct load_file *file, const struct source *source,
@@ -49,16 +59,24 @@ bool load_file_refuse_twins(const struct load_file *file, int64_t one, int64_t o
 {
     int64_t first = MIN(one, other);
     int64_t second = MAX(one, other);
-    if (file->part_count == 1)
+    if (first >> LOAD_LINE_BITS == second >> LOAD_LINE_BITS) {
         error_set(err, ERROR_TABLE, "load_duplicate_key",
-                  "lines %" PRId64 " and %" PRId64 " have the same key", first, second);
-    else
-        error_set(err, ERROR_TABLE, "load_duplicate_key",
-                  "line %" PRId64 " of \"%s\" and line %" PRId64 " of \"%s\" have the same key",
-                  load_place_line(first), part_name(file, first), load_place_line(second),
-                  part_name(file, second));
-    return error_hint(err,
-                      "A snapshot has one row for each key. Mend the file, or name more KEYS.");
+                  "lines %" PRId64 " and %" PRId64 " have the same key", load_place_line(first),
+                  load_place_line(second));
+        if (file->part_count > 1)
+            error_locate(err, "in \"%s\"", part_name(file, first));
+        return error_hint(err,
+                          "A snapshot has one row for each key. Mend the file, or name more KEYS.");
+    }
+    error_set(err, ERROR_TABLE, "load_duplicate_key",
+              "line %" PRId64 " of \"%s\" and line %" PRId64 " of \"%s\" have the same key",
+              load_place_line(first), part_name(file, first), load_place_line(second),
+              part_name(file, second));
+    error_detail(err, "By their names, these files are parts of one snapshot.");
+    return error_hint(
+        err, "If each file is a whole snapshot, give them stamps of their own, or the source parts "
+             "= 'false' if their numbers are that. "
+             "If one is left from an older export, move it away. Otherwise name more KEYS.");
 }
 
 bool load_file_check_unchanged(const struct load_file *file, struct error *err)

@@ -7,16 +7,25 @@
 
 struct load_file {
     uint32_t flow;
-    const char *path, *name; /* As in struct found_file, of the first part. */
+    const char *path, *name; /* As in struct found_file, of one of its new parts. */
     const struct found_file *parts;
     size_t part_count;
     struct slice stamp; /* Its sort form. */
     bool named;         /* The stamp is from the name. */
     bool alone;         /* It is the source's whole path. */
+    bool in_parts;      /* Its files are parts, however many there are. */
+    bool marked;        /* It has a _SUCCESS. */
+    bool is_whole;      /* That or its names show that it is no mere part of the load before it. */
+    bool by_partition; /* Its stamp is from a name=value folder, which may as well divide a load. */
+    const char *lack;  /* Why it is not complete, or NULL. */
+    uint64_t time_ns;  /* The latest of its parts' modification times. */
+    uint64_t digest;   /* Of its parts. */
 };
 
 /* The copy borrows only from `arena`. */
 struct load_file load_file_copy(const struct load_file *file, struct arena *arena);
+
+bool load_file_has(const struct load_file *file, const char *name);
 
 /* Gives the rows of all the parts, in order. A record's `partition` is the index of its part. */
 struct file_source *load_file_open(const struct load_file *file, const struct source *source,

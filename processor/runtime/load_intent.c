@@ -36,6 +36,22 @@ bool load_put_mark(struct loader *loader, uint32_t flow, const char *file, struc
     return load_queue_remember(&loader->queue, slice_after(name, 1), mark, err);
 }
 
+bool load_put_part_marks(struct loader *loader, struct error *err)
+{
+    const struct load_choice *choice = &loader->choice;
+    struct buffer *mark = &loader->shard->value;
+    for (size_t i = 0; i < loader->file.part_count; i++) {
+        if (i == choice->lead && !choice->loaded)
+            continue;
+        mark->size = 0;
+        file_mark_encode(mark, &choice->marks[i]);
+        if (!load_put_mark(loader, loader->file.flow, loader->file.parts[i].name,
+                           buffer_slice(mark), err))
+            return false;
+    }
+    return true;
+}
+
 void load_put_loads(struct loader *loader, uint32_t flow)
 {
     struct buffer *value = &loader->shard->value;
@@ -93,7 +109,9 @@ static void draft_intent(struct loader *loader)
     after.type = flow->source->load;
     after.file = arena_text(arena, slice_of(loader->file.name));
     after.stamp = (struct stamp){arena_copy(arena, loader->file.stamp), NO_SLICE};
-    after.count++;
+    after.count += !loader->choice.amends;
+    after.part_count = loader->file.part_count;
+    after.marked = loader->file.marked;
     after.finished = false;
     after.numbered_rows += flow_numbers_rows(flow) ? check->kept_rows : 0;
     if (slice_compare(buffer_slice(&check->highest), after.watermark.sort) > 0) {
@@ -126,11 +144,15 @@ bool load_begin(struct loader *loader, struct error *err)
     uint64_t plan_hash;
     struct change stamped = {.stamp.sort = loader->file.stamp,
                              .origin = {loader->file.flow, loader->mark.number, 1}};
-    if (!disk_sync_folder(loader->folder, err) ||
+    if (!load_check_doubt(&loader->choice, loader->check.kept_rows ? loader->plan.removed_rows : 0,
+                          loader->shard->progress.counts[COUNT_ROWS], err) ||
+        !disk_sync_folder(loader->folder, err) ||
         !spool_hash(loader->plan.spool, &plan_hash, err) ||
         (!loader->has_intent && !shard_admit_stamp(loader->shard, &stamped, err)))
         return false;
     fault_point("planned");
+    if (!loader->has_intent && !load_put_part_marks(loader, err))
+        return false;
     if (!loader->has_intent)
         draft_intent(loader);
     loader->has_intent = true;
@@ -182,10 +204,12 @@ bool load_finish(struct loader *loader, struct error *err)
     loader->has_intent = false;
     loader->ending_commit = shard->progress.commit + 1;
     shard->progress.counts[COUNT_RECORDS] += intent->rows;
-    log_info("table \"%s\": loaded \"%s\" as '%s': %" PRIu64 " rows gave %" PRIu64
+    log_info("table \"%s\": loaded \"%s\"%s as '%s': %" PRIu64 " rows gave %" PRIu64
              " inserts, %" PRIu64 " updates and %" PRIu64 " deletes",
-             shard->setup.table->name, intent->after.file, spelling_loads[intent->after.type],
-             intent->rows, intent->inserts, intent->updates, intent->deletes);
+             shard->setup.table->name, intent->after.file,
+             intent->after.part_count > 1 ? " and the other parts of its load" : "",
+             spelling_loads[intent->after.type], intent->rows, intent->inserts, intent->updates,
+             intent->deletes);
     return load_put_mark(loader, flow, intent->after.file, intent->mark, err) &&
            run_log_add(shard,
                        &(struct run_entry){RUN_LOAD, RUN_OK, intent->started_ms,

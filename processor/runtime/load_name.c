@@ -3,10 +3,15 @@
 #include <ctype.h>
 #include <stdlib.h>
 
+#include "connectors/files/file_partition.h"
 #include "processor/runtime/load_name_plain.h"
 #include "schemas/value.h"
 
 #define FRACTION_DIGITS_MAX 9
+#define DAY_SECONDS 86400
+
+/* Stands in a name for what says which part it is. */
+#define PART_SIGN '\1'
 
 /* One part of a time: what may stand before it in a name, and its place in ISO 8601. */
 static const struct part {
@@ -106,21 +111,33 @@ static bool ends_short_date(const char *name, struct slice number)
            (start == name || !name_count_digits(start - 1));
 }
 
-/* False if the name has a date without its century. */
-static bool read_stamp(struct buffer *out, const char *name, bool alone)
+/* In a part's name, a number that touches a letter is more often that of a table, as in s3_t. */
+static struct slice find_number_apart(const char *base, const char *end)
+{
+    struct slice number = find_number(base, end, false);
+    bool touches =
+        number.size && ((number.data > base && isalpha((unsigned char)number.data[-1])) ||
+                        isalpha((unsigned char)number.data[number.size]));
+    return touches ? NO_SLICE : number;
+}
+
+/* False if the name has a date without its century. Sets `*day` if its stamp is a time. */
+static bool read_stamp(struct buffer *out, const char *name, bool alone, int64_t *day)
 {
     const char *slash = strrchr(name, '/');
     const char *base = slash ? slash + 1 : name;
     struct instant time;
     if (find_time(base, &time) || find_time(name, &time)) {
         value_encode_instant(out, time);
+        *day = time.seconds / DAY_SECONDS;
         return true;
     }
+    const char *part = strchr(base, PART_SIGN);
     /* Spark numbers the parts of each of its folders from 0. */
-    bool is_part = slice_starts_with(slice_of(base), SLICE("part-0"));
-    struct slice number = is_part ? find_number(name, base, alone) : NO_SLICE;
+    bool in_folder = slice_starts_with(slice_of(base), SLICE("part-0"));
+    struct slice number = in_folder ? find_number(name, base, alone) : NO_SLICE;
     if (number.size == 0)
-        number = find_number(base, end_of_stem(base), alone);
+        number = part ? find_number_apart(base, part) : find_number(base, end_of_stem(base), alone);
     if (number.size == 0)
         number = find_number(name, base, alone);
     if (number.size == 0)
@@ -133,19 +150,109 @@ static bool read_stamp(struct buffer *out, const char *name, bool alone)
     return true;
 }
 
-bool load_name_stamp(struct buffer *out, const char *name, bool alone, enum date_order order,
-                     struct error *err)
+enum reading {
+    READ_WELL,
+    READ_YEAR_LAST,
+    READ_SHORT_YEAR,
+};
+
+static enum reading read_name(struct buffer *out, const struct load_name *name, struct slice mark,
+                              int64_t *day)
 {
+    struct buffer text = {0};
     struct buffer plain = {0};
-    bool ordered = load_name_plain(&plain, name, order);
-    bool read = ordered && read_stamp(out, buffer_text(&plain), alone);
+    size_t start = mark.data ? (size_t)(mark.data - name->base) : 0;
+    buffer_format(&text, "%.*s%.*s", SLICE_ARGS(name->folders), (int)start, name->base);
+    if (name->is_part)
+        buffer_append_byte(&text, PART_SIGN);
+    buffer_append(&text, slice_of(name->base + start + mark.size));
+    *day = -1;
+    enum reading reading =
+        !load_name_plain(&plain, buffer_text(&text), name->date_order) ? READ_YEAR_LAST
+        : read_stamp(out, buffer_text(&plain), name->alone, day)       ? READ_WELL
+                                                                       : READ_SHORT_YEAR;
+    buffer_free(&text);
     buffer_free(&plain);
-    if (read)
+    return reading;
+}
+
+static struct slice last_number(const char *base)
+{
+    const char *end = end_of_stem(base);
+    while (end > base && !name_count_digits(end - 1))
+        end--;
+    const char *start = end;
+    while (start > base && name_count_digits(start - 1))
+        start--;
+    return (struct slice){start, (size_t)(end - start)};
+}
+
+bool load_name_stamp(struct buffer *out, const struct load_name *name, struct error *err)
+{
+    size_t start = out->size;
+    int64_t day, shorter_day;
+    enum reading reading = read_name(out, name, name->mark, &day);
+    if (reading == READ_WELL && name->is_part && name->ends_in_part && !name->mark.data) {
+        struct buffer shorter = {0};
+        if (read_name(&shorter, name, last_number(name->base), &shorter_day) == READ_WELL &&
+            shorter_day == day) {
+            out->size = start;
+            buffer_append(out, buffer_slice(&shorter));
+        }
+        buffer_free(&shorter);
+    }
+    if (reading == READ_WELL)
         return true;
-    error_set(err, ERROR_TABLE, "load_stamp_ambiguous", "the date in the name \"%s\" %s", name,
+    bool ordered = reading == READ_SHORT_YEAR;
+    error_set(err, ERROR_TABLE, "load_stamp_ambiguous", "the date in the name \"%.*s%s\" %s",
+              SLICE_ARGS(name->folders), name->base,
               ordered ? "lacks a year of four digits" : "ends with its year");
     return error_hint(err, "%s the files year first, as in 2026-03-01.",
                       ordered ? "Name" : "Give the source date_order = 'dmy' or 'mdy', or name");
+}
+
+/* The stamp of the folders alone, without `left_out`, which is one of them or empty. */
+static void read_folders(struct buffer *out, const struct load_name *name, struct slice left_out)
+{
+    struct buffer text = {0};
+    for (struct slice rest = name->folders, folder; partition_next_folder(&rest, &folder);)
+        if (folder.data != left_out.data)
+            buffer_append(&text, folder);
+    int64_t day;
+    out->size = 0;
+    read_name(out, &(struct load_name){buffer_slice(&text), "", .date_order = name->date_order},
+              NO_SLICE, &day);
+    buffer_free(&text);
+}
+
+void load_name_other_folders(struct buffer *out, const struct load_name *name, struct slice stamp)
+{
+    struct buffer own = {0};
+    struct buffer without = {0};
+    read_folders(&own, name, NO_SLICE);
+    bool timed = own.size && value_kind_of(buffer_slice(&own)) == VALUE_INSTANT;
+    /* A date in the file's own name may repeat that of its folder. */
+    bool has_stamp = timed || slice_equal(buffer_slice(&own), stamp);
+    for (struct slice rest = name->folders, folder; partition_next_folder(&rest, &folder);) {
+        read_folders(&without, name, folder);
+        bool spells = (timed && load_name_label_size(folder.data)) ||
+                      !slice_equal(buffer_slice(&own), buffer_slice(&without));
+        if (!has_stamp || !spells || !partition_is_folder(folder))
+            buffer_append(out, folder);
+    }
+    buffer_free(&own);
+    buffer_free(&without);
+}
+
+bool load_name_starts_count(const char *name, const char *next)
+{
+    struct slice number = last_number(name);
+    size_t start = (size_t)(number.data - name);
+    size_t last = start + number.size - 1;
+    return number.size > 1 && start && strchr("-_", name[start - 1]) &&
+           strlen(name) == strlen(next) && strspn(number.data, "0") >= number.size - 1 &&
+           name[last] <= '1' && strncmp(name, next, last) == 0 && next[last] == name[last] + 1 &&
+           strcmp(name + last + 1, next + last + 1) == 0;
 }
 
 int load_name_year(const char *name)

@@ -30,8 +30,7 @@ static size_t measure_id(const char *text)
     return size;
 }
 
-/* The length of a label that Hive's folders put before a part of a time, or 0. */
-static size_t measure_label(const char *text)
+size_t load_name_label_size(const char *text)
 {
     static const char *const labels[] = {"month=", "day=", "hour=", "minute="};
     for (size_t i = 0; i < ARRAY_COUNT(labels); i++)
@@ -44,7 +43,7 @@ static void drop_noise(struct buffer *out, const char *name)
 {
     for (const char *at = name; *at;) {
         size_t id = at == name || !isalnum((unsigned char)at[-1]) ? measure_id(at) : 0;
-        size_t label = at > name && at[-1] == '/' ? measure_label(at) : 0;
+        size_t label = at > name && at[-1] == '/' ? load_name_label_size(at) : 0;
         if (label && name_count_digits(at + label) == 1)
             buffer_append_byte(out, '0');
         if (!label)

@@ -8,6 +8,9 @@
 /* False if the name has a date that ends with its year, and no order is given. */
 bool load_name_plain(struct buffer *out, const char *name, enum date_order order);
 
+/* The length of a label that Hive's folders put before a part of a time, or 0. */
+size_t load_name_label_size(const char *text);
+
 static inline size_t name_count_digits(const char *text)
 {
     return strspn(text, "0123456789");

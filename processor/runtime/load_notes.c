@@ -17,6 +17,8 @@ void loads_pack(struct buffer *out, const struct loads *loads)
     pack_varint(out, loads->finished);
     stamp_pack(out, loads->watermark);
     pack_bytes(out, slice_of(loads->delta_column ? loads->delta_column : ""));
+    pack_varint(out, loads->part_count);
+    pack_varint(out, loads->marked);
 }
 
 bool loads_unpack(struct loads *loads, struct slice packed, struct arena *arena)
@@ -34,6 +36,8 @@ bool loads_unpack(struct loads *loads, struct slice packed, struct arena *arena)
     loads->finished = unpack_varint(&in);
     loads->watermark = stamp_unpack(&in);
     loads->delta_column = arena_text(arena, unpack_bytes(&in));
+    loads->part_count = in.rest.size ? unpack_varint(&in) : 1;
+    loads->marked = in.rest.size && unpack_varint(&in);
     return !in.failed && type <= LOAD_ADDITIONAL;
 }
 

@@ -21,12 +21,15 @@ struct loads {
     /* The highest value loaded; stamp_write gives its JSON. Its `sort` is empty without one. */
     struct stamp watermark;
     const char *delta_column; /* That it is of, or "". */
+
+    uint64_t part_count; /* Of the last one, of which `file` is the lead. */
+    bool marked;         /* The last one had a _SUCCESS. */
 };
 
 /* A load that has begun to change the table: NOTE_LOADING. */
 struct loading {
     struct loads after; /* What the flow's note will be. */
-    struct slice mark;  /* What the file's will be. */
+    struct slice mark;  /* What its lead's will be. The other parts have theirs. */
     uint64_t plan_hash;
     struct slice cursor; /* The last key that was done, or empty. */
     int64_t started_ms;

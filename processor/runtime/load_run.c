@@ -117,6 +117,7 @@ static void take_in_hand(struct loader *loader, const struct load_file *file)
     struct arena *arena = &loader->file_arena;
     arena_reset(arena);
     loader->file = load_file_copy(file, arena);
+    loader->choice = (struct load_choice){0};
     loader->started_ms = MAX(clock_wall_ms(), loader->started_ms + 1);
 }
 
@@ -161,17 +162,15 @@ static bool plan_again(struct loader *loader, struct error *err)
     if (!scan(loader, err))
         return false;
     for (size_t i = 0; i < loader->queue.files.count; i++) {
-        struct load_file file = loader->queue.files.items[i];
-        struct file_mark mark;
-        bool loaded;
-        if (file.flow != load->flow || strcmp(file.name, load->file) != 0)
+        const struct load_file *file = &loader->queue.files.items[i];
+        bool found;
+        if (file->flow != load->flow || !load_file_has(file, load->file))
             continue;
-        file.stamp = load->stamp.sort;
-        take_in_hand(loader, &file);
-        if (!load_queue_examine(&loader->queue, &file, &mark, &loaded, err))
+        take_in_hand(loader, file);
+        if (!load_choose_again(&loader->file, &loader->queue, load, &loader->mark, &found,
+                               &loader->file_arena, err))
             return false;
-        if (mark.chain == loader->mark.chain &&
-            table_of(loader)->flows[file.flow].source->load == load->type)
+        if (found && table_of(loader)->flows[file->flow].source->load == load->type)
             return start_check(loader, err);
     }
     error_set(err, ERROR_TABLE, "load_lost",
@@ -203,26 +202,23 @@ static bool take_up_intent(struct loader *loader, struct error *err)
 static bool take_up_file(struct loader *loader, struct error *err)
 {
     struct load_queue *queue = &loader->queue;
-    const struct load_file *file = &loader->file;
-    bool loaded;
+    struct load_choice *choice = &loader->choice;
     take_in_hand(loader, &queue->files.items[queue->next]);
-    if (!load_queue_examine(queue, file, &loader->mark, &loaded, err) ||
-        (!loaded && !load_queue_check_stamp(queue, &loader->loads[file->flow], err)))
+    uint32_t flow = loader->file.flow;
+    if (!load_choose(choice, &loader->file, queue, table_of(loader)->flows[flow].source,
+                     &loader->loads[flow], &loader->file_arena, err))
         return false;
     queue->next++;
-    if (!loaded)
-        return start_check(loader, err);
-    struct buffer *mark = &loader->shard->value;
-    mark->size = 0;
-    file_mark_encode(mark, &loader->mark);
-    return load_put_mark(loader, file->flow, file->name, buffer_slice(mark), err);
+    loader->mark = choice->marks[choice->lead];
+    return choice->loaded ? load_put_part_marks(loader, err) : start_check(loader, err);
 }
 
 static void finish_once_flows(struct loader *loader)
 {
     for (uint32_t i = 0; i < table_of(loader)->flow_count; i++) {
         const struct flow *flow = &table_of(loader)->flows[i];
-        if (!flow->snapshot || !flow->once || loader->loads[i].finished)
+        if (!flow->snapshot || !flow->once || loader->loads[i].finished ||
+            load_queue_awaits(&loader->queue, i))
             continue;
         loader->loads[i].finished = true;
         load_put_loads(loader, i);
@@ -362,12 +358,13 @@ static void explain(const struct loader *loader, bool passes, struct error *err)
         error_locate(err, "table \"%s\" failed to load \"%s\", after %d tries", table, file,
                      TRIES_MAX);
     else
-        error_locate(err, "table \"%s\" %s \"%s\"", table,
-                     loader->has_intent ? "cannot finish loading" : "refused", file);
+        error_locate(err, "table \"%s\" %s \"%s\"%s", table,
+                     loader->has_intent ? "cannot finish loading" : "refused", file,
+                     loader->file.part_count > 1 ? " and the other parts of its load" : "");
     err->class = ERROR_TABLE;
     if (!file || loader->has_intent)
         return;
-    char *hint = memory_format("%s%sNothing of this file is applied, and later files wait until it "
+    char *hint = memory_format("%s%sNothing of this load is applied, and later ones wait until it "
                                "is mended or moved away.",
                                err->hint, err->hint[0] ? "\n" : "");
     error_hint(err, "%s", hint);
@@ -462,7 +459,10 @@ bool loader_ended(const struct loader *loader)
         return true;
     for (size_t i = 0; i < table_of(loader)->flow_count; i++) {
         const struct flow *flow = &table_of(loader)->flows[i];
-        if (flow->snapshot && (flow->once ? !loader->loads[i].finished : !loader->setup.once))
+        bool goes_on = flow->once && !load_queue_awaits(&loader->queue, (uint32_t)i)
+                           ? !loader->loads[i].finished
+                           : !loader->setup.once;
+        if (flow->snapshot && goes_on)
             return false;
     }
     return loader_caught_up(loader);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/scratch.h"
+#include "processor/runtime/load_choice.h"
 #include "processor/runtime/load_plan.h"
 #include "processor/runtime/load_run.h"
 
@@ -22,7 +23,8 @@ struct loader {
         PHASE_APPLYING,
     } phase;
     struct load_file file; /* In hand, or failed last. It lies in `file_arena`. */
-    struct file_mark mark;
+    struct load_choice choice;
+    struct file_mark mark; /* Of its lead. */
     struct load_check check;
     struct load_plan plan;
     struct spool_reader reader;
@@ -56,4 +58,5 @@ bool load_finish(struct loader *loader, struct error *err);
 /* load_intent.c: these put a file's note and a flow's. */
 bool load_put_mark(struct loader *loader, uint32_t flow, const char *file, struct slice mark,
                    struct error *err);
+bool load_put_part_marks(struct loader *loader, struct error *err); /* All but a lead's. */
 void load_put_loads(struct loader *loader, uint32_t flow);
