@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "base/charset.h"
 #include "base/text.h"
 #include "schemas/codec/avro_container.h"
 
@@ -10,8 +11,7 @@
 enum form {
     FORM_UNDECIDED,
     FORM_BARE,
-    FORM_UTF16_LOW_FIRST,
-    FORM_UTF16_HIGH_FIRST,
+    FORM_TEXT, /* In another charset than UTF-8. */
     FORM_AVRO,
 };
 
@@ -27,6 +27,8 @@ struct file_content {
     enum compression compression;
     struct decompressor *decompressor; /* NULL also between members, after a shrink. */
     enum form form;
+    const char *charset_name;
+    struct charset *charset;
     struct avro_container *avro;
     struct error *failure;
 };
@@ -59,9 +61,11 @@ static void queue_shrink(struct queue *queue)
     *queue = small;
 }
 
-struct file_content *file_content_new(void)
+struct file_content *file_content_new(const char *charset)
 {
-    return memory_zeroed(1, sizeof(struct file_content));
+    struct file_content *content = memory_zeroed(1, sizeof *content);
+    content->charset_name = charset;
+    return content;
 }
 
 void file_content_free(struct file_content *content)
@@ -71,6 +75,7 @@ void file_content_free(struct file_content *content)
     buffer_free(&content->input.bytes);
     buffer_free(&content->unpacked.bytes);
     decompressor_free(content->decompressor);
+    charset_close(content->charset);
     avro_container_free(content->avro);
     free(content->failure);
     free(content);
@@ -93,25 +98,38 @@ static bool tells_enough(struct slice start, bool final)
             !memchr(start.data, 0, start.size) && !(start.data[0] & 0x80));
 }
 
-static enum form form_of(struct slice start)
+/* NULL for UTF-8. A byte-order mark counts for more than the charset that is `given`. */
+static const char *charset_of(struct slice start, const char *given)
+{
+    const struct {
+        struct slice mark;
+        const char *name;
+    } marks[] = {{BYTE_ORDER_MARK, NULL},
+                 {SLICE("\xff\xfe\0\0"), "UTF-32LE"},
+                 {SLICE("\0\0\xfe\xff"), "UTF-32BE"},
+                 {SLICE("\xff\xfe"), "UTF-16LE"},
+                 {SLICE("\xfe\xff"), "UTF-16BE"}};
+    for (size_t i = 0; i < ARRAY_COUNT(marks); i++)
+        if (slice_starts_with(start, marks[i].mark))
+            return marks[i].name;
+    /* Two characters that each have one zero byte are no text but in UTF-16. */
+    const char *at = start.data;
+    if (start.size < SIGNATURE_BYTES || !at[0] != !at[2] || !at[1] != !at[3] || !at[0] == !at[1])
+        return given;
+    return at[0] ? "UTF-16LE" : "UTF-16BE";
+}
+
+static enum form form_of(struct slice start, const char *charset)
 {
     if (slice_starts_with(start, AVRO_CONTAINER_MAGIC))
         return FORM_AVRO;
-    if (slice_starts_with(start, SLICE("\xff\xfe")))
-        return slice_starts_with(start, SLICE("\xff\xfe\0\0")) ? FORM_BARE : FORM_UTF16_LOW_FIRST;
-    if (slice_starts_with(start, SLICE("\xfe\xff")))
-        return FORM_UTF16_HIGH_FIRST;
-    /* Without a mark, it shows in two characters that each have one zero byte. */
-    const char *at = start.data;
-    if (start.size < SIGNATURE_BYTES || !at[0] != !at[2] || !at[1] != !at[3] || !at[0] == !at[1])
-        return FORM_BARE;
-    return at[0] ? FORM_UTF16_LOW_FIRST : FORM_UTF16_HIGH_FIRST;
+    return charset_of(start, charset) ? FORM_TEXT : FORM_BARE;
 }
 
-bool file_content_is_bare(struct slice start, bool final)
+bool file_content_is_bare(struct slice start, const char *charset, bool final)
 {
     return tells_enough(start, final) && !file_content_compression(start) &&
-           form_of(start) == FORM_BARE;
+           form_of(start, charset) == FORM_BARE;
 }
 
 struct buffer *file_content_input(struct file_content *content)
@@ -133,33 +151,15 @@ bool file_content_damaged(enum compression compression, const char *cause, struc
     return error_hint(err, "Replace the file with a sound copy. Reading goes on where it stopped.");
 }
 
-static uint32_t unit_at(struct slice bytes, size_t at, enum form form)
+static bool begin_text(struct file_content *content, struct slice start, struct error *err)
 {
-    uint32_t first = (unsigned char)bytes.data[at];
-    uint32_t second = (unsigned char)bytes.data[at + 1];
-    return form == FORM_UTF16_LOW_FIRST ? second << 8 | first : first << 8 | second;
-}
-
-static void convert_utf16(enum form form, struct slice *rest, struct buffer *out, size_t wanted)
-{
-    while (rest->size >= 2 && out->size < wanted) {
-        uint32_t character = unit_at(*rest, 0, form);
-        size_t size = 2;
-        if (character >> 10 == 0xd800 >> 10) {
-            if (rest->size < 4)
-                return;
-            uint32_t low = unit_at(*rest, 2, form);
-            if (low >> 10 == 0xdc00 >> 10) {
-                character = 0x10000 + ((character & 0x3ff) << 10 | (low & 0x3ff));
-                size = 4;
-            }
-        }
-        if (character < 0x80)
-            buffer_append_byte(out, character);
-        else
-            text_append_character(out, character);
-        *rest = slice_after(*rest, size);
-    }
+    content->charset_name = charset_of(start, content->charset_name);
+    content->charset = charset_open(content->charset_name);
+    if (content->charset)
+        return true;
+    error_set(err, ERROR_TABLE, "file_kind_unsupported", "this system's iconv cannot read %s",
+              content->charset_name);
+    return error_hint(err, "Install the C library's gconv modules, or convert the file to UTF-8.");
 }
 
 /* The inner stage: takes what it can of `rest`. */
@@ -167,7 +167,9 @@ static bool convert(struct file_content *content, struct slice *rest, struct buf
                     size_t wanted, bool final, struct error *err)
 {
     if (!content->form && tells_enough(*rest, final && rest->size))
-        content->form = form_of(*rest);
+        content->form = form_of(*rest, content->charset_name);
+    if (content->form == FORM_TEXT && !content->charset && !begin_text(content, *rest, err))
+        return false;
     if (content->form == FORM_AVRO) {
         if (!content->avro)
             content->avro = avro_container_new();
@@ -178,7 +180,9 @@ static bool convert(struct file_content *content, struct slice *rest, struct buf
         buffer_append(out, (struct slice){rest->data, size});
         *rest = slice_after(*rest, size);
     } else if (content->form) {
-        convert_utf16(content->form, rest, out, wanted);
+        charset_convert(content->charset, rest, out, wanted);
+        if (final && !rest->size)
+            charset_finish(content->charset, out);
     }
     return true;
 }
@@ -205,7 +209,7 @@ static bool refuse_truncated(const struct file_content *content, struct error *e
     error_set(err, ERROR_TABLE, "file_truncated", "it is cut short, in the middle of its %s data",
               packed          ? compression_name(content->compression)
               : content->avro ? "Avro"
-                              : "UTF-16");
+                              : "text");
     return error_hint(err, "If it is still being written, run again later, or without --once. "
                            "Otherwise replace it with a whole copy. Reading goes on where it "
                            "stopped.");

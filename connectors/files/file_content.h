@@ -1,10 +1,10 @@
 /* file_content.h: what a file holds, once its wrappings are off.
  *
- *   the file's bytes ──▶ gzip, Zstandard ──▶ UTF-16, an Avro container ──▶ its content
+ *   the file's bytes ──▶ gzip, Zstandard ──▶ a charset, an Avro container ──▶ its content
  *                        or neither          or neither
  *
- * Each wrapping is told from its first bytes. The content of text is UTF-8; half a surrogate pair
- * becomes three bytes that no decoder takes. That of an Avro container is its schema and then its
+ * Each wrapping is told from its first bytes, but for a charset that the caller names. The content
+ * of text is UTF-8, as charset.h makes it. That of an Avro container is its schema and then its
  * datums, each with its length in front. Content can only be read forwards. This does no I/O. */
 #pragma once
 
@@ -17,11 +17,12 @@
 
 struct file_content;
 
-struct file_content *file_content_new(void);
+/* `charset` is that of text that does not show its own, or NULL for UTF-8. It is borrowed. */
+struct file_content *file_content_new(const char *charset);
 void file_content_free(struct file_content *content);
 
 /* Whether a file that starts so is its own content. With `final`, these are all its bytes. */
-bool file_content_is_bare(struct slice start, bool final);
+bool file_content_is_bare(struct slice start, const char *charset, bool final);
 
 enum compression file_content_compression(struct slice start);
 

@@ -28,7 +28,7 @@ bool file_read_at(int file, const char *path, int64_t start, size_t size, struct
 void file_feeder_rewind(struct file_feeder *feeder)
 {
     file_content_free(feeder->content);
-    feeder->content = file_content_new();
+    feeder->content = file_content_new(feeder->charset);
     file_parquet_clear(&feeder->parquet);
     feeder->bytes = 0;
     feeder->exhausted = false;

@@ -14,9 +14,10 @@ struct file_sample {
 
 struct file_feeder {
     struct file_content *content;
-    int64_t bytes;     /* Those of the file that were read. */
-    int64_t limit;     /* Where to stop in a file. */
-    int64_t early_end; /* If not 0, where to stop before that, if it is at a seam. */
+    int64_t bytes;       /* Those of the file that were read. */
+    int64_t limit;       /* Where to stop in a file. */
+    int64_t early_end;   /* If not 0, where to stop before that, if it is at a seam. */
+    const char *charset; /* As for file_content_new. */
     bool stream;
     bool final;     /* The file's end is the end for good. */
     bool exhausted; /* The limit or the end has been met. */

@@ -4,6 +4,7 @@
 
 #include "connectors/files/file_content.h"
 #include "connectors/files/file_lines.h"
+#include "connectors/files/file_names.h"
 #include "connectors/files/file_values.h"
 
 #define TAR_SIGNATURE_AT 257
@@ -27,10 +28,6 @@ static bool refuse_foreign(struct slice start, struct error *err)
         {0, SLICE("SQLite format 3\0"), "an SQLite database", "Export a table as CSV or JSON"},
         {0, SLICE("%PDF-"), "a PDF document", "Export the data as CSV or JSON"},
         {0, SLICE("<?xml"), "XML", "Export the data as CSV or JSON"},
-        {0, SLICE("\xff\xfe\0\0"), "UTF-32 text",
-         "Convert it with `iconv -f UTF-32 -t UTF-8 FILE`"},
-        {0, SLICE("\0\0\xfe\xff"), "UTF-32 text",
-         "Convert it with `iconv -f UTF-32 -t UTF-8 FILE`"},
         {0, SLICE("\x1f\x8b"), "compressed twice", "Unpack it with `gzip -dc FILE`"},
         {0, SLICE("\x28\xb5\x2f\xfd"), "compressed twice", "Unpack it with `zstd -dc FILE`"},
         {4, SLICE("1AY&SY"), "compressed with bzip2", "Unpack it with `bzip2 -dc FILE`"},
@@ -194,9 +191,14 @@ bool file_kind_find(const char *path, struct slice start, enum csv_extent extent
                    refuse_mismatch("neither an Avro file nor kcat's output", err);
     }
     if (encoding == ENCODING_AUTO) {
-        encoding = options.separator ? ENCODING_CSV : encoding_by_name(path);
+        encoding = options.separator || options.headerless ? ENCODING_CSV : encoding_by_name(path);
         if (shows_json(text, encoding == ENCODING_CSV ? 1 : FIRST_LINES))
             encoding = ENCODING_JSON;
+    }
+    if (encoding != ENCODING_JSON && options.headerless) {
+        if (file_names_find_layout(&options, path, start, final, layout))
+            *kind = FILE_CSV;
+        return true;
     }
     if (encoding != ENCODING_JSON) {
         if (!csv_find_layout(start, options.separator, extent, layout))

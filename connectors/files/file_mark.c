@@ -78,6 +78,10 @@ void file_mark_encode(struct buffer *out, const struct file_mark *mark)
     pack_varint(out, (uint64_t)mark->stamp.size);
     pack_varint(out, mark->stamp.modified_ns);
     pack_varint(out, mark->stamp.inode);
+    if (mark->place.backslash || mark->place.index) {
+        pack_varint(out, mark->place.backslash);
+        pack_varint(out, mark->place.index);
+    }
 }
 
 static int64_t unpack_up_to(struct unpacker *in, int64_t highest)
@@ -116,6 +120,9 @@ bool file_mark_decode(struct slice bytes, struct file_mark *mark)
     mark->stamp.size = unpack_up_to(&in, INT64_MAX);
     mark->stamp.modified_ns = unpack_varint(&in);
     mark->stamp.inode = unpack_varint(&in);
+    bool more = in.rest.size;
+    mark->place.backslash = more && unpack_up_to(&in, 1);
+    mark->place.index = more ? (enum csv_index)unpack_up_to(&in, CSV_INDEX_LABELS) : CSV_INDEX_NONE;
     return !in.failed && !in.rest.size && mark->file_bytes <= mark->stamp.size;
 }
 

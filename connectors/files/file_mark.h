@@ -45,6 +45,7 @@ uint64_t file_mark_chain(uint64_t chain, struct slice block);
 void file_mark_advance(struct file_mark *mark, struct file_place place, const char *tail);
 
 /* A version byte; the number, the place's fields and file_bytes as varints; the three hashes as
- * fixed integers; then the stamp's three fields as varints. */
+ * fixed integers; then the stamp's three fields as varints. The place's `backslash` and `index`
+ * come last, unless both are 0. */
 void file_mark_encode(struct buffer *out, const struct file_mark *mark);
 bool file_mark_decode(struct slice bytes, struct file_mark *mark);

@@ -28,18 +28,23 @@ bool partition_is_folder(struct slice folder)
     return sign && sign > folder.data;
 }
 
-/* A percent sign that starts no escape stands for itself, as in Hive. */
-static struct slice unescape(struct slice text, struct arena *arena)
+void partition_unescape(struct buffer *out, struct slice text)
 {
-    char *plain = arena_alloc(arena, text.size + 1);
-    size_t size = 0;
     for (const char *at = text.data, *end = at + text.size; at < end; at++) {
         bool escape = *at == '%' && end - at > 2 && isxdigit((unsigned char)at[1]) &&
                       isxdigit((unsigned char)at[2]);
-        plain[size++] = escape ? (char)strtol((char[]){at[1], at[2], '\0'}, NULL, 16) : *at;
+        buffer_append_byte(out, escape ? (unsigned)strtoul((char[]){at[1], at[2], '\0'}, NULL, 16)
+                                       : (unsigned char)*at);
         at += escape ? 2 : 0;
     }
-    return (struct slice){plain, size};
+}
+
+static struct slice unescape(struct file_partition *partition, struct slice text)
+{
+    partition->scratch.size = 0;
+    partition_unescape(&partition->scratch, text);
+    return (struct slice){arena_text(&partition->arena, buffer_slice(&partition->scratch)),
+                          partition->scratch.size};
 }
 
 static struct partition_column *find_column(const struct file_partition *partition,
@@ -61,9 +66,8 @@ bool file_partition_set(struct file_partition *partition, const char *path, stru
         size_t size = strcspn(folder.data, "=");
         struct slice value = {folder.data + size + 1, folder.size - size - 2};
         struct partition_column column = {
-            unescape((struct slice){folder.data, size}, &partition->arena),
-            .value =
-                slice_equal(value, NULL_VALUE) ? NO_SLICE : unescape(value, &partition->arena)};
+            unescape(partition, (struct slice){folder.data, size}),
+            .value = slice_equal(value, NULL_VALUE) ? NO_SLICE : unescape(partition, value)};
         if (!json_is_utf8(column.name) || (column.value.size && !json_is_utf8(column.value))) {
             error_set(err, ERROR_TABLE, "not_utf8", "a name=value folder of it is not UTF-8");
             return error_hint(err, "Rename the folder. A percent sign is written as %%25.");
@@ -220,8 +224,15 @@ struct slice file_partition_add_to_json(struct file_partition *partition, struct
                                         struct arena *arena)
 {
     struct error ignored;
-    if (row.size > RECORD_BYTES_MAX || !json_parse(&partition->document, row, 1, &ignored))
+    if (row.size > RECORD_BYTES_MAX)
         return row;
+    if (!json_parse(&partition->document, row, 1, &ignored)) {
+        partition->scratch.size = 0;
+        json_quote_nonfinite(&partition->scratch, row);
+        if (!json_parse(&partition->document, arena_copy(arena, buffer_slice(&partition->scratch)),
+                        1, &ignored))
+            return row;
+    }
     const struct json_token *root = partition->document.tokens;
     if (root->kind != JSON_OBJECT || (root->span == 3 && json_member(root, SLICE("schema")) &&
                                       json_member(root, SLICE("payload"))))

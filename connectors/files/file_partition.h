@@ -13,6 +13,9 @@ bool partition_next_folder(struct slice *path, struct slice *folder);
 
 bool partition_is_folder(struct slice folder);
 
+/* Appends the text without its escapes. A percent sign that starts none stands for itself. */
+void partition_unescape(struct buffer *out, struct slice text);
+
 struct partition_column {
     struct slice name, value; /* A null's `data` is NULL. */
     bool in_file;

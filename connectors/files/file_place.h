@@ -5,6 +5,7 @@
 #include <stdint.h>
 
 #include "base/slice.h"
+#include "schemas/codec/csv.h"
 #include "schemas/limits.h"
 
 /* With this many bytes, no splitter waits: the largest record, and what stands round it. */
@@ -42,6 +43,8 @@ struct file_place {
     int64_t header_start, header_size; /* CSV's header row, Avro's schema or Parquet's types. */
     char separator;
     int64_t width;
+    bool backslash; /* Of CSV, as in struct csv_dialect. */
+    enum csv_index index;
 };
 
 enum split_step {
@@ -51,6 +54,11 @@ enum split_step {
     SPLIT_CONTINUED, /* An unterminated line turns out to go on. */
     SPLIT_FAILED,    /* No next record can be found, and the error says why. */
 };
+
+static inline struct csv_dialect file_place_dialect(const struct file_place *place)
+{
+    return (struct csv_dialect){place->separator, place->backslash};
+}
 
 /* `rest` is the bytes at `place`. */
 static inline void file_place_advance(struct file_place *place, struct slice *rest, size_t size)

@@ -26,7 +26,7 @@ static enum split_step finish_row(struct file_place *place, struct slice *rest)
 {
     if (place->rest == REST_OVERSIZED) {
         struct csv_row row = {.state = (enum csv_state)(place->scan % CSV_STATE_COUNT)};
-        bool ended = csv_scan_row(*rest, place->separator, false, &row);
+        bool ended = csv_scan_row(*rest, file_place_dialect(place), false, &row);
         pass_row(place, rest, &row, ended);
     } else if (place->rest == REST_LINE_FEED) {
         place->rest = REST_NONE;
@@ -47,7 +47,7 @@ enum split_step rows_take(struct file_place *place, struct slice *rest, bool fin
     struct slice text = {rest->data, MIN(rest->size, RECORD_BYTES_MAX + 1)};
     bool full = text.size > RECORD_BYTES_MAX;
     *row = (struct csv_row){0};
-    bool ended = csv_scan_row(text, place->separator, final && !full, row);
+    bool ended = csv_scan_row(text, file_place_dialect(place), final && !full, row);
     if (!ended && !full)
         return SPLIT_WAITING;
     /* To pass over it might lose the rest of the file, and to cut it might read a text as rows. */

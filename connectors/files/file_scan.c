@@ -7,6 +7,7 @@
 
 #include "base/hash.h"
 #include "connectors/delta/log.h"
+#include "connectors/files/file_dms.h"
 
 struct scan {
     struct buffer path;
@@ -164,9 +165,26 @@ static int rank(char byte)
     return byte == '\0' ? -1 : byte == '/' ? 0 : (unsigned char)byte;
 }
 
+/* The length of the folders that both names start with. */
+static size_t count_shared(const char *a, const char *b)
+{
+    size_t shared = 0;
+    for (size_t i = 0; a[i] && a[i] == b[i]; i++)
+        if (a[i] == '/')
+            shared = i + 1;
+    return shared;
+}
+
+static bool starts_with_full_load(const char *name)
+{
+    return name[0] == 'L' && !strchr(name, '/') && dms_is_full_load(name);
+}
+
 int file_scan_compare_names(const char *a, const char *b)
 {
+    size_t shared = count_shared(a, b);
+    int order = starts_with_full_load(b + shared) - starts_with_full_load(a + shared);
     for (; *a && *a == *b; a++)
         b++;
-    return rank(*a) - rank(*b);
+    return order ? order : rank(*a) - rank(*b);
 }

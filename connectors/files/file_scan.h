@@ -21,7 +21,8 @@ uint64_t found_file_digest(const struct found_file *file);
 bool file_scan(const char *path, void (*visit)(void *context, const struct found_file *file),
                void *context, struct error *err);
 
-/* The order of reading: by bytes, with a subfolder's files at the place of its name. */
+/* The order of reading: by bytes, with a subfolder's files at the place of its name. In
+ * each folder, DMS's full load comes first. */
 int file_scan_compare_names(const char *a, const char *b);
 
 /* As error_system, but an ERROR_TABLE: one source's trouble leaves the other tables running. */

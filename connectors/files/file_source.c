@@ -38,7 +38,8 @@
 
 struct tracked_file {
     const char *name;
-    const char *path; /* NULL until a scan finds it. */
+    const char *path;      /* NULL until a scan finds it. */
+    const char *partition; /* The path whose folders give it columns. */
     struct file_mark mark;
     struct file_stamp found; /* At the latest scan. */
     int64_t backlog_bytes;   /* Its share of the source's. */
@@ -128,8 +129,11 @@ static void note_found(void *context, const struct found_file *found)
             return;
     }
     struct tracked_file *file = track(source, slice_of(found->name));
-    if (!file->path)
+    if (!file->path) {
         file->path = arena_text(&source->arena, slice_of(found->path));
+        file->partition =
+            found->partition ? arena_text(&source->arena, slice_of(found->partition)) : file->name;
+    }
     if (!file->settled || !file_stamp_equal(file->found, stamp)) {
         file->settled = false;
         LIST_PUSH(source->queue, file);
@@ -189,7 +193,8 @@ static bool open_stream(struct file_source *source, struct error *err)
     file->found.size = INT64_MAX;
     LIST_PUSH(source->queue, file);
     source->stream = true;
-    source->window.feeder = (struct file_feeder){.stream = true, .final = true};
+    source->window.feeder = (struct file_feeder){
+        .charset = source->splitter.options.charset, .stream = true, .final = true};
     source->window.path = file->path;
     source->window.file = standard ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
                                    : open(source->path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
@@ -507,8 +512,11 @@ static bool take_up(struct file_source *source, struct tracked_file *file, int o
     }
     window->path = file->path;
     window->file = opened;
+    window->feeder.charset = source->splitter.options.charset;
     window->feeder.final = source->once;
     window->feeder.early_end = source->once ? file->found.size : 0;
+    if (!file_splitter_open(&source->splitter, file->path, file->partition, err))
+        return error_locate(err, "cannot read \"%s\"", file->path);
     return load_window(source, file, err) &&
            (!file->mark.place.kind || file_splitter_resume(&source->splitter, &file->mark.place,
                                                            buffer_slice(&window->header), err));

@@ -1,8 +1,8 @@
 /* file_source.h: records from a file, a folder of files, or standard input. See docs/files.md.
  *
  * A folder's files are read in name order, each to its present end; a file that grows or appears
- * later is read then. Subfolders are read at the place of their names. Names that start with '.' or
- * '_', or end in ".tmp", are passed over.
+ * later is read then. Subfolders are read at the place of their names. Hidden and unfinished
+ * files, and locks, are passed over. Hive's name=value folders add columns: file_partition.h.
  *
  *   JSON     A line, an object or an array's element is a record's value, unless it is kcat's -J
  *            output, which gives the key, headers, time and payload.
@@ -12,7 +12,7 @@
  *
  * A folder with a _delta_log gives that table's changes instead: connectors/delta/source.h.
  *
- * Blank lines, a byte-order mark, CRLF, UTF-16, gzip and Zstandard make no difference.
+ * Blank lines, a byte-order mark, CRLF, gzip and Zstandard make no difference.
  *
  * A file's *mark* says how much of it was read, with a hash of those bytes. The caller stores marks
  * with its state, and hands them back at the next start. Standard input has none, and nor has
@@ -20,6 +20,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "schemas/codec/csv.h"
 #include "schemas/decode/decoder.h"
 #include "schemas/record.h"
 
@@ -31,8 +32,8 @@ struct file_options {
     enum encoding encoding; /* ENCODING_AUTO tells each file's kind from the file. */
     char separator;         /* Of CSV; 0 to tell it from the file. */
     /* If not NULL: given each file that is found, it returns how much of its size counts. A record
-     * that begins there is read whole, as is UTF-16, Parquet, or an archive that does not end
-     * there. A file of which nothing counts is not opened. */
+     * that begins there is read whole, as is converted text, Parquet, or an archive that does not
+     * end there. A file of which nothing counts is not opened. */
     int64_t (*limit)(void *context, const char *name, int64_t size);
     void *limit_context;
     /* Where a Delta table starts while it has no mark. Above 0, any other source is refused. */
@@ -42,6 +43,16 @@ struct file_options {
     /* If not NULL, with `once`: just these of the path's files are read, numbered from 0. */
     const struct found_file *files;
     size_t file_count;
+
+    const char *charset; /* Of text without a byte-order mark, as iconv names it; NULL for UTF-8. */
+    enum csv_escape escape;
+    bool headerless; /* CSV has no header, and its columns are the declared ones, in their order. */
+    bool numbers_columns; /* They are column1, column2 and so on instead. */
+    bool
+        checks_header; /* A header that has no key and no declared column may be a row of values. */
+    const struct typed_column *declared;
+    const char *const *keys;
+    size_t declared_count, key_count;
 };
 
 /* With `once`, the source ends where its files end now (standard input: at its end), and a last

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "connectors/files/file_kind.h"
+#include "connectors/files/file_partition.h"
 #include "connectors/files/kcat_line.h"
 #include "schemas/codec/csv_record.h"
 
@@ -12,7 +13,12 @@
 struct file_splitter {
     struct file_options options;
     struct buffer header; /* Of the file being read: the bytes that its places name. */
-    size_t title_count;   /* The rows that were passed over above the last header found. */
+    struct buffer schema; /* Avro's, Parquet's types or CSV's names, as its records have them. */
+    const char *path;
+    int64_t time_ms; /* That the file's name gives its records, if `timed`. */
+    bool timed;
+    struct file_partition partition;
+    size_t title_count; /* The rows that were passed over above the last header found. */
     struct csv_columns columns;
     struct kcat_reader kcat;
     struct arena arena;
@@ -26,6 +32,11 @@ struct split_input {
     bool avro;    /* It is the schema and the datums of a container file. */
     bool parquet; /* It is as file_parquet.h says. */
 };
+
+/* Turns to a file, whose `path` it borrows. The folders in `partition` add columns to its rows.
+ * Fails with an ERROR_TABLE. A stream needs no such call. */
+bool file_splitter_open(struct file_splitter *splitter, const char *path, const char *partition,
+                        struct error *err);
 
 /* Takes up a file at a place past its header. Fails with an ERROR_TABLE. */
 bool file_splitter_resume(struct file_splitter *splitter, const struct file_place *place,

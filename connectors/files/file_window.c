@@ -141,7 +141,8 @@ static bool begin(struct file_window *window, const struct file_mark *mark, stru
         return false;
     feeder->is_parquet = file_is_parquet(window->file, stamp.size);
     if (feeder->is_parquet ||
-        (window->bytes.size && !file_content_is_bare(buffer_slice(&window->bytes), feeder->final)))
+        (window->bytes.size &&
+         !file_content_is_bare(buffer_slice(&window->bytes), feeder->charset, feeder->final)))
         rewind_content(window);
     window->bytes.size = 0;
     size_t size = (size_t)mark->place.header_size;

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/log.h"
+#include "connectors/files/file_dms.h"
 #include "processor/apply/bind.h"
 #include "processor/cli/display.h"
 #include "processor/cli/init_draft.h"
@@ -70,7 +71,9 @@ static void write_source(struct buffer *out, struct draft *draft, const char *na
 {
     const struct sample *sample = draft->sample;
     const struct format *format = draft->rows->format;
-    if (format == &format_plain)
+    if (sample->from_dms)
+        draft_comment(out, "", "Format: the files are named as AWS DMS names them in S3.");
+    else if (format == &format_plain)
         draft_comment(out, "", "Format: no envelope's marks were found, so each record is a row.");
     else
         draft_comment(out, "", "Format: the messages have the marks of %s.", format->name);
@@ -83,6 +86,8 @@ static void write_source(struct buffer *out, struct draft *draft, const char *na
     buffer_format(out, "CREATE SOURCE %s WITH (%s = ", name, sample->from_topic ? "topic" : "path");
     spell_string(out, slice_of(sample->location));
     buffer_format(out, ", format = '%s'", format->option);
+    if (sample->headerless)
+        buffer_format(out, ", header = 'false'");
     if (draft->date_order != DATE_ORDER_UNKNOWN)
         buffer_format(out, ", date_order = '%s'", spelling_date_orders[draft->date_order]);
     buffer_format(out, ");\n\n");
@@ -97,7 +102,13 @@ static void write_pipeline(struct buffer *out, struct draft *draft)
     buffer_format(out, "%sCREATE STREAMING TABLE %s", buffer_text(&draft->table_notes), table);
     if (draft->columns.size)
         buffer_format(out, " (%s)", buffer_text(&draft->columns));
-    buffer_format(out, ";\n\nCREATE FLOW %s AS AUTO CDC INTO %s\n    FROM STREAM(%s)\n%s;\n",
+    buffer_format(out, ";\n");
+    if (draft->sample->from_dms) {
+        draft_comment(out, "", "The rows of the full load may lack the operation.");
+        spell_optional(out, draft->table, DMS_OPERATION);
+        buffer_append_byte(out, '\n');
+    }
+    buffer_format(out, "\nCREATE FLOW %s AS AUTO CDC INTO %s\n    FROM STREAM(%s)\n%s;\n",
                   draft_name(draft, arena_format(arena, "%s_cdc", draft->table)), table, source,
                   buffer_text(&draft->clauses));
 }

@@ -3,6 +3,7 @@
 #include <ctype.h>
 
 #include "base/text.h"
+#include "connectors/files/file_dms.h"
 #include "processor/cli/init_draft.h"
 #include "processor/flow/numeral.h"
 #include "processor/flow/spelling.h"
@@ -154,7 +155,7 @@ static bool ends_like_a_key(const char *name)
 /* Whether the rows are known to be changes, among which a key repeats. */
 static bool has_changes(const struct draft *draft)
 {
-    return draft->operation || draft->rows->format != &format_plain;
+    return draft->operation || draft->sample->from_dms || draft->rows->format != &format_plain;
 }
 
 /* Further on in a row, such a name is more often another table's key. */
@@ -165,7 +166,8 @@ static const struct sampled_column *find_leading_key(const struct draft *draft)
         const struct sampled_column *column = rows->columns.items[i];
         if (column == draft->sequence || column == draft->operation)
             continue;
-        bool likely = ends_like_a_key(column->name) && could_be_key(draft, column) &&
+        bool likely = (ends_like_a_key(column->name) || draft->sample->headerless) &&
+                      could_be_key(draft, column) &&
                       (has_changes(draft) || is_unique(rows, column, draft->sequence));
         return likely ? column : NULL;
     }
@@ -179,7 +181,8 @@ static const struct sampled_column *guess_key(struct draft *draft)
         key = find_leading_key(draft);
     if (!key)
         return NULL;
-    NOTE(draft, "A guess by its name: check it. No sampled row lacks it.");
+    NOTE(draft, "A guess by its %s: check it. No sampled row lacks it.",
+         draft->sample->headerless ? "place" : "name");
     if (is_unique(draft->rows, key, NULL))
         NOTE(draft, "No two of the %zu rows have the same value.", draft->rows->count);
     else if (draft->sequence && is_unique(draft->rows, key, draft->sequence))
@@ -336,8 +339,24 @@ static void write_history(struct draft *draft)
     buffer_free(&names);
 }
 
+/* A column such as updated_at cannot order DMS's rows, since a delete has the row's old value. */
+static void write_dms_clauses(struct draft *draft)
+{
+    draft->operation = rows_find(draft->rows, SLICE(DMS_OPERATION));
+    write_keys(draft);
+    NOTE(draft, "The time in the file's name, and the line. The full load counts as 1970.");
+    CLAUSE(draft, "SEQUENCE BY %s", "STRUCT(_timestamp, _offset)");
+    CLAUSE(draft, "APPLY AS DELETE WHEN %s = 'D'", DMS_OPERATION);
+    CLAUSE(draft, "COLUMNS * EXCEPT (%s)", DMS_OPERATION);
+    write_history(draft);
+}
+
 void draft_choose_clauses(struct draft *draft)
 {
+    if (draft->sample->from_dms) {
+        write_dms_clauses(draft);
+        return;
+    }
     if (draft->rows->lacks_commit_time)
         draft->sequence = find_sequence(draft);
     if (draft->rows->format == &format_plain)

@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "connectors/files/file_source.h"
+#include "processor/cli/init_dms.h"
 #include "processor/cli/stored.h"
 #include "processor/flow/names.h"
 #include "processor/query/remote.h"
@@ -54,7 +55,10 @@ static bool take_files(struct sample *sample, struct error *err)
                   path);
         return error_hint(err, "Check its name. For a topic, give the brokers with -b.");
     }
-    struct file_source *source = file_source_open(path, (struct file_options){.once = true}, err);
+    struct file_options options = {.once = true};
+    if (!file_source_is_standard_input(path))
+        sample_look_for_dms(sample, &options);
+    struct file_source *source = file_source_open(path, options, err);
     bool read = source != NULL;
     while (read && !is_full(sample) && !file_source_ended(source)) {
         struct record records[POLL_RECORDS];

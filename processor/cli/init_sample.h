@@ -11,6 +11,8 @@
 struct sample {
     const char *location; /* The call's operand. */
     bool from_topic;
+    bool from_dms;   /* It is a table's folder in DMS's S3 layout. */
+    bool headerless; /* Its CSV has no header, and the names of its columns are made up. */
     LIST(struct record) records;
     struct arena arena;
 };

@@ -2,6 +2,7 @@
 #include <ctype.h>
 
 #include "base/text.h"
+#include "connectors/files/file_dms.h"
 #include "processor/cli/init_draft.h"
 #include "processor/flow/spelling.h"
 #include "schemas/instant.h"
@@ -144,6 +145,12 @@ static const char *type_text(struct draft *draft, struct type type)
     return copy;
 }
 
+static void add_declaration(struct draft *draft, const char *name, struct type type)
+{
+    buffer_format(&draft->columns, "%s\n    %s %s", draft->columns.size ? "," : "",
+                  draft_name(draft, name), type_text(draft, type));
+}
+
 /* Does nothing unless every sampled value takes the type. */
 static void declare(struct draft *draft, const struct sampled_column *column, struct type type)
 {
@@ -159,8 +166,7 @@ static void declare(struct draft *draft, const struct sampled_column *column, st
                cast_value(&cast, column->values[i], &typed, rules, &ignored);
     buffer_free(&cast);
     if (fits)
-        buffer_format(&draft->columns, "%s\n    %s %s", draft->columns.size ? "," : "",
-                      draft_name(draft, column->name), type_text(draft, type));
+        add_declaration(draft, column->name, type);
 }
 
 static bool is_base64(struct slice value)
@@ -259,6 +265,25 @@ static void choose_type(struct draft *draft, const struct sampled_column *column
                       name);
 }
 
+/* The declared columns are then the file's, so each is listed. Those of folders are not. */
+static void declare_all(struct draft *draft)
+{
+    const struct type text = {.kind = TYPE_STRING};
+    draft_comment(&draft->table_notes, "",
+                  "The files have no header, so this list names their columns, in order. Give them "
+                  "their real names, here and in KEYS, before the first run.");
+    add_declaration(draft, DMS_OPERATION, text);
+    for (size_t i = 0; i < draft->rows->columns.count; i++) {
+        const struct sampled_column *column = draft->rows->columns.items[i];
+        size_t size = draft->columns.size;
+        if (!text_starts_with(column->name, "column"))
+            continue;
+        choose_type(draft, column);
+        if (draft->columns.size == size)
+            add_declaration(draft, column->name, text);
+    }
+}
+
 void draft_choose_types(struct draft *draft)
 {
     const struct sampled_rows *rows = draft->rows;
@@ -274,6 +299,8 @@ void draft_choose_types(struct draft *draft)
         draft_comment(&draft->table_notes, "",
                       "Types: the messages have no schema, so an undeclared column keeps each "
                       "value as it came. Declare types before the first run.");
-    for (size_t i = 0; i < rows->columns.count; i++)
+    if (draft->sample->headerless)
+        declare_all(draft);
+    for (size_t i = 0; !draft->sample->headerless && i < rows->columns.count; i++)
         choose_type(draft, rows->columns.items[i]);
 }

@@ -126,6 +126,14 @@ static void describe_source(const struct flow *flow, struct buffer *out)
     }
     if (flow->snapshot)
         describe_load(source, out);
+    if (source->charset) {
+        buffer_format(out, ",\n    charset = ");
+        spell_string(out, slice_of(source->charset));
+    }
+    if (source->headerless)
+        buffer_format(out, ",\n    header = 'false'");
+    if (source->escape != CSV_ESCAPE_AUTO)
+        buffer_format(out, ",\n    escape = '%s'", spelling_escapes[source->escape]);
     if (source->separator) {
         buffer_format(out, ",\n    separator = ");
         spell_string(out, source->separator == '\t' ? SLICE("tab")

@@ -1,6 +1,7 @@
 #include <ctype.h>
 #include <strings.h>
 
+#include "base/charset.h"
 #include "base/text.h"
 #include "processor/flow/grammar.h"
 #include "processor/flow/names.h"
@@ -17,7 +18,7 @@
 
 /* Where the options that suit only topics, or only files, were given. */
 struct source_places {
-    const struct token *file_encoding, *separator, *version, *exclude, *load_option;
+    const struct token *file_encoding, *csv_option, *charset, *version, *exclude, *load_option;
 };
 
 /* One "name = value" being applied, to a source, a table or a feed. */
@@ -185,7 +186,7 @@ static bool set_separator(struct parser *parser, const struct setting *setting)
 {
     const char *text = strcasecmp(setting->value.text, "tab") == 0 ? "\t" : setting->value.text;
     unsigned char byte = (unsigned char)text[0];
-    setting->places->separator = setting->name.at;
+    setting->places->csv_option = setting->name.at;
     setting->source->separator = text[0];
     if (strlen(text) == 1 && byte < 0x80 && !isalnum(byte) && !strchr("\"\r\n", byte))
         return true;
@@ -193,6 +194,41 @@ static bool set_separator(struct parser *parser, const struct setting *setting)
                 parser_shown(parser, setting->value.at));
     return error_hint(parser->err, "Write 'tab', or one ASCII character that is not a letter, a "
                                    "digit, a double quote or a line break.");
+}
+
+static bool set_header(struct parser *parser, const struct setting *setting)
+{
+    (void)parser;
+    setting->places->csv_option = setting->name.at;
+    setting->source->headerless = setting->choice == 0;
+    return true;
+}
+
+static bool set_escape(struct parser *parser, const struct setting *setting)
+{
+    (void)parser;
+    setting->places->csv_option = setting->name.at;
+    setting->source->escape = (enum csv_escape)setting->choice;
+    return true;
+}
+
+/* After a slash, iconv takes requests to drop or replace what it cannot read. */
+static bool set_charset(struct parser *parser, const struct setting *setting)
+{
+    const char *name = setting->value.text;
+    setting->places->charset = setting->name.at;
+    if (strcasecmp(name, "UTF-8") == 0 || strcasecmp(name, "UTF8") == 0)
+        return true;
+    setting->source->charset = name;
+    struct charset *charset =
+        isalnum((unsigned char)name[0]) && !strpbrk(name, "/,") ? charset_open(name) : NULL;
+    bool known = charset != NULL;
+    charset_close(charset);
+    if (known)
+        return true;
+    PARSER_FAIL(parser, setting->value.at, "pipeline_invalid", "unknown charset %s",
+                parser_shown(parser, setting->value.at));
+    return error_hint(parser->err, "Write a name that `iconv -l` lists, such as 'WINDOWS-1252'.");
 }
 
 static bool set_load(struct parser *parser, const struct setting *setting)
@@ -359,6 +395,9 @@ static const struct option source_options[] = {
     {"date_order", spelling_date_orders, .set = set_date_order},
     {"unavailable_value_placeholder", .set = set_placeholder},
     {"separator", .set = set_separator},
+    {"header", booleans, .set = set_header},
+    {"escape", spelling_escapes, .set = set_escape},
+    {"charset", .set = set_charset},
     {"repartition", spelling_repartitions, .set = set_repartition},
     {"check_keys", booleans, .set = set_check_keys},
     {"load", spelling_loads, .set = set_load},
@@ -519,12 +558,16 @@ static bool read_settings(struct parser *parser, const struct option_set *set,
 static bool check_options_agree(struct parser *parser, const struct source *source,
                                 struct source_places places)
 {
-    if (source->kind != SOURCE_PATH && (places.file_encoding || places.separator)) {
-        PARSER_FAIL(parser, places.file_encoding ? places.file_encoding : places.separator,
+    if (source->kind != SOURCE_PATH && (places.file_encoding || places.csv_option)) {
+        PARSER_FAIL(parser, places.file_encoding ? places.file_encoding : places.csv_option,
                     "pipeline_invalid", "%s is read only from files",
                     source->encoding == ENCODING_PARQUET ? "Parquet" : "CSV");
         return error_hint(parser->err,
                           "A topic holds JSON or Avro. Leave this out, or give the source a path.");
+    }
+    if (source->kind != SOURCE_PATH && places.charset) {
+        PARSER_FAIL(parser, places.charset, "pipeline_invalid", "a charset belongs to files");
+        return error_hint(parser->err, "A topic's JSON is UTF-8. Leave this out.");
     }
     if (source->kind != SOURCE_PATTERN && places.exclude) {
         PARSER_FAIL(parser, places.exclude, "pipeline_invalid",
@@ -537,8 +580,9 @@ static bool check_options_agree(struct parser *parser, const struct source *sour
                     "only a Delta table starts at a version");
         return error_hint(parser->err, "For a topic, write 'earliest', 'latest' or a time.");
     }
-    if (places.separator && source->encoding != ENCODING_AUTO && source->encoding != ENCODING_CSV) {
-        PARSER_FAIL(parser, places.separator, "pipeline_invalid", "a separator belongs to CSV");
+    if (places.csv_option && source->encoding != ENCODING_AUTO &&
+        source->encoding != ENCODING_CSV) {
+        PARSER_FAIL(parser, places.csv_option, "pipeline_invalid", "this option belongs to CSV");
         return error_hint(parser->err, "Leave it out, or write encoding = 'csv'.");
     }
     return true;

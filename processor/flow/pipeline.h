@@ -7,6 +7,7 @@
 #include "base/buffer.h"
 #include "base/error.h"
 #include "base/map.h"
+#include "schemas/codec/csv.h"
 #include "schemas/columns.h"
 #include "schemas/decode/decoder.h"
 #include "schemas/feed/style.h"
@@ -83,13 +84,6 @@ enum load_parts {
     PARTS_ALWAYS,
 };
 
-/* How a quote is written within a quoted field of CSV. */
-enum source_escape {
-    ESCAPE_AUTO,
-    ESCAPE_QUOTE,
-    ESCAPE_BACKSLASH,
-};
-
 struct source {
     const char *name;
     enum {
@@ -109,7 +103,7 @@ struct source {
     const char *placeholder; /* unavailable_value_placeholder, or NULL. */
     char separator;          /* Of CSV; 0 to tell it from the file. */
     bool headerless;         /* Of CSV. */
-    enum source_escape escape;
+    enum csv_escape escape;
     const char *charset; /* Of text without a byte-order mark, as iconv names it; NULL for UTF-8. */
     enum load_type load;
     enum load_parts parts;

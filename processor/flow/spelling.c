@@ -18,8 +18,10 @@ const char *const spelling_encodings[] = {
     [ENCODING_CSV] = "csv",   [ENCODING_PARQUET] = "parquet", NULL};
 const char *const spelling_parts[] = {
     [PARTS_AUTO] = "auto", [PARTS_NEVER] = "false", [PARTS_ALWAYS] = "true", NULL};
-const char *const spelling_escapes[] = {
-    [ESCAPE_AUTO] = "auto", [ESCAPE_QUOTE] = "quote", [ESCAPE_BACKSLASH] = "backslash", NULL};
+const char *const spelling_escapes[] = {[CSV_ESCAPE_AUTO] = "auto",
+                                        [CSV_ESCAPE_QUOTE] = "quote",
+                                        [CSV_ESCAPE_BACKSLASH] = "backslash",
+                                        NULL};
 const char *const spelling_date_orders[] = {[DATE_ORDER_UNKNOWN] = "auto",
                                             [DATE_ORDER_DAY_FIRST] = "dmy",
                                             [DATE_ORDER_MONTH_FIRST] = "mdy",

@@ -9,6 +9,7 @@
 #include "connectors/files/file_scan.h"
 #include "connectors/files/file_source.h"
 #include "processor/repair/rebuild.h"
+#include "processor/runtime/file_options.h"
 #include "state/notes.h"
 
 #define CHUNK_RECORDS 1024
@@ -154,20 +155,17 @@ static bool take_records(struct flow_reading *reading, size_t *next, size_t coun
 static bool read_run(struct flow_reading *reading, size_t first, size_t end, bool check,
                      struct error *err)
 {
-    const struct source *source = reading->rebuild->table.flows[reading->flow].source;
+    const struct table *table = &reading->rebuild->table;
+    const struct flow *flow = &table->flows[reading->flow];
     struct read_file **files = reading->files.items;
     for (size_t i = first; i < end; i++)
         files[i]->admitted = true;
-    struct file_options options = {true,
-                                   source->encoding,
-                                   source->separator,
-                                   admit,
-                                   reading,
-                                   .start_version = source->start.version,
-                                   .starts_at_version = source->start.has_version};
+    struct file_options options = file_options_of(table, flow, true);
+    options.limit = admit;
+    options.limit_context = reading;
     if (strcmp(files[first]->name, DELTA_LOG) == 0)
         options.live_mark = files[first]->packed;
-    struct file_source *opened = file_source_open(source->path, options, err);
+    struct file_source *opened = file_source_open(flow->source->path, options, err);
     bool read = opened;
     for (size_t i = first; read && i < end; i++) {
         struct slice mark = check ? files[i]->packed : files[i]->saved;
@@ -187,7 +185,7 @@ static bool read_run(struct flow_reading *reading, size_t first, size_t end, boo
         if (read && taken && !files[i]->found)
             read =
                 error_set(err, ERROR_FATAL, "input_gap", "its file \"%s\" is missing from \"%s\"",
-                          files[i]->name, source->location);
+                          files[i]->name, flow->source->location);
     }
     return taken && (read || rebuild_refuse_gap(reading->rebuild, err));
 }

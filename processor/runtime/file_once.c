@@ -83,8 +83,6 @@ struct file_source *file_once_open(struct file_once *once, struct file_options o
                                    bool *must_commit, struct error *err)
 {
     const struct flow *flow = flow_of(once);
-    options.start_version = flow->source->start.version;
-    options.starts_at_version = flow->source->start.has_version;
     if (flow->once) {
         options.once = true;
         options.limit = limit_size;

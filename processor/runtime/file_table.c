@@ -7,6 +7,7 @@
 #include "processor/runtime/conflict.h"
 #include "processor/runtime/decide.h"
 #include "processor/runtime/feeds.h"
+#include "processor/runtime/file_options.h"
 #include "processor/runtime/topics.h"
 #include "state/notes.h"
 
@@ -164,9 +165,8 @@ bool file_table_open(struct file_table *table, struct store *store, const struct
     for (uint32_t i = 0; i < table->table->flow_count; i++) {
         if (table->table->flows[i].snapshot)
             continue;
-        const struct source *source = table->table->flows[i].source;
-        struct file_options options = {table->options->once, source->encoding,
-                                       .separator = source->separator};
+        struct file_options options =
+            file_options_of(table->table, &table->table->flows[i], table->options->once);
         if (!file_once_load(&table->onces[i], table->shard, i, err))
             return false;
         if (table->onces[i].phase == ONCE_FINISHED)

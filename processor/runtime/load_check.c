@@ -24,7 +24,6 @@ static void make_binder(struct load_check *check, struct definition *definition)
 bool load_check_open(struct load_check *check, struct error *err)
 {
     const struct shard *shard = check->shard;
-    const struct source *source = flow_of(check)->source;
     check->definition_revision = shard->setup.definition->revision;
     check->columns_revision = shard->columns.revision;
     check->trial.setup.table = shard->setup.table;
@@ -38,7 +37,7 @@ bool load_check_open(struct load_check *check, struct error *err)
     check->trial.drift.shape = shard->drift.shape;
     make_binder(check, definition_copy(shard->setup.definition));
     check->records = memory_zeroed(CHUNK_RECORDS, sizeof *check->records);
-    check->source = load_file_open(check->file, source, err);
+    check->source = load_file_open(check->file, shard->setup.table, err);
     return check->source;
 }
 

@@ -179,7 +179,11 @@ static bool refuse_stamp(const struct chooser *chooser, struct error *err)
         return error_hint(err,
                           "A file that is replaced each time must have no date or number in its "
                           "name. Or put each load in a folder, under a name of its own.");
-    return error_hint(err, "Stamps must rise. Give the file a later one, or move it away.");
+    return error_hint(err, "Stamps must rise. Give the file a later one, or move it away.%s",
+                      chooser->source->parts == PARTS_AUTO
+                          ? " If the numbers in the names only say which part of a snapshot a file "
+                            "is, give the source parts = 'true'."
+                          : "");
 }
 
 /* As in 2025Q4 after 2026Q1. */

@@ -3,6 +3,8 @@
 #include <errno.h>
 #include <inttypes.h>
 
+#include "processor/runtime/file_options.h"
+
 static const char *copy_text(struct arena *arena, const char *text)
 {
     return text ? arena_text(arena, slice_of(text)) : NULL;
@@ -32,13 +34,14 @@ bool load_file_has(const struct load_file *file, const char *name)
     return false;
 }
 
-struct file_source *load_file_open(const struct load_file *file, const struct source *source,
+struct file_source *load_file_open(const struct load_file *file, const struct table *table,
                                    struct error *err)
 {
-    struct file_options options = {true, source->encoding, .separator = source->separator};
+    const struct flow *flow = &table->flows[file->flow];
+    struct file_options options = file_options_of(table, flow, true);
     options.files = file->parts;
     options.file_count = file->part_count;
-    return file_source_open(source->path, options, err);
+    return file_source_open(flow->source->path, options, err);
 }
 
 static const char *part_name(const struct load_file *file, int64_t place)

@@ -28,7 +28,7 @@ struct load_file load_file_copy(const struct load_file *file, struct arena *aren
 bool load_file_has(const struct load_file *file, const char *name);
 
 /* Gives the rows of all the parts, in order. A record's `partition` is the index of its part. */
-struct file_source *load_file_open(const struct load_file *file, const struct source *source,
+struct file_source *load_file_open(const struct load_file *file, const struct table *table,
                                    struct error *err);
 
 #define LOAD_LINE_BITS 40

@@ -162,7 +162,13 @@ static enum reading read_name(struct buffer *out, const struct load_name *name, 
     struct buffer text = {0};
     struct buffer plain = {0};
     size_t start = mark.data ? (size_t)(mark.data - name->base) : 0;
-    buffer_format(&text, "%.*s%.*s", SLICE_ARGS(name->folders), (int)start, name->base);
+    /* The digits of an escape, as in city=New%20York, are no number. */
+    for (struct slice rest = name->folders, folder; partition_next_folder(&rest, &folder);)
+        if (partition_is_folder(folder))
+            partition_unescape(&text, folder);
+        else
+            buffer_append(&text, folder);
+    buffer_append(&text, (struct slice){name->base, start});
     if (name->is_part)
         buffer_append_byte(&text, PART_SIGN);
     buffer_append(&text, slice_of(name->base + start + mark.size));

@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 
 #include "processor/runtime/file_once.h"
+#include "processor/runtime/file_options.h"
 #include "processor/runtime/member.h"
 #include "state/notes.h"
 
@@ -77,8 +78,8 @@ static bool open_source(struct seat *seat, struct error *err)
 {
     struct seat_files *files = seat->files;
     const struct source *source = source_of(seat);
-    struct file_options options = {seat->worker->setup.once, source->encoding,
-                                   .separator = source->separator};
+    struct file_options options =
+        file_options_of(seat->shard->setup.table, seat_flow(seat), seat->worker->setup.once);
     if (!worker_check_path(source, ERROR_TABLE, err))
         return false;
     files->source = file_once_open(&files->once, options, &seat->shard->dirty, err);

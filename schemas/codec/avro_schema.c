@@ -98,7 +98,8 @@ static bool define(struct compiler *compiler, struct avro_node *node, const stru
 {
     struct slice name = document_text(document_member(source, "name"));
     struct slice own_space = document_text(document_member(source, "namespace"));
-    if (!name.size)
+    /* polars gives its record an empty name. */
+    if (!name.data)
         return invalid(compiler, "there is no name for a", slice_of(kinds[node->kind].word));
     name = full_name(compiler, name, own_space.data ? own_space : space);
     if (name.size > NAME_BYTES_MAX)

@@ -15,17 +15,22 @@ size_t csv_break_size(struct slice text)
     return slice_starts_with(text, SLICE("\r\n")) ? 2 : text.size && is_break(text.data[0]);
 }
 
-bool csv_scan_row(struct slice text, char separator, bool final, struct csv_row *row)
+bool csv_scan_row(struct slice text, struct csv_dialect dialect, bool final, struct csv_row *row)
 {
+    char separator = dialect.separator;
     enum csv_state state = row->state;
     *row = (struct csv_row){0};
     struct csv_row cut = {0}; /* The row, if the last quote that opened is never closed. */
     size_t at = 0;
     for (; at < text.size; at++) {
         char byte = text.data[at];
-        if (state == CSV_QUOTED) {
-            if (byte == '"')
+        if (state == CSV_QUOTED || state == CSV_ESCAPED) {
+            if (state == CSV_ESCAPED)
+                state = CSV_QUOTED;
+            else if (byte == '"')
                 state = CSV_QUOTE;
+            else if (byte == '\\' && dialect.backslash)
+                state = CSV_ESCAPED;
             if (!is_break(byte))
                 continue;
             if (!cut.flaw)
@@ -54,7 +59,7 @@ bool csv_scan_row(struct slice text, char separator, bool final, struct csv_row 
     row->text = (struct slice){text.data, at};
     row->state = state;
     row->spans_lines = cut.flaw != CSV_SOUND;
-    if (final && state == CSV_QUOTED) {
+    if (final && (state == CSV_QUOTED || state == CSV_ESCAPED)) {
         row->flaw = CSV_UNCLOSED_QUOTE;
         *row = cut.flaw ? cut : *row;
     }
@@ -62,16 +67,25 @@ bool csv_scan_row(struct slice text, char separator, bool final, struct csv_row 
 }
 
 /* The closing quote, or `end`. */
-static const char *find_closing_quote(const char *at, const char *end)
+static const char *find_closing_quote(const char *at, const char *end, bool backslash)
 {
+    if (backslash) {
+        for (; at < end; at++)
+            if (at + 1 < end && (*at == '\\' || (*at == '"' && at[1] == '"')))
+                at++;
+            else if (*at == '"')
+                return at;
+        return end;
+    }
     for (; (at = memchr(at, '"', (size_t)(end - at))); at += 2)
         if (at + 1 == end || at[1] != '"')
             return at;
     return end;
 }
 
-bool csv_take_field(struct slice *rest, char separator, struct csv_field *field)
+bool csv_take_field(struct slice *rest, struct csv_dialect dialect, struct csv_field *field)
 {
+    char separator = dialect.separator;
     if (!rest->data)
         return false;
     const char *at = rest->data;
@@ -79,8 +93,9 @@ bool csv_take_field(struct slice *rest, char separator, struct csv_field *field)
     while (at < end && is_padding(*at, separator))
         at++;
     field->quoted = at < end && *at == '"';
+    field->backslash = dialect.backslash;
     const char *start = at + field->quoted;
-    const char *stop = field->quoted ? find_closing_quote(start, end) : start;
+    const char *stop = field->quoted ? find_closing_quote(start, end, dialect.backslash) : start;
     for (at = stop; at < end && *at != separator;)
         at++;
     if (!field->quoted)
@@ -89,6 +104,14 @@ bool csv_take_field(struct slice *rest, char separator, struct csv_field *field)
     field->text = (struct slice){start, (size_t)(stop - start)};
     *rest = at < end ? (struct slice){at + 1, (size_t)(end - at - 1)} : NO_SLICE;
     return true;
+}
+
+size_t csv_count_fields(struct slice row, struct csv_dialect dialect)
+{
+    size_t count = 0;
+    for (struct csv_field field; csv_take_field(&row, dialect, &field);)
+        count++;
+    return count;
 }
 
 /* Some spreadsheets trim a cell before they look for a formula. */
@@ -106,11 +129,15 @@ struct slice csv_field_text(struct csv_field field, struct buffer *scratch)
     struct slice text = field.text;
     if (text.size && text.data[0] == '\'' && needs_guard(text))
         text = slice_after(text, 1);
-    if (!field.quoted || !memchr(text.data, '"', text.size))
+    if (!field.quoted || (!field.backslash && !memchr(text.data, '"', text.size)))
         return text;
     scratch->size = 0;
-    for (size_t i = 0; i < text.size; i += 1 + (text.data[i] == '"'))
-        buffer_append_byte(scratch, (unsigned char)text.data[i]);
+    for (const char *at = text.data, *end = at + text.size; at < end; at++) {
+        if (at + 1 < end &&
+            (*at == '"' || (field.backslash && *at == '\\' && (at[1] == '"' || at[1] == '\\'))))
+            at++;
+        buffer_append_byte(scratch, (unsigned char)*at);
+    }
     return buffer_slice(scratch);
 }
 
@@ -128,7 +155,12 @@ static bool needs_quotes(struct slice text)
 
 void csv_write_text(struct buffer *out, struct slice text)
 {
-    bool quoted = needs_quotes(text);
+    csv_write_field(out, text, ',');
+}
+
+void csv_write_field(struct buffer *out, struct slice text, char separator)
+{
+    bool quoted = needs_quotes(text) || memchr(text.data, separator, text.size);
     if (quoted)
         buffer_append_byte(out, '"');
     if (needs_guard(text))

@@ -3,7 +3,6 @@
 #include <strings.h>
 
 #include "base/text.h"
-#include "schemas/codec/csv.h"
 
 #define SAMPLE_ROWS 32
 
@@ -25,11 +24,11 @@ struct sample {
     size_t header; /* `count` if there is none. */
 };
 
-static struct shape shape_of(const struct csv_row *row, char separator)
+static struct shape shape_of(const struct csv_row *row, struct csv_dialect dialect)
 {
     struct shape shape = {.text = row->text, .wordy = true};
     struct csv_field field;
-    for (struct slice rest = row->text; csv_take_field(&rest, separator, &field);) {
+    for (struct slice rest = row->text; csv_take_field(&rest, dialect, &field);) {
         shape.count++;
         if (!field.text.size)
             continue;
@@ -43,14 +42,26 @@ static struct shape shape_of(const struct csv_row *row, char separator)
     return shape;
 }
 
+static bool has_escaped_quote(struct slice text)
+{
+    return text.size && memmem(text.data, text.size, "\\\"", 2);
+}
+
 static void take_sample(struct sample *sample, struct slice text, bool final)
 {
     size_t line_count = 0;
     while (text.size && sample->count < SAMPLE_ROWS) {
         struct csv_row row = {0};
-        if (!csv_scan_row(text, sample->separator, final, &row))
+        struct csv_dialect dialect = {.separator = sample->separator};
+        bool ended = csv_scan_row(text, dialect, final, &row);
+        if (row.flaw && has_escaped_quote(row.text)) {
+            dialect.backslash = true;
+            row = (struct csv_row){0};
+            ended = csv_scan_row(text, dialect, final, &row);
+        }
+        if (!ended)
             return;
-        struct shape shape = shape_of(&row, sample->separator);
+        struct shape shape = shape_of(&row, dialect);
         shape.line_count = line_count + row.break_count;
         line_count = shape.line_count + 1;
         if (shape.filled)
@@ -141,6 +152,27 @@ static size_t width_of(const struct sample *sample)
     return header + 1 < end ? header[1].count : header->count;
 }
 
+static struct slice first_field(const struct sample *sample, size_t row)
+{
+    struct slice rest = sample->rows[row].text;
+    struct csv_field field;
+    csv_take_field(&rest, (struct csv_dialect){.separator = sample->separator}, &field);
+    return field.text;
+}
+
+static enum csv_index index_of(const struct sample *sample)
+{
+    if (first_field(sample, sample->header).size)
+        return CSV_INDEX_NONE;
+    for (size_t i = sample->header + 1; i < sample->count; i++) {
+        struct slice value = first_field(sample, i);
+        text_take_digits(&value);
+        if (value.size)
+            return CSV_INDEX_LABELS;
+    }
+    return CSV_INDEX_NUMBERS;
+}
+
 /* Takes Excel's first line, such as "sep=;", and returns its separator, or 0. */
 static char take_declared(struct slice *text)
 {
@@ -179,7 +211,7 @@ bool csv_find_layout(struct slice text, char separator, enum csv_extent extent,
     const char given[] = {(char)(separator ? separator : declared), '\0'};
     struct sample best = {0};
     *layout = (struct csv_layout){0};
-    for (const char *tried = given[0] ? given : ",;\t|"; *tried; tried++) {
+    for (const char *tried = given[0] ? given : CSV_SEPARATORS; *tried; tried++) {
         struct sample sample = {.separator = *tried};
         take_sample(&sample, text, extent == CSV_ALL);
         find_header(&sample);
@@ -203,6 +235,31 @@ bool csv_find_layout(struct slice text, char separator, enum csv_extent extent,
         layout->title_count = best.header;
         layout->line_count = best.rows[best.header].line_count + (declared != 0);
         layout->width = width_of(&best);
+        layout->index = index_of(&best);
     }
     return true;
+}
+
+enum csv_escape csv_find_escape(struct slice text, char separator, size_t width, bool final,
+                                size_t row_max)
+{
+    const struct csv_dialect plain = {separator, false}, spark = {separator, true};
+    for (; text.size && row_max > 0; row_max--) {
+        struct csv_row row = {0}, other = {0};
+        bool ended = csv_scan_row(text, plain, final, &row);
+        if (has_escaped_quote(row.text)) {
+            bool other_ended = csv_scan_row(text, spark, final, &other);
+            bool fits = ended && !row.flaw && csv_count_fields(row.text, plain) == width;
+            bool other_fits =
+                other_ended && !other.flaw && csv_count_fields(other.text, spark) == width;
+            /* A quote that is still open may yet be closed, but seldom after a line break. */
+            if (fits != other_fits && (ended || row.spans_lines))
+                return fits ? CSV_ESCAPE_QUOTE : CSV_ESCAPE_BACKSLASH;
+        }
+        if (!ended)
+            break;
+        text = slice_after(text, row.text.size);
+        text = slice_after(text, csv_break_size(text));
+    }
+    return CSV_ESCAPE_AUTO;
 }

@@ -4,7 +4,9 @@
  * unseen, since the flow's key must be among the names, and every row as wide as they are. */
 #pragma once
 
-#include "base/slice.h"
+#include "schemas/codec/csv.h"
+
+#define CSV_SEPARATORS ",;\t|"
 
 struct csv_layout {
     char separator;
@@ -14,6 +16,7 @@ struct csv_layout {
     size_t line_count;   /* The line breaks before its end. */
     size_t width;        /* How many fields each row has, with any empty ones at its end. */
     bool single_column;
+    enum csv_index index;
 };
 
 /* How much of the file the text is. */
@@ -27,3 +30,9 @@ enum csv_extent {
  * False if only more text can tell, which never happens with CSV_ALL. */
 bool csv_find_layout(struct slice text, char separator, enum csv_extent extent,
                      struct csv_layout *layout);
+
+/* How the rows in `text` show that they write a quote: the first with a \" in it that is sound, and
+ * `width` wide, in only one of the two ways. CSV_ESCAPE_AUTO if none of the first `row_max` does.
+ */
+enum csv_escape csv_find_escape(struct slice text, char separator, size_t width, bool final,
+                                size_t row_max);

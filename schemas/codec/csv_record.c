@@ -9,14 +9,18 @@
 #include "schemas/codec/json_write.h"
 #include "schemas/limits.h"
 
-/* Its value is the width, a space, the separator and the header row. */
+/* Its value is the width, a letter for each part of the format that is not the usual one, a space,
+ * the separator and the header row. The second is there only where columns are added. */
 #define LAYOUT_HEADER SLICE("__tideline.csv")
+#define ADDED_HEADER SLICE("__tideline.csv.added")
+#define BACKSLASH_LETTER "b"
+#define NUMBERS_LETTER "n"
+#define LABELS_LETTER "l"
 
 /* Nothing in a file tells Windows-1252 from the other code pages, so to read it would be a guess.
  */
 #define CODE_PAGE_HINT                                                                             \
-    "It may be in Windows-1252 or another code page. Convert the file, for example with\n"         \
-    "`iconv -f WINDOWS-1252 -t UTF-8 FILE`, and from now on save it as \"CSV UTF-8\"."
+    "It may be in another code page. Name that in the source, as in charset = 'WINDOWS-1252'."
 #define QUOTE_HINT "A quoted field ends with a quote, and each quote inside it is written twice."
 
 static const struct record_fault not_utf8 = {"not_utf8", "the row is not UTF-8", CODE_PAGE_HINT};
@@ -54,6 +58,8 @@ static bool add_column(struct csv_columns *columns, struct csv_field field, stru
 {
     struct slice name = trimmed(csv_field_text(field, &columns->scratch));
     struct slice label = NO_SLICE;
+    if (columns->labels.count == 0 && columns->format.index == CSV_INDEX_LABELS)
+        name = CSV_INDEX_NAME;
     if (name.size && names->count == COLUMNS_MAX) {
         error_set(err, ERROR_TABLE, "too_many_columns", "the header has more than %d names",
                   COLUMNS_MAX);
@@ -76,7 +82,7 @@ static bool add_column(struct csv_columns *columns, struct csv_field field, stru
     return true;
 }
 
-static bool check_header(struct slice header, char separator, struct error *err)
+static bool check_header(struct slice header, struct csv_dialect dialect, struct error *err)
 {
     /* A spreadsheet has 16,384 columns, and may write the empty ones. */
     if (header.size > MIB) {
@@ -88,24 +94,27 @@ static bool check_header(struct slice header, char separator, struct error *err)
         return error_hint(err, CODE_PAGE_HINT);
     }
     struct csv_row row = {0};
-    csv_scan_row(header, separator, true, &row);
+    csv_scan_row(header, dialect, true, &row);
     if (!row.flaw)
         return true;
     error_set(err, ERROR_TABLE, "csv_bad_header", "in the header, %s", flaws[row.flaw].message);
     return error_hint(err, QUOTE_HINT);
 }
 
-bool csv_columns_set(struct csv_columns *columns, struct slice header, char separator, size_t width,
+bool csv_columns_set(struct csv_columns *columns, struct slice header, struct csv_format format,
                      struct error *err)
 {
-    if (!check_header(header, separator, err))
+    if (!check_header(header, format.dialect, err))
         return false;
     arena_reset(&columns->arena);
     columns->labels.count = 0;
-    columns->separator = separator;
-    columns->width = width;
+    columns->format = format;
+    columns->added = NO_SLICE;
     columns->object.size = 0;
-    buffer_format(&columns->object, "%zu %c", width, separator);
+    buffer_format(&columns->object, "%zu%s%s%s %c", format.width,
+                  format.dialect.backslash ? BACKSLASH_LETTER : "",
+                  format.index == CSV_INDEX_NUMBERS ? NUMBERS_LETTER : "",
+                  format.index == CSV_INDEX_LABELS ? LABELS_LETTER : "", format.dialect.separator);
     buffer_append(&columns->object, header);
     columns->description = arena_copy(&columns->arena, buffer_slice(&columns->object));
     columns->header = slice_after(columns->description, columns->description.size - header.size);
@@ -113,10 +122,21 @@ bool csv_columns_set(struct csv_columns *columns, struct slice header, char sepa
     struct map names = {0};
     struct csv_field field;
     bool sound = true;
-    for (struct slice rest = header; sound && csv_take_field(&rest, separator, &field);)
+    for (struct slice rest = header; sound && csv_take_field(&rest, format.dialect, &field);)
         sound = add_column(columns, field, &names, err);
     map_free(&names);
     return sound;
+}
+
+void csv_columns_write_names(const struct csv_columns *columns, struct buffer *out)
+{
+    size_t start = out->size;
+    buffer_append_byte(out, '{');
+    for (size_t i = 0; i < columns->labels.count; i++)
+        if (columns->labels.items[i].size)
+            buffer_format(out, "%s%.*snull", out->size > start + 1 ? "," : "",
+                          SLICE_ARGS(columns->labels.items[i]));
+    buffer_append_byte(out, '}');
 }
 
 void csv_columns_free(struct csv_columns *columns)
@@ -129,9 +149,12 @@ void csv_columns_free(struct csv_columns *columns)
 
 static bool get_header(const void *handle, size_t index, struct header *header)
 {
-    if (index == 0)
-        *header = (struct header){LAYOUT_HEADER, ((const struct csv_columns *)handle)->description};
-    return index == 0;
+    const struct csv_columns *columns = handle;
+    if (index > (columns->added.size > 0))
+        return false;
+    *header = index ? (struct header){ADDED_HEADER, columns->added}
+                    : (struct header){LAYOUT_HEADER, columns->description};
+    return true;
 }
 
 struct tally {
@@ -145,9 +168,12 @@ static struct tally write_object(struct csv_columns *columns, struct slice row)
     struct buffer *out = &columns->object;
     struct tally tally = {0};
     buffer_set(out, SLICE("{"));
-    for (struct csv_field field; csv_take_field(&row, columns->separator, &field); tally.count++) {
+    for (struct csv_field field; csv_take_field(&row, columns->format.dialect, &field);
+         tally.count++) {
         tally.filled |= field.text.size > 0;
         if (tally.count >= columns->labels.count || !columns->labels.items[tally.count].size) {
+            if (tally.count == 0 && columns->format.index == CSV_INDEX_NUMBERS)
+                text_take_digits(&field.text);
             tally.unnamed = tally.unnamed || !field.text.size ? tally.unnamed : tally.count + 1;
             continue;
         }
@@ -159,6 +185,7 @@ static struct tally write_object(struct csv_columns *columns, struct slice row)
         else
             buffer_append(out, SLICE("null"));
     }
+    buffer_append(out, slice_after(columns->added, columns->added.size && out->size == 1));
     buffer_append_byte(out, '}');
     return tally;
 }
@@ -166,14 +193,14 @@ static struct tally write_object(struct csv_columns *columns, struct slice row)
 static const struct record_fault *check_tally(const struct csv_columns *columns, struct tally tally,
                                               struct arena *arena)
 {
-    if (tally.count == columns->width && !tally.unnamed)
+    if (tally.count == columns->format.width && !tally.unnamed)
         return columns->object.size > RECORD_BYTES_MAX ? &too_large : NULL;
     struct record_fault *fault = arena_alloc(arena, sizeof *fault);
-    if (tally.count != columns->width)
+    if (tally.count != columns->format.width)
         *fault = (struct record_fault){
             "csv_ragged_row",
             arena_format(arena, "the row has %zu field%s, where the file's rows have %zu",
-                         tally.count, tally.count == 1 ? "" : "s", columns->width),
+                         tally.count, tally.count == 1 ? "" : "s", columns->format.width),
             "Write each field, even an empty one, and quote any that holds a separator or a line "
             "break."};
     else
@@ -213,15 +240,20 @@ bool csv_record_make(struct csv_columns *columns, const struct csv_row *row, str
 
 static bool read_description(struct csv_columns *columns, struct slice description)
 {
-    const char *space = memchr(description.data, ' ', description.size);
-    if (!space)
-        return false;
-    struct slice digits = {description.data, (size_t)(space - description.data)};
-    struct slice rest = slice_after(description, digits.size + 1);
+    struct slice rest = description;
     uint64_t width;
+    if (!text_to_unsigned(text_take_digits(&rest), &width))
+        return false;
+    struct csv_format format = {.width = width};
+    format.dialect.backslash = text_take_byte(&rest, BACKSLASH_LETTER[0]);
+    format.index = text_take_byte(&rest, NUMBERS_LETTER[0])  ? CSV_INDEX_NUMBERS
+                   : text_take_byte(&rest, LABELS_LETTER[0]) ? CSV_INDEX_LABELS
+                                                             : CSV_INDEX_NONE;
+    if (!text_take_byte(&rest, ' ') || !rest.size)
+        return false;
+    format.dialect.separator = rest.data[0];
     struct error ignored;
-    return rest.size && text_to_unsigned(digits, &width) &&
-           csv_columns_set(columns, slice_after(rest, 1), rest.data[0], width, &ignored);
+    return csv_columns_set(columns, slice_after(rest, 1), format, &ignored);
 }
 
 static bool is_object(struct slice value)
@@ -242,8 +274,9 @@ void csv_record_restore(struct record *record, struct arena *arena)
     struct csv_columns columns = {0};
     struct csv_row row = {0};
     struct record made = {0};
-    if (read_description(&columns, description) &&
-        csv_scan_row(record->value, columns.separator, true, &row) &&
+    bool described = read_description(&columns, description);
+    columns.added = record_header(record, ADDED_HEADER);
+    if (described && csv_scan_row(record->value, columns.format.dialect, true, &row) &&
         !trimmed(slice_after(record->value, row.text.size)).size &&
         csv_record_make(&columns, &row, arena, &made)) {
         record->value = made.value;

@@ -12,10 +12,18 @@
 #include "schemas/codec/csv.h"
 #include "schemas/record.h"
 
+/* How a file's rows are read. */
+struct csv_format {
+    struct csv_dialect dialect;
+    size_t width; /* How many fields each row is to have. */
+    enum csv_index index;
+};
+
 /* Zeroed, it is ready for csv_columns_set. */
 struct csv_columns {
-    char separator;
-    size_t width;
+    struct csv_format format;
+    struct slice
+        added; /* The caller may set it: members that each object ends with, as in `,"a":1`. */
     struct slice header;
     LIST(struct slice) labels; /* As in `"id":`. Empty for a column without a name. */
     struct slice description;
@@ -23,10 +31,13 @@ struct csv_columns {
     struct buffer object, scratch;
 };
 
-/* Takes the names from a header row, and keeps nothing of it. Each row is to have `width` fields.
+/* Takes the names from a header row, and keeps nothing of it.
  * Fails with an ERROR_TABLE: csv_bad_header, not_utf8 or too_many_columns. */
-bool csv_columns_set(struct csv_columns *columns, struct slice header, char separator, size_t width,
+bool csv_columns_set(struct csv_columns *columns, struct slice header, struct csv_format format,
                      struct error *err);
+/* Appends an object that has each name, with a null. */
+void csv_columns_write_names(const struct csv_columns *columns, struct buffer *out);
+
 void csv_columns_free(struct csv_columns *columns);
 
 /* Sets the record's value, headers, fault and from_csv. They borrow from the row, the columns and

@@ -54,6 +54,10 @@ void json_document_free(struct json_document *document);
  * is none, or if `object` is NULL or no object. */
 const struct json_token *json_member(const struct json_token *object, struct slice name);
 
+/* Python and MongoDB write NaN, Infinity and -Infinity as bare words, which JSON lacks. Appends the
+ * text with each of them quoted. */
+void json_quote_nonfinite(struct buffer *out, struct slice text);
+
 /* Everything below takes the text of one value that has been validated, without space around it. */
 
 static inline enum json_kind json_kind_of(struct slice text)

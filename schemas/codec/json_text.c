@@ -63,3 +63,23 @@ bool json_items_next(struct json_items *items, struct slice *name, struct slice 
     *value = items->named ? take_value(&items->rest) : first;
     return true;
 }
+
+void json_quote_nonfinite(struct buffer *out, struct slice text)
+{
+    const struct slice words[] = {SLICE("NaN"), SLICE("Infinity"), SLICE("-Infinity")};
+    for (bool in_string = false; text.size;) {
+        size_t size = in_string && text.data[0] == '\\' ? MIN(text.size, 2) : 1;
+        struct slice quote = NO_SLICE;
+        in_string ^= text.data[0] == '"';
+        for (size_t i = 0; !in_string && i < ARRAY_COUNT(words); i++) {
+            if (slice_starts_with(text, words[i])) {
+                size = words[i].size;
+                quote = SLICE("\"");
+            }
+        }
+        buffer_append(out, quote);
+        buffer_append(out, (struct slice){text.data, size});
+        buffer_append(out, quote);
+        text = slice_after(text, size);
+    }
+}

@@ -234,6 +234,17 @@ static bool explain_failure(struct decoder *decoder, const struct request *reque
     return false;
 }
 
+static bool parse_with_nonfinite(struct decoder *decoder, const struct request *request)
+{
+    struct error ignored;
+    decoder->datum.size = 0;
+    json_quote_nonfinite(&decoder->datum, request->bytes);
+    return decoder->datum.size > request->bytes.size &&
+           json_parse(&decoder->document, buffer_slice(&decoder->datum), request->depth,
+                      &ignored) &&
+           decoder->document.tokens->kind == JSON_OBJECT;
+}
+
 static bool read_json(struct decoder *decoder, const struct request *request)
 {
     struct slice bytes = request->bytes;
@@ -261,8 +272,9 @@ static bool read_json(struct decoder *decoder, const struct request *request)
                    convert_payload(decoder, request,
                                    known_add_wrapper(&decoder->known, bytes, &wrapper));
     }
-    return parsed ? give(decoder, request, decoder->document.tokens, NULL)
-                  : explain_failure(decoder, request);
+    return parsed || parse_with_nonfinite(decoder, request)
+               ? give(decoder, request, decoder->document.tokens, NULL)
+               : explain_failure(decoder, request);
 }
 
 bool decoder_read(struct decoder *decoder, const struct record *record, unsigned depth,

@@ -144,23 +144,3 @@ bool extended_json_write(struct buffer *out, struct slice text)
     buffer_append(out, text);
     return true;
 }
-
-void extended_json_quote_words(struct buffer *out, struct slice text)
-{
-    static const struct slice words[] = {LITERAL("NaN"), LITERAL("Infinity"), LITERAL("-Infinity")};
-    for (bool in_string = false; text.size;) {
-        size_t size = in_string && text.data[0] == '\\' ? MIN(text.size, 2) : 1;
-        struct slice quote = NO_SLICE;
-        in_string ^= text.data[0] == '"';
-        for (size_t i = 0; !in_string && i < ARRAY_COUNT(words); i++) {
-            if (slice_starts_with(text, words[i])) {
-                size = words[i].size;
-                quote = SLICE("\"");
-            }
-        }
-        buffer_append(out, quote);
-        buffer_append(out, (struct slice){text.data, size});
-        buffer_append(out, quote);
-        text = slice_after(text, size);
-    }
-}

@@ -12,7 +12,3 @@
 /* Appends one validated JSON value, compactly. False, with part of it appended, if a typed value in
  * it is not of its type. */
 bool extended_json_write(struct buffer *out, struct slice text);
-
-/* MongoDB's driver writes NaN, Infinity and -Infinity as bare words, which JSON does not have.
- * Appends the text, which may be anything, with those in quotes. */
-void extended_json_quote_words(struct buffer *out, struct slice text);

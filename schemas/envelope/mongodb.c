@@ -19,7 +19,7 @@ static const struct json_token *parse_string(struct reading *reading,
     if (json_parse(&reading->document, text, depth, err))
         return reading->document.tokens;
     reading->scratch.size = 0;
-    extended_json_quote_words(&reading->scratch, text);
+    json_quote_nonfinite(&reading->scratch, text);
     text = arena_copy(&reading->arena, buffer_slice(&reading->scratch));
     if (json_parse(&reading->document, text, depth, err))
         return reading->document.tokens;

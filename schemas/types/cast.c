@@ -185,6 +185,17 @@ static bool cast_debezium_decimal(struct cast *cast)
                         "Under decimal.handling.mode=string, a BIGINT or a STRING will do too.");
 }
 
+/* A spreadsheet shows a number of twelve digits or more as 1.23457E+15, and saves what it shows. */
+static bool is_rounded_for_show(struct slice text)
+{
+    const char *sign = memchr(text.data, 'E', text.size);
+    size_t size = sign ? (size_t)(sign - text.data) : 0;
+    uint64_t exponent;
+    struct slice rest = slice_after(text, size);
+    return sign && spelled_take(&rest, SLICE("E+")) && text_to_unsigned(rest, &exponent) &&
+           exponent >= 11 && size < exponent + 2;
+}
+
 static bool cast_number_text(struct cast *cast)
 {
     static const char *const words[] = {"null", "none", "true"}; /* These are base64 too. */
@@ -194,6 +205,12 @@ static bool cast_number_text(struct cast *cast)
         return keep(cast, special);
     if (origin == CAST_FROM_DEBEZIUM && read_opaque_decimal(cast))
         return cast_debezium_decimal(cast);
+
+    if (origin == CAST_FROM_CSV && cast->type.kind != TYPE_FLOAT &&
+        is_rounded_for_show(cast->content))
+        return refuse_doubt(cast, "a spreadsheet may have rounded it for show",
+                            "Export it with all its digits, from a cell that is formatted as text. "
+                            "If it need not be exact, declare a DOUBLE.");
 
     /* Where three decimals have no room, a spreadsheet's 1.000 may well be a thousand. */
     bool doubt_point = origin == CAST_FROM_CSV && cast->type.kind != TYPE_FLOAT &&

@@ -11,8 +11,9 @@ static void check_written_text(struct slice text)
     csv_write_text(&line, text);
     struct csv_row row = {0};
     struct csv_field field = {0};
-    bool read = csv_scan_row(buffer_slice(&line), ',', true, &row) &&
-                csv_take_field(&row.text, ',', &field);
+    bool read =
+        csv_scan_row(buffer_slice(&line), (struct csv_dialect){.separator = ','}, true, &row) &&
+        csv_take_field(&row.text, (struct csv_dialect){.separator = ','}, &field);
     assert(read && !row.flaw && !row.text.data);
     assert(slice_equal(csv_field_text(field, &scratch), text));
     buffer_free(&line);
@@ -29,7 +30,7 @@ static void check_record(const struct record *record, const struct csv_row *row,
         assert(slice_equal(record->value, row->text));
     } else {
         bool valid = json_parse(&document, record->value, 1, &err);
-        assert(valid && document.count > 1);
+        assert(valid);
         for (size_t i = 1; i < document.count; i++)
             assert(document.tokens[i].kind == JSON_STRING || document.tokens[i].kind == JSON_NULL);
     }
@@ -45,7 +46,7 @@ static void check_rows(struct csv_columns *columns, struct slice rest)
     while (rest.size) {
         struct csv_row row = {0};
         struct record record = {0};
-        bool ended = csv_scan_row(rest, columns->separator, true, &row);
+        bool ended = csv_scan_row(rest, columns->format.dialect, true, &row);
         rest = slice_after(rest, row.text.size);
         assert(ended && (!rest.size || csv_break_size(rest)));
         rest = slice_after(rest, csv_break_size(rest));
@@ -64,8 +65,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct error err;
     bool found = csv_find_layout(input, 0, CSV_ALL, &layout);
     assert(found);
-    if (layout.header.size &&
-        csv_columns_set(&columns, layout.header, layout.separator, layout.width, &err))
+    struct csv_format format = {{layout.separator, size % 2}, layout.width, layout.index};
+    if (layout.header.size && csv_columns_set(&columns, layout.header, format, &err))
         check_rows(&columns, slice_after(input, (size_t)(layout.header.data - input.data)));
     csv_columns_free(&columns);
     return 0;

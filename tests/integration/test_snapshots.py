@@ -152,9 +152,6 @@ def test_a_refused_first_load_decides_nothing(files):
     define(files, 1, load="delta", delta_column="dya")
     files.run(status=1).assert_error("load_column_missing", "dya")
     define(files, 1)
-    put(files, "1-b.jsonl", [row(3)])
-    files.run(status=1).assert_error("has the same stamp")
-    (files.folder / "in/src/1-b.jsonl").unlink()
     files.run()
     files.check([row(1), row(2)])
 

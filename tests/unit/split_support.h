@@ -59,7 +59,7 @@ static inline bool split_content(struct split_run *run, struct slice content, bo
 /* The bytes arrive `piece_size` at a time. */
 static inline void split_file(struct split_run *run, struct slice bytes, size_t piece_size)
 {
-    struct file_content *content = file_content_new();
+    struct file_content *content = file_content_new(run->options.charset);
     struct buffer text = {0};
     run->notes.size = 0;
     run->place = (struct file_place){0};

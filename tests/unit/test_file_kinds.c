@@ -73,6 +73,17 @@ static void test_csv_is_the_same_however_it_was_saved(void **state)
         {"only in the rows", "id,name\n1,a,\n2,b,\n", "2=" ROW("1", "a") "3=" ROW("2", "b")},
         {"only in the header", "id,name,\n1,a\n", "2=" ROW("1", "a")},
         {"an empty column", ",id,name\n,1,a\n", "2=" ROW("1", "a")},
+        {"pandas' index", ",id,name\n0,1,a\n", "2=" ROW("1", "a")},
+        {"R's row numbers", "\"\",\"id\",\"name\"\n\"1\",1,\"a\"\n", "2=" ROW("1", "a")},
+        {"R's row names", "\"\",\"id\"\n\"a\",1\n", "2={\"_c0\":\"a\",\"id\":\"1\"} "},
+        {"Spark's quotes", "id,name\n1,\"a \\\"b\\\", c\\\\\"\n",
+         "2=" ROW("1", "a \\\"b\\\", c\\\\")},
+        {"Spark's quote at an end", "id,name\n1,\"5\\\"\"\n2,b\n",
+         "2=" ROW("1", "5\\\"") "3=" ROW("2", "b")},
+        {"Spark's quote and a comma", "id,name\n1,a\n2,\"b\\\",c\"\n",
+         "2=" ROW("1", "a") "3=" ROW("2", "b\\\",c")},
+        {"a backslash at an end", "id,name\n1,\"C:\\\"\n2,\"\\\\\"\n",
+         "2=" ROW("1", "C:\\\\") "3=" ROW("2", "\\\\\\\\")},
         {"joined files", "id,name\n1,a\n\xef\xbb\xbfid,name\n2,b\n",
          "2=" ROW("1", "a") "4=" ROW("2", "b")},
         {"guarded formulas", "id,name\n'-1,'tis\n", "2=" ROW("-1", "'tis")},
@@ -92,7 +103,7 @@ static void test_a_bad_csv_row_is_one_record_with_its_own_bytes(void **state)
          "2=" ROW("1", "a") "3!csv_ragged_row=2,5, "},
         {"a ragged row that is all words", "id,name\na,b,c\n", "2!csv_ragged_row=a,b,c "},
         {"a last row below a narrow header", "#id,name\n1,b,c\n", "2!csv_ragged_row=1,b,c "},
-        {"no name", ",id,name\n0,1,a\n", "2!csv_unnamed_column=0,1,a "},
+        {"no name", "id,,name\n0,1,a\n", "2!csv_unnamed_column=0,1,a "},
         {"text after a quote", "id,name\n1,\"a\"b\n2,c\n",
          "2!csv_malformed=1,\"a\"b 3=" ROW("2", "c")},
         {"unclosed", "id,name\n1,\"a\n2,b\n", "2!csv_malformed=1,\"a 3=" ROW("2", "b")},
@@ -123,8 +134,11 @@ static void test_any_text_that_is_written_as_csv_reads_back(void **state)
         csv_write_text(&line, text);
         struct csv_row row = {0};
         struct csv_field field;
-        assert_true(csv_scan_row(buffer_slice(&line), ',', true, &row) && !row.flaw);
-        assert_true(csv_take_field(&row.text, ',', &field) && !row.text.data);
+        assert_true(
+            csv_scan_row(buffer_slice(&line), (struct csv_dialect){.separator = ','}, true, &row) &&
+            !row.flaw);
+        assert_true(csv_take_field(&row.text, (struct csv_dialect){.separator = ','}, &field) &&
+                    !row.text.data);
         check_bytes("text", csv_field_text(field, &scratch), text);
     }
     buffer_free(&line);
@@ -209,6 +223,7 @@ static void test_wrappings_come_off(void **state)
         SLICE("\xff\xfe"
               "a\0,\0b\0\n\0\xe9\0,\0\x3c\xd8\x0a\xdf"),
         SLICE("\xfe\xff\0a\0,\0b\0\n\0\xe9\0,\xd8\x3c\xdf\x0a"),
+        SLICE("\xff\xfe\0\0a\0\0\0,\0\0\0b\0\0\0\n\0\0\0\xe9\0\0\0,\0\0\0\x0a\xf3\1\0"),
         SLICE("a\0,\0b\0\n\0\xe9\0,\0\x3c\xd8\x0a\xdf"),
         SLICE("\0a\0,\0b\0\n\0\xe9\0,\xd8\x3c\xdf\x0a"),
     };
@@ -390,7 +405,6 @@ static void test_other_kinds_of_file_are_refused_by_name(void **state)
         {SLICE("PK\3\4\x14\0"), "Excel workbook", "CSV UTF-8"},
         {SLICE("PAR1\x15"), "Parquet within", "plain file"},
         {SLICE("BZh91AY&SY"), "bzip2", "bzip2 -dc"},
-        {SLICE("\xff\xfe\0\0{\0\0\0"), "UTF-32", "iconv"},
     };
     run.path = "f.csv";
     for (size_t i = 0; i < ARRAY_COUNT(cases); i++) {
