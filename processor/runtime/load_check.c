@@ -114,7 +114,7 @@ static bool take_record(struct load_check *check, const struct record *records, 
     if (!bound && !bind_or_decide(check, records, count, &own, err))
         return false;
     check->rows++;
-    check->last_line = records->offset;
+    check->last_line = MAX(check->last_line, records->offset);
     if (binding->kind != BOUND_CHANGES)
         return true;
     struct change *change = &binding->changes[binding->count - 1];

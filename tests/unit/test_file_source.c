@@ -537,10 +537,10 @@ static void test_marks_are_frozen_and_damage_is_refused(void **state)
     (void)state;
     static const char zeros[3 * MARK_BLOCK_BYTES + 1];
     struct file_mark mark = {.number = 2, .file_bytes = 9, .stamp = {sizeof zeros, 3, 4}};
-    file_mark_advance(
-        &mark,
-        (struct file_place){sizeof zeros, 1, 2, REST_TERMINATOR, 5, true, FILE_CSV, 6, 7, ';', 8},
-        zeros);
+    file_mark_advance(&mark,
+                      (struct file_place){sizeof zeros, 1, 2, REST_TERMINATOR, 5, true, FILE_CSV, 6,
+                                          7, ';', .width = 8},
+                      zeros);
     file_mark_encode(&got, &mark);
     restart(".", true);
     for (size_t size = 0; size <= got.size; size++)
