@@ -339,6 +339,16 @@ def test_a_vacuumed_file(files, path, has_read):
     check_mirror(files, path)
 
 
+def test_a_table_may_have_no_columns_at_first(files, path):
+    create(path)
+    protocol, metadata, add = (action_of(path, 0, name) for name in ("protocol", "metaData", "add"))
+    write_commit(path, 0, {"protocol": protocol}, {"metaData": metadata | {"schemaString": '{"fields":[]}'}})
+    files.run()
+    write_commit(path, 1, {"metaData": metadata}, {"add": add})
+    files.run()
+    assert ids_of(files) == [0, 1, 2]
+
+
 def test_a_removal_need_not_repeat_its_partition_values(files, path):
     files.define(flow("KEYS (id, zone)"))
     create(path, [0], partition_by=["zone"])

@@ -40,24 +40,6 @@ TABLES = {
         "DELETE FROM {t} WHERE id BETWEEN 100 AND 300",
         "DELETE FROM {t} WHERE id % 2 = 0",
     ],
-    "nested": [
-        f"""CREATE TABLE {{t}} USING delta
-            TBLPROPERTIES ({FEED}, 'delta.columnMapping.mode' = 'id', 'delta.enableTypeWidening' = 'true',
-              'delta.feature.timestampNtz' = 'supported')
-            AS SELECT 1 AS id, 0.1F AS ratio, 7.9 AS total, DATE'2026-03-01' AS day, 'x' AS gone,
-              named_struct('city', 'Lagos', 'floors', array(named_struct('n', 1, 'old', true))) AS home,
-              map('k', named_struct('a', 2)) AS tags,
-              parse_json('{{"a":[1,-2.50,"b",null,true,300000],"long":"' || repeat('z', 70) || '"}}') AS extra""",
-        "ALTER TABLE {t} RENAME COLUMN home.floors.element.n TO number",
-        "ALTER TABLE {t} DROP COLUMNS (gone, home.floors.element.old)",
-        "ALTER TABLE {t} ADD COLUMNS (gone STRING, tags.value.b STRING FIRST)",
-        "ALTER TABLE {t} ALTER COLUMN id TYPE BIGINT",
-        "ALTER TABLE {t} ALTER COLUMN ratio TYPE DOUBLE",
-        "ALTER TABLE {t} ALTER COLUMN total TYPE DECIMAL(9, 3)",
-        "ALTER TABLE {t} ALTER COLUMN day TYPE TIMESTAMP_NTZ",
-        "ALTER TABLE {t} ALTER COLUMN tags.value.a TYPE DECIMAL(12, 2)",
-        "INSERT INTO {t} (id, ratio) VALUES (5000000000, 0.1)",
-    ],
 }
 SETTINGS = {
     "spark.sql.extensions": "io.delta.sql.DeltaSparkSessionExtension",

@@ -30,7 +30,9 @@ def action_of(path: Path, version: int, name: str) -> Any:
 
 def grow(table: Path, path: Path) -> Iterator[int]:
     """Makes `path` a copy of the table, and yields each version while that is the copy's latest."""
-    shutil.copytree(table, path, dirs_exist_ok=True, ignore=shutil.ignore_patterns("0" * 15 + "*", "_last_checkpoint"))
+    shutil.copytree(table, path, dirs_exist_ok=True)
+    for file in list(path.glob("_delta_log/0*")):
+        file.unlink()
     version = 0
     while commit(table, version).exists():
         for file in table.glob(f"_delta_log/{version:020}.*"):
