@@ -147,7 +147,9 @@ static int compare_tagged(const struct collation *collation, struct tagged a, st
         if (a.kind == TAGGED_STRING && b.kind == TAGGED_STRING && variant != BY_VALUE)
             return compare_text(variant, a.text, b.text);
     }
-    struct meaning a_means = tagged_meaning(a), b_means = tagged_meaning(b);
+    struct meaning (*meaning_of)(struct tagged) =
+        collation->purpose == FOR_EQUAL ? tagged_meaning_or_boolean : tagged_meaning;
+    struct meaning a_means = meaning_of(a), b_means = meaning_of(b);
     if (a_means.kind != b_means.kind)
         return collation->purpose == FOR_LESS ? compare_unlike(collation, a, b)
                                               : (int)a_means.kind - (int)b_means.kind;
@@ -166,10 +168,12 @@ static bool is_natural(struct slice bytes)
     return bytes.size > 1 && (unsigned char)bytes.data[0] == TAGGED_INTEGER && bytes.data[1] > '0';
 }
 
-/* Text that can spell nothing else. */
+/* Text that can spell nothing else: not even infinity, true or false. */
 static bool is_word(struct slice bytes)
 {
-    return bytes.size && bytes.data[0] > '9' && !tagged_starts(bytes) && bytes.data[0] != 'i';
+    int first = bytes.size ? bytes.data[0] | ('a' ^ 'A') : 0;
+    return first > '9' && first != 'i' && first != 't' && first != 'f' && bytes.data[0] > '9' &&
+           !tagged_starts(bytes);
 }
 
 static int compare(void *context, int a_size, const void *a_data, int b_size, const void *b_data)

@@ -106,6 +106,27 @@ static void untag(sqlite3_context *result, sqlite3_value *argument)
         sqlite3_result_subtype(result, JSON_SUBTYPE);
 }
 
+/* tl_truth(tagged): for a condition, where SQLite would take any word for false. */
+static void untag_truth(sqlite3_context *result, sqlite3_value *value)
+{
+    struct meaning meaning = tagged_meaning_or_boolean(tagged_of(value));
+    if (meaning.kind == MEANS_NUMBER)
+        sqlite3_result_int(result, meaning.beyond || meaning.number.digit_count);
+    else
+        sqlite3_result_error(result, NOT_A_NUMBER, -1);
+}
+
+/* tl_boolean(tagged), for CAST AS BOOLEAN. */
+static void cast_boolean(sqlite3_context *result, sqlite3_value *value)
+{
+    struct meaning meaning = tagged_meaning_or_boolean(tagged_of(value));
+    if (meaning.kind == MEANS_NUMBER)
+        tagged_give(result, TAGGED_BOOLEAN,
+                    meaning.beyond || meaning.number.digit_count ? SLICE("1") : SLICE("0"));
+    else
+        sqlite3_result_error(result, NOT_A_NUMBER, -1);
+}
+
 /* tl_text(tagged): native text, as it is printed. */
 static void untag_text(sqlite3_context *result, sqlite3_value *value)
 {
@@ -208,6 +229,8 @@ static const struct conversion {
     {"tl_moment", untag_moment},
     {"tl_time", cast_time},
     {"tl_date", cast_date},
+    {"tl_truth", untag_truth},
+    {"tl_boolean", cast_boolean},
 };
 
 static void convert(sqlite3_context *result, int count, sqlite3_value **arguments)

@@ -70,8 +70,12 @@ static void add_number(struct sql_matches *matches, struct tagged value, struct 
     add(matches, SQL_MATCH_VALUE, number, NO_SLICE);
     if (tagged_is_number(value))
         add(matches, SQL_MATCH_SPELLINGS, number, NO_SLICE);
-    if (decimal_to_integer(meaning.number, &whole) && (whole == 0 || whole == 1))
-        add(matches, SQL_MATCH_VALUE, whole ? SLICE("true") : SLICE("false"), NO_SLICE);
+    if (!decimal_to_integer(meaning.number, &whole) || (whole != 0 && whole != 1))
+        return;
+    add(matches, SQL_MATCH_VALUE, whole ? SLICE("true") : SLICE("false"), NO_SLICE);
+    for (size_t i = 0; i < BOOLEAN_SPELLINGS && tagged_is_number(value); i++)
+        add(matches, SQL_MATCH_VALUE, as_string(slice_of(tagged_booleans[whole][i]), arena),
+            NO_SLICE);
 }
 
 static void add_nested(struct sql_matches *matches, struct slice text, struct arena *arena)
@@ -89,7 +93,7 @@ void filter_add_equal(struct sql_matches *matches, const struct sql_column *colu
     if (sqlite3_value_type(argument) != SQLITE_TEXT)
         return;
     struct tagged value = tagged_of(argument);
-    struct meaning meaning = tagged_meaning(value);
+    struct meaning meaning = tagged_meaning_or_boolean(value);
     enum type_kind type = column->type.kind;
     if (!tagged_is_number(value) || meaning.beyond)
         add(matches, SQL_MATCH_VALUE, as_string(value.text, arena), NO_SLICE);

@@ -5,7 +5,7 @@
 
 #define FUNCTION_FLAGS (SQLITE_UTF8 | SQLITE_DETERMINISTIC)
 
-#define NOT_A_NUMBER "a calculation has a value that is not a number"
+#define NOT_A_NUMBER "a calculation or a condition has a value that is not a number"
 
 /* conversions.c: between native and tagged values; and today() and now(). */
 int conversions_install(sqlite3 *database);

@@ -91,7 +91,7 @@ static void parse_tables(struct rewriter *rewriter)
         if (is_function) {
             parse_table_function(rewriter);
         } else if (accept_word(rewriter, "on")) {
-            rewrite_native(rewriter);
+            rewrite_condition(rewriter);
         } else if (accept_word(rewriter, "using")) {
             skip_past_word(rewriter, ")");
         } else if (accept_word(rewriter, "(")) {
@@ -197,12 +197,12 @@ static void parse_core(struct rewriter *rewriter)
     if (accept_word(rewriter, "from"))
         parse_tables(rewriter);
     if (accept_word(rewriter, "where"))
-        rewrite_native(rewriter);
+        rewrite_condition(rewriter);
     if (accept_word(rewriter, "group"))
         while (accept_word(rewriter, "by ,"))
             parse_term(rewriter, COLLATION_EQUAL);
     if (accept_word(rewriter, "having"))
-        rewrite_native(rewriter);
+        rewrite_condition(rewriter);
     while (accept_word(rewriter, "window ,")) {
         skip_past_word(rewriter, "as");
         rewrite_window(rewriter);

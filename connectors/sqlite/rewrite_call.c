@@ -4,7 +4,7 @@
 
 /* `takes` has a letter for each argument, of which the last stands for all the rest:
  *
- *   n  native     x  native text     p  for printf     m  a native moment
+ *   n  native     x  native text     p  for printf     m  a native moment     c  a condition
  *   t  tagged     e  tagged, to test equality     s  tagged, to sort */
 static const struct function {
     const char *names;
@@ -13,7 +13,7 @@ static const struct function {
     const char *replacement;
 } functions[] = {
     {"coalesce ifnull first_value last_value try_number today now", "t", "", NULL},
-    {"iif if", "nt", "", NULL},
+    {"iif if", "ct", "", NULL},
     {"lag lead nth_value", "tnt", "", NULL},
     {"nullif", "e", "", NULL},
     {"min max", "s", "", NULL},
@@ -56,6 +56,7 @@ static void pass(struct rewriter *rewriter, struct operand *argument, char how)
         operand_untag(rewriter, argument,
                       how == 'x'   ? "tl_text("
                       : how == 'p' ? "tl_printable("
+                      : how == 'c' ? "tl_truth("
                       : how == 'm' ? "tl_moment("
                                    : "tl_native(");
 }
@@ -83,7 +84,7 @@ static void parse_filter_and_window(struct rewriter *rewriter)
     if (next_is(rewriter, "filter") && sql_token_is(peek(rewriter, 1), "(")) {
         rewriter->at += 2;
         expect_word(rewriter, "where");
-        rewrite_native(rewriter);
+        rewrite_condition(rewriter);
         expect_word(rewriter, ")");
     }
     const struct sql_token *window = peek(rewriter, 1);
@@ -145,11 +146,11 @@ static bool names_type(const struct sql_token *first, const struct sql_token *en
 static const struct cast {
     const char *part, *function, *type;
 } casts[] = {
-    {"int", "tl_integer", NULL}, {"char", NULL, "TEXT"},      {"clob", NULL, "TEXT"},
-    {"text", NULL, "TEXT"},      {"string", NULL, "TEXT"},    {"blob", NULL, "BLOB"},
-    {"real", "tl_float", NULL},  {"floa", "tl_float", NULL},  {"doub", "tl_float", NULL},
-    {"time", "tl_time", NULL},   {"date", "tl_date", NULL},   {"dec", "tl_decimal", NULL},
-    {"num", "tl_decimal", NULL}, {"bool", "tl_number", NULL},
+    {"int", "tl_integer", NULL}, {"char", NULL, "TEXT"},       {"clob", NULL, "TEXT"},
+    {"text", NULL, "TEXT"},      {"string", NULL, "TEXT"},     {"blob", NULL, "BLOB"},
+    {"real", "tl_float", NULL},  {"floa", "tl_float", NULL},   {"doub", "tl_float", NULL},
+    {"time", "tl_time", NULL},   {"date", "tl_date", NULL},    {"dec", "tl_decimal", NULL},
+    {"num", "tl_decimal", NULL}, {"bool", "tl_boolean", NULL},
 };
 
 struct operand rewrite_cast(struct rewriter *rewriter)

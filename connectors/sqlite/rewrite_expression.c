@@ -82,7 +82,7 @@ static struct operand parse_case(struct rewriter *rewriter)
     bool has_subject = !next_is(rewriter, "when");
     struct operand subject = has_subject ? rewrite_tagged(rewriter) : (struct operand){0};
     while (accept_word(rewriter, "when")) {
-        struct operand test = has_subject ? rewrite_tagged(rewriter) : rewrite_native(rewriter);
+        struct operand test = has_subject ? rewrite_tagged(rewriter) : rewrite_condition(rewriter);
         inherit_variant(&subject, &test);
         expect_word(rewriter, "then");
         rewrite_tagged(rewriter);
@@ -118,7 +118,10 @@ static struct operand parse_unary(struct rewriter *rewriter)
     size_t first = rewriter->at++;
     struct sql_token *sign = &rewriter->tokens.items[first];
     if (sql_token_is(sign, "not ~")) {
-        parse_untagged(rewriter, sql_token_is(sign, "~") ? LEVEL_UNARY : LEVEL_NOT, "tl_native(");
+        if (sql_token_is(sign, "~"))
+            parse_untagged(rewriter, LEVEL_UNARY, "tl_native(");
+        else
+            parse_untagged(rewriter, LEVEL_NOT, "tl_truth(");
         return since(rewriter, first, FORM_NATIVE);
     }
     struct operand operand = parse(rewriter, LEVEL_UNARY);
@@ -204,7 +207,7 @@ static void parse_is(struct rewriter *rewriter, struct operand *left)
     struct operand right = parse(rewriter, LEVEL_EQUAL);
     const struct sql_token *word = &rewriter->tokens.items[right.literal];
     if (right.form == FORM_LITERAL && sql_token_is(word, "true false")) {
-        operand_untag(rewriter, left, "tl_native(");
+        operand_untag(rewriter, left, "tl_truth(");
     } else if (right.form != FORM_LITERAL || !sql_token_is(word, "null")) {
         operand_tag(rewriter, &right);
         inherit_variant(left, &right);
@@ -305,8 +308,9 @@ static struct operand parse_operator(struct rewriter *rewriter, struct operand l
         operand_collate(rewriter, &left, COLLATION_LESS);
     } else {
         advance(rewriter);
-        operand_untag(rewriter, &left, "tl_native(");
-        parse_untagged(rewriter, level, "tl_native(");
+        const char *call = level == LEVEL_BITS ? "tl_native(" : "tl_truth(";
+        operand_untag(rewriter, &left, call);
+        parse_untagged(rewriter, level, call);
     }
     return since(rewriter, left.first, FORM_NATIVE);
 }
@@ -335,6 +339,11 @@ struct operand rewrite_tagged(struct rewriter *rewriter)
 struct operand rewrite_native(struct rewriter *rewriter)
 {
     return parse_untagged(rewriter, LEVEL_NONE, "tl_native(");
+}
+
+struct operand rewrite_condition(struct rewriter *rewriter)
+{
+    return parse_untagged(rewriter, LEVEL_NONE, "tl_truth(");
 }
 
 struct operand *rewrite_list(struct rewriter *rewriter)

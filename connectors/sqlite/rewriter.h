@@ -86,6 +86,7 @@ void operand_collate(struct rewriter *rewriter, struct operand *operand, const c
 struct operand rewrite_expression(struct rewriter *rewriter);
 struct operand rewrite_tagged(struct rewriter *rewriter);
 struct operand rewrite_native(struct rewriter *rewriter);
+struct operand rewrite_condition(struct rewriter *rewriter);
 
 /* Expressions with commas between them. Returns the first, or NULL before a ")". */
 struct operand *rewrite_list(struct rewriter *rewriter);

@@ -109,6 +109,8 @@ static int run_trusted(struct sql_statement *statement, char *text)
 
 static bool open_database(struct sql_statement *statement, struct error *err)
 {
+    /* Counting takes a lock for each allocation. After the first time this does nothing. */
+    sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
     int code = sqlite3_open_v2(":memory:", &statement->database,
                                SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, NULL);
     sqlite3 *database = statement->database;

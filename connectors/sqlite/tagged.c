@@ -60,6 +60,18 @@ struct meaning tagged_meaning(struct tagged value)
     return meaning;
 }
 
+const char *const tagged_booleans[2][BOOLEAN_SPELLINGS] = {{"false", "False", "FALSE"},
+                                                           {"true", "True", "TRUE"}};
+
+struct meaning tagged_meaning_or_boolean(struct tagged value)
+{
+    bool truth = value.text.size == strlen("true");
+    for (size_t i = 0; i < BOOLEAN_SPELLINGS && value.text.size <= strlen("false"); i++)
+        if (slice_equal(value.text, slice_of(tagged_booleans[truth][i])))
+            value = (struct tagged){TAGGED_BOOLEAN, .text = truth ? SLICE("1") : SLICE("0")};
+    return tagged_meaning(value);
+}
+
 enum tagged_kind tagged_kind_of_number(struct slice text)
 {
     const char *end = text.data + text.size;
@@ -77,15 +89,22 @@ double tagged_to_double(struct tagged value)
     return number;
 }
 
+/* Text that SQLite knows to be terminated is not copied again for its own functions. */
 void native_give_text(sqlite3_context *result, struct slice text)
 {
-    sqlite3_result_text(result, text.size ? text.data : "", (int)text.size, SQLITE_TRANSIENT);
+    char room[SHORT_BYTES];
+    if (text.size >= sizeof room || (text.size && memchr(text.data, 0, text.size))) {
+        sqlite3_result_text(result, text.data, (int)text.size, SQLITE_TRANSIENT);
+        return;
+    }
+    *slice_put(room, text) = 0;
+    sqlite3_result_text(result, room, -1, SQLITE_TRANSIENT);
 }
 
 void tagged_give(sqlite3_context *result, enum tagged_kind kind, struct slice text)
 {
     if (kind == TAGGED_STRING) {
-        native_give_text(result, text);
+        sqlite3_result_text(result, text.size ? text.data : "", (int)text.size, SQLITE_TRANSIENT);
         return;
     }
     char room[SHORT_BYTES];
@@ -100,7 +119,7 @@ void tagged_give_integer(sqlite3_context *result, int64_t number)
     char bytes[1 + JSON_NUMBER_ROOM];
     bytes[0] = (char)TAGGED_INTEGER;
     char *end = json_put_integer(bytes + 1, number);
-    native_give_text(result, (struct slice){bytes, (size_t)(end - bytes)});
+    sqlite3_result_text(result, bytes, (int)(end - bytes), SQLITE_TRANSIENT);
 }
 
 void tagged_give_double(sqlite3_context *result, enum tagged_kind kind, double number)

@@ -104,6 +104,13 @@ struct meaning {
 
 struct meaning tagged_meaning(struct tagged value);
 
+/* How text spells 0 and 1 as a boolean. */
+#define BOOLEAN_SPELLINGS 3
+extern const char *const tagged_booleans[2][BOOLEAN_SPELLINGS];
+
+/* As tagged_meaning, for equality and conditions, where such text is its number. */
+struct meaning tagged_meaning_or_boolean(struct tagged value);
+
 /* Of a JSON number, or of text that spells a number: TAGGED_INTEGER or TAGGED_DECIMAL. */
 enum tagged_kind tagged_kind_of_number(struct slice text);
 

@@ -159,12 +159,20 @@ def shapes(bench: Bench) -> None:
 def sql(bench: Bench) -> None:
     versions, timings = measure_queries(bench, bench.uniform)
     text = f"On {versions:,} versions, from {_size(bench.uniform)}. The target by key is for 10,000,000 versions."
-    _table("SQL", text, "Query", "Result", "CPU ms")
-    for own in timings:
-        rate = own.rows / own.seconds
+    _table("SQL", text, "Query", "Result", "CPU ms", "Beside the release", "Its CPU ms", "DuckDB ms")
+    for timing in timings:
+        own, released = timing.own, timing.released
+        rate = timing.rows / own.seconds
         scan = f"{rate:,.0f} rows a second (at least 1,000,000: {'met' if rate >= 1e6 else 'MISSED'})"
+        ratio = released.seconds / own.seconds if released else 0
+        target = f" (at least 2: {'met' if ratio >= 2 else 'MISSED'})" if timing.rows else ""
         _row(
-            own.name, scan if own.rows else _at_most(own.seconds * 1000, 50, " ms", 0), f"{own.cpu_seconds * 1000:,.0f}"
+            timing.name,
+            scan if timing.rows else _at_most(own.seconds * 1000, 50, " ms", 0),
+            f"{own.cpu_seconds * 1000:,.0f}",
+            f"{ratio:.2f} times as fast{target}" if released else "",
+            f"{released.cpu_seconds * 1000:,.0f}" if released else "",
+            f"{timing.duckdb.seconds * 1000:,.0f}" if timing.duckdb else "",
         )
 
 

@@ -52,6 +52,8 @@ def test_expressions(files):
             "select qty / 2 from t": Decimal("2.5"),
             "7 / 2 + 7 % 2 + mod(7.5, 2) - -1": Decimal("6.5"),
             "1 / 0": None,
+            "select count() from (values ('true'), ('False'), ('1')) where column1 and column1 = true": 2,
+            "cast('TRUE' as boolean)": True,
             "2.0 / 3": Decimal("0.6666666666666666666667"),
             "9223372036854775807 + 1": 2**63,
             "+".join(["0.1"] * 300): 30,
@@ -76,6 +78,7 @@ def test_what_has_no_right_answer_is_an_error(files):
     load(files, [{"id": 1, "amount": "n/a", "price": Decimal("0.5")}])
     for text, *says in [
         ("select id from t where amount > 100", "sql_mismatch", "try_number"),
+        ("select id from t where not amount", "sql_mismatch"),
         ("select sum(amount) from t", "sql_mismatch"),
         ("select cast(amount as integer) from t", "sql_mismatch"),
         ("select synced_at - synced_at from t", "sql_mismatch", "unixepoch"),
@@ -93,15 +96,32 @@ def test_what_has_no_right_answer_is_an_error(files):
 @pytest.mark.parametrize("place", ["id, other", "other, id"])
 def test_a_join_is_the_same_in_every_plan(files, place):
     numbers = [0, 7, -7, 1000, Decimal("0.5"), 1200]
-    texts = ["7", "007", "+7", "7.00", "-07", "-0", "1e3", "1.0E+03", "1.20e3", ".5", "5e-1", "70", "7a", "x", ""]
+    texts = [
+        "7",
+        "007",
+        "+7",
+        "7.00",
+        "-07",
+        "-0",
+        "1e3",
+        "1.0E+03",
+        "1.20e3",
+        ".5",
+        "5e-1",
+        "70",
+        "7a",
+        "x",
+        "",
+        "False",
+    ]
     load(
         files,
         [{"id": key, "other": 1, "is_text": isinstance(key, str)} for key in numbers + texts],
         "id VARIANT",
         place,
     )
-    spelled = [text for text in texts if text not in ("7a", "x", "")]
-    want = {(number, text) for number in numbers for text in spelled if Decimal(text) == number}
+    spelled = [text for text in texts if text not in ("7a", "x", "", "False")]
+    want = {(number, text) for number in numbers for text in spelled if Decimal(text) == number} | {(0, "False")}
     sides = "(select id, other from t where {} is_text{}) {}"
     queries = [
         f"select n.id, s.id from {a} cross join {b} {condition}"
