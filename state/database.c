@@ -189,6 +189,7 @@ bool database_open_reader(struct store *store, struct error *err)
 {
     if (!make_options(store, err))
         return false;
+    store->read_only = true;
     /* With every file open from the start, the writer may remove what it likes. */
     rocksdb_options_set_max_open_files(store->options, -1);
 

@@ -59,7 +59,7 @@ static bool step(struct store_cursor *cursor, struct slice *key, struct slice *v
 {
     struct database_range *range = &cursor->range;
     if (cursor->may_read_ahead && !cursor->ahead && ++cursor->steps % STEPS_BEFORE_AHEAD == 0)
-        cursor->ahead = read_ahead_start(range);
+        cursor->ahead = read_ahead_start(range, cursor->store);
     if (cursor->ahead)
         return read_ahead_next(cursor->ahead, key, value);
     if (cursor->phase == CURSOR_BEFORE_TARGET)

@@ -304,6 +304,37 @@ static void test_reading_ahead_changes_nothing(void **state)
     one_shard_close(&one);
 }
 
+/* The table is several chunks on disk, so two lanes take turns. */
+static void test_a_reader_reads_ahead_in_two_lanes(void **state)
+{
+    (void)state;
+    enum {
+        KEYS = 100000
+    };
+    struct error err;
+    char room[64], other[64];
+    struct slice key, value;
+    struct one_shard one = one_shard_open("state", 64 * MIB);
+    for (int i = 0; i < KEYS; i++)
+        put_logged(one.shard, numbered(room, sizeof room, i), numbered(other, sizeof other, -i));
+    checkpoint(one.cache);
+    uint32_t space = shard_state_space(one.shard);
+    one_shard_close(&one);
+
+    struct store *reader = store_open_reader("state", 16 * MIB, &err);
+    check_done(reader, &err);
+    struct store_cursor *cursor = store_cursor_new(reader, space, FAMILY_HEAD);
+    store_cursor_allow_reading_ahead(cursor);
+    check_numbers(cursor, 0, KEYS / 2);
+    for (int first = 0; first < KEYS; first += KEYS / 5) {
+        store_cursor_seek(cursor, numbered(room, sizeof room, first));
+        check_numbers(cursor, first, KEYS);
+        assert_false(store_cursor_next(cursor, &key, &value));
+    }
+    check_done(store_cursor_close(cursor, &err), &err);
+    store_close(reader);
+}
+
 static void test_a_checkpoint_can_span_several_files(void **state)
 {
     (void)state;
@@ -338,6 +369,7 @@ int main(void)
         SCRATCH_TEST(test_shards_are_listed_in_order_and_marked_stale),
         SCRATCH_TEST(test_a_cursor_seeks_within_a_fixed_view),
         SCRATCH_TEST(test_reading_ahead_changes_nothing),
+        SCRATCH_TEST(test_a_reader_reads_ahead_in_two_lanes),
         SCRATCH_TEST(test_a_checkpoint_can_span_several_files),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
