@@ -30,14 +30,15 @@ struct lake_rows {
     struct buffer as_of; /* Its sort form, or empty. */
     size_t stored_count;
     struct archives archives;
+    struct key_spellings *spellings; /* Learned at the first need, which a subquery has often. */
+    struct arena *arena;
 };
 
 struct rows_cursor {
-    const struct lake_rows *rows;
+    struct lake_rows *rows;
     struct scan *scan;
     struct archive_walk archived;
     bool in_archives;
-    struct key_spellings spellings;
     struct key_ranges ranges;
     size_t next_range;
     bool in_range;
@@ -60,7 +61,7 @@ static struct scan *open_scan(const struct lake_rows *rows, struct error *err)
 
 static void *open_cursor(const struct sql_table *served, struct error *err)
 {
-    const struct lake_rows *rows = (const struct lake_rows *)served;
+    struct lake_rows *rows = (struct lake_rows *)served;
     struct scan *scan = open_scan(rows, err);
     if (!scan)
         return NULL;
@@ -86,7 +87,7 @@ static void close_cursor(void *context)
 /* After a failure it says yes, so that the scan reads on and meets the failure too. */
 static bool key_occurs(void *context, struct slice prefix)
 {
-    const struct lake_rows *rows = ((struct rows_cursor *)context)->rows;
+    const struct lake_rows *rows = context;
     bool occurs = false;
     for (int32_t i = 0; !occurs && i < rows->table->definition->key_shard_count; i++) {
         struct change_walk walk;
@@ -109,11 +110,13 @@ static bool asks_for_spellings(const struct sql_filter *filter)
 static void seek(void *context, const struct sql_filter *filter)
 {
     struct rows_cursor *cursor = context;
-    bool has_archives = cursor->rows->archives.row_count;
-    if (!cursor->ranges.spellings && !has_archives && asks_for_spellings(filter)) {
-        cursor->spellings = key_spellings_learn(key_occurs, cursor);
-        cursor->ranges.spellings = &cursor->spellings;
+    struct lake_rows *rows = cursor->rows;
+    bool has_archives = rows->archives.row_count;
+    if (!rows->spellings && !has_archives && asks_for_spellings(filter)) {
+        rows->spellings = arena_zeroed(rows->arena, 1, sizeof *rows->spellings);
+        *rows->spellings = key_spellings_learn(key_occurs, rows);
     }
+    cursor->ranges.spellings = rows->spellings;
     key_ranges_set(&cursor->ranges, filter);
     archive_walk_reset(&cursor->archived);
     cursor->in_archives = has_archives && cursor->ranges.count;
@@ -339,7 +342,8 @@ const struct sql_table *lake_rows_open(struct lake *lake, const struct table_vie
                                        enum lake_schema schema, struct error *err)
 {
     struct lake_rows *rows = memory_zeroed(1, sizeof *rows);
-    *rows = (struct lake_rows){.view = lake->view, .table = table, .schema = schema};
+    *rows = (struct lake_rows){
+        .view = lake->view, .table = table, .schema = schema, .arena = &lake->arena};
     LIST_PUSH(lake->opened, rows);
     if (!view_check_whole(lake->view, table, err) || !load_history(rows, lake->as_of, err))
         return NULL;
