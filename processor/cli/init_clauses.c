@@ -164,7 +164,9 @@ static const struct sampled_column *find_leading_key(const struct draft *draft)
     const struct sampled_rows *rows = draft->rows;
     for (size_t i = 0; i < rows->columns.count; i++) {
         const struct sampled_column *column = rows->columns.items[i];
-        if (column == draft->sequence || column == draft->operation)
+        /* DMS may put the time of the change before the row. */
+        if (column == draft->sequence || column == draft->operation ||
+            (draft->sample->from_dms && draft_has_dates(draft, column)))
             continue;
         bool likely = (ends_like_a_key(column->name) || draft->sample->headerless) &&
                       could_be_key(draft, column) &&

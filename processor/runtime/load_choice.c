@@ -222,10 +222,14 @@ static bool is_same_day(struct slice stamp, struct slice other, struct arena *ar
            strncmp(stamp_text(stamp, arena), stamp_text(other, arena), DAY_BYTES) == 0;
 }
 
-static bool refuse_doubt(struct error *err, const char *cause, const char *rival)
+static bool refuse_doubt(const struct load_choice *choice, const char *cause, struct error *err)
 {
     error_set(err, ERROR_TABLE, "load_parts_unclear",
-              "%s, and may be a part of one snapshot with \"%s\"", cause, rival);
+              "%s, and may be a part of one snapshot with \"%s\"", cause, choice->rival);
+    if (choice->has_option)
+        return error_hint(err, "Their names have different stamps. Move the files of each snapshot "
+                               "into one folder, whose name has a later stamp than the last load. "
+                               "If each is a whole snapshot, give the source parts = 'false'.");
     return error_hint(err,
                       "If they are parts, keep them in the folder together and give the source "
                       "parts = 'true'. If each is a whole snapshot, give it parts = 'false'.");
@@ -237,10 +241,12 @@ static bool find_doubt(struct chooser *chooser, struct error *err)
     const struct load_file *file = chooser->file;
     const struct loads *last = chooser->last;
     const struct load_file *next = load_queue_after(chooser->queue);
-    bool guesses = chooser->source->parts == PARTS_AUTO && !chooser->queue->repeated;
+    bool guesses = chooser->source->parts != PARTS_NEVER && !chooser->queue->repeated;
+    choice->has_option = chooser->source->parts == PARTS_ALWAYS;
     if (next && slice_equal(next->stamp, file->stamp) && !choice->amends) {
+        choice->rival = next->name;
         if (guesses)
-            return refuse_doubt(err, "it has no stamp of its own", next->name);
+            return refuse_doubt(choice, "it has no stamp of its own", err);
         error_set(err, ERROR_TABLE, "load_stamp_not_rising", "\"%s\" has the same stamp",
                   next->name);
         return error_hint(err, "Stamps must rise. Put a date or a number in each name.");
@@ -364,8 +370,8 @@ bool load_check_doubt(const struct load_choice *choice, uint64_t removed_rows, u
                       struct error *err)
 {
     if (removed_rows && choice->doubt == DOUBT_BEFORE_NEXT)
-        return refuse_doubt(err, "it would remove rows", choice->rival);
+        return refuse_doubt(choice, "it would remove rows", err);
     if (removed_rows && removed_rows >= table_rows && choice->doubt == DOUBT_AFTER_LAST)
-        return refuse_doubt(err, "it would remove every row of the table", choice->rival);
+        return refuse_doubt(choice, "it would remove every row of the table", err);
     return true;
 }

@@ -18,6 +18,7 @@ struct load_choice {
         DOUBT_BEFORE_NEXT
     } doubt;
     const char *rival; /* The file that it may belong with. */
+    bool has_option;   /* The source says parts = 'true' already. */
 };
 
 /* `file` is a copy of the queue's next load, and is changed to suit. Reads its new files whole.

@@ -28,6 +28,7 @@ struct member {
     struct slice stamp;  /* From its name, or empty. */
     struct slice home;   /* Without a stamp: the start of its name, which its load's parts share. */
     const char *columns; /* Its folders that give columns. */
+    bool folder_stamp;   /* Its folder is known to be one load, and gives the stamp. */
     bool hive_stamp;     /* A name=value folder holds its stamp. */
 };
 
@@ -136,7 +137,14 @@ static bool read_stamp(struct grouper *grouper, struct member *member, bool part
                              member->part.mark,
                              .ends_in_part = source->parts == PARTS_ALWAYS};
     text->size = 0;
-    if (!load_name_stamp(text, &name, err))
+    bool one_load =
+        member->is_part && (member->folder->marked_below_root || source->parts == PARTS_ALWAYS);
+    if (one_load &&
+        !load_name_stamp(
+            text, &(struct load_name){name.folders, "", name.date_order, .is_part = true}, err))
+        return false;
+    member->folder_stamp = text->size;
+    if (!member->folder_stamp && !load_name_stamp(text, &name, err))
         return false;
     member->stamp = arena_copy(arena, buffer_slice(text));
     member->home = !member->is_part                ? slice_of(member->file->found.name)
@@ -254,7 +262,9 @@ static void make_load(struct grouper *grouper, const struct member *members, siz
     if (!load.name)
         return;
     load.by_partition = members->hive_stamp && !members->folder->marked_below_root;
-    load.is_whole = !load.by_partition && (load.marked || starts);
+    load.is_whole = !load.by_partition &&
+                    (starts || members->folder_stamp ||
+                     (!load.named && (load.marked || setup->source->parts == PARTS_ALWAYS)));
     if (!load.named) {
         grouper->scratch.size = 0;
         value_encode_instant(&grouper->scratch, instant_from_nanos((int64_t)load.time_ns));

@@ -150,6 +150,19 @@ static bool read_stamp(struct buffer *out, const char *name, bool alone, int64_t
     return true;
 }
 
+/* Only a number or a date can be a stamp there, and so not the 1 of region=us-east-1 or c1=a. */
+static void append_partition(struct buffer *out, struct slice folder)
+{
+    size_t start = out->size;
+    partition_unescape(out, folder);
+    const char *value = strchr(buffer_text(out) + start, '=') + 1;
+    bool may_be_stamp = strcmp(value + name_count_digits(value), "/") == 0 && *value != '/';
+    for (const char *at = value; *at; at += MAX(name_count_digits(at), 1))
+        may_be_stamp |= name_has_year(at) || name_count_digits(at) == strlen("01032026");
+    if (!may_be_stamp)
+        out->size = start;
+}
+
 enum reading {
     READ_WELL,
     READ_YEAR_LAST,
@@ -162,10 +175,9 @@ static enum reading read_name(struct buffer *out, const struct load_name *name, 
     struct buffer text = {0};
     struct buffer plain = {0};
     size_t start = mark.data ? (size_t)(mark.data - name->base) : 0;
-    /* The digits of an escape, as in city=New%20York, are no number. */
     for (struct slice rest = name->folders, folder; partition_next_folder(&rest, &folder);)
-        if (partition_is_folder(folder))
-            partition_unescape(&text, folder);
+        if (name->is_part && partition_is_folder(folder))
+            append_partition(&text, folder);
         else
             buffer_append(&text, folder);
     buffer_append(&text, (struct slice){name->base, start});
@@ -226,8 +238,10 @@ static void read_folders(struct buffer *out, const struct load_name *name, struc
             buffer_append(&text, folder);
     int64_t day;
     out->size = 0;
-    read_name(out, &(struct load_name){buffer_slice(&text), "", .date_order = name->date_order},
-              NO_SLICE, &day);
+    read_name(
+        out,
+        &(struct load_name){buffer_slice(&text), "", name->date_order, .is_part = name->is_part},
+        NO_SLICE, &day);
     buffer_free(&text);
 }
 

@@ -31,6 +31,8 @@ static const struct writer {
     /* DuckDB and Snowflake: data_0, data_0_1_0, data_UUID */
     {"^()(data_()" UUID ")\\.", .radix = 10},
     {"^()(data_([0-9]+)(_[0-9]+)*)\\.", 10, .needs_first = true},
+    /* polars: 0000000a */
+    {"^()((0000[0-9a-f]{4}))\\.", 16, .needs_first = true},
     /* Hive: 000000_0 */
     {"^()((0[0-9]{5})_[0-9])($|\\.|_copy_)", .radix = 10},
     /* pyarrow's write_to_dataset: HASH-0 */

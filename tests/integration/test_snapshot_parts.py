@@ -38,6 +38,7 @@ def clear(job):
         "part-0000{n}-tid-202603011200000000{n}-" + JOB + "{day}-12-1-c000.jsonl",
         "data_{n}.jsonl",
         "data_0_{n}_0.jsonl",
+        "0000000{n}.jsonl",
         "s3_orders-00000000000{n}.jsonl",
         "LOAD0000000{m}.jsonl",
         "000{n}_part_00.jsonl",
@@ -65,7 +66,7 @@ def test_the_parts_of_an_export_are_one_load(files, name):
 
 
 @pytest.mark.parametrize("writer", ["duckdb", "pyarrow"])
-@pytest.mark.parametrize("places", [["NO", "a/b=c %x", "Zoë", None, "NULL"], ["7", "8", "x", None, "9"]])
+@pytest.mark.parametrize("places", [["NO", "a/b=c %41", "us-east-1", None, "Zoë"], ["7", "8", "x", None, "9"]])
 def test_a_partitioned_export_is_one_load_with_its_folders_as_columns(files, writer, places):
     define(files, 1)
     for count in (5, 4):
@@ -220,6 +221,23 @@ def test_a_count_after_a_date_is_refused_before_its_first_file_removes_rows(file
     define(files, 1, parts="true")
     files.run()
     assert changes(files) == "III"
+
+
+def test_parts_with_times_of_their_own_need_a_folder(files):
+    define(files, 1, parts="true")
+    names = ["t_20260301_101500_a1.jsonl", "t_20260301_101502_b1.jsonl"]
+    for key, name in enumerate(names):
+        put(files, name, rows(key))
+    files.run(status=1).assert_error("load_parts_unclear", "into one folder")
+    clear(files)
+    for key, name in enumerate(names):
+        put(files, f"2026-03-02/{name}", rows(key))
+    files.run()
+    define(files, 1)
+    for key, name in enumerate([*names, "_SUCCESS"]):
+        put(files, f"2026-03-03/{name}", rows(key))
+    files.run()
+    assert changes(files) == "II"
 
 
 def test_a_bad_part_refuses_the_whole_load(files):
