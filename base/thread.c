@@ -1,6 +1,13 @@
 #include "base/thread.h"
 
+#include <sched.h>
 #include <string.h>
+
+int thread_count_cores(void)
+{
+    cpu_set_t cores;
+    return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
+}
 
 bool thread_start(pthread_t *thread, void *(*run)(void *), void *context, struct error *err)
 {

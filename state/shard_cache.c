@@ -62,7 +62,9 @@ static void evict(struct shard_cache *cache, struct key_slot *slot)
 {
     struct shard_state *state = cache->states.items[slot->owner];
     if (slot->head_size) {
-        state->complete = false;
+        if (state->complete &&
+            slice_compare(key_slot_key(slot), buffer_slice(&state->highest_evicted)) > 0)
+            buffer_set(&state->highest_evicted, key_slot_key(slot));
         cache->evicting = true;
     }
     state->key_count--;
@@ -165,4 +167,5 @@ void shard_state_forget(struct shard_state *state)
         }
     }
     state->complete = false;
+    buffer_free(&state->highest_evicted);
 }

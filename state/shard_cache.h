@@ -46,7 +46,10 @@ struct shard_state {
     struct error *failure; /* The first failed read. */
 
     size_t key_count;
-    bool complete; /* The store has no head that the cache lacks, so a miss needs no read. */
+    /* Above `highest_evicted`, the store has no head that the cache lacks, so a miss needs no read.
+     * Keys that come in order, as a first load's do, are never read. */
+    bool complete;
+    struct buffer highest_evicted;
 
     /* Slot numbers. */
     LIST(uint32_t) unlogged_keys, unwritten_keys;

@@ -127,8 +127,12 @@ void shard_state_fetch(struct shard_state *state, const struct slice *keys, size
         uint64_t added = key_table_place(&state->cache->keys, state->owner, keys + at,
                                          MIN(count - at, KEY_TABLE_GROUP_MAX), slots + at);
         state->key_count += (size_t)__builtin_popcountll(added);
-        for (; added && !state->complete; added &= added - 1)
-            LIST_PUSH(misses, (struct sort_item){.thing = slots[at + __builtin_ctzll(added)]});
+        for (; added; added &= added - 1) {
+            size_t i = at + (size_t)__builtin_ctzll(added);
+            if (!state->complete ||
+                slice_compare(keys[i], buffer_slice(&state->highest_evicted)) <= 0)
+                LIST_PUSH(misses, (struct sort_item){.thing = slots[i]});
+        }
     }
     key_sort(misses.items, misses.count, key_slot_sort_key);
     for (size_t at = 0; at < misses.count; at += DATABASE_GET_MANY_MAX)

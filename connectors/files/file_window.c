@@ -7,6 +7,9 @@
 #include "base/hash.h"
 #include "connectors/files/file_scan.h"
 
+/* Parquet's rows are slow to make, so they come in pieces that other threads need not wait for. */
+#define PARQUET_WINDOW_BYTES (64 * KIB)
+
 struct slice file_window_from(const struct file_window *window, int64_t offset)
 {
     if (offset < window->start || offset >= file_window_end(window))
@@ -18,7 +21,8 @@ struct slice file_window_from(const struct file_window *window, int64_t offset)
 static size_t wanted_bytes(const struct file_window *window, int64_t offset)
 {
     size_t held = file_window_from(window, offset).size;
-    return MAX(WINDOW_BYTES, MIN(2 * held, LOOKAHEAD_BYTES));
+    size_t least = window->feeder.is_parquet ? PARQUET_WINDOW_BYTES : WINDOW_BYTES;
+    return MAX(least, MIN(2 * held, LOOKAHEAD_BYTES));
 }
 
 static void drop_before(struct file_window *window, int64_t offset)

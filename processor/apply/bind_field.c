@@ -143,7 +143,8 @@ struct slice bind_metadata(struct binder *binder, struct slice name, struct aren
 bool bind_fields(struct binder *binder, struct arena *arena, struct error *err)
 {
     const struct flow *flow = binder->flow;
-    if (binder->log_order && !flow->delete_when && !flow->truncate_when && !flow->where &&
+    bool unsequenced = binder->log_order || (flow->snapshot && !flow->source->delta_column);
+    if (unsequenced && !flow->delete_when && !flow->truncate_when && !flow->where &&
         !flow->update_list)
         return true;
     for (size_t i = 0; i < flow->field_count; i++) {

@@ -20,8 +20,14 @@ bool bind_cast_text(struct binder *binder, const struct member *member, struct s
         return true;
     if (member->unit_unstated && !cast_check_unit(*text, member->name, err))
         return false;
+    struct cast_rules rules = rules_of(binder);
+    struct slice plain = cast_plain(*text, member->declared->type, rules.origin);
+    if (plain.size) {
+        *text = plain;
+        return true;
+    }
     binder->cast.size = 0;
-    if (!cast_value(&binder->cast, *text, member->declared, rules_of(binder), err))
+    if (!cast_value(&binder->cast, *text, member->declared, rules, err))
         return false;
     if (!slice_equal(*text, buffer_slice(&binder->cast)))
         *text = arena_copy(arena, buffer_slice(&binder->cast));

@@ -1,5 +1,6 @@
 #include "processor/cli/stored.h"
 
+#include "base/thread.h"
 #include "processor/query/mirror.h"
 
 #define CLIENT_MEMORY_BYTES (64 * MIB)
@@ -53,6 +54,16 @@ const struct table *stored_match(const struct pipeline *pipeline, const struct t
     return table && strcmp(table->name, stored->name) == 0 ? table : NULL;
 }
 
+/* A load is a batch that someone waits for, so on files it takes the cores that there are. */
+static int count_threads(const struct call *call, const struct pipeline *pipeline)
+{
+    bool open = !call->kafka && !call->values[FLAG_THREADS].given;
+    for (size_t i = 0; open && pipeline && i < pipeline->table_count; i++)
+        if (table_has_snapshots(&pipeline->tables[i]))
+            return thread_count_cores();
+    return (int)call_number(call, FLAG_THREADS);
+}
+
 struct run_options stored_run_options(const struct call *call, const struct pipeline *pipeline)
 {
     return (struct run_options){
@@ -61,7 +72,7 @@ struct run_options stored_run_options(const struct call *call, const struct pipe
         .kafka = call->kafka,
         .registry = call->registry,
         .name = call->kafka ? call_text(call, FLAG_NAME) : "",
-        .threads = (int)call_number(call, FLAG_THREADS),
+        .threads = count_threads(call, pipeline),
         .memory_bytes = call_number(call, FLAG_MEMORY),
         .batch_records_max = call_number(call, FLAG_BATCH_RECORDS),
         .checkpoint_interval_ms = (int64_t)call_number(call, FLAG_CHECKPOINT_INTERVAL),

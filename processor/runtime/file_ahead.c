@@ -1,5 +1,6 @@
 #include "processor/runtime/file_ahead.h"
 
+#include <assert.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -116,6 +117,10 @@ static void prepare_desks(struct file_ahead *ahead)
     ahead->definition_revision = setup->definition->revision;
     ahead->columns_revision = shard->columns.revision;
     ahead->shape = shard->drift.shape;
+    /* The first commit with rows warns of the names that the shard's own binder has not met. */
+    ahead->binds =
+        shard->stored_column_count > 0 || bind_saw_all(shard->binders[ahead->setup.flow]);
+    ahead->next_record = 0;
 }
 
 /* False if the record must take the usual way. */
@@ -154,41 +159,65 @@ static void poll_next(struct file_ahead *ahead)
     pthread_mutex_unlock(&ahead->polling);
 }
 
+static void bind_share(struct file_ahead *ahead, unsigned member, const struct record *records,
+                       size_t count)
+{
+    for (size_t at;
+         ahead->binds && (at = atomic_fetch_add(&ahead->next_record, SLICE_RECORDS)) < count;)
+        for (size_t i = at; i < MIN(at + SLICE_RECORDS, count); i++)
+            if (!bind_whole(ahead, ahead->desks[member], &records[i], &ahead->bindings[i]))
+                ahead->bindings[i].kind = BOUND_UNDECIDED;
+}
+
 static void work(void *context, unsigned member)
 {
     struct file_ahead *ahead = context;
-    if (member == 0 && ahead->setup.apply)
-        ahead->setup.apply(ahead->setup.context);
-    else if (member == 0)
+    if (member == 0)
         shard_apply(ahead->setup.shard, ahead->now_ms);
     poll_next(ahead);
     if (!atomic_exchange(&ahead->writing, true))
         for (size_t i = 0; i < ahead->setup.sink_count; i++)
             file_sink_write_aside(ahead->setup.sinks[i]);
-    size_t count = ahead->binds ? ahead->chunk.count : 0;
-    for (size_t at; (at = atomic_fetch_add(&ahead->next_record, SLICE_RECORDS)) < count;)
-        for (size_t i = at; i < MIN(at + SLICE_RECORDS, count); i++)
-            if (!bind_whole(ahead, ahead->desks[member], &ahead->records[i], &ahead->bindings[i]))
-                ahead->bindings[i].kind = BOUND_UNDECIDED;
+    bind_share(ahead, member, ahead->records, ahead->chunk.count);
 }
 
 bool file_ahead_advance(struct file_ahead *ahead, size_t accepted, size_t capacity, int64_t now_ms)
 {
-    const struct shard *shard = ahead->setup.shard;
     prepare_desks(ahead);
     for (size_t i = 0; i < ahead->setup.sink_count; i++)
         file_sink_set_aside(ahead->setup.sinks[i]);
-    /* The first commit with rows warns of the names that the shard's own binder has not met. */
-    ahead->binds =
-        shard->stored_column_count > 0 || bind_saw_all(shard->binders[ahead->setup.flow]);
     ahead->accepted = accepted;
     ahead->capacity = MIN(capacity, CHUNK_RECORDS);
     ahead->now_ms = now_ms;
     ahead->polled = false;
     ahead->writing = false;
-    ahead->next_record = 0;
     crew_run(ahead->setup.crew->crew, work, ahead);
     return ahead->chunk.count || ahead->chunk.failure;
+}
+
+struct given {
+    struct file_ahead *ahead;
+    const struct record *records;
+    size_t count;
+    void (*meanwhile)(void *context);
+    void *context;
+};
+
+static void bind_given(void *context, unsigned member)
+{
+    const struct given *given = context;
+    if (member == 0)
+        given->meanwhile(given->context);
+    bind_share(given->ahead, member, given->records, given->count);
+}
+
+void file_ahead_bind(struct file_ahead *ahead, const struct record *records, size_t count,
+                     void (*meanwhile)(void *context), void *context)
+{
+    assert(count <= CHUNK_RECORDS);
+    prepare_desks(ahead);
+    crew_run(ahead->setup.crew->crew, bind_given,
+             &(struct given){ahead, records, count, meanwhile, context});
 }
 
 bool file_ahead_chunk(const struct file_ahead *ahead, uint32_t flow, struct chunk *chunk)

@@ -38,8 +38,6 @@ struct ahead_setup {
     struct file_source *source;
     struct file_sink *const *sinks;
     size_t sink_count;
-    void (*apply)(void *context); /* If not NULL, it is done in place of shard_apply. */
-    void *context;
 };
 
 struct file_ahead;
@@ -57,6 +55,11 @@ void file_ahead_free(struct file_ahead *ahead);
 /* Does file_source_accept and shard_apply, and meanwhile polls up to `capacity` more records.
  * Returns whether that gave any, or a failure. */
 bool file_ahead_advance(struct file_ahead *ahead, size_t accepted, size_t capacity, int64_t now_ms);
+
+/* For a caller that reads for itself, in place of an advance: binds up to CHUNK_RECORDS records.
+ * This thread joins in after it has called `meanwhile`. */
+void file_ahead_bind(struct file_ahead *ahead, const struct record *records, size_t count,
+                     void (*meanwhile)(void *context), void *context);
 
 /* Gives what the last advance polled, if it was of this flow. `ahead` may be NULL. */
 bool file_ahead_chunk(const struct file_ahead *ahead, uint32_t flow, struct chunk *chunk);

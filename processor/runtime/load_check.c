@@ -41,11 +41,19 @@ bool load_check_open(struct load_check *check, struct error *err)
     return check->source;
 }
 
+static void free_batch(struct load_batch *batch)
+{
+    if (batch)
+        arena_free(&batch->arena);
+    free(batch);
+}
+
 void load_check_close(struct load_check *check)
 {
     file_ahead_free(check->ahead);
     file_source_close(check->source);
-    free(check->items.items);
+    free_batch(check->batch);
+    free_batch(check->next_batch);
     free(check->trial.binders);
     binder_free(check->binder);
     if (check->trial.setup.table)
@@ -105,9 +113,9 @@ static bool follow_delta(struct load_check *check, struct stamp value, struct er
     return true;
 }
 
-/* `bound` is the first record's binding, row and all, or NULL. */
+/* `bound` is the first record's binding, row and all, or NULL. A row that is kept sets `item`. */
 static bool take_record(struct load_check *check, const struct record *records, size_t count,
-                        struct binding *bound, struct error *err)
+                        struct binding *bound, struct load_item *item, struct error *err)
 {
     struct binding own;
     struct binding *binding = bound ? bound : &own;
@@ -132,18 +140,24 @@ static bool take_record(struct load_check *check, const struct record *records, 
     check->kept_rows++;
     unsigned flags = (deletes ? ITEM_DELETES : 0) | (change->partial ? ITEM_PARTIAL : 0) |
                      (change->open ? ITEM_OPEN : 0) | (change->by_rule ? ITEM_BY_RULE : 0);
-    LIST_PUSH(check->items,
-              (struct load_item){change->key, change->row, load_place_of(records), flags});
+    *item = (struct load_item){change->key, change->row, load_place_of(records), flags};
     return true;
 }
 
-static void sort_items(void *context)
+static bool take_records(struct load_check *check, const struct record *records, size_t count,
+                         struct error *err)
 {
-    struct load_check *check = context;
-    for (size_t i = 0; i < check->items.count && !check->unsorted; i++)
-        check->unsorted = !load_sort_add(check->sort, &check->items.items[i], &check->failure);
-    check->items.count = 0;
     arena_reset(&check->arena);
+    for (size_t i = 0; i < count; i++) {
+        struct binding *bound = check->ahead ? file_ahead_binding(check->ahead, i) : NULL;
+        struct load_item item = {0};
+        if (!take_record(check, &records[i], count - i,
+                         bound && bound->kind != BOUND_KEYLESS ? bound : NULL, &item, err))
+            return load_file_locate(check->file, load_place_of(&records[i]), err);
+        if (item.line && !load_sort_add(check->sort, &item, err))
+            return false;
+    }
+    return true;
 }
 
 /* Numbers must be given in order, and only the check's own binder can say that it met a column. */
@@ -154,23 +168,22 @@ static bool may_read_ahead(const struct load_check *check)
            (!flow->source->delta_column || check->saw_delta_column);
 }
 
-/* Sorts what was taken. Other threads may read and bind the next chunk meanwhile. */
-static bool advance(struct load_check *check, size_t count, struct error *err)
+static void read_next_batch(void *context)
 {
-    if (!check->ahead && count && may_read_ahead(check))
-        check->ahead = file_ahead_new(&(struct ahead_setup){check->crew, &check->trial,
-                                                            check->file->flow, check->source,
-                                                            .apply = sort_items, .context = check});
-    if (!check->ahead) {
-        sort_items(check);
-        file_source_accept(check->source, count);
-    } else if (!file_ahead_advance(check->ahead, count, CHUNK_RECORDS, 0)) {
-        file_ahead_free(check->ahead);
-        check->ahead = NULL;
-    }
-    if (check->unsorted)
-        *err = check->failure;
-    return !check->unsorted;
+    struct load_check *check = context;
+    if (!check->batch->failed)
+        load_batch_read(check->next_batch, check->source);
+}
+
+static void start_reading_ahead(struct load_check *check)
+{
+    check->ahead = file_ahead_new(
+        &(struct ahead_setup){check->crew, &check->trial, .flow = check->file->flow});
+    if (!check->ahead)
+        return;
+    check->batch = memory_zeroed(1, sizeof *check->batch);
+    check->next_batch = memory_zeroed(1, sizeof *check->next_batch);
+    read_next_batch(check);
 }
 
 static bool end(struct load_check *check, struct error *err)
@@ -192,26 +205,41 @@ static bool end(struct load_check *check, struct error *err)
             "table \"%s\": its flow names column \"%s\", which no row of \"%s\" has. It "
             "counts as null; check the spelling.",
             check->trial.setup.table->name, name, check->file->name);
+    file_ahead_free(check->ahead);
+    check->ahead = NULL;
     file_source_close(check->source);
     check->source = NULL;
     return load_sort_finish(check->sort, err);
 }
 
+static bool step_alone(struct load_check *check, struct error *err)
+{
+    size_t count;
+    if (!file_source_poll(check->source, check->records, CHUNK_RECORDS, &count, err) ||
+        !take_records(check, check->records, count, err))
+        return false;
+    file_source_accept(check->source, count);
+    if (file_source_ended(check->source))
+        return end(check, err);
+    if (may_read_ahead(check))
+        start_reading_ahead(check);
+    return true;
+}
+
+static bool step_together(struct load_check *check, struct error *err)
+{
+    struct load_batch *batch = check->next_batch;
+    check->next_batch = check->batch;
+    check->batch = batch;
+    file_ahead_bind(check->ahead, batch->records, batch->count, read_next_batch, check);
+    if (!take_records(check, batch->records, batch->count, err))
+        return false;
+    if (batch->failed)
+        *err = batch->failure;
+    return !batch->failed && (batch->count || end(check, err));
+}
+
 bool load_check_step(struct load_check *check, struct error *err)
 {
-    struct chunk chunk = {.records = check->records};
-    bool was_ahead = file_ahead_chunk(check->ahead, check->file->flow, &chunk);
-    if (chunk.failure)
-        *err = *chunk.failure;
-    if (chunk.failure || (!was_ahead && !file_source_poll(check->source, chunk.records,
-                                                          CHUNK_RECORDS, &chunk.count, err)))
-        return false;
-    for (size_t i = 0; i < chunk.count; i++) {
-        struct binding *bound = was_ahead ? file_ahead_binding(check->ahead, i) : NULL;
-        if (!take_record(check, &chunk.records[i], chunk.count - i,
-                         bound && bound->kind != BOUND_KEYLESS ? bound : NULL, err))
-            return load_file_locate(check->file, load_place_of(&chunk.records[i]), err);
-    }
-    return advance(check, chunk.count, err) &&
-           (check->ahead || !file_source_ended(check->source) || end(check, err));
+    return check->ahead ? step_together(check, err) : step_alone(check, err);
 }

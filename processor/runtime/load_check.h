@@ -1,9 +1,14 @@
 /* load_check.h: reads a snapshot file whole, and binds and sorts its rows. It changes nothing in
  * the shard: what the rows add to its columns and its definition stays here until the load begins.
+ *
+ *   first thread   read 3 ...... bind 2 .. | take 2 | read 4 ...
+ *   the others     bind 2 ................ |        | bind 3 ...
+ *
+ * Rows are taken in the file's order, so the results and the first error are those of one thread.
  */
 #pragma once
 
-#include "processor/runtime/file_ahead.h"
+#include "processor/runtime/load_batch.h"
 #include "processor/runtime/load_queue.h"
 #include "processor/runtime/load_sort.h"
 #include "processor/runtime/shard.h"
@@ -30,9 +35,7 @@ struct load_check {
     struct binder *binder;
     bool saw_delta_column;
     struct file_ahead *ahead;
-    LIST(struct load_item) items; /* Bound, and yet to be sorted. */
-    bool unsorted;                /* That has failed, with `failure`. */
-    struct error failure;
+    struct load_batch *batch, *next_batch; /* With `ahead`. */
     struct arena arena;
 };
 

@@ -1,6 +1,7 @@
 #include "processor/runtime/load_plan.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <unistd.h>
 
@@ -8,7 +9,11 @@
 #include "schemas/types/cast.h"
 
 /* Each step has a cursor of its own, so that none holds old files of the store for long. */
-#define STEP_KEYS 8192
+#define STEP_KEYS 131072
+
+/* A load that keeps the keys it lacks ends its step after so many in a row, and seeks past the
+ * rest. */
+#define GAP_KEYS_MAX 1024
 
 /* A key as the store has it. */
 struct stored_key {
@@ -164,10 +169,12 @@ static bool merge(struct load_plan *plan, struct store_cursor *cursor, struct er
         (stored.key.size && slice_equal(stored.key, buffer_slice(&plan->position)) &&
          !next_stored(cursor, &stored, err)))
         return false;
-    for (size_t i = 0; i < STEP_KEYS; i++, item = load_sort_peek(sort)) {
+    for (size_t i = 0, gap = 0; i < STEP_KEYS && gap < GAP_KEYS_MAX;
+         i++, item = load_sort_peek(sort)) {
         if (!item && (keeps_missing || stored.key.size == 0))
             return end(plan, err);
         int order = !item ? 1 : stored.key.size == 0 ? -1 : slice_compare(item->key, stored.key);
+        gap = keeps_missing && order > 0 ? gap + 1 : 0;
         if (!merge_key(plan, order <= 0 ? item : NULL, order >= 0 ? &stored : NULL, err) ||
             (order <= 0 && !load_sort_pass(sort, err)) ||
             (order >= 0 && !next_stored(cursor, &stored, err)))
@@ -183,7 +190,11 @@ bool load_plan_step(struct load_plan *plan, struct error *err)
     plan->delta_column = column ? columns_find(&shard->columns, slice_of(column)) : NO_COLUMN;
     struct store_cursor *cursor =
         store_cursor_new(shard->setup.store, shard_state_space(shard->setup.state), FAMILY_HEAD);
+    if (plan->check->crew && plan->check->crew->crew)
+        store_cursor_allow_reading_ahead(cursor);
     bool merged = merge(plan, cursor, err);
+    /* The disk starts on the plan at once, so that its sync has little to wait for. */
+    sync_file_range(plan->spool->file, 0, 0, SYNC_FILE_RANGE_WRITE);
     struct error ignored;
     return store_cursor_close(cursor, merged ? err : &ignored) && merged;
 }

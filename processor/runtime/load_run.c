@@ -136,9 +136,9 @@ static bool start_check(struct loader *loader, struct error *err)
         (struct load_check){loader->shard, &loader->file, before, .crew = loader->setup.crew};
     if (!disk_make_folder(loader->folder, err))
         return false;
-    loader->check.sort =
-        load_sort_new(arena_format(&loader->file_arena, "%s.sort", loader->plan_path),
-                      loader->setup.room->bytes, err);
+    loader->check.sort = load_sort_new(
+        arena_format(&loader->file_arena, "%s.sort", loader->plan_path), loader->setup.room->bytes,
+        loader->setup.crew ? loader->setup.crew->crew : NULL, err);
     return loader->check.sort && load_check_open(&loader->check, err);
 }
 

@@ -1,14 +1,16 @@
-/* load_sort.h: sorts a load's rows by key within a budget: sorted runs in a nameless file, merged.
+/* load_sort.h: sorts a load's rows by key within a budget: sorted runs in nameless files, merged.
  *
  *   load_sort_add ...   load_sort_finish   load_sort_peek, load_sort_pass ... */
 #pragma once
 
+#include "base/crew.h"
 #include "processor/runtime/load_spool.h"
 
 struct load_sort;
 
-/* The file is made at `path`, and removed from there at once. */
-struct load_sort *load_sort_new(const char *path, size_t memory_bytes, struct error *err);
+/* The files are made at `path`, and removed from there at once. `crew` may be NULL. */
+struct load_sort *load_sort_new(const char *path, size_t memory_bytes, struct crew *crew,
+                                struct error *err);
 void load_sort_free(struct load_sort *sort);
 
 bool load_sort_add(struct load_sort *sort, const struct load_item *item, struct error *err);

@@ -1,5 +1,7 @@
 #include "schemas/codec/csv.h"
 
+#include "schemas/codec/json_scan.h"
+
 static bool is_padding(char byte, char separator)
 {
     return (byte == ' ' || byte == '\t') && byte != separator;
@@ -8,6 +10,20 @@ static bool is_padding(char byte, char separator)
 static bool is_break(char byte)
 {
     return byte == '\n' || byte == '\r';
+}
+
+/* From the start of a field, fields without a quote can be passed in blocks. Gives the place of a
+ * separator after such fields, or 0. */
+static size_t pass_bare_fields(struct slice text, char separator)
+{
+    size_t size = 0;
+    for (size_t count = JSON_BLOCK_BYTES;
+         count == JSON_BLOCK_BYTES && text.size - size >= JSON_BLOCK_BYTES; size += count) {
+        json_block block = json_block_at(text.data + size);
+        count = json_count_passed((block != '"') & (block != '\n') & (block != '\r'));
+    }
+    const char *last = size ? memrchr(text.data, separator, size) : NULL;
+    return last ? (size_t)(last - text.data) : 0;
 }
 
 size_t csv_break_size(struct slice text)
@@ -21,7 +37,7 @@ bool csv_scan_row(struct slice text, struct csv_dialect dialect, bool final, str
     enum csv_state state = row->state;
     *row = (struct csv_row){0};
     struct csv_row cut = {0}; /* The row, if the last quote that opened is never closed. */
-    size_t at = 0;
+    size_t at = state == CSV_FIELD_START ? pass_bare_fields(text, separator) : 0;
     for (; at < text.size; at++) {
         char byte = text.data[at];
         if (state == CSV_QUOTED || state == CSV_ESCAPED) {

@@ -97,7 +97,12 @@ bool json_is_utf8(struct slice bytes)
 {
     const char *end = bytes.data + bytes.size;
     const char *at = bytes.data;
-    while (at && at < end)
-        at = (unsigned char)*at < 0x80 ? at + 1 : json_skip_character(at, end);
+    while (at && at < end) {
+        if (end - at >= JSON_BLOCK_BYTES &&
+            json_count_passed(json_block_at(at) >= 0) == JSON_BLOCK_BYTES)
+            at += JSON_BLOCK_BYTES;
+        else
+            at = (unsigned char)*at < 0x80 ? at + 1 : json_skip_character(at, end);
+    }
     return at != NULL;
 }

@@ -70,7 +70,14 @@ void json_write_string_as(struct buffer *out, struct slice text, enum json_spell
 
 void json_write_string(struct buffer *out, struct slice text)
 {
-    json_write_string_as(out, text, JSON_SPELLING_PLAIN);
+    if (!text.size || plain_run(text, JSON_SPELLING_PLAIN).size < text.size) {
+        json_write_string_as(out, text, JSON_SPELLING_PLAIN);
+        return;
+    }
+    char *at = buffer_reserve(out, text.size + 2);
+    out->size += text.size + 2;
+    *at = '"';
+    *slice_put(at + 1, text) = '"';
 }
 
 void json_write_base64(struct buffer *out, struct slice bytes)

@@ -137,5 +137,11 @@ static bool write_node(struct assembly *assembly, const struct parquet_node *nod
 bool parquet_assemble(struct assembly *assembly, const struct parquet_node *column,
                       struct error *err)
 {
+    /* Most cells are a plain column's value, which has no nesting to check. */
+    struct parquet_column *first = &assembly->columns[column->first_leaf];
+    if (!parquet_column_peek(first, err))
+        return false;
+    if (column->kind == NODE_LEAF && first->definition == column->definition && !first->repetition)
+        return write_leaf(assembly, first, err);
     return write_node(assembly, column, (struct expected){0}, err);
 }

@@ -79,7 +79,7 @@ static enum leaf_fault write_string(struct buffer *out, struct slice text)
     if (json_skip_plain(text.data, end) == end) {
         char *at = buffer_reserve(out, text.size + 2);
         at[0] = at[text.size + 1] = '"';
-        memcpy(at + 1, text.data, text.size);
+        slice_put(at + 1, text);
         out->size += text.size + 2;
     } else if (json_is_utf8(text)) {
         json_write_string(out, text);

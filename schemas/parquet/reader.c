@@ -229,9 +229,9 @@ static enum parquet_step read_row(struct parquet_reader *reader, struct parquet_
     buffer_append_byte(text, '{');
     for (size_t i = 0; i < root->child_count; i++) {
         const struct parquet_node *column = &root->children[i];
-        if (i)
-            buffer_append_byte(text, ',');
-        buffer_append(text, column->label);
+        char *at = buffer_reserve(text, 1 + column->label.size);
+        *at = ',';
+        text->size = (size_t)(slice_put(at + (i > 0), column->label) - text->data);
         size_t start = reader->starts[i] = text->size;
         assembly->fault = LEAF_SOUND;
         assembly->too_large = false;

@@ -23,6 +23,11 @@ struct cast_rules {
 bool cast_value(struct buffer *out, struct slice text, const struct typed_column *column,
                 struct cast_rules rules, struct error *err);
 
+/* Most values are already as their type is written, but for CSV's quotes. Returns the part of
+ * `text` that cast_value would append for such a value, or else nothing. It is several times as
+ * fast. */
+struct slice cast_plain(struct slice text, struct type type, enum cast_origin origin);
+
 /* For a sequence without a declared type, whose bytes would not order it if it is a date that is
  * not in ISO 8601. Appends such a date as a quoted timestamp, and for any other value nothing.
  * Fails with an ERROR_RECORD if day and month cannot be told apart. */

@@ -328,6 +328,58 @@ static void test_a_sequence_that_is_a_date_is_put_in_iso_8601(void **state)
     buffer_free(&got);
 }
 
+static void test_a_plain_value_is_what_its_cast_gives(void **state)
+{
+    (void)state;
+    static const struct type types[] = {BOOLEAN,
+                                        INTEGER(0),
+                                        INTEGER(8),
+                                        INTEGER(16),
+                                        INTEGER(32),
+                                        INTEGER(64),
+                                        DECIMAL(5, 0),
+                                        DECIMAL(5, 2),
+                                        DECIMAL(6, 3),
+                                        DECIMAL(2, 2),
+                                        DECIMAL(5, -1),
+                                        DECIMAL(0, 2),
+                                        DECIMAL(5, SCALE_VARIABLE),
+                                        OF(STRING),
+                                        OF(DATE)};
+    static const char *const values[] = {
+        "0", "-0", "7", "-7", "99", "128", "1234", "32768", "99999", "100000", "999999999",
+        "2147483648", "999999999999999999", "9223372036854775808", "0.00", "-0.00", "0.50", "-1.50",
+        "1.5", "1.000", "1.234", "123.456", "999.99", "1000.00", "1e2", "1.00e2", "true", "false",
+        /* These are no JSON, unless quoted. */
+        "07", "00.50", "1.", "-", "", " 1", "2024-02-29", "2023-02-29", "2024-13-01", "0000-00-00",
+        "9999-12-31", "1000-01-01", "2024-1-011"};
+    const size_t bare_count = 28;
+    struct buffer text = {0}, got = {0};
+    size_t plain_count = 0;
+    for (enum cast_origin origin = CAST_FROM_JSON; origin <= CAST_FROM_CSV; origin++) {
+        for (size_t i = 0; i < ARRAY_COUNT(types); i++) {
+            for (size_t j = 0; j < bare_count + ARRAY_COUNT(values); j++) {
+                text.size = got.size = 0;
+                if (j < bare_count)
+                    buffer_append(&text, slice_of(values[j]));
+                else
+                    buffer_format(&text, "\"%s\"", values[j - bare_count]);
+                struct slice plain = cast_plain(buffer_slice(&text), types[i], origin);
+                if (!plain.size)
+                    continue;
+                struct error err;
+                cast_value(&got, buffer_slice(&text), &(struct typed_column){SLICE("c"), types[i]},
+                           (struct cast_rules){origin, DATE_ORDER_UNKNOWN}, &err);
+                check_bytes(buffer_text(&text), plain, buffer_slice(&got));
+                plain_count++;
+            }
+        }
+    }
+    assert_true(plain_count > 400);
+    buffer_free(&text);
+    buffer_free(&got);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -337,6 +389,7 @@ int main(void)
         cmocka_unit_test(test_one_date_in_many_spellings),
         cmocka_unit_test(test_dates_and_times_are_never_guessed),
         cmocka_unit_test(test_a_sequence_that_is_a_date_is_put_in_iso_8601),
+        cmocka_unit_test(test_a_plain_value_is_what_its_cast_gives),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
