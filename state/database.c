@@ -17,14 +17,18 @@
 #define READS_PER_FILL 16
 
 #define READER_PATIENCE_MS 20000
-#define BACKLOG_FILES_MAX 24
 #define BACKLOG_PAUSE_MS_MAX 2000
+
+/* So many files start a compaction, and twice as many are a backlog. */
+static int compaction_files(const struct store *store)
+{
+    return store->for_loads ? 48 : 12;
+}
 
 static const char SETTINGS[] =
     /* Checkpoints arrive as large sorted runs that all span the same keys. Levelled compaction
      * would rewrite the store for each; this waits for several, and merges those of like size. */
     "compaction_style=kCompactionStyleUniversal;"
-    "level0_file_num_compaction_trigger=12;"
     "compaction_options_universal={size_ratio=50;min_merge_width=4;"
     "max_size_amplification_percent=200};"
     "target_file_size_base=128M;"
@@ -113,6 +117,7 @@ static bool make_options(struct store *store, struct error *err)
     rocksdb_options_destroy(defaults);
     rocksdb_options_set_write_buffer_size(store->options,
                                           MIN(store->memory_bytes / 8, MEMTABLE_BYTES_MAX));
+    rocksdb_options_set_level0_file_num_compaction_trigger(store->options, compaction_files(store));
     set_table_options(store->options, store->memory_bytes / 2);
     return database_check(store, message, "configure", err);
 }
@@ -248,9 +253,9 @@ static unsigned long property(struct store *store, const char *name)
 void database_await_compactions(struct store *store)
 {
     int64_t deadline_ms = clock_steady_ms() + BACKLOG_PAUSE_MS_MAX;
-    while (property(store, "rocksdb.num-files-at-level0") > BACKLOG_FILES_MAX &&
-           property(store, "rocksdb.num-running-compactions") > 0 &&
-           clock_steady_ms() < deadline_ms)
+    while (
+        property(store, "rocksdb.num-files-at-level0") > 2UL * (unsigned)compaction_files(store) &&
+        property(store, "rocksdb.num-running-compactions") > 0 && clock_steady_ms() < deadline_ms)
         clock_sleep_ms(5);
 }
 

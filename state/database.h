@@ -14,6 +14,7 @@ struct store {
     struct store_folder folder;
     size_t memory_bytes;
     bool read_only; /* So its content never changes. */
+    bool for_loads;
     rocksdb_options_t *options;
     rocksdb_readoptions_t *read_options, *passing_options; /* The second leave no block cached. */
     rocksdb_t *database;

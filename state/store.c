@@ -20,15 +20,28 @@ static struct store *store_new(size_t memory_bytes)
     return store;
 }
 
-struct store *store_open(const char *folder, const char *owner, size_t memory_bytes,
-                         struct error *err)
+static struct store *open_writer(struct store *store, const char *folder, const char *owner,
+                                 struct error *err)
 {
-    struct store *store = store_new(memory_bytes);
     if (store_folder_open(&store->folder, folder, owner, err) && database_open(store, err) &&
         catalog_load(store, err))
         return store;
     store_close(store);
     return NULL;
+}
+
+struct store *store_open(const char *folder, const char *owner, size_t memory_bytes,
+                         struct error *err)
+{
+    return open_writer(store_new(memory_bytes), folder, owner, err);
+}
+
+struct store *store_open_for_loads(const char *folder, const char *owner, size_t memory_bytes,
+                                   struct error *err)
+{
+    struct store *store = store_new(memory_bytes);
+    store->for_loads = true;
+    return open_writer(store, folder, owner, err);
 }
 
 struct store *store_open_reader(const char *folder, size_t memory_bytes, struct error *err)

@@ -28,6 +28,11 @@ enum family {
 struct store *store_open(const char *folder, const char *owner, size_t memory_bytes,
                          struct error *err);
 
+/* The same, for a store that only loads write to. Each of a load's checkpoints has keys of its own,
+ * so to merge them gains little, and more may pile up before a compaction. */
+struct store *store_open_for_loads(const char *folder, const char *owner, size_t memory_bytes,
+                                   struct error *err);
+
 /* Opens a view of the store as it is now, beside a writer or not. It writes nothing to `folder`.
  * Fails with "state_missing" if there is no store. */
 struct store *store_open_reader(const char *folder, size_t memory_bytes, struct error *err);

@@ -277,6 +277,15 @@ static bool check_folders(const struct run_options *options, struct error *err)
     return true;
 }
 
+static bool only_loads(const struct pipeline *pipeline)
+{
+    for (size_t i = 0; i < pipeline->table_count; i++)
+        for (size_t j = 0; j < pipeline->tables[i].flow_count; j++)
+            if (!pipeline->tables[i].flows[j].snapshot)
+                return false;
+    return pipeline->table_count > 0;
+}
+
 /* A dry run works on a copy. With brokers, the changelog fills it. */
 static bool copy_state(const struct run *run, struct error *err)
 {
@@ -351,8 +360,9 @@ bool run_pipeline(const struct run_options *options, struct error *err)
     struct scratch scratch = {0};
     if (options->dry_run && !scratch_make_temporary(&scratch, err))
         return false;
-    run.store = store_open(scratch.path ? scratch.path : options->state_folder, options->name,
-                           run.budget.store_bytes, err);
+    run.store = (only_loads(options->pipeline) ? store_open_for_loads : store_open)(
+        scratch.path ? scratch.path : options->state_folder, options->name, run.budget.store_bytes,
+        err);
     if (!run.store && error_is(err, "state_locked"))
         log_skipped(&run);
     run.identity = run_make_identity(options->state_folder);

@@ -5,6 +5,7 @@ import json
 import pytest
 
 from support.jobs import flow
+from support.loads import define, put
 from support.records import Record, postgres
 from support.workload import Table, Traffic
 
@@ -54,3 +55,29 @@ def test_a_checkpoint_is_written_in_parts(files):
     traffic.send(25_000)
     files.run("--threads", 3)
     traffic.check()
+
+
+def test_a_load_gives_the_feed_and_the_first_error_of_one_thread(files):
+    define(files, 2)
+    first = [{"id": n * 7919 % 9000, "v": "a"} | ({"late": n} if n > 5000 else {}) for n in range(9000)]
+    second = [row | {"v": "b"} if row["id"] % 100 == 0 else row for row in first if row["id"] % 1000 != 1]
+    put(files, "1.jsonl", first)
+    put(files, "2.jsonl", second)
+    put(files, "3.jsonl", [*first[:6000], {"id": None}, *first[6000:6100], {"id": None}])
+
+    def output(threads):
+        files.lose_state()
+        files.run("--threads", threads, status=1).assert_error("line 6001")
+        return files.feed_values()
+
+    alone = output(1)
+    assert len(alone) == 9000 + 2 * 90 + 9
+    assert output(3) == alone
+
+
+def test_a_small_load_seeks_past_the_keys_that_it_keeps(files):
+    define(files, 1, load="full")
+    put(files, "1.jsonl", [{"id": key, "v": "a"} for key in range(8000)])
+    put(files, "2.jsonl", [{"id": 1, "v": "b"}, {"id": 3000, "v": "a"}, {"id": 7000, "v": "b"}, {"id": 9000, "v": "b"}])
+    files.run()
+    assert [value["id"] for value in files.feed_values()[8000:]] == [1, 7000, 9000]
