@@ -207,12 +207,13 @@ def snapshots(bench: Bench) -> None:
     )
     _table("Snapshots", text, "File", "Load", "Program", "Rows/s", "Seconds", "CPU seconds", "Peak MiB")
     for encoding in ("csv", "parquet"):
-        for (night, program), step in measure_loads(bench, rows, encoding).items():
+        steps = measure_loads(bench, rows, encoding)
+        for (night, program), step in steps.items():
             rate, peak = f"{rows / step.seconds:,.0f}", f"{step.peak_mib:,.0f}"
             if program == "Tideline":
                 peak = _at_most(step.peak_mib, MEMORY_MIB, places=0)
-            if program == "Tideline" and night == 2:
-                rate += f" (at least 300,000: {'met' if rows / step.seconds >= 300_000 else 'MISSED'})"
+                ratio, least = steps[night, "DuckDB"].seconds / step.seconds, 0.4 if night == 1 else 1
+                rate += f" ({ratio:.2f} times DuckDB; at least {least}: {'met' if ratio >= least else 'MISSED'})"
             _row(encoding, night, program, rate, f"{step.seconds:.1f}", f"{step.cpu_seconds:.1f}", peak)
 
 
