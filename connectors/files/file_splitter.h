@@ -1,7 +1,8 @@
 /* file_splitter.h: makes records of a file's content, whatever its kind.
  *
  * What it gives depends only on the place, the file's header and the bytes, so reading can go on
- * from any place that it has reached. It does no I/O. */
+ * from any place that it has reached. Only CSV_ESCAPE_AUTO also looks at the bytes that have come
+ * after the header, and keeps its finding in the place. It does no I/O. */
 #pragma once
 
 #include "connectors/files/file_kind.h"

@@ -160,17 +160,15 @@ static struct slice first_field(const struct sample *sample, size_t row)
     return field.text;
 }
 
+/* Only the first row counts, so that it makes no difference how much of the file has come. */
 static enum csv_index index_of(const struct sample *sample)
 {
     if (first_field(sample, sample->header).size)
         return CSV_INDEX_NONE;
-    for (size_t i = sample->header + 1; i < sample->count; i++) {
-        struct slice value = first_field(sample, i);
-        text_take_digits(&value);
-        if (value.size)
-            return CSV_INDEX_LABELS;
-    }
-    return CSV_INDEX_NUMBERS;
+    struct slice value =
+        sample->header + 1 < sample->count ? first_field(sample, sample->header + 1) : NO_SLICE;
+    text_take_digits(&value);
+    return value.size ? CSV_INDEX_LABELS : CSV_INDEX_NUMBERS;
 }
 
 /* Takes Excel's first line, such as "sep=;", and returns its separator, or 0. */

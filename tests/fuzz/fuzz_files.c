@@ -14,6 +14,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     const struct slice input = {(const char *)data, size};
     struct split_run whole = {.path = size % 2 ? "f" : "f.csv", .content_max = 64 * KIB};
     struct split_run pieces = whole;
+    split_file(&pieces, input, 1 + size / 8);
+    /* Left to itself, the splitter tells the escape from as much as has come. */
+    whole.options.escape = pieces.options.escape =
+        size % 2 ? CSV_ESCAPE_QUOTE : CSV_ESCAPE_BACKSLASH;
     split_file(&whole, input, SIZE_MAX);
     split_file(&pieces, input, 1 + size / 16);
     /* Damage to an archive withholds whatever was unpacked along with it. */
