@@ -98,20 +98,39 @@ static void write_place(struct buffer *out, const struct record *record, struct 
     buffer_append_decimal(out, logged ? number : (uint64_t)own);
 }
 
+/* A flattened row's source is put together from its marks, and has no text of its own. */
+static struct slice source_text(struct binder *binder, struct arena *arena)
+{
+    const struct json_token *source = binder->event.source;
+    if (!source || binder->format != &format_flattened)
+        return source ? source->text : NO_SLICE;
+    struct buffer *out = &binder->text;
+    buffer_set(out, SLICE("{"));
+    for (const struct json_token *at = source + 1; at < source + source->span; at += at->span) {
+        buffer_append(out, out->size > 1 ? SLICE(",\"") : SLICE("\""));
+        buffer_append(out, at->name);
+        buffer_append(out, SLICE("\":"));
+        buffer_append(out, at->text);
+    }
+    buffer_append_byte(out, '}');
+    return arena_copy(arena, buffer_slice(out));
+}
+
 struct slice bind_metadata(struct binder *binder, struct slice name, struct arena *arena)
 {
     const struct event *event = &binder->event;
     const struct record *record = binder->record;
-    struct slice source = event->source ? event->source->text : NO_SLICE;
     struct buffer *out = &binder->text;
     out->size = 0;
     switch (metadata_named(name)) {
     case METADATA_OP:
         return event->operation ? event->operation->text : NO_SLICE;
-    case METADATA_SOURCE:
+    case METADATA_SOURCE: {
+        struct slice source = source_text(binder, arena);
         return slice_starts_with(name, SOURCE_PREFIX)
                    ? member_text(source, slice_after(name, SOURCE_PREFIX.size), &binder->scratch)
                    : source;
+    }
     case METADATA_COMMIT_TIMESTAMP:
         if (event->has_time)
             instant_write(out, instant_from_nanos(event->time_ns));
@@ -140,6 +159,16 @@ struct slice bind_metadata(struct binder *binder, struct slice name, struct aren
     return arena_copy(arena, buffer_slice(out));
 }
 
+static bool refuse_unmarked(const char *name, struct error *err)
+{
+    error_set(err, ERROR_TABLE, "column_missing",
+              "the flow names _source.%s, and the flattened row has no such mark", name);
+    return error_hint(err,
+                      "Take it out of the flow. Or add source.%s to the transform's add.fields, "
+                      "and load the table from a new snapshot.",
+                      name);
+}
+
 bool bind_fields(struct binder *binder, struct arena *arena, struct error *err)
 {
     const struct flow *flow = binder->flow;
@@ -157,6 +186,9 @@ bool bind_fields(struct binder *binder, struct arena *arena, struct error *err)
         member->is_metadata |= !token && text.size;
         for (size_t part = 1; part < field->part_count; part++)
             text = member_text(text, slice_of(field->parts[part]), &binder->scratch);
+        if (!text.size && !token && field->part_count == 2 && binder->format == &format_flattened &&
+            metadata_named(member->name) == METADATA_SOURCE)
+            return refuse_unmarked(field->parts[1], err);
         binder->field_values[i] = null_as_empty(text);
     }
     return true;

@@ -80,7 +80,8 @@ static bool may_drift(struct binder *binder, enum key_fit fit)
 {
     const struct format *format = binder->format;
     if ((fit != KEY_FIT_FEWER && fit != KEY_FIT_OTHER) || !binder->event.operation ||
-        !(format->key_row || (format->may_be_filler && may_be_from(binder, SLICE("postgresql")))))
+        !(format->key_row || format == &format_flattened ||
+          (format->may_be_filler && may_be_from(binder, SLICE("postgresql")))))
         return false;
     const struct kafka_key *kafka_key = bind_kafka_key(binder);
     bool outside = false;

@@ -62,6 +62,13 @@ static bool moves_older_row(const struct fold *fold, const struct change *change
            fold->held.items[fold->held.count - 1].time_ms != change->time_ns / 1000000;
 }
 
+/* The delete of a displaced row can be in another partition, and so be read after later changes. */
+static bool awaits_delete(const struct fold *fold)
+{
+    return fold->summary.displaced.row.size && fold->ordering == ORDER_BY_LOG &&
+           live_row(fold).size;
+}
+
 void old_image_note(struct fold *fold, const struct change *change, const struct ranking *ranking)
 {
     struct displaced *displaced = &fold->summary.displaced;
@@ -70,6 +77,7 @@ void old_image_note(struct fold *fold, const struct change *change, const struct
         return;
     if (change->position.count && (change->provenance.inserts || moves_older_row(fold, change)))
         *displaced = (struct displaced){live_row(fold), change->time_ns};
-    else if (change->kind == CHANGE_DELETE || change->time_ns != displaced->time_ns)
+    else if (change->kind == CHANGE_DELETE ||
+             (change->time_ns != displaced->time_ns && !awaits_delete(fold)))
         *displaced = (struct displaced){0};
 }

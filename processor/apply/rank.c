@@ -87,11 +87,14 @@ static bool is_other_server(uint32_t a, uint32_t b)
 
 /* Whether a lower position with a later time is only a change that is late. A statement can begin
  * after one that commits later, so the time of a statement shows no failover near its position. But
- * none that begins after a snapshot was read commits before it. */
+ * none that begins after a snapshot was read commits before it. A producer that has only its own
+ * clock gives every redelivery a later time. */
 static bool may_be_late(const struct ranker *ranker, const struct position *position)
 {
     const struct tracker *tracker = ranker->tracker;
     enum fit fit = ranker->rows.fit;
+    if (ranker->from->clock == TIME_OF_READING)
+        return ranker->producer->clock == TIME_OF_READING;
     if (ranker->from->clock != TIME_OF_STATEMENT || fit == FIT_YES ||
         tracker->streamed_ns < tracker_latest_ns(tracker) ||
         is_long_before(tracker->streamed_ns, ranker->change->time_ns, STATEMENT_DOUBT_NS))
@@ -100,6 +103,16 @@ static bool may_be_late(const struct ranker *ranker, const struct position *posi
         return fit == FIT_NO;
     uint64_t files_apart = tracker->highest.position.parts[0] - position->parts[0];
     return files_apart == 0 || (files_apart == 1 && fit == FIT_NO);
+}
+
+/* Whether a change that may be late may as well be from a binlog that was reset: its time and its
+ * partition put it last, and it has no old image to say otherwise. */
+static bool may_follow_reset(const struct ranker *ranker, const struct position *position)
+{
+    const struct place *highest = &ranker->tracker->highest;
+    return ranker->producer->binlog && !ranker->change->old_image.size && !ranker->from->inserts &&
+           position->parts[1] < highest->position.parts[1] && ranker->lane &&
+           place_compare(&ranker->lane->place, highest) == 0;
 }
 
 /* The run of a change that no server's name sets apart from the current one. */
@@ -118,7 +131,10 @@ static uint64_t choose_run(struct ranker *ranker, const struct position *positio
         if (tracker->latest_ns[i] >= time_ns && !is_other_server(tracker->servers[i], from->server))
             return run_at(tracker, i);
     ranker->ranking->failover = lower && (unseen || !may_be_late(ranker, position));
-    return ranker->ranking->failover ? start_run(tracker, time_ns) : tracker->highest.run;
+    if (ranker->ranking->failover)
+        return start_run(tracker, time_ns);
+    ranker->ranking->undecided = lower && may_follow_reset(ranker, position);
+    return tracker->highest.run;
 }
 
 /* The run in which the change's server was at its time; or, failing that, was last. `*reached` says
@@ -426,6 +442,8 @@ static void judge_shift(struct ranker *ranker)
     struct tracker *tracker = ranker->tracker;
     if (ranker->rows.names_displaced && ranker->ranking->newest) {
         tracker->notes.shifted_ns = ranker->change->time_ns;
+        ranker->ranking->verdict = RANK_VOID;
+    } else if (ranker->rows.names_displaced && ranker->change->time_ns < tracker->streamed_ns) {
         ranker->ranking->verdict = RANK_VOID;
     } else if (tracker->notes.shifted_ns && tracker->notes.shifted_ns == ranker->change->time_ns &&
                (!ranker->ranking->newest ||

@@ -148,7 +148,7 @@ static bool check_filler(struct shard *shard, const struct record *record,
     return hint_at_primary_key(shard, record, err);
 }
 
-/* A Kafka key's last change that gave it another key, or deleted it. */
+/* A Kafka key's last change that gave it another key, deleted it, or read it in a snapshot. */
 struct last_key {
     struct slice key; /* Empty if there is none. Valid as long as `shard->value` is. */
     bool live;
@@ -220,14 +220,24 @@ static bool has_moved(const struct binding *binding, const struct last_key *last
     return last->live && !slice_equal(last->key, binding->changes[0].key);
 }
 
+static bool is_snapshot_row(const struct change *change)
+{
+    return change->snapshot || change->provenance.incremental;
+}
+
 static bool check_drift(struct shard *shard, const struct record *record,
                         const struct binding *binding, struct error *err)
 {
     const struct change *change = &binding->changes[0];
-    if (!binding->identity.unwitnessed && (binding->count > 1 || change->kind != CHANGE_DELETE))
+    bool read = is_snapshot_row(change);
+    if (!binding->identity.unwitnessed && !read &&
+        (binding->count > 1 || change->kind != CHANGE_DELETE))
         return true;
     struct last_key last = get_last_key(shard, change->origin.flow, record);
     if (!has_moved(binding, &last) || is_redelivered(change, &last))
+        return true;
+    /* Two rows that were read at one position were both live. */
+    if (read && position_compare(&change->position, &last.position) == 0)
         return true;
     error_set(err, ERROR_TABLE, "keys_drifted",
               "the record has the Kafka key of an earlier row, but other values in KEYS");
@@ -274,7 +284,8 @@ static void track_drift(struct shard *shard, const struct record *record,
     if (has_moved(binding, &last)) {
         shard->key_histories[flow].shared = true;
         put_history(shard, flow);
-    } else if (own->kind == CHANGE_DELETE || !last.live || binding->count > 1) {
+    } else if (own->kind == CHANGE_DELETE || !last.live || binding->count > 1 ||
+               is_snapshot_row(own)) {
         put_last_key(shard, flow, record, own);
     }
 }

@@ -41,19 +41,27 @@ bool order_is_in_doubt(struct shard *shard, const struct change *change)
                                   : change->time_ns < mark->latest_ns;
 }
 
+/* Whether only the key's stored position can show that a binlog was reset. */
+static bool may_hide_reset(const struct change *change)
+{
+    const struct provenance *from = &change->provenance;
+    return from->producer->binlog && from->clock == TIME_OF_STATEMENT && change->position.count &&
+           !change->old_image.size && !from->inserts;
+}
+
 bool order_check(struct shard *shard, struct change *change, struct error *err)
 {
     bind_old_image(shard->binders[change->origin.flow], change, &shard->columns, &shard->arena);
-    if (!may_cross_servers(watermark_of(shard, change), change))
+    if (!may_cross_servers(watermark_of(shard, change), change) && !may_hide_reset(change))
         return true;
     shard_peek(shard, change->key);
     if (fold_can_order(&shard->fold, change))
         return true;
     error_set(err, ERROR_RECORD, "order_undecided",
-              "the change is from another server than its key's last one, and nothing shows which "
-              "of the two is later");
-    error_detail(err, "Positions from two servers do not compare, and its time disagrees with its "
-                      "old image or with the order of the topic.");
+              "the change is from another server than its key's last one, or its log may have been "
+              "reset, and nothing shows which of the two is later");
+    error_detail(err, "Positions from two logs do not compare, and its time, its old image and the "
+                      "order of the topic do not settle it.");
     return error_hint(err, "Set this record aside, and then have the source send the row again, by "
                            "an incremental snapshot or an update.");
 }

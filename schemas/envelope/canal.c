@@ -149,6 +149,16 @@ static bool read_provenance(const struct json_token *message, struct event *even
            (!commit || envelope_number(commit, "_tidb.commitTs", event->position.parts, err));
 }
 
+/* A statement that is not a row's can have waited for its table until it was sent. */
+static bool read_sending(const struct json_token *message, struct event *event, struct error *err)
+{
+    struct event sending = {0};
+    if (!envelope_epoch(envelope_member(message, "ts"), "ts", 1000000, &sending, err))
+        return false;
+    event->provenance.sent_ns = sending.time_ns;
+    return true;
+}
+
 static bool open_batch(struct reading *reading, struct batch *batch, struct error *err)
 {
     const struct json_token *message = reading->message;
@@ -179,8 +189,9 @@ static bool open_batch(struct reading *reading, struct batch *batch, struct erro
     event->table.database = envelope_text(envelope_member(message, "database"));
     event->table.table = envelope_text(envelope_member(message, "table"));
     return read_provenance(message, event, err) &&
-           (event->kind == EVENT_TRUNCATE || event->kind == EVENT_NOTHING ||
-            open_rows(reading, batch, err));
+           (event->kind == EVENT_TRUNCATE || event->kind == EVENT_NOTHING
+                ? read_sending(message, event, err)
+                : open_rows(reading, batch, err));
 }
 
 static bool decode(struct reading *reading, struct event *event, struct error *err)

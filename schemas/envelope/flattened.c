@@ -167,6 +167,7 @@ static bool decode(struct reading *reading, struct event *event, struct error *e
         !read_deleted(deleted, event, err))
         return false;
     const struct json_token *source = rebuild_source(reading, event->marks);
+    event->source = source;
     if (!debezium_read_source(source, (op ? op->text.data + 1 : "u")[0], has_whole_position(source),
                               event, err))
         return false;

@@ -180,8 +180,8 @@ def test_mysql_has_no_filler(files):
 
 @pytest.mark.parametrize(
     "change",
-    [postgres("u", row(1, "b"), 5), postgres("d", row(1, "its default"), 5)],
-    ids=["update", "delete"],
+    [postgres("u", row(1, "b"), 5), postgres("d", row(1, "its default"), 5), postgres("r", row(1, "b"), 5)],
+    ids=["update", "delete", "snapshot"],
 )
 def test_keys_that_drift_from_the_kafka_key_stop_until_they_are_the_primary_key(job, change):
     job.define(flow("KEYS (tenant)"))
@@ -191,7 +191,7 @@ def test_keys_that_drift_from_the_kafka_key_stop_until_they_are_the_primary_key(
     job.add([change])
     job.run(status=1).assert_error("keys_drifted", "primary key in KEYS")
     replay(job, flow("KEYS (id)"))
-    assert_same_rows(job.dump(), [row(1, "b")] if loads(change.value)["op"] == "u" else [])
+    assert_same_rows(job.dump(), [row(1, "b")] if loads(change.value)["op"] != "d" else [])
 
 
 def test_drifting_keys_can_stay_once_the_source_sends_whole_old_rows(job):
@@ -247,6 +247,13 @@ def test_a_kafka_key_that_many_rows_share_is_no_identity(files):
     files.add(postgres(op, image, lsn, keys=("tenant",)) for lsn, (op, image) in enumerate(changes, 1))
     files.run()
     files.check([row(1, v=1)])
+
+
+def test_a_snapshot_that_starts_again_may_have_rows_that_share_a_kafka_key(files):
+    files.define(flow("KEYS (id)"))
+    files.add(postgres("r", row(number), lsn, keys=("tenant",)) for number, lsn in [(1, 1), (1, 5), (2, 5)])
+    files.run()
+    files.check([row(1), row(2)])
 
 
 def test_a_kafka_key_that_is_not_made_of_columns_is_no_identity(files):

@@ -184,6 +184,20 @@ CASES = {
         ],
         [version("a", 5, 9), version("b", 9)],
     ),
+    "a-dms-redelivery-that-is-sent-later": (
+        [
+            dms("update", row(v), seconds(second), sequence)
+            for v, second, sequence in [("a", 1, 5), ("b", 2, 6), ("a", 9, 5)]
+        ],
+        [version("a", 1, 2), version("b", 2)],
+    ),
+    "a-canal-truncate-that-waited-for-hours": (
+        [
+            canal("INSERT", [row("a")], 3 * HOUR),
+            amend(canal("TRUNCATE", None, 1), ts=micros(seconds(3 * HOUR + 1)) // 1000),
+        ],
+        [],
+    ),
     "a-dms-reload": (
         [
             dms("load", row("a"), seconds(1)),
@@ -283,6 +297,35 @@ def test_keys_that_are_not_the_kafka_key_swap_in_any_order(files, scd_type, orde
         files.run()
     history = [version("a", 1, 5), version("a", 5, key=2), version("b", 2, 5, key=2), version("b", 5)]
     files.check(history if scd_type == 2 else model.current(history), scd_type, keys=["v"])
+
+
+@pytest.mark.parametrize("order", [(0, 2, 1), (0, 2, 1, 0, 2, 1), (1, 0, 2)], ids=str)
+def test_a_swapped_row_changes_again_before_the_delete_of_the_swap(files, scd_type, order):
+    changes = [
+        pg("u", row("b"), 5, 21, before=row("a")),
+        pg("u", row("a", 2), 5, 22, before=row("b", 2)),
+        pg("u", row("b", n=1), 9, 30, before=row("b")),
+    ]
+    files.define(flow("KEYS (v)", scd_type))
+    files.add([pg("c", row("a", n=None), 1), pg("c", row("b", 2, n=None), 2), *(changes[index] for index in order)])
+    files.run()
+    history = [version("a", 1, 5), version("a", 5, key=2), version("b", 2, 5, key=2), version("b", 5, 9)]
+    history = [*({"n": None} | each for each in history), version("b", 9, n=1)]
+    files.check(history if scd_type == 2 else model.current(history), scd_type, keys=["v"])
+
+
+@pytest.mark.parametrize("restart", [False, True])
+def test_a_reset_within_a_binlog_file_is_undecided_without_an_old_image(files, restart):
+    files.define(flow("KEYS (id)"))
+    files.add([binlog("u", None, "a", 5, 400), binlog("u", None, "b", 1, 900)] * 2)
+    if restart:
+        files.run()
+    files.add([binlog("u", None, "c", 60, 100)])
+    files.run(status=1).assert_error("order_undecided", "reset")
+    files.command("dead-letters", "skip", files.pipeline, "--at", "00001.jsonl:1", "--execute")
+    files.add([binlog("r", None, "c", 90, 300, 7, 0, snapshot="incremental")])
+    files.run()
+    files.check([row("c")])
 
 
 def test_mongodb_commits_of_one_second_keep_their_order(files):

@@ -359,3 +359,24 @@ def test_a_pattern_leaves_out_the_excluded_topics(group):
 def test_a_bad_exclusion_is_refused(files, options, says):
     files.pipeline.write_text(f"CREATE SOURCE s WITH ({options}); CREATE FLOW f AS AUTO CDC INTO t FROM STREAM(s);")
     files.tideline.run("plan", files.pipeline, status=2).assert_error(says)
+
+
+@pytest.mark.parametrize("mark", ["__table", "__source_table"])
+def test_the_marks_of_a_flattened_row_are_its_source(files, mark):
+    changes = [("c", 1, "orders"), ("c", 2, "orders"), ("c", 3, "other"), ("d", 1, "other"), ("d", 2, "orders")]
+    files.define(flow("WHERE _source.table = 'orders'"))
+    files.add(
+        envelopes.flattened(op, {"id": key}, ticks, **{mark: table})
+        for ticks, (op, key, table) in enumerate(changes, 1)
+    )
+    files.run()
+    files.check([{"id": 1}])
+
+
+def test_a_flattened_row_without_the_mark_stops_a_flow_that_names_it(files):
+    files.define(flow("WHERE _source.table = 'orders'"))
+    files.add([envelopes.flattened("c", {"id": 1}, 1)])
+    files.run(status=1).assert_error("column_missing", "add.fields")
+    files.define(flow())
+    files.run()
+    files.check([{"id": 1}])
