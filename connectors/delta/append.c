@@ -49,7 +49,8 @@ bool delta_append_check(const struct delta_head *head, const struct delta_schema
                                                            : "nested or void");
     }
     return delta_check_features(action_member(protocol, "writerFeatures"), writer_features, path,
-                                err);
+                                err) &&
+           (!schema->evolves || delta_unsupported(err, path, "column mapping or type widening"));
 }
 
 static void write_schema(struct buffer *out, const struct delta_append *append)
