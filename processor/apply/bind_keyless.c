@@ -150,11 +150,17 @@ static struct row_image describe_record(struct binder *binder)
 
     bytes->size = 0;
     pack_signed(bytes, event->time_ns);
-    /* After a restart, the commit before a PostgreSQL change is not known. */
-    if (event->position.count && is_postgresql(event))
+    if (event->position.count && is_postgresql(event)) {
+        /* After a restart, the commit before a PostgreSQL change is not known. */
         pack_varint(bytes, position_lsn(&event->position));
-    else
+    } else if (event->position.count && event->provenance.transaction && !event->snapshot) {
+        /* A replica has the change elsewhere in its own binlog, under the same GTID and row. */
+        pack_varint(bytes, event->provenance.server);
+        pack_varint(bytes, event->provenance.transaction);
+        pack_varint(bytes, event->position.parts[event->position.count - 1]);
+    } else {
         position_pack(bytes, &event->position);
+    }
     /* Flattened rows can be equal byte for byte, and still be two. */
     image.event = event->position.count  ? hash_bytes(buffer_slice(bytes)) | 1
                   : binder->format->flat ? 0

@@ -183,6 +183,19 @@ HOT void place(struct binder *binder, const struct member *member, struct cell c
     binder->cells.items[member->column] = (struct cell){null_as_empty(cell.text), cell.kind};
 }
 
+/* The halves of a key change find each other by their position, which a bare tombstone lacks. */
+static bool check_key_change(const struct change *upsert, struct error *err)
+{
+    if (!upsert->provenance.task_run || upsert->old_key.size == 0 || upsert->by_rule)
+        return true;
+    error_set(err, ERROR_RECORD, "key_change_loses_values",
+              "a key change leaves a large column unchanged, and its delete is only a tombstone");
+    error_detail(err, "A tombstone does not say which of the old key's rows has the value.");
+    return error_hint(err, "Set the transform's delete.tombstone.handling.mode=rewrite. Then set "
+                           "this record aside and send its row again with an incremental snapshot, "
+                           "or load the table again from a new snapshot.");
+}
+
 bool bind_row(struct binder *binder, struct change *upsert, struct columns *columns,
               struct arena *arena, struct error *err)
 {
@@ -223,5 +236,5 @@ bool bind_row(struct binder *binder, struct change *upsert, struct columns *colu
         place(binder, extras[i].member, (struct cell){extras[i].text, CELL_MADE},
               extras[i].text.size > 0, arena);
     bind_cells(binder, upsert, columns, arena);
-    return true;
+    return check_key_change(upsert, err);
 }

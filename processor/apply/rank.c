@@ -317,6 +317,12 @@ static struct place after_all(const struct tracker *tracker)
     return (struct place){tracker->highest.run, tracker->highest.position, TIER_TRAILING};
 }
 
+/* Whether the key's newest change came from this change's partition, and nothing has since. */
+static bool is_lane_current(const struct ranker *ranker)
+{
+    return ranker->lane && place_compare(&ranker->lane->place, &ranker->tracker->highest) == 0;
+}
+
 /* Whether a change with an earlier time than its key has reached is truly the older. */
 static bool is_stale(const struct ranker *ranker)
 {
@@ -358,8 +364,10 @@ static struct place place_load(struct ranker *ranker)
     const struct change *change = ranker->change;
     int64_t sent_ns = ranker->from->sent_ns ? ranker->from->sent_ns : change->time_ns;
     int64_t changed_ns = MAX(tracker_latest_ns(tracker), tracker->notes.sent_ns);
+    /* Maxwell's times are whole seconds. Within one, the partition's order holds. */
+    bool follows = sent_ns > changed_ns || (sent_ns == changed_ns && is_lane_current(ranker));
     if (!ranker->producer->loads_apart)
-        return tracker->highest.position.count == 0 || sent_ns > changed_ns
+        return tracker->highest.position.count == 0 || follows
                    ? after_all(tracker)
                    : (struct place){.tier = TIER_TRAILING};
     if (tracker->run_count && !is_long_before(changed_ns, sent_ns, CLOCK_DOUBT_NS))
@@ -398,8 +406,7 @@ static bool follows_tombstone(struct ranker *ranker, const struct place *place)
     }
     if (!old)
         *noted = 0;
-    if ((*noted != ranker->from->task_run && *noted != REDELIVERING) || !ranker->lane ||
-        place_compare(&ranker->lane->place, &tracker->highest) != 0)
+    if ((*noted != ranker->from->task_run && *noted != REDELIVERING) || !is_lane_current(ranker))
         return false;
     *noted = REDELIVERING;
     return true;
@@ -420,6 +427,11 @@ static void remember_change(struct ranker *ranker, const struct place *place)
     const struct change *change = ranker->change;
     if (tracker->run_count == 0)
         add_run(tracker, NEVER);
+    /* A bootstrap is ahead of the binlog, so its time must not hide that the binlog is another. */
+    if (change->snapshot && change->position.count == 0 && ranker->producer->binlog) {
+        tracker->notes.sent_ns = MAX(tracker->notes.sent_ns, change->time_ns);
+        return;
+    }
     size_t current = tracker->run_count - 1;
     tracker->latest_ns[current] = MAX(tracker->latest_ns[current], change->time_ns);
     if (change->snapshot)
@@ -468,6 +480,8 @@ static void rank_in(struct ranker *ranker, uint64_t arrival, struct buffer *rank
     struct ranking *ranking = ranker->ranking;
     struct lane *lane = ranker->lane = find_lane(tracker, change->lane);
     ranking->latest_ns = tracker_latest_ns(tracker);
+    if (ranker->producer->binlog && tracker->notes.sent_ns)
+        ranking->latest_ns = MAX(ranking->latest_ns, tracker->notes.sent_ns);
     if (change->tombstone && lane && lane->deleted) {
         ranking->verdict = RANK_VOID;
         return;

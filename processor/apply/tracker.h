@@ -49,7 +49,8 @@ struct tracker_notes {
     uint64_t transaction; /* The highest of the current run's server. */
     int64_t unplaced_ns;  /* Up to this time, the key's ranks need not show their changes' times. */
     int64_t shifted_ns;   /* The time of a transaction in which the key had two rows. */
-    int64_t sent_ns;      /* When the latest change was sent, where loads are sent apart. */
+    int64_t sent_ns;      /* When the latest change was sent, where loads are sent apart; or, from a
+                             binlog's producer, the time of the latest load. */
     int64_t loaded_ns;    /* When the row of such a load was sent, which began the current run. */
     uint64_t tombstone_run; /* The task's run that sent the key's last change, a bare tombstone. */
     size_t seen_count;      /* Of the changes in `seen`: the first of the last commit. */

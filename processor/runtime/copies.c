@@ -10,6 +10,8 @@ static void pack_moment(struct buffer *out, const struct moment *moment)
     stamp_pack(out, moment->stamp);
     origin_pack(out, moment->origin);
     pack_varint(out, (uint64_t)moment->lane);
+    pack_varint(out, moment->server);
+    pack_varint(out, moment->sent_ms);
 }
 
 static void unpack_moment(struct unpacker *in, struct moment *moment)
@@ -22,6 +24,8 @@ static void unpack_moment(struct unpacker *in, struct moment *moment)
     moment->stamp = stamp_unpack(in);
     moment->origin = origin_unpack(in);
     moment->lane = (int32_t)unpack_varint(in);
+    moment->server = (uint32_t)unpack_varint(in);
+    moment->sent_ms = unpack_varint(in);
 }
 
 /* Number 0 is the digest's own note. */

@@ -15,6 +15,8 @@ struct moment {
     struct origin origin;
     int32_t lane;
     bool snapshot;
+    uint32_t server;  /* As in struct provenance. */
+    uint64_t sent_ms; /* 0 if the record does not say. */
 };
 
 enum copy_list {

@@ -20,8 +20,14 @@
 
 static struct moment moment_of(const struct change *change)
 {
-    return (struct moment){change->position, change->time_ns, change->stamp,
-                           change->origin,   change->lane,    change->snapshot};
+    return (struct moment){change->position,
+                           change->time_ns,
+                           change->stamp,
+                           change->origin,
+                           change->lane,
+                           change->snapshot,
+                           change->provenance.server,
+                           change->image->sent_ms};
 }
 
 /* Whether `a` is known to be the earlier. Where neither is, they count in the order of arrival. */
@@ -29,6 +35,12 @@ static bool precedes(const struct moment *a, const struct moment *b)
 {
     if (a->position.count == 0 || b->position.count == 0)
         return a->lane != b->lane && a->time_ns < b->time_ns;
+    /* A snapshot may be from another server, but it has whatever was sent before it. */
+    if (a->snapshot != b->snapshot && a->sent_ms && b->sent_ms &&
+        (a->snapshot ? b->sent_ms < a->sent_ms : a->sent_ms < b->sent_ms))
+        return b->snapshot;
+    if (a->server && b->server && a->server != b->server)
+        return a->time_ns < b->time_ns;
     /* PostgreSQL's first transaction after a snapshot may have begun before it. */
     if (b->snapshot && !a->snapshot && a->position.partial)
         return false;

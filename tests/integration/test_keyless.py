@@ -284,9 +284,9 @@ def test_a_pattern_takes_tables_with_and_without_keys(group):
     assert [without(row, *KEY) for row in group.dump(table="keyless")] == [X]
 
 
-def binlog(op, row, file, pos, index=0, server=1):
+def binlog(op, row, file, pos, index=0, server=1, ticks=900, **more):
     source = {"connector": "mysql", "server_id": server, "file": f"binlog.{file:06}", "pos": pos, "row": index}
-    return replace(envelope(op, row, None, (), source, 900), key=None)
+    return replace(envelope(op, row, None, (), source | more, ticks), key=None)
 
 
 def test_a_delete_finds_its_row_in_a_compressed_transaction(job):
@@ -301,3 +301,20 @@ def test_a_delete_finds_its_row_from_before_a_failover(files):
     files.add([binlog("c", Z, 900, 10), binlog("c", X, 900, 90), binlog("d", X, 2, 4, server=2)])
     files.run()
     check(files, [Z])
+
+
+def test_what_a_promoted_replica_sends_again_doubles_nothing(files):
+    def inserts(file):
+        return [binlog("c", X, file, number, gtid=f"0-1-{number}") for number in (1, 2)]
+
+    files.define(flow())
+    files.add([*inserts(file=4), *map(resent, inserts(file=1))])
+    files.run()
+    check(files, [X, X])
+
+
+def test_nor_does_its_snapshot(files):
+    files.define(flow())
+    files.add([binlog("c", X, 4, 10), binlog("r", X, 1, 10, server=0, ticks=9000, snapshot="true")])
+    files.run()
+    check(files, [X])

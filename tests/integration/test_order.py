@@ -401,3 +401,27 @@ def test_bare_tombstones_in_a_redelivery(files, scd_type, records, want):
         files.run()
     rows = files.dump()
     assert (model.current(rows) if scd_type == 2 else rows) == want
+
+
+def test_a_key_change_whose_delete_is_a_bare_tombstone_cannot_leave_a_value_unchanged(files):
+    first, delete, insert, again = sent_by(1, A, None, ("c", TOAST, 2), ("r", "a", 3))
+    files.define(flow())
+    files.add([first, delete, replace(insert, headers=insert.headers | {"__debezium.oldkey": b'{"id":2}'})])
+    files.run(status=1).assert_error("key_change_loses_values", "rewrite")
+    files.command("dead-letters", "skip", files.pipeline, "--at", files.folder / "in/src/00000.jsonl:3", "--execute")
+    files.add([again])
+    files.run()
+    assert files.dump() == [row("a")]
+
+
+def test_a_bootstrap_follows_the_changes_of_its_second_and_hides_no_failover(files):
+    def update(old, new, second, file):
+        return maxwell("update", row(new), second, old={"v": old}, position=f"binlog.{file:06}:{second}")
+
+    files.define(flow())
+    files.add([update("a", "b", 5, file=4), maxwell("bootstrap-insert", row("b", added=7), 5)])
+    files.run()
+    assert files.dump() == [row("b", added=7)]
+    files.add([maxwell("bootstrap-insert", row("b"), 9), update("b", "c", 9, file=1)])
+    files.run()
+    assert files.dump()[0]["v"] == "c"
