@@ -69,7 +69,8 @@ class Run:
         self._gaps.append([0])
         self._launch(busy=self.settings.first_load != "quiet")
         if not self.debezium or not self._snapshot:
-            self._snapshot_incrementally(busy=self.settings.first_load != "quiet")
+            # Without a key, nothing says whether a bootstrap has a row that is inserted meanwhile.
+            self._snapshot_incrementally(busy=self.settings.first_load != "quiet" and self.settings.primary_key)
         if not self._snapshot and self.settings.replica_identity in ("default", "index"):
             # Debezium drops the snapshot's copy of a row that has changed meanwhile, and with it the TOAST values.
             self._snapshot_incrementally(busy=False)
@@ -117,7 +118,8 @@ class Run:
     def finish(self, folder: Path) -> None:
         events = +self.events
         changed_key = "widen key" in events or ("drop column" in events and not self.settings.primary_key)
-        reload_ms = self._reload() if changed_key else None
+        loses_toast = self.settings.flatten == "tombstone" and self.settings.replica_identity in ("default", "index")
+        reload_ms = self._reload() if changed_key or loses_toast else None
         if self.debezium:
             self.debezium.remove(self.settings)
         session = self.work.session
@@ -178,6 +180,8 @@ class Run:
         token = self._token()
         self.producer.request_snapshot(self.settings, self.work.session, token)
         self._await(lambda: self.producer.has_snapshot(self.settings, token, self._progress), "a snapshot", busy)
+        # A read-only snapshot says that it is complete before it sends its last chunk.
+        self._catch_up()
 
     def _catch_up(self, busy: bool = False) -> None:
         """Waits until the producer has sent all that is committed now."""

@@ -24,6 +24,10 @@ from support.values import Row, canonical_row, instant, load_lines, micros_of
 _HISTORY_COLUMNS = ("id", "tenant", "quantity", "price", "note", "doc")
 _STOPS_MAX = 8
 
+# A version adds a row to the table and takes it away again, as a change does with its two rows.
+_ENDS = (("__START_AT", 1), ("__END_AT", -1))
+_SIDES = (("new", 1), ("old", -1))
+
 
 @dataclass
 class Verdict:
@@ -97,16 +101,31 @@ def _compare_history(versions: list[Row], truth: Evidence) -> None:
     for bag, changes in ((got, ours), (want, theirs)):
         for moment, sign, row in changes:
             steps.setdefault(moment, []).append((bag, sign, row))
+    unsent = _unsent_deletes(theirs, truth.gaps)
     for moment in sorted(steps):
         for bag, sign, row in steps[moment]:
-            # DDL can make the key text, and no trigger records that.
-            bag[_text(row | {"id": str(row["id"])}, _HISTORY_COLUMNS)] += sign
+            bag[_version(row)] += sign
         if not any(start <= moment < end for start, end in truth.gaps):
-            _compare(got, want, f"the history at {instant(moment)}")
+            excused = Counter(_version(row) for start, end, row in unsent if start <= moment < end)
+            _compare(got - (excused & (got - want)), want, f"the history at {instant(moment)}")
 
 
-_ENDS = (("__START_AT", 1), ("__END_AT", -1))
-_SIDES = (("new", 1), ("old", -1))
+def _unsent_deletes(changes: list[tuple[int, int, Row]], gaps: list[list[int]]) -> list[tuple[int, int, Row]]:
+    """The rows that went in a gap and whose key came back after it, each with the time between.
+
+    The topic has no delete for such a row and the table no key too many, so its version lasts until the key is back.
+    """
+    spans = []
+    for start, end in gaps:
+        for gone, _, row in (change for change in changes if start <= change[0] < end and change[1] < 0):
+            later = [moment for moment, _, other in changes if moment >= end and str(other["id"]) == str(row["id"])]
+            spans += [(gone, later[0], row)] if later else []
+    return spans
+
+
+def _version(row: Row) -> str:
+    # DDL can make the key text, and no trigger records that.
+    return _text(row | {"id": str(row["id"])}, _HISTORY_COLUMNS)
 
 
 def _compare(got: Counter[str], want: Counter[str], what: str) -> None:

@@ -187,6 +187,7 @@ class Maxwell(Producer):
             "filter": "exclude: *.*, include: *.items, include: *.progress",
             "output_binlog_position": json.dumps(self.shared.positions),
             "output_xoffset": json.dumps(self.shared.positions),
+            "output_server_id": json.dumps(self.shared.positions),
             "master_recovery": "true",
             "bootstrapper": "sync",
         }

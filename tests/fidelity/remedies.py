@@ -22,11 +22,11 @@ class User:
         # Without schemas, a decimal comes as bytes that only its declared type explains.
         self._columns = ["price DECIMAL(12,2)"] if truth.settings.schemas is False and not documents else []
         self._options: dict[str, str] = {}
-        self._keys = self._where = self._renames = ""
+        self._keys = self._where = self._statements = ""
         if "rename column" in truth.events and "snapshot after rename" not in truth.events and not documents:
             # One user declares the rename in advance. Another has a clause on the column, and learns of it by a stop.
             if random.Random(truth.settings.name).random() < 0.5:
-                self._renames = _RENAME
+                self._statements = _RENAME
             else:
                 self._where = "WHERE NOT label <=> 'test'"
         self._define()
@@ -46,7 +46,11 @@ class User:
         self._command(*(self.job.pipeline if word == "PIPELINE" else word for word in shlex.split(command[1])))
 
     def declare_rename(self, error: Row) -> None:
-        self._renames += _RENAME
+        self._statements += _RENAME
+        self._define()
+
+    def add_statement(self, error: Row) -> None:
+        self._statements += re.search(r"ALTER TABLE .*;", error["hint"])[0] + "\n"
         self._define()
 
     def declare_key_type(self, error: Row) -> None:
@@ -55,8 +59,8 @@ class User:
         self.give_command(error)
 
     def widen_key(self, error: Row) -> None:
-        """Replays under the new key; or loads the table again, if that has not helped."""
-        if self._keys:
+        """Replays under the new key. If that has not helped, or the table has no key, it loads the table again."""
+        if self._keys or not self._truth.settings.primary_key:
             return self.load_again(error)
         self._keys = "KEYS (id, tenant)"
         self._define()
@@ -68,7 +72,7 @@ class User:
             self.load_again(error)
 
     def load_again(self, error: Row) -> None:
-        assert not self.has_reloaded, f"a stop after the reload: {error}"
+        assert self._reload and not self.has_reloaded, f"a needless stop: {error}"
         self.has_reloaded = True
         if isinstance(self.job, FileJob):
             (self.job.folder / "in/src").rename(self.job.folder / "in/older")
@@ -82,7 +86,7 @@ class User:
     def _define(self) -> None:
         self.job.source(partitions=self._truth.settings.partitions, **self._options)
         columns = f" ({', '.join(self._columns)})" if self._columns else ""
-        statements = flow(f"{self._keys} {self._where}", self._scd_type) + self._renames
+        statements = flow(f"{self._keys} {self._where}", self._scd_type) + self._statements
         self.job.define(f"CREATE STREAMING TABLE t{columns};\n{statements}")
 
     def _command(self, *arguments: object) -> None:
@@ -92,8 +96,10 @@ class User:
 # For each code, the events that justify the stop, and its remedy.
 _REMEDIES: dict[str, tuple[tuple[str, ...], Callable[[User, Row], None]]] = {
     "column_missing": (("rename column",), User.declare_rename),
-    "key_changed": (("widen key",), User.widen_key),
+    "ddl_changes_column": (("rename column", "drop column"), User.add_statement),
+    "key_changed": (("widen key", "drop column"), User.widen_key),
+    "key_change_loses_values": (("TOAST placeholder",), User.load_again),
     "mixed_key": (("retype key",), User.declare_key_type),
     "rename_pending": (("rename column",), User.give_command),
-    "snapshot_lacks_keys": (("second snapshot",), User.give_command),
+    "snapshot_lacks_keys": (("second snapshot", "bootstrap"), User.give_command),
 }

@@ -56,7 +56,8 @@ def choose_settings(shared: Round, number: int) -> Settings:
     name = f"{shared.name}_{number}"
     choose = random.Random(name).choice
     rig, debezium = shared.rig, shared.rig != "maxwell"
-    primary_key = rig == "mongodb" or choose([True] * 6 + [False])
+    # Without positions, nothing tells a second equal row from a redelivery.
+    primary_key = rig == "mongodb" or choose([True] * 6 + [False]) or not shared.positions
     flatten = choose([None] * 4 + ["rewrite", "rewrite-with-tombstone", "tombstone"])
     identity = choose(["default", "default", "index", "full", "full"])
     read_only = shared.gtids and rig != "mongodb" and choose([False, True])
