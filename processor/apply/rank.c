@@ -93,10 +93,11 @@ static bool may_be_late(const struct ranker *ranker, const struct position *posi
 {
     const struct tracker *tracker = ranker->tracker;
     enum fit fit = ranker->rows.fit;
+    int64_t loaded_ns = ranker->ranking->latest_ns;
     if (ranker->from->clock == TIME_OF_READING)
         return ranker->producer->clock == TIME_OF_READING;
     if (ranker->from->clock != TIME_OF_STATEMENT || fit == FIT_YES ||
-        tracker->streamed_ns < tracker_latest_ns(tracker) ||
+        (tracker->streamed_ns < loaded_ns && loaded_ns < ranker->change->time_ns) ||
         is_long_before(tracker->streamed_ns, ranker->change->time_ns, STATEMENT_DOUBT_NS))
         return false;
     if (!ranker->producer->binlog)
