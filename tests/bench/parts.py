@@ -73,6 +73,21 @@ def cost(bench: Bench) -> None:
             options.chart.write_text(chart.draw(figures))
 
 
+def release(bench: Bench) -> None:
+    options = bench.options
+    if not options.released:
+        return
+    about = f"{_size(bench.uniform)}. CPU as in the cost part: the median of {options.turns}, taking turns."
+    _table("Beside a release", about, "Workload", "CPU", "The release's", "Against it", "Each turn")
+    for workload, scd_type in itertools.product(options.workloads, options.types):
+        run = Run(replace(bench.uniform, hot_percent=HOT_PERCENT[workload]), scd_type)
+        binaries = None, options.released.resolve()
+        turns = [[bench.cost(replace(run, binary=each, turn=n)).cpu for each in binaries] for n in range(options.turns)]
+        own, released = map(statistics.median, zip(*turns, strict=True))
+        ratios = ", ".join(f"{ours / theirs:.2f}" for ours, theirs in turns)
+        _row(f"type {scd_type}, {workload}", f"{own:.1f}", f"{released:.1f}", f"{own / released:.2f}", ratios)
+
+
 def memory(bench: Bench) -> None:
     _table("Memory", f"`--memory 128M` on a backlog of {_size(bench.uniform)}.", "Type", "Peak MiB", "CPU", "Events/s")
     for scd_type in bench.options.types:
@@ -219,5 +234,5 @@ def snapshots(bench: Bench) -> None:
 
 PARTS: dict[str, Callable[[Bench], None]] = {
     part.__name__: part
-    for part in (cost, memory, latency, skew, threads, once, shapes, repairs, sql, snapshots, flink, scale)
+    for part in (cost, release, memory, latency, skew, threads, once, shapes, repairs, sql, snapshots, flink, scale)
 }

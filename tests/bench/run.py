@@ -34,8 +34,9 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--scale", type=int, default=10, help="how many times larger the scale part is")
     parser.add_argument("--snapshot-rows", type=int, default=5_000_000, help="in each file of the snapshots part")
     parser.add_argument(
-        "--released", type=Path, metavar="BINARY", help="an earlier release, to time beside ours in sql"
+        "--released", type=Path, metavar="BINARY", help="an earlier release, to time beside ours in release and sql"
     )
+    parser.add_argument("--turns", type=int, default=3, help="of each binary in the release part")
     parser.add_argument("--rate", type=int, default=10_000, help="events a second in the latency part")
     parser.add_argument("--latency-seconds", type=int, default=30)
     parser.add_argument("--brokers", help="use this running broker, and the topics that earlier runs filled there")

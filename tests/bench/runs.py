@@ -35,6 +35,8 @@ class Run:
     program: str = "tideline"
     flags: tuple[str, ...] = ()
     time_once: bool = False
+    binary: Path | None = None  # Another Tideline than ours.
+    turn: int = 0  # Tells a repeat from the run before it.
 
     @property
     def repartition(self) -> bool:
@@ -91,6 +93,7 @@ class Bench:
     @contextlib.contextmanager
     def start(self, job: KafkaJob, run: Run, topic: str) -> Iterator[Running]:
         if run.program == "tideline":
+            job.tideline.binary = run.binary or job.tideline.binary
             registry = self._registry.flags if run.workload.encoding == "avro" else []
             running = start_tideline(job, topic, run.scd_type, [*registry, *self._flags, *run.flags], run.repartition)
         else:
