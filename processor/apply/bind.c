@@ -98,6 +98,7 @@ struct binder *binder_new(const struct table *table, const struct definition *de
     binder->key_rules =
         (struct key_rules){table, binder->flow->source, binder->format, binder->route, registry};
     binder->reading.key = bind_message_key;
+    binder->reading.may_be_key = bind_may_be_key;
     binder->reading.context = binder;
     binder->reading.registry = registry;
     bind_find_source_fields(binder);

@@ -95,6 +95,13 @@ void bind_path_updates(struct binder *binder, struct change *upsert, struct aren
     }
 }
 
+bool bind_may_be_key(void *context, struct slice name)
+{
+    struct binder *binder = context;
+    return binder->route->key_count == 0 || binder->route->image_count ||
+           members_named(&binder->members, json_unescaped(&binder->text, name))->is_key;
+}
+
 /* An excepted column counts too: its old values must not get in under another name. */
 static bool is_old_value(struct binder *binder, const struct member *member,
                          const struct columns *columns)

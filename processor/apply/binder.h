@@ -185,6 +185,9 @@ struct slice bind_old_text(struct binder *binder, struct change *upsert, size_t 
 /* bind_unsent.c: gives the upsert the event's changes inside columns. */
 void bind_path_updates(struct binder *binder, struct change *upsert, struct arena *arena);
 
+/* bind_unsent.c: the `may_be_key` of the binder's reading. */
+bool bind_may_be_key(void *context, struct slice name);
+
 /* bind_unsent.c: takes out of the matched row what is the event's `old_prefix` and a column's name.
  */
 void bind_drop_old_values(struct binder *binder, const struct columns *columns);

@@ -52,8 +52,12 @@ static bool refuse_twin(const struct members *members, const struct member *memb
     error_set(err, ERROR_RECORD, "duplicate_column", "the row has column \"%.*s\" twice",
               SLICE_ARGS(member->name));
     if (renames_lead_to(members->table, member->name))
-        return error_hint(err, "It has both names of a RENAME COLUMN. If they are two columns now, "
-                               "remove that statement, and write the new name in the clauses.");
+        return error_hint(
+            err,
+            "It has both names of a RENAME COLUMN. If they are two columns now, first run\n"
+            "`tideline replay PIPELINE --table %s --from stored --execute`.\n"
+            "Then remove that statement, write the new name in the clauses, and run again.",
+            members->table->name);
     return error_hint(err, "Column names ignore case. Rename one of the two at the source.");
 }
 

@@ -136,8 +136,10 @@ void spell_type(struct buffer *out, struct type type)
     if (type.kind == TYPE_FLOAT)
         word = size == 32 ? "FLOAT" : "DOUBLE";
     buffer_append(out, slice_of(word));
-    if (type.kind == TYPE_DECIMAL && type.scale != SCALE_VARIABLE)
+    if (type.kind == TYPE_DECIMAL && type.scale != SCALE_VARIABLE && size)
         buffer_format(out, "(%d,%d)", size, type.scale);
+    else if (type.kind == TYPE_DECIMAL && type.scale != SCALE_VARIABLE)
+        buffer_format(out, "(*,%d)", type.scale);
     if (type.kind == TYPE_TIME || type.kind == TYPE_TIMESTAMP || type.kind == TYPE_INSTANT)
         buffer_format(out, "(%d)", size);
 }

@@ -126,8 +126,11 @@ static void log_change(const struct shard *shard, const struct schema_change *ch
         spell_type(&more, change->type);
     }
     if (change->kind == COLUMN_DROPPED)
-        buffer_format(&more, " at the source, and is null from now on. If it has only another "
-                             "name, declare that with ALTER TABLE ... RENAME COLUMN");
+        buffer_format(
+            &more, " at the source. Rows keep its value until they are replaced, "
+                   "which an update from Maxwell or Canal does only after ALTER TABLE ... ALTER "
+                   "COLUMN ... SET OPTIONAL. "
+                   "If it has only another name, declare that with ALTER TABLE ... RENAME COLUMN");
     log_line(change->kind == COLUMN_DROPPED ? LOG_LEVEL_WARNING : LOG_LEVEL_INFO, table,
              "table \"%s\": column \"%s\" was %s%s", table, change->name.data,
              schema_change_words[change->kind], buffer_text(&more));

@@ -2,6 +2,8 @@
 #include "schemas/envelope/debezium.h"
 
 #include "base/hash.h"
+#include "schemas/codec/json_read.h"
+#include "schemas/codec/json_scan.h"
 
 #define PLACEHOLDER "__debezium_unavailable_value"
 #define PLACEHOLDER_BASE64 "X19kZWJleml1bV91bmF2YWlsYWJsZV92YWx1ZQ=="
@@ -27,6 +29,23 @@ bool debezium_is_notice(const struct json_token *message)
            json_member(message, SLICE("data_collections"));
 }
 
+static bool lists_drop(const struct json_token *changes)
+{
+    if (!changes || changes->kind != JSON_ARRAY)
+        return false;
+    struct slice name, change, value;
+    for (struct json_items all = json_items_of(changes->text);
+         json_items_next(&all, &name, &change);) {
+        if (json_kind_of(change) != JSON_OBJECT)
+            continue;
+        for (struct json_items parts = json_items_of(change);
+             json_items_next(&parts, &name, &value);)
+            if (slice_equal(name, SLICE("type")) && slice_equal(value, SLICE("\"DROP\"")))
+                return true;
+    }
+    return false;
+}
+
 static bool read_notice(const struct json_token *message, const struct json_token *source,
                         struct event *event, struct error *err)
 {
@@ -36,7 +55,14 @@ static bool read_notice(const struct json_token *message, const struct json_toke
     if (snapshot && !slice_equal(envelope_bare(snapshot), SLICE("false")))
         return true;
     event->ddl = envelope_text(envelope_member(message, "ddl"));
-    return event->ddl.size == 0 || debezium_read_source(source, 't', true, event, err);
+    /* A connector that has no SQL, as SQL Server's, leaves it out or writes "N/A". */
+    if (event->ddl.size == 0 || slice_equal(event->ddl, SLICE("N/A"))) {
+        event->ddl = NO_SLICE;
+        if (!lists_drop(envelope_member(message, "tableChanges")))
+            return true;
+        event->ddl_kind = DDL_DROPS_TABLE;
+    }
+    return debezium_read_source(source, 't', true, event, err);
 }
 
 bool debezium_read_notice(struct reading *reading, struct event *event, struct error *err)

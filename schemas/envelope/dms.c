@@ -14,10 +14,12 @@ static bool is_old_column(const struct json_token *data, const struct json_token
 
 /* A table's own columns may start with the prefix too. Old values are told by the key, which is
  * there under both names. */
-static bool has_old_columns(const struct json_token *data)
+static bool has_old_columns(const struct reading *reading, const struct json_token *data)
 {
     for (const struct json_token *at = data + 1; at < data + data->span; at += at->span)
-        if (is_old_column(data, at))
+        if (is_old_column(data, at) &&
+            (!reading->may_be_key ||
+             reading->may_be_key(reading->context, slice_after(at->name, OLD_PREFIX.size))))
             return true;
     return false;
 }
@@ -29,7 +31,7 @@ static const struct json_token *split(struct reading *reading, const struct json
     const struct json_token *sequence = NULL;
     struct json_token *row = envelope_object(reading, data, data->span);
     struct json_token *old_row =
-        has_old_columns(data) ? envelope_object(reading, NULL, data->span) : NULL;
+        has_old_columns(reading, data) ? envelope_object(reading, NULL, data->span) : NULL;
     for (const struct json_token *at = data + 1; at < data + data->span; at += at->span) {
         if (at->name.size == strlen(SEQUENCE_COLUMN) &&
             text_equal_folded(at->name, SLICE(SEQUENCE_COLUMN)))

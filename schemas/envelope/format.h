@@ -85,6 +85,8 @@ struct reading {
     const struct json_token *message; /* An object. */
     /* Decodes the Kafka key to a depth of 1. NULL if there is none, or it cannot be read. */
     const struct json_token *(*key)(void *context);
+    /* Whether a column, named in JSON text, is or may become part of the table's key. Or NULL. */
+    bool (*may_be_key)(void *context, struct slice name);
     void *context;
     struct schema_registry registry; /* For a message inside the message. */
     size_t index; /* Of the event that is wanted: 0, and then each next one in turn. */

@@ -367,3 +367,38 @@ def test_a_where_that_drops_every_sparse_row_for_a_missing_column_warns(files):
     files.define(flow("KEYS (id) WHERE stauts != 'test'"))
     files.add([dms("insert", {"id": 1, "status": "live"}, 1)])
     files.run().assert_says("warning", "stauts")
+
+
+def test_the_log_says_what_ends_the_values_of_a_column_that_maxwell_drops(files):
+    files.define(flow(""))
+    files.add([maxwell("insert", {"id": 1, "v": "a", "n": 1}, 1), maxwell("insert", {"id": 2, "n": 1}, 2)])
+    assert re.search('"v" was dropped.*Rows keep its value.*SET OPTIONAL', files.run().stderr)
+
+
+@pytest.mark.parametrize("clauses", ["", "COLUMNS * EXCEPT ({})", "WHERE {} != 'x'"])
+def test_a_former_name_can_come_back_as_a_new_column(files, clauses):
+    files.define(flow(clauses.format("phone")) + PHONE_TO_MOBILE)
+    files.add([postgres("c", {"id": 1, "phone": "p1"}, 1), postgres("c", {"id": 2, "mobile": "p2"}, 2)])
+    files.add([postgres("c", {"id": 3, "mobile": "p3", "phone": "new"}, 3)])
+    files.run(status=1).assert_error("duplicate_column", "--from stored")
+    files.command("replay", files.pipeline, "--table", "t", "--from", "stored", "--execute")
+    files.define(flow(clauses.format("mobile")))
+    files.run()
+    rows = [{"id": 1, "mobile": "p1"}, {"id": 2, "mobile": "p2"}, {"id": 3, "mobile": "p3", "phone": "new"}]
+    files.check([without(row, "mobile") for row in rows] if "EXCEPT" in clauses else rows)
+
+
+@pytest.mark.parametrize("scd_type", [1, 2])
+def test_a_former_name_can_come_back_after_a_replay(job, scd_type):
+    job.define(flow("", scd_type))
+    job.add([postgres("c", {"id": 1, "phone": "p1"}, 1)])
+    job.run()
+    job.define(flow("", scd_type) + PHONE_TO_MOBILE)
+    replay_stored(job)
+    job.add([postgres("c", {"id": 2, "mobile": "p2", "phone": "new"}, 2)])
+    job.run(status=1).assert_error("duplicate_column")
+    job.command("replay", job.pipeline, "--table", "t", "--from", "stored", "--execute")
+    job.define(flow("", scd_type))
+    job.run()
+    assert {(row["mobile"], row.get("phone")) for row in job.dump()} == {("p1", None), ("p2", "new")}
+    assert {column["name"] for column in job.status()["columns"]} >= {"mobile", "phone"}

@@ -231,3 +231,26 @@ def test_the_kind_of_a_message_tells_where_it_has_no_statement(files):
     files.add([canal_insert(OLD[0], 1), canal("RENAME", None, 10)], "c")
     files.define(flow("", 1, "c", "c"))
     files.run(status=1).assert_error("ddl_moves_rows")
+
+
+@pytest.mark.parametrize("sql", [None, "N/A"])
+def test_a_drop_without_sql_removes_the_rows(files, sql):
+    def place(second, **source):
+        lsn = f"00000027:{second:08x}:0001"
+        return {"connector": "sqlserver", "schema": "dbo", "commit_lsn": lsn, "change_lsn": lsn} | source
+
+    def insert(row, second):
+        return envelope("c", row, None, ("id",), place(second, event_serial_no=1), seconds(second))
+
+    def change(kind, table, second):
+        source = loads(envelope("t", None, None, (), place(second, table=table), seconds(second)).value)["source"]
+        changes = [{"type": kind, "id": f'"shop"."dbo"."{table}"', "table": None}]
+        return Record(None, encode({"source": source, "databaseName": "shop", "ddl": sql, "tableChanges": changes}))
+
+    files.define(flow("KEYS (id)"))
+    files.add([*(insert(row, row["id"]) for row in OLD), change("ALTER", "orders", 10), change("DROP", "other", 11)])
+    files.run()
+    files.check(OLD)
+    files.add([change("DROP", "orders", 12), insert(NEW[0], 30)])
+    files.run()
+    files.check(NEW)

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from support.jobs import flow
 from support.records import encode, plain, postgres
+from support.values import loads
 
 BY_N = "KEYS (id) SEQUENCE BY n"
 
@@ -134,3 +135,16 @@ def test_two_members_give_their_columns_different_ids(group):
     group.run(member="c")
     assert ids(group) == agreed
     assert group.local("status", member="c").objects[0]["columns"] == group.status()["columns"]
+
+
+def test_a_decimal_of_unknown_precision_is_spelled_so(files):
+    def priced(n, scale):
+        record = typed(n, 1, price="bytes")
+        value = loads(record.value)
+        decimal = {"name": "org.apache.kafka.connect.data.Decimal", "parameters": {"scale": scale}}
+        value["schema"]["fields"][-1] |= decimal
+        return replace(record, value=encode(value))
+
+    files.define(flow(BY_N))
+    files.add([priced(1, "2"), priced(2, "3")])
+    assert "from DECIMAL(*,2) to DECIMAL(*,3)" in files.run().stderr

@@ -254,3 +254,15 @@ def test_redelivered_changes_inside_a_field_leave_the_history_alone(job, last):
     job.add(updates)
     job.run()
     assert job.dump() == history
+
+
+def test_dms_has_old_values_only_where_the_key_has_one(files):
+    rows = [{"id": 1, "score": 1, "BI_score": 7}, {"id": 2, "score": 2, "BI_score": 8}]
+    run(files, [dms("insert", rows[0], 1), dms("insert", {"id": 2}, 2), dms("update", rows[1], 3)], "KEYS (id)")
+    files.check(rows)
+
+
+def test_a_flattened_row_keeps_its_own_id_name_and_version(files):
+    rows = [{"id": 1, "__id": key, "__name": f"n{key}", "__version": key} for key in (1, 2)]
+    run(files, [flattened("c", rows[0], 1), flattened("u", rows[1], 2)])
+    files.check(rows[1:])
