@@ -93,6 +93,7 @@ bool progress_unpack(struct progress *progress, struct slice packed, struct erro
     progress->has_large_arrays = flags & PROGRESS_HAS_LARGE_ARRAYS;
     progress->stop = stop_unpack(&in);
     progress->wait = stop_unpack(&in);
+    progress->of_format_1 = in.rest.size == 0;
     progress->latest_ns = in.rest.size ? unpack_signed(&in) : 0;
     return !in.failed || error_damaged(err, "commit record");
 }

@@ -24,6 +24,7 @@ struct progress {
     bool repairing;            /* A repair is unfinished, so the shard must read nothing. */
     bool met_unsupported; /* The last record with a value was in an encoding that we do not read. */
     bool has_large_arrays; /* A row has had one, so a null may stand for it. See unsent.h. */
+    bool of_format_1;      /* It was read from format version 1, which did not note the last. */
     struct error *stop;    /* Why the shard reads no further, or NULL. */
     struct error *wait;    /* What it is waiting out, or NULL. */
 };

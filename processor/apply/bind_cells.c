@@ -57,6 +57,9 @@ void bind_cells(struct binder *binder, struct change *upsert, const struct colum
     enum null_meaning null = producer ? producer->null : NULL_IS_NULL;
     upsert->nulls_in_doubt =
         null == NULL_MAY_BE_LARGE_ARRAY && !event->old_row && event_updates(event);
+    if (null == NULL_MAY_BE_LARGE_ARRAY && event->provenance.inserts &&
+        binder->format->old_key_header.size)
+        bind_moved_nulls(binder, upsert, arena);
     if (null == NULL_MAY_BE_UNLOGGED && event->old_row)
         bind_unlogged(binder, upsert, arena);
     if (event->update_count)

@@ -54,6 +54,15 @@ void bind_unlogged(struct binder *binder, struct change *upsert, struct arena *a
     }
 }
 
+void bind_moved_nulls(struct binder *binder, struct change *insert, struct arena *arena)
+{
+    struct slice old_key = bind_old_key(binder, insert, arena);
+    if (old_key.size == 0)
+        return;
+    unsent_of(insert, arena)->old_key = old_key;
+    insert->nulls_in_doubt = true;
+}
+
 struct slice bind_old_text(struct binder *binder, struct change *upsert, size_t column,
                            struct arena *arena)
 {

@@ -161,9 +161,10 @@ bool unsent_has_null_array(struct slice row, const struct columns *columns)
     return false;
 }
 
-bool unsent_check_nulls(const struct change *upsert, const struct fold *fold, struct error *err)
+bool unsent_check_nulls(const struct change *upsert, struct slice moved_row,
+                        const struct fold *fold, struct error *err)
 {
-    struct slice stored = stored_row(fold), rest = upsert->row;
+    struct slice stored = moved_row.size ? moved_row : stored_row(fold), rest = upsert->row;
     /* A redelivered change replaces nothing. */
     if (unsent_is_overtaken(upsert, fold))
         return true;

@@ -27,6 +27,7 @@ struct unsent {
     bool *doubted; /* By column: the cell may be filler. Or NULL. */
     struct cell_update *updates;
     size_t update_count;
+    struct slice old_key; /* Of a key change's insert, whose nulls may be large arrays. */
 };
 
 /* Whether the key has a later change, so that the stored row is not the one that was updated. */
@@ -43,5 +44,7 @@ bool unsent_apply_updates(struct change *upsert, const struct fold *fold, struct
 bool unsent_has_large_array(struct slice row);
 bool unsent_has_null_array(struct slice row, const struct columns *columns);
 
-/* Fails with an ERROR_RECORD if a null of the upsert would replace such a value. */
-bool unsent_check_nulls(const struct change *upsert, const struct fold *fold, struct error *err);
+/* Fails with an ERROR_RECORD if a null of the upsert would replace such a value: in the stored
+ * row, or in `moved_row` if that is not empty, which is the row of the key that it had before. */
+bool unsent_check_nulls(const struct change *upsert, struct slice moved_row,
+                        const struct fold *fold, struct error *err);

@@ -109,3 +109,7 @@ void moves_fold_change(struct shard *shard, struct job *job);
 
 /* moves.c: handles a want or an answer. */
 void moves_receive(struct shard *shard, struct job *job);
+
+/* The row that a key change's delete removed. Empty unless this shard has applied that delete. */
+struct slice moves_departed_row(struct shard *shard, const struct change *insert,
+                                struct slice old_key);

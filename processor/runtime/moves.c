@@ -70,6 +70,13 @@ static struct slice number_columns(struct shard *shard, struct slice named_row)
     return arena_copy(&shard->arena, buffer_slice(&shard->value));
 }
 
+struct slice moves_departed_row(struct shard *shard, const struct change *insert,
+                                struct slice old_key)
+{
+    struct move_note note = read_note(shard, (struct move){old_key, place_of(shard, insert)});
+    return note.departed ? number_columns(shard, note.named_row) : NO_SLICE;
+}
+
 /* What nobody can be asked for any more is null. */
 static bool is_orphan(struct slice old_row, struct move earlier)
 {

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/log.h"
+#include "processor/apply/unsent.h"
 #include "processor/runtime/conflict.h"
 #include "processor/runtime/feeds.h"
 #include "processor/runtime/job.h"
@@ -55,6 +56,24 @@ static bool check_repaired(const struct shard *shard, struct error *err)
                       "and nothing is published twice.");
 }
 
+/* Format version 1 did not note whether a row has a large array, so its rows are read once. */
+static bool find_large_arrays(struct shard *shard, struct error *err)
+{
+    struct progress *progress = &shard->progress;
+    if (!progress->of_format_1)
+        return true;
+    struct store_cursor *cursor =
+        store_cursor_new(shard->setup.store, shard_state_space(shard->setup.state), FAMILY_HEAD);
+    struct slice key, head;
+    while (!progress->has_large_arrays && store_cursor_next(cursor, &key, &head)) {
+        struct entry entry;
+        for (struct head_reader reader = head_read(head);
+             head.size >= LARGE_VALUE_BYTES_MIN && head_next_entry(&reader, &entry);)
+            progress->has_large_arrays |= unsent_has_large_array(entry.row);
+    }
+    return store_cursor_close(cursor, err);
+}
+
 static bool load_notes(struct shard *shard, struct error *err)
 {
     struct store *store = shard->setup.store;
@@ -65,7 +84,7 @@ static bool load_notes(struct shard *shard, struct error *err)
            notes_visit(store, space, NOTE_HORIZON, horizons_load, &shard->horizons, err) &&
            notes_load_columns(store, space, &shard->columns, err) &&
            renaming_check_columns(shard->setup.table, &shard->columns, err) &&
-           sources_load(shard, err) &&
+           sources_load(shard, err) && find_large_arrays(shard, err) &&
            notes_visit(store, space, NOTE_TRUNCATE, truncates_load, &shard->truncates, err) &&
            notes_visit(store, space, NOTE_DDL, ddl_load, &shard->ddl, err) &&
            notes_visit(store, space, NOTE_SNAPSHOTS, resnapshots_load, &shard->resnapshots, err) &&

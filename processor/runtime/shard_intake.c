@@ -253,7 +253,9 @@ static bool settle_unsent(struct shard *shard, struct change *upsert, struct err
         !unsent_has_null_array(upsert->row, &shard->columns))
         return true;
     shard_peek(shard, upsert->key);
-    return unsent_check_nulls(upsert, &shard->fold, err);
+    struct slice old_key = upsert->unsent ? upsert->unsent->old_key : NO_SLICE;
+    struct slice moved_row = old_key.size ? moves_departed_row(shard, upsert, old_key) : NO_SLICE;
+    return unsent_check_nulls(upsert, moved_row, &shard->fold, err);
 }
 
 /* Queues the changes that are this shard's, and notes whose the others are. */

@@ -266,3 +266,14 @@ def test_a_flattened_row_keeps_its_own_id_name_and_version(files):
     rows = [{"id": 1, "__id": key, "__name": f"n{key}", "__version": key} for key in (1, 2)]
     run(files, [flattened("c", rows[0], 1), flattened("u", rows[1], 2)])
     files.check(rows[1:])
+
+
+def test_a_null_in_a_key_change_may_be_an_unchanged_large_value(files):
+    run(files, [postgres("c", {"id": 1, "a": FLOATS}, 1), postgres("c", {"id": 2, "a": [0.5]}, 2)])
+    files.add([*key_change(2, {"id": 4, "a": None}, 3), key_change(1, {"id": 3, "a": None}, 4)[0]])
+    files.add(key_change(1, {"id": 3, "a": None}, 4)[2:])
+    files.run(status=1).assert_error("null_or_unchanged")
+    files.command("dead-letters", "skip", files.pipeline, "--at", "00002.jsonl:1", "--execute")
+    files.add([postgres("r", {"id": 3, "a": FLOATS}, 5, snapshot="incremental")])
+    files.run()
+    files.check([{"id": 3, "a": FLOATS}, {"id": 4}])
