@@ -46,6 +46,12 @@ static bool is_by_time(const struct position *position)
     return position->count == 2 && position->parts[0] == 0;
 }
 
+/* Whether the key's newest change came from this change's partition, and nothing has since. */
+static bool is_lane_current(const struct ranker *ranker)
+{
+    return ranker->lane && place_compare(&ranker->lane->place, &ranker->tracker->highest) == 0;
+}
+
 /* Runs. An index counts among those that the tracker remembers. */
 
 static uint64_t run_at(const struct tracker *tracker, size_t index)
@@ -161,8 +167,12 @@ static bool follows_other_server(struct ranker *ranker, bool redelivered)
     int64_t time_ns = ranker->change->time_ns;
     int64_t latest_ns = tracker_latest_ns(ranker->tracker);
     bool much_older = is_long_before(time_ns, latest_ns, CLOCK_DOUBT_NS);
-    if (time_ns > latest_ns)
+    /* A snapshot's row names no server, and bears the time at which it was read. */
+    if (time_ns > latest_ns || (time_ns > ranker->tracker->streamed_ns && is_lane_current(ranker)))
         return true;
+    /* Any deleted key fits an insert, which proves nothing against another partition's delete. */
+    if (ranker->from->inserts && time_ns < latest_ns && !is_lane_current(ranker))
+        return false;
     if (redelivered && (much_older || ranker->rows.fit != FIT_YES))
         return false;
     if (ranker->rows.fit == FIT_YES)
@@ -316,12 +326,6 @@ static struct place place_by_position(struct ranker *ranker)
 static struct place after_all(const struct tracker *tracker)
 {
     return (struct place){tracker->highest.run, tracker->highest.position, TIER_TRAILING};
-}
-
-/* Whether the key's newest change came from this change's partition, and nothing has since. */
-static bool is_lane_current(const struct ranker *ranker)
-{
-    return ranker->lane && place_compare(&ranker->lane->place, &ranker->tracker->highest) == 0;
 }
 
 /* Whether a change with an earlier time than its key has reached is truly the older. */

@@ -425,3 +425,22 @@ def test_a_bootstrap_follows_the_changes_of_its_second_and_hides_no_failover(fil
     files.add([maxwell("bootstrap-insert", row("b"), 9), update("b", "c", 9, file=1)])
     files.run()
     assert files.dump()[0]["v"] == "c"
+
+
+def test_an_old_servers_insert_stays_before_a_key_change_that_was_read_first(group):
+    moved_away = maxwell("update", row("a", key=2), 30, old={"id": 1}, position="binlog.000001:30", server_id=2)
+    inserted = maxwell("insert", row("a"), 10, position="binlog.000004:10", server_id=1)
+    group.source(repartition="true")
+    group.define(flow())
+    for record in (moved_away.to(1), inserted.to(0)):
+        group.add([record])
+        group.run()
+    assert group.dump() == [row("a", key=2)]
+
+
+def test_a_new_servers_change_follows_a_snapshot_row_that_was_read_after_it(files):
+    files.define(flow())
+    chunk = binlog("r", None, "a", 30, 10, file=9, server=2, snapshot="incremental")
+    files.add([binlog("c", None, "a", 1, 10), chunk, binlog("u", None, "b", 29, 20, file=9, server=2)])
+    files.run()
+    assert files.dump() == [row("b")]
