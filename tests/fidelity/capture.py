@@ -176,6 +176,16 @@ class Run:
 
     def _snapshot_incrementally(self, busy: bool = True) -> None:
         self.events[f"incremental snapshot ({self.settings.incremental})" if self.debezium else "bootstrap"] += 1
+        try:
+            self._request_snapshot(busy)
+        except TimeoutError:
+            # Debezium can give a snapshot up without a word.
+            if not self.debezium:
+                raise
+            self._restart()
+            self._request_snapshot(busy=False)
+
+    def _request_snapshot(self, busy: bool) -> None:
         self._catch_up()
         token = self._token()
         self.producer.request_snapshot(self.settings, self.work.session, token)
