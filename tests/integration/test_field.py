@@ -55,6 +55,9 @@ def test_on_files(files, case):
     shutil.copytree(case, files.folder, dirs_exist_ok=True)
     pipeline = files.tideline.run("init", "in").stdout if want.get("init") else (case / "p.sql").read_text()
     files.pipeline.write_text(pipeline)
+    if want.get("init") and "query" in want:
+        (table,) = re.findall(r"AUTO CDC INTO (\S+)", pipeline)
+        want["query"] = f"with t as (select * from lake.{table}) {want['query']}"
     check(files, want)
 
 
