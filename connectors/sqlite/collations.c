@@ -11,6 +11,7 @@
 
 enum purpose {
     FOR_EQUAL,
+    FOR_GROUP,
     FOR_SORT,
     FOR_LESS
 };
@@ -141,14 +142,15 @@ static bool is_text(struct tagged value)
 static int compare_tagged(const struct collation *collation, struct tagged a, struct tagged b)
 {
     enum variant variant = collation->variant;
-    if (collation->purpose != FOR_EQUAL) {
+    bool orders = collation->purpose >= FOR_SORT;
+    if (orders) {
         if (a.is_stamp || b.is_stamp)
             return compare_stamps(collation, a, b);
         if (a.kind == TAGGED_STRING && b.kind == TAGGED_STRING && variant != BY_VALUE)
             return compare_text(variant, a.text, b.text);
     }
     struct meaning (*meaning_of)(struct tagged) =
-        collation->purpose == FOR_EQUAL ? tagged_meaning_or_boolean : tagged_meaning;
+        orders ? tagged_meaning : tagged_meaning_or_boolean;
     struct meaning a_means = meaning_of(a), b_means = meaning_of(b);
     if (a_means.kind != b_means.kind)
         return collation->purpose == FOR_LESS ? compare_unlike(collation, a, b)
@@ -160,6 +162,9 @@ static int compare_tagged(const struct collation *collation, struct tagged a, st
     if (order == 0 && collation->purpose != FOR_LESS && variant != BY_VALUE && is_text(a) &&
         is_text(b))
         return compare_text(variant, a.text, b.text);
+    if (order == 0 && collation->purpose == FOR_GROUP && variant != BY_VALUE &&
+        a_means.kind == MEANS_NUMBER && is_text(a) != is_text(b) && !slice_equal(a.text, b.text))
+        return refuse(collation, "a number is grouped with text that spells it in another way");
     return order;
 }
 
@@ -202,7 +207,8 @@ static int add(const char *name, struct collation collation)
 
 int collations_install(sqlite3 *database, const char **refusal)
 {
-    static const char *const purposes[] = {COLLATION_EQUAL, COLLATION_SORT, COLLATION_LESS};
+    static const char *const purposes[] = {COLLATION_EQUAL, COLLATION_GROUP, COLLATION_SORT,
+                                           COLLATION_LESS};
     static const char *const variants[] = {"", "_nocase", "_rtrim", "_by_value"};
     /* Only so that a query which names it is valid before it is rewritten. */
     int code = add("by_value", (struct collation){FOR_SORT, BY_VALUE, database, refusal});

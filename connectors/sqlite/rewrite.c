@@ -48,7 +48,7 @@ static bool accept_star(struct rewriter *rewriter)
     return accept_word(rewriter, "*");
 }
 
-static void parse_result(struct rewriter *rewriter)
+static void parse_result(struct rewriter *rewriter, bool groups)
 {
     if (accept_star(rewriter))
         return;
@@ -58,8 +58,8 @@ static void parse_result(struct rewriter *rewriter)
         if (rewriter->select_depth > 1)
             refuse_query(rewriter, COLLATE_IS_LOST);
     }
-    if (!column.is_column || column.variant)
-        operand_collate(rewriter, &column, COLLATION_EQUAL);
+    if (!column.is_column || column.variant || groups)
+        operand_collate(rewriter, &column, groups ? COLLATION_GROUP : COLLATION_EQUAL);
     if (accept_word(rewriter, "as") || !(next_is(rewriter, ",") || at_clause_end(rewriter)))
         advance(rewriter);
     else if (!column.is_column && rewriter->select_depth > 1 && !rewriter->refusal)
@@ -151,7 +151,7 @@ void rewrite_window(struct rewriter *rewriter)
         advance(rewriter);
     if (accept_word(rewriter, "partition") && accept_word(rewriter, "by"))
         for (struct operand *item = rewrite_list(rewriter); item; item = item->next)
-            operand_collate(rewriter, item, COLLATION_EQUAL);
+            operand_collate(rewriter, item, COLLATION_GROUP);
     struct operand last = {0};
     bool is_ordered = accept_word(rewriter, "order") && accept_word(rewriter, "by");
     for (bool more = is_ordered; more;) {
@@ -190,9 +190,11 @@ static void parse_core(struct rewriter *rewriter)
         return;
     }
     expect_word(rewriter, "select");
+    /* A subquery's column keeps its collation in a join with USING, which must be tl_equal. */
+    bool groups = next_is(rewriter, "distinct") && rewriter->select_depth == 1;
     accept_word(rewriter, "distinct all");
     do
-        parse_result(rewriter);
+        parse_result(rewriter, groups);
     while (accept_word(rewriter, ","));
     if (accept_word(rewriter, "from"))
         parse_tables(rewriter);
@@ -200,7 +202,7 @@ static void parse_core(struct rewriter *rewriter)
         rewrite_condition(rewriter);
     if (accept_word(rewriter, "group"))
         while (accept_word(rewriter, "by ,"))
-            parse_term(rewriter, COLLATION_EQUAL);
+            parse_term(rewriter, COLLATION_GROUP);
     if (accept_word(rewriter, "having"))
         rewrite_condition(rewriter);
     while (accept_word(rewriter, "window ,")) {

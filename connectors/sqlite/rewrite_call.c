@@ -117,10 +117,13 @@ struct operand rewrite_call(struct rewriter *rewriter)
     const char *takes = function->takes;
     for (struct operand *argument = arguments; argument; argument = argument->next) {
         argument->variant = call.variant;
-        pass(rewriter, argument, distinct && *takes == 't' ? 'e' : *takes);
+        if (distinct && *takes == 't')
+            operand_collate(rewriter, argument, COLLATION_GROUP);
+        else
+            pass(rewriter, argument, *takes);
         if (distinct && argument->form == FORM_NATIVE && call.variant)
             operand_wrap(rewriter, argument, "(",
-                         arena_format(&rewriter->tokens.arena, ") COLLATE " COLLATION_EQUAL "%s",
+                         arena_format(&rewriter->tokens.arena, ") COLLATE " COLLATION_GROUP "%s",
                                       call.variant));
         takes += takes[1] != 0;
     }

@@ -173,6 +173,26 @@ static struct operand parse_primary(struct rewriter *rewriter)
     return operand;
 }
 
+/* An index of the list, or of the keys to look up, would keep only one of 7 and '007', though '7'
+ * equals just the first. SQLite makes neither if the left is no column and the list no constant. */
+static void parse_in_list(struct rewriter *rewriter, struct operand *left)
+{
+    struct operand *items = rewrite_list(rewriter);
+    bool has_number = false, has_string = false;
+    for (struct operand *item = items; item; item = item->next) {
+        for (size_t at = item->first; at <= item->last && at <= item->first + 1; at++) {
+            has_number |= rewriter->tokens.items[at].kind == SQL_NUMBER;
+            has_string |= rewriter->tokens.items[at].kind == SQL_STRING;
+        }
+        operand_tag(rewriter, item);
+    }
+    if (!has_number || !has_string || items->form == FORM_ROW)
+        return;
+    operand_wrap(rewriter, items, "CASE WHEN random() NOTNULL THEN ", " END");
+    operand_tag(rewriter, left);
+    operand_wrap(rewriter, left, "+", "");
+}
+
 static void parse_in(struct rewriter *rewriter, struct operand *left)
 {
     if (!accept_word(rewriter, "(")) {
@@ -183,8 +203,7 @@ static void parse_in(struct rewriter *rewriter, struct operand *left)
         if (next_is(rewriter, SELECT_WORDS))
             rewrite_select(rewriter);
         else
-            for (struct operand *item = rewrite_list(rewriter); item; item = item->next)
-                operand_tag(rewriter, item);
+            parse_in_list(rewriter, left);
         expect_word(rewriter, ")");
     }
     /* SQLite would look up each row of the list, and find a key 7 for both '7' and '007'. */

@@ -151,3 +151,24 @@ def test_a_time_key_is_found_in_any_spelling(files, columns):
     load(files, [{"id": "2026-03-01T23:30:00-02:00"}, {"id": "2026-03-05T00:00:00Z"}], columns)
     conditions = ["= '2026-03-02 01:30'", "between '2026-03-02' and '2026-03-02 02:00'", "in ('2026-03-05')"]
     check(files, {f"select count() from t where id {condition}": 1 for condition in conditions})
+
+
+def test_a_number_beside_its_spellings_is_right_or_an_error(files):
+    load(files, [{"id": key, "x": x} for key, x in enumerate([7, "007", "7", 8, "8"])], "")
+    lists = ["7, '007', 'a'", "'007', 7, 'a'"]
+    check(
+        files,
+        {f"select count() from t where x in ({items})": 3 for items in lists}
+        | {
+            "select count() from (select 1 from t where id > 2 group by x)": 1,
+            "select count() from (select 1 from t group by try_number(x))": 2,
+            "select count() from (select 1 from t group by cast(x as text))": 3,
+        },
+    )
+    for query in (
+        "select count() from t where id < 2 group by x",
+        "select count() over (partition by x) from t where id < 2",
+        "select count(distinct x) from t where id < 2",
+        "select distinct x from t where id < 2 order by 1",
+    ):
+        files.command("sql", query, status=2).assert_error("sql_mismatch", "another way")
