@@ -22,6 +22,7 @@ const struct flag flag_table[FLAG_COUNT] = {
                       .kind = FLAG_IS_NUMBER,
                       .value_name = "N",
                       .summary = "how many workers to run",
+                      .default_text = "1; up to 4 for snapshots",
                       .default_number = 1,
                       .lowest = 1,
                       .highest = 256},

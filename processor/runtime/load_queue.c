@@ -118,6 +118,11 @@ static void await_incomplete(struct load_queue *queue, size_t start, const struc
     if (!first)
         return;
     uint64_t bit = UINT64_C(1) << first->flow % 64;
+    if (!queue->awaited) {
+        error_set(&queue->lack, ERROR_RETRY, "load_incomplete",
+                  "the load of \"%s\" is not complete: %s", first->path, first->lack);
+        error_hint(&queue->lack, "Complete it, or move it away.");
+    }
     queue->awaited |= bit;
     if (!(warned & bit))
         log_table_warning(table->name, "table \"%s\" waits for the rest of the load of \"%s\": %s",

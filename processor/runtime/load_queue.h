@@ -11,10 +11,11 @@ struct load_queue {
     const struct load_queue *repeated; /* If not NULL, only the files that it has loaded count. */
     LIST(struct load_file) files;      /* With a new or changed file at the last scan, by stamp. */
     size_t next;
-    size_t settled;   /* So many of the first were the same at the scan before. */
-    uint64_t digest;  /* Of the names, sizes and times of all that the last scan saw. */
-    uint64_t awaited; /* A bit for each flow of which it left out an incomplete load. */
-    struct map marks; /* By a NOTE_FILE's name without its kind, to struct file_mark. */
+    size_t settled;    /* So many of the first were the same at the scan before. */
+    uint64_t digest;   /* Of the names, sizes and times of all that the last scan saw. */
+    uint64_t awaited;  /* A bit for each flow of which it left out an incomplete load. */
+    struct error lack; /* If any is awaited: what the first of those loads lacks. */
+    struct map marks;  /* By a NOTE_FILE's name without its kind, to struct file_mark. */
     int32_t next_number;
     struct arena scan_arena, mark_arena;
 };

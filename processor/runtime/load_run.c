@@ -103,10 +103,19 @@ void loader_close(struct loader *loader)
     free(loader);
 }
 
+/* Another input's wait is left as it is. */
+static void show_wait(struct loader *loader)
+{
+    const struct error *shown = loader->shard->progress.wait;
+    if (!shown || error_is(shown, "load_incomplete"))
+        shard_set_wait(loader->shard, loader->queue.awaited ? &loader->queue.lack : NULL);
+}
+
 static bool scan(struct loader *loader, struct error *err)
 {
     int64_t start_ms = clock_steady_ms();
     loader->scanned = load_queue_scan(&loader->queue, table_of(loader), loader->loads, err);
+    show_wait(loader);
     int64_t end_ms = clock_steady_ms();
     loader->scan_ms = end_ms + MAX(SCAN_PAUSE_MS, 20 * (end_ms - start_ms));
     return loader->scanned;

@@ -179,9 +179,12 @@ def test_a_load_that_shows_that_it_is_incomplete_waits(files, early, late, once)
     put(files, early, rows(1))
     assert "waits for the rest" in files.run().stderr
     assert not files.feed_values()
+    (status,) = files.local("status").objects
+    assert (status["state"], status["error"]["code"]) == ("waiting", "load_incomplete")
     put(files, late, rows(2))
     staging.rmdir()
     files.run()
+    assert files.local("status").objects[0]["state"] == "ok"
     files.check(rows(1, 2))
 
 
