@@ -28,6 +28,7 @@ struct group_table {
     const struct definition *definition; /* NULL until agreed and checked against the topics. */
     struct definition *proposal;         /* The next revision, until it has been appended. */
     uint64_t proposed_revision;
+    struct first_records *first_records; /* While its first decision needs them. */
 
     struct topic_spec changelog, inbox;
     const char **feed_topics; /* By feed. */
@@ -97,8 +98,9 @@ struct seat {
         int64_t end, due_ms;
     } report;
     bool has_jobs, sealed;
-    bool read_source; /* In the open batch. */
-    bool finished;    /* It is of a ONCE flow, and has committed its end. */
+    bool awaits_first_records; /* Its source is paused until they are read. */
+    bool read_source;          /* In the open batch. */
+    bool finished;             /* It is of a ONCE flow, and has committed its end. */
     int64_t trimmed_offset;
 
     struct gauge gauge;
@@ -273,6 +275,16 @@ bool seat_source_ended(const struct seat *seat);
 /* seat_input.c: stops the table, and returns false, if the shard's ONCE flow is unfinished and has
  * lost its topic. */
 bool seat_check_once(struct seat *seat);
+
+/* first_records.c: adds each partition's oldest records to the samples, where the table's first
+ * decision needs them. If they are yet to be read it returns false, and the source must pause. */
+bool first_records_add(struct seat *seat, struct record **samples, size_t *count);
+
+/* first_records.c: call it between polls. Returns true when such a paused source may go on. */
+bool first_records_tend(struct seat *seat);
+
+/* first_records.c: frees them without leaving their streams. */
+void first_records_free(struct group_table *table);
 
 /* seat_input.c: lets an input that has waited long enough try its record again. */
 void seat_wake_inputs(struct seat *seat);

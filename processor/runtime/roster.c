@@ -177,6 +177,7 @@ void roster_free(struct worker *worker)
     for (size_t i = 0; i < worker->tables.count; i++) {
         struct group_table *table = worker->tables.items[i];
         definition_free(table->proposal);
+        first_records_free(table);
         for (size_t flow = 0; flow < table->table->flow_count; flow++)
             free(table->once_faults[flow]);
         free(table->problem);

@@ -111,7 +111,10 @@ static enum intake propose_from_poll(struct seat *seat, const struct delivery *d
         if (deliveries[i].kind == DELIVERY_RECORD && strcmp(stream->topic, seat_topic(seat)) == 0)
             worker->samples[sampled++] = deliveries[i].record;
     }
-    return propose(seat, seat->anchor.flow, NULL, worker->samples, sampled, why);
+    struct record *samples = worker->samples;
+    if (!first_records_add(seat, &samples, &sampled))
+        return INTAKE_UNDECIDED;
+    return propose(seat, seat->anchor.flow, NULL, samples, sampled, why);
 }
 
 bool seat_take_file_record(struct seat *seat, const struct record *records, size_t count)
@@ -219,6 +222,9 @@ bool seat_check_once(struct seat *seat)
 void seat_wake_inputs(struct seat *seat)
 {
     struct seat_input *inputs[] = {&seat->source, &seat->inbox};
+    if (first_records_tend(seat) && seat->source.paused && !seat->source.stopped &&
+        !seat->source.gone)
+        start_input(&seat->source);
     for (size_t i = 0; i < ARRAY_COUNT(inputs); i++)
         if (inputs[i]->wait.active && !inputs[i]->gone &&
             !wait_rests(&inputs[i]->wait, seat->worker->now_ms))

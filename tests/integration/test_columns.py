@@ -121,6 +121,24 @@ def test_under_a_pattern_only_a_table_that_had_an_excepted_column_needs_it(group
     group.check({"id": key} for key in range(1, 8))
 
 
+def test_a_new_table_finds_an_excepted_column_in_any_partition_of_its_backlog(group):
+    group.source("t")
+    pipeline = (
+        f"CREATE SOURCE every WITH (topic_pattern = '{group.name}-in[.](.*)');"
+        "CREATE FLOW f AS AUTO CDC INTO * FROM STREAM(every) COLUMNS * EXCEPT (email);"
+    )
+    group.pipeline.write_text(pipeline)
+    # Only the middle partition has the old name, and each of the others fills a poll.
+    keys = range(2, 2600)
+    renamed = [postgres("c", {"id": key, "emails": "secret"}, key).to(key % 2 * 2) for key in keys]
+    group.add([postgres("c", {"id": 1, "email": "secret"}, 1).to(1), *renamed], "t")
+    stopped = group.run(status=1)
+    assert "secret" not in dumps(group.feed_values())
+    group.pipeline.write_text(pipeline + offered(stopped, "RENAME"))
+    group.run()
+    assert_same_rows(group.dump(), [{"id": key} for key in (1, *keys)])
+
+
 BEFORE = [postgres("c", {"id": key, "phone": f"p{key}", "v": "a"}, key) for key in (1, 2, 3)]
 AFTER = [
     postgres("u", {"id": 1, "mobile": "p1", "v": "a"}, 11),
