@@ -183,6 +183,9 @@ static bool precedes(const struct entry *entry, const struct truncates *place)
                                         stamp_compare(entry->stamp, snapshot->stamp) < 0;
     if (position.count == 0 || snapshot->position.count == 0)
         return earlier;
+    /* A snapshot names no server, so a change that was made after it may be from the next one. */
+    if (entry->server && entry->time_ms > snapshot->time_ms)
+        return false;
     /* A transaction that was open during the snapshot has a lower LSN, and yet is not in it. */
     return position_compare(&position, &snapshot->position) != 0 &&
            (earlier || !(entry->flags & ENTRY_PARTIAL_POSITION)) &&

@@ -244,3 +244,14 @@ def test_a_kill_loses_no_step(job, fault):
     job.crash(fault, "--batch-records", 8)
     job.run()
     job.check(rows(*range(1, 31, 2)))
+
+
+def test_a_row_from_a_replica_that_was_promoted_after_the_snapshot_is_not_missing(files):
+    def insert(key, server, pos, ticks):
+        place = {"connector": "mysql", "server_id": server, "file": "mysql-bin.000001", "pos": pos, "row": 0}
+        return envelope("c", {"id": key}, None, ("id",), place, ticks)
+
+    files.define(CLOSE + flow())
+    files.add([insert(9, 1, 10, 10), *mysql_snapshot([1, 2], 5000), insert(3, 2, 20, 9000)])
+    files.run()
+    assert files.dump() == rows(1, 2, 3)
