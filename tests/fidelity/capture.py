@@ -159,7 +159,7 @@ class Run:
         kinds = [kind for kind in self.work.session.alterations if not self.events[kind]]
         kind = self.random.choice([kind for kind in kinds if keyed or kind not in _NEED_A_KEY])
         self._lock_table(lambda: self.work.alter(kind))
-        # DDL sends no rows. The checklist asks for a snapshot after a new default, and a rename can also be declared.
+        # The checklist asks for a snapshot after a new default, and some users take one after a rename.
         if kind == "add column with default":
             self._snapshot_incrementally()
         elif kind == "rename column" and keyed and self.random.random() < 0.3:

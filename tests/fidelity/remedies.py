@@ -23,7 +23,7 @@ class User:
         self._columns = ["price DECIMAL(12,2)"] if truth.settings.schemas is False and not documents else []
         self._options: dict[str, str] = {}
         self._keys = self._where = self._statements = ""
-        if "rename column" in truth.events and "snapshot after rename" not in truth.events and not documents:
+        if "rename column" in truth.events and not documents:
             # One user declares the rename in advance. Another has a clause on the column, and learns of it by a stop.
             if random.Random(truth.settings.name).random() < 0.5:
                 self._statements = _RENAME
