@@ -197,6 +197,8 @@ static bool apply_conditions(struct binder *binder, struct change *change, struc
         !condition_holds(flow->delete_when, binder->field_values, &deletes, err))
         return false;
     change->kind = truncates ? CHANGE_TRUNCATE : deletes ? CHANGE_DELETE : CHANGE_UPSERT;
+    if (deletes)
+        bind_tested_filler(binder, change, arena);
     return change->kind == CHANGE_UPSERT ||
            bind_check_decided(binder, truncates ? flow->truncate_when : flow->delete_when, arena,
                               err);

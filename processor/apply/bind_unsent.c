@@ -1,6 +1,7 @@
 /* bind_unsent.c: what the rest of a message tells of the values that its row does not have. */
 #include "processor/apply/binder.h"
 #include "processor/apply/unsent.h"
+#include "processor/flow/condition.h"
 
 /* A column's default, which also serves as filler, is hardly ever longer. */
 #define FILLER_BYTES_MAX 128
@@ -32,18 +33,24 @@ static const struct json_token *find_old(const struct binder *binder, const stru
     return old;
 }
 
+static bool has_same_filler(struct binder *binder, const struct member *member,
+                            const struct json_token *old, struct arena *arena)
+{
+    if (!old || !member->stored || member->is_key || !binder->format->may_be_filler(old->text))
+        return false;
+    struct slice text = old->text;
+    struct error ignored;
+    return bind_cast_text(binder, member, &text, arena, &ignored) &&
+           slice_equal(text, member->token->text);
+}
+
 void bind_unlogged(struct binder *binder, struct change *upsert, struct arena *arena)
 {
     const struct json_token *next = binder->event.old_row + 1;
-    struct error ignored;
     for (size_t i = 0; i < binder->members.row.count; i++) {
         const struct member *member = binder->members.row.items[i].member;
         const struct json_token *old = find_old(binder, member, &next);
-        if (!old || !member->stored || member->is_key || !binder->format->may_be_filler(old->text))
-            continue;
-        struct slice text = old->text;
-        if (!bind_cast_text(binder, member, &text, arena, &ignored) ||
-            !slice_equal(text, member->token->text))
+        if (!has_same_filler(binder, member, old, arena))
             continue;
         if (old->kind == JSON_NULL) {
             binder->cells.items[member->column].kind = CELL_INHERITED;
@@ -52,6 +59,30 @@ void bind_unlogged(struct binder *binder, struct change *upsert, struct arena *a
             doubt(binder, upsert, member->column, arena);
         }
     }
+}
+
+void bind_tested_filler(struct binder *binder, struct change *removal, struct arena *arena)
+{
+    const struct event *event = &binder->event;
+    const struct producer *producer = event->provenance.producer;
+    if (!producer || producer->null != NULL_MAY_BE_UNLOGGED || !event->old_row)
+        return;
+    size_t field_count = binder->flow->field_count, count = 0;
+    bool *doubted = arena_zeroed(arena, field_count, sizeof *doubted);
+    struct tested_cell *tested = arena_zeroed(arena, field_count, sizeof *tested);
+    for (size_t i = 0; i < field_count; i++) {
+        const struct member *member = binder->field_members[i];
+        const struct json_token *token = members_token(&binder->members, member);
+        doubted[i] = token && has_same_filler(binder, member,
+                                              json_member(event->old_row, token->name), arena);
+        if (doubted[i])
+            tested[count++] = (struct tested_cell){arena_copy(arena, member->name),
+                                                   arena_copy(arena, null_as_empty(token->text))};
+    }
+    if (!condition_hangs_on(binder->flow->delete_when, binder->field_values, doubted))
+        return;
+    unsent_of(removal, arena)->tested = tested;
+    removal->unsent->tested_count = count;
 }
 
 void bind_moved_nulls(struct binder *binder, struct change *insert, struct arena *arena)

@@ -178,6 +178,9 @@ bool bind_stamp(struct binder *binder, struct change *change, struct arena *aren
 /* bind_unsent.c: marks the `cells` that have the same filler in both images. */
 void bind_unlogged(struct binder *binder, struct change *upsert, struct arena *arena);
 
+/* bind_unsent.c: notes the cells that may be filler, if APPLY AS DELETE WHEN hangs on them. */
+void bind_tested_filler(struct binder *binder, struct change *removal, struct arena *arena);
+
 /* bind_unsent.c: puts an insert's nulls in doubt, if it is a key change's. */
 void bind_moved_nulls(struct binder *binder, struct change *insert, struct arena *arena);
 

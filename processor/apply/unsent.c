@@ -43,6 +43,28 @@ void unsent_drop_filler(struct change *upsert, const struct fold *fold, struct a
     buffer_free(&row);
 }
 
+bool unsent_check_tested(const struct change *removal, const struct fold *fold, struct error *err)
+{
+    if (unsent_is_overtaken(removal, fold))
+        return true;
+    for (size_t i = 0; i < removal->unsent->tested_count; i++) {
+        const struct tested_cell *cell = &removal->unsent->tested[i];
+        size_t column = columns_find(fold->columns, cell->name);
+        struct slice stored = stored_row(fold), before = NO_SLICE;
+        for (size_t at = 0; column != NO_COLUMN && at <= column; at++)
+            before = row_take(&stored).text;
+        if (before.size == 0 || (cell->text.size && value_equal(before, cell->text)))
+            continue;
+        error_set(err, ERROR_RECORD, "condition_undecided",
+                  "APPLY AS DELETE WHEN needs column \"%.*s\", which Oracle did not log",
+                  SLICE_ARGS(cell->name));
+        return error_hint(err,
+                          "Add SUPPLEMENTAL LOG DATA (ALL) COLUMNS to the source table, set this "
+                          "record aside, and send its row again with an incremental snapshot.");
+    }
+    return true;
+}
+
 static bool refuse_update(const struct fold *fold, size_t column, struct error *err)
 {
     error_set(err, ERROR_RECORD, "update_without_document",

@@ -22,11 +22,17 @@ struct cell_update {
     struct path_update update; /* Its path starts inside the cell. */
 };
 
-/* What an upsert's row leaves to be settled. */
+struct tested_cell {
+    struct slice name, text; /* The text is empty for null. */
+};
+
+/* What an update's row leaves to be settled. */
 struct unsent {
     bool *doubted; /* By column: the cell may be filler. Or NULL. */
     struct cell_update *updates;
     size_t update_count;
+    struct tested_cell *tested; /* What may be filler, where it made a condition delete the row. */
+    size_t tested_count;
     struct slice old_key; /* Of a key change's insert, whose nulls may be large arrays. */
 };
 
@@ -35,6 +41,9 @@ bool unsent_is_overtaken(const struct change *upsert, const struct fold *fold);
 
 /* Makes a doubted cell unchanged if the stored row has another value there. */
 void unsent_drop_filler(struct change *upsert, const struct fold *fold, struct arena *arena);
+
+/* Fails with an ERROR_RECORD if the stored row shows that a tested cell is filler. */
+bool unsent_check_tested(const struct change *removal, const struct fold *fold, struct error *err);
 
 /* Gives the updated cells their values. Fails with an ERROR_RECORD if the stored row cannot. */
 bool unsent_apply_updates(struct change *upsert, const struct fold *fold, struct arena *arena,

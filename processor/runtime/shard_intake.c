@@ -297,6 +297,11 @@ static bool take_changes(struct shard *shard, const struct input *input, struct 
         return true;
     if (own->kind == CHANGE_UPSERT && owner == index && !settle_unsent(shard, own, err))
         return false;
+    if (own->kind == CHANGE_DELETE && owner == index && own->unsent) {
+        shard_peek(shard, own->key);
+        if (!unsent_check_tested(own, &shard->fold, err))
+            return false;
+    }
     for (size_t i = 0; i < binding->count; i++)
         if (!sources_admit(shard, &binding->changes[i], owners[i] == index, err))
             return false;

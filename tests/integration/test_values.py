@@ -277,3 +277,18 @@ def test_a_null_in_a_key_change_may_be_an_unchanged_large_value(files):
     files.add([postgres("r", {"id": 3, "a": FLOATS}, 5, snapshot="incremental")])
     files.run()
     files.check([{"id": 3, "a": FLOATS}, {"id": 4}])
+
+
+@pytest.mark.parametrize(("filler", "test"), [(None, "stock IS NULL"), (0, "stock = 0")])
+def test_a_column_that_oracle_did_not_log_deletes_no_row(files, filler, test):
+    def row(key, n, stock):
+        return {"id": key, "n": n, "stock": stock}
+
+    logged = [oracle("u", row(2, 1, filler), 3, row(2, 1, 7)), oracle("u", row(2, 2, filler), 4, row(2, 1, filler))]
+    run(files, [oracle("c", row(1, 1, 7), 1), oracle("c", row(2, 1, 7), 2), *logged], f"APPLY AS DELETE WHEN {test}")
+    files.add([oracle("u", row(1, 2, filler), 5, row(1, 1, filler))])
+    files.run(status=1).assert_error("condition_undecided", "SUPPLEMENTAL")
+    files.command("dead-letters", "skip", files.pipeline, "--at", "00001.jsonl:1", "--execute")
+    files.add([oracle("r", row(1, 2, 7), 6)])
+    files.run()
+    files.check([row(1, 2, 7)])
