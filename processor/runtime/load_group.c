@@ -29,6 +29,7 @@ struct member {
     struct slice home;   /* Without a stamp: the start of its name, which its load's parts share. */
     const char *columns; /* Its folders that give columns. */
     bool folder_stamp;   /* Its folder is known to be one load, and gives the stamp. */
+    bool in_partition;   /* It is a part, below a name=value folder. */
     bool hive_stamp;     /* A name=value folder holds its stamp. */
 };
 
@@ -150,6 +151,7 @@ static bool read_stamp(struct grouper *grouper, struct member *member, bool part
     member->home = !member->is_part                ? slice_of(member->file->found.name)
                    : source->parts == PARTS_ALWAYS ? NO_SLICE
                                                    : plain;
+    member->in_partition = in_partition && member->is_part;
     member->columns = NULL;
     member->hive_stamp = false;
     if (in_partition && !partitioned && member->stamp.size) {
@@ -188,6 +190,22 @@ static bool read_stamps(struct grouper *grouper, struct error *err)
             !read_stamp(grouper, member, true, err))
             return false;
     return true;
+}
+
+/* Beside size=L or year=NULL, the 1 of size=1 is a column's value too, and no stamp. */
+static bool join_partitions(struct grouper *grouper, struct error *err)
+{
+    struct member *end = grouper->members + grouper->count;
+    struct map homes = {0};
+    for (struct member *member = grouper->members; member < end; member++)
+        if (member->in_partition && !member->stamp.size)
+            map_place(&homes, member->home.size ? member->home : SLICE("/"))->value = member;
+    bool read = true;
+    for (struct member *member = grouper->members; read && member < end; member++)
+        if (member->hive_stamp && map_get(&homes, member->home.size ? member->home : SLICE("/")))
+            read = read_stamp(grouper, member, true, err);
+    map_free(&homes);
+    return read;
 }
 
 static int compare_loads(const struct member *a, const struct member *b)
@@ -296,7 +314,7 @@ bool load_group(const struct load_grouping *grouping, const struct listed_file *
     struct grouper grouper = {grouping, memory_zeroed(count, sizeof *grouper.members), count,
                               .expects_marker = grouping->expects_marker};
     read_parts(&grouper, files);
-    bool read = read_stamps(&grouper, err);
+    bool read = read_stamps(&grouper, err) && join_partitions(&grouper, err);
     if (read)
         qsort(grouper.members, grouper.count, sizeof *grouper.members, compare_members);
     for (size_t start = 0, end = 0; read && start < grouper.count; start = end) {

@@ -77,10 +77,6 @@ def test_a_partitioned_export_is_one_load_with_its_folders_as_columns(files, wri
             duckdb.from_arrow(source).write_parquet(str(folder), partition_by=["kind", "place"])
         else:
             pq.write_to_dataset(source, folder, partition_cols=["kind", "place"])
-        if count == 5 and "7" in places:
-            # A number in a folder's name could be a stamp.
-            files.run(status=1).assert_error("parts = 'true'")
-            define(files, 1, parts="true")
         files.run()
         files.check(source.to_pylist())
 
@@ -213,6 +209,16 @@ def test_names_that_could_be_parts_or_images_are_refused_before_a_row_goes(files
             put_at(files, name.replace("0301", "0302"), rows(key), 5)
         files.run()
         files.check(rows(2, 3))
+
+
+@pytest.mark.parametrize("values", [("1", "2", "L"), ("2026-03-01", "2026-03-02", "unknown")])
+def test_a_folder_column_with_one_value_that_is_no_stamp_gives_no_stamps(files, values):
+    define(files, 1)
+    for key, value in enumerate(values):
+        put(files, f"size={value}/data_0.jsonl", rows(key))
+    files.run()
+    files.check([{"id": key, "size": value} for key, value in enumerate(values)])
+    assert changes(files) == "III"
 
 
 def test_a_count_after_a_date_is_refused_before_its_first_file_removes_rows(files):
