@@ -93,15 +93,15 @@ static bool is_other_server(uint32_t a, uint32_t b)
 
 /* Whether a lower position with a later time is only a change that is late. A statement can begin
  * after one that commits later, so the time of a statement shows no failover near its position. But
- * none that begins after a snapshot was read commits before it. A producer that has only its own
- * clock gives every redelivery a later time. */
+ * none that begins after a snapshot was read commits before it. DMS's time of sending is later in
+ * every redelivery, and its sequence never starts again. */
 static bool may_be_late(const struct ranker *ranker, const struct position *position)
 {
     const struct tracker *tracker = ranker->tracker;
     enum fit fit = ranker->rows.fit;
     int64_t loaded_ns = ranker->ranking->latest_ns;
     if (ranker->from->clock == TIME_OF_READING)
-        return ranker->producer->clock == TIME_OF_READING;
+        return ranker->producer == &producers[PRODUCER_DMS];
     if (ranker->from->clock != TIME_OF_STATEMENT || fit == FIT_YES ||
         (tracker->streamed_ns < loaded_ns && loaded_ns < ranker->change->time_ns) ||
         is_long_before(tracker->streamed_ns, ranker->change->time_ns, STATEMENT_DOUBT_NS))
@@ -472,7 +472,9 @@ static void judge_shift(struct ranker *ranker)
 /* If that delete was read first, from another partition, the insert goes after it instead. */
 static void follow_displaced(struct ranker *ranker, struct place *place)
 {
-    if (!ranker->rows.displaces_departed || place_compare(place, &ranker->tracker->highest) >= 0)
+    if (!ranker->rows.displaces_departed ||
+        ranker->change->time_ns < ranker->tracker->streamed_ns ||
+        place_compare(place, &ranker->tracker->highest) >= 0)
         return;
     *place = after_all(ranker->tracker);
     ranker->tracker->notes.shifted_ns = ranker->change->time_ns;
