@@ -36,7 +36,14 @@ struct identity {
     bool filler;          /* A delete whose key may be filler. */
     bool may_drift;       /* A key column is outside the Kafka key, and old images may lack it. */
     bool unwitnessed;     /* So it is, and this is an update that gives no other old key. */
+    /* Without a key: a bit for each column of the image that is a number, or text that spells one.
+     */
+    uint64_t numbers, numerals;
 };
+
+/* Fails with `mixed_key` if a key is of other kinds than a stored one. Both are canonical. */
+bool bind_check_like(struct binder *binder, struct slice key, struct slice stored,
+                     struct error *err);
 
 struct binding {
     enum {

@@ -134,27 +134,48 @@ static bool is_plain_word(const struct binder *binder, struct slice text)
            !numeral_parse(json_inside(text), &numeral);
 }
 
+static bool check_kind(const struct binder *binder, size_t column, struct slice text,
+                       enum value_kind earlier, struct error *err)
+{
+    const struct member *member = binder->key_members[column];
+    enum value_kind kind = kind_of(text);
+    /* In MongoDB, "7" and 7 are two documents. */
+    if (kind == earlier || member->declared || slice_equal(member->name, SLICE("_id")) ||
+        (earlier == VALUE_NUMBER && is_plain_word(binder, text)))
+        return true;
+    error_set(err, ERROR_RECORD, "mixed_key",
+              "the key column \"%s\" is %s, where earlier it was %s", binder->route->keys[column],
+              kind_name(kind), kind_name(earlier));
+    error_detail(err, "Values of different kinds are different keys, so one row could be "
+                      "stored twice.");
+    return error_hint(err,
+                      "Declare the column's type in CREATE STREAMING TABLE, as BIGINT or "
+                      "STRING, or as VARIANT if they are different keys.\nThen use `tideline "
+                      "replay PIPELINE --table %s --from source --execute`, and run again.",
+                      binder->table->name);
+}
+
 bool bind_check_kinds(const struct binder *binder, struct error *err)
 {
-    const struct route *route = binder->route;
-    for (size_t i = 0; i < route->kinds.size; i++) {
-        enum value_kind kind = kind_of(binder->key_values[i]);
-        enum value_kind earlier = (enum value_kind)route->kinds.data[i];
-        /* In MongoDB, "7" and 7 are two documents. */
-        if (kind == earlier || binder->key_members[i]->declared ||
-            slice_equal(binder->key_members[i]->name, SLICE("_id")) ||
-            (earlier == VALUE_NUMBER && is_plain_word(binder, binder->key_values[i])))
+    struct slice kinds = binder->route->kinds;
+    for (size_t i = 0; i < kinds.size; i++)
+        if (!check_kind(binder, i, binder->key_values[i], (enum value_kind)kinds.data[i], err))
+            return false;
+    return true;
+}
+
+bool bind_check_like(struct binder *binder, struct slice key, struct slice stored,
+                     struct error *err)
+{
+    for (size_t i = 0; key.size && stored.size; i++) {
+        struct slice value = value_take(&key);
+        enum value_kind earlier = value_kind_of(value_take(&stored));
+        if (value_kind_of(value) == earlier)
             continue;
-        error_set(err, ERROR_RECORD, "mixed_key",
-                  "the key column \"%s\" is %s, where earlier it was %s", route->keys[i],
-                  kind_name(kind), kind_name(earlier));
-        error_detail(err, "Values of different kinds are different keys, so one row could be "
-                          "stored twice.");
-        return error_hint(err,
-                          "Declare the column's type in CREATE STREAMING TABLE, as BIGINT or "
-                          "STRING, or as VARIANT if they are different keys.\nThen use `tideline "
-                          "replay PIPELINE --table %s --from source --execute`, and run again.",
-                          binder->table->name);
+        binder->text.size = 0;
+        value_write(&binder->text, value, JSON_SPELLING_PLAIN);
+        if (!check_kind(binder, i, buffer_slice(&binder->text), earlier, err))
+            return false;
     }
     return true;
 }

@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "processor/apply/binder.h"
 #include "processor/flow/condition.h"
+#include "processor/flow/numeral.h"
 #include "processor/flow/renames.h"
 #include "processor/flow/spelling.h"
 #include "schemas/envelope/debezium.h"
@@ -216,6 +217,19 @@ static bool was_kept(struct binder *binder, bool *kept, struct arena *arena, str
     return true;
 }
 
+static void note_kinds(struct binder *binder, struct identity *identity)
+{
+    for (size_t i = 0; i < MIN(binder->route->image_count, 64); i++) {
+        const struct json_token *token = members_token(&binder->members, binder->image_members[i]);
+        struct numeral numeral;
+        if (token && token->kind == JSON_NUMBER)
+            identity->numbers |= UINT64_C(1) << i;
+        else if (token && token->kind == JSON_STRING &&
+                 numeral_parse(json_inside(token->text), &numeral))
+            identity->numerals |= UINT64_C(1) << i;
+    }
+}
+
 static bool add_change(struct binder *binder, struct binding *binding, struct change change,
                        const struct json_token *row, struct arena *arena, struct error *err)
 {
@@ -225,6 +239,7 @@ static bool add_change(struct binder *binder, struct binding *binding, struct ch
         return false;
     if (!kept)
         return true;
+    note_kinds(binder, &binding->identity);
     binding->changes[binding->count] = change;
     return digest_row(binder, &binding->changes[binding->count++], describe_record(binder), arena,
                       err);

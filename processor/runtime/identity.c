@@ -28,6 +28,10 @@ static struct key_history *history_of(struct shard *shard, uint32_t flow)
     history->fits = (unsigned)unpack_varint(&in);
     history->same_since_ns = unpack_signed(&in);
     history->shared = unpack_byte(&in);
+    if (in.rest.size) {
+        history->numbers = unpack_varint(&in);
+        history->numerals = unpack_varint(&in);
+    }
     shard->fold.damaged |= in.failed;
     return history;
 }
@@ -39,7 +43,26 @@ static void put_history(struct shard *shard, uint32_t flow)
     pack_varint(&shard->value, history->fits);
     pack_signed(&shard->value, history->same_since_ns);
     buffer_append_byte(&shard->value, history->shared);
+    if (history->numbers || history->numerals) {
+        pack_varint(&shard->value, history->numbers);
+        pack_varint(&shard->value, history->numerals);
+    }
     shard_state_put_note(shard->setup.state, flow_note(shard, flow), buffer_slice(&shard->value));
+}
+
+/* Format version 1 did not store the kinds of a table's keys, but any of its keys shows them. */
+bool identity_load(struct shard *shard, struct error *err)
+{
+    const struct route *route = &shard->setup.definition->route;
+    if (route->kinds.size || route->image_count)
+        return true;
+    struct store_cursor *heads =
+        store_cursor_new(shard->setup.store, shard_state_space(shard->setup.state), FAMILY_HEAD);
+    struct slice key, head;
+    store_cursor_seek(heads, SLICE(""));
+    if (store_cursor_next(heads, &key, &head))
+        buffer_set(&shard->sample_key, key);
+    return store_cursor_close(heads, err);
 }
 
 static bool has_had(const struct key_history *history, enum key_fit fit)
@@ -146,6 +169,28 @@ static bool check_filler(struct shard *shard, const struct record *record,
     error_detail(err, "Debezium writes such filler for a column outside the replica identity, as "
                       "under message.key.columns. The deleted row would stay.");
     return hint_at_primary_key(shard, record, err);
+}
+
+/* Without a key, a row that was stored with 7 is not found by an old image with "7". */
+static bool check_retyped(struct shard *shard, const struct record *record,
+                          const struct binding *binding, struct error *err)
+{
+    const struct change *change = &binding->changes[0];
+    const struct key_history *history = history_of(shard, change->origin.flow);
+    uint64_t retyped = (binding->identity.numbers & history->numerals) |
+                       (binding->identity.numerals & history->numbers);
+    if (!retyped || change->kind != CHANGE_DELETE || !keyless_is_unknown(shard, change))
+        return true;
+    error_set(err, ERROR_TABLE, "key_changed",
+              "the source table has no key, and no row matches an old image since \"%s\" changed "
+              "its type",
+              shard->setup.definition->route.image[__builtin_ctzll(retyped)]);
+    error_detail(err, "The row's older form would stay.");
+    struct buffer reload = {0};
+    spell_reload(&reload, shard->setup.table->name, record);
+    error_hint(err, "%s", buffer_text(&reload));
+    buffer_free(&reload);
+    return false;
 }
 
 /* A Kafka key's last change that gave it another key, deleted it, or read it in a snapshot. */
@@ -266,7 +311,11 @@ bool identity_check(struct shard *shard, const struct record *record, const stru
 {
     const struct change *change = &binding->changes[0];
     return identity_check_fit(shard, record, binding, err) &&
-           (!change->image || keyless_check(shard, change, err)) &&
+           (!shard->sample_key.size || bind_check_like(shard->binders[change->origin.flow],
+                                                       binding->changes[binding->count - 1].key,
+                                                       buffer_slice(&shard->sample_key), err)) &&
+           (!change->image ||
+            (keyless_check(shard, change, err) && check_retyped(shard, record, binding, err))) &&
            (!binding->identity.filler || check_filler(shard, record, change, err)) &&
            (!tracks_drift(binding, history_of(shard, change->origin.flow), from_source) ||
             check_drift(shard, record, binding, err));
@@ -300,6 +349,12 @@ void identity_remember(struct shard *shard, const struct record *record,
         history->fits |= 1U << fit;
         if (fit == KEY_FIT_SAME)
             history->same_since_ns = change->time_ns;
+        put_history(shard, change->origin.flow);
+    }
+    if (change->image && ((binding->identity.numbers & ~history->numbers) ||
+                          (binding->identity.numerals & ~history->numerals))) {
+        history->numbers |= binding->identity.numbers;
+        history->numerals |= binding->identity.numerals;
         put_history(shard, change->origin.flow);
     }
     if (tracks_drift(binding, history, from_source))

@@ -74,6 +74,9 @@ void shard_wipe_key(struct shard *shard, struct key_slot *slot, struct slice key
 /* shard_intake.c: fails unless the shard can take the change's stamp, whose kind then binds it. */
 bool shard_admit_stamp(struct shard *shard, const struct change *change, struct error *err);
 
+/* identity.c: reads what it needs of the store, as the shard opens. */
+bool identity_load(struct shard *shard, struct error *err);
+
 /* identity.c: fails if the source's key has changed. It needs only the fit of the binding. */
 bool identity_check_fit(struct shard *shard, const struct record *record,
                         const struct binding *binding, struct error *err);
@@ -95,6 +98,9 @@ bool identity_complete(struct shard *shard, uint32_t flow, const struct record *
 bool keyless_check(struct shard *shard, const struct change *change, struct error *err);
 void keyless_apply(struct shard *shard, const struct change *change);
 
+/* keyless.c: whether the change is this shard's, and it has never had an identical row. */
+bool keyless_is_unknown(struct shard *shard, const struct change *change);
+
 /* keyless_repeats.c: whether the shard has applied this streamed change. From now on it has. */
 bool keyless_repeats_change(struct shard *shard, const struct change *change);
 
@@ -106,6 +112,9 @@ void keyless_remember(struct shard *shard, const struct change *change);
 /* moves.c: folds in a half of a key change, or any change to a key that has had one. Its key is
  * loaded. */
 void moves_fold_change(struct shard *shard, struct job *job);
+
+/* moves.c: fails if the change is a half of a key change whose unchanged columns are gone. */
+bool moves_check(struct shard *shard, const struct change *change, struct error *err);
 
 /* moves.c: handles a want or an answer. */
 void moves_receive(struct shard *shard, struct job *job);

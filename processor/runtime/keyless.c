@@ -344,12 +344,16 @@ void keyless_apply(struct shard *shard, const struct change *change)
     arena_reset(&shard->copies_arena);
 }
 
+bool keyless_is_unknown(struct shard *shard, const struct change *change)
+{
+    if (route_shard(shard->setup.definition, change->key, &shard->key) != shard->setup.index)
+        return false;
+    shard_peek(shard, change->key);
+    return copies_load(shard, change->image->digest, &shard->arena).count == 0;
+}
+
 bool keyless_check(struct shard *shard, const struct change *change, struct error *err)
 {
-    if (!change->image->all_filler ||
-        route_shard(shard->setup.definition, change->key, &shard->key) != shard->setup.index)
-        return true;
-    shard_peek(shard, change->key);
-    return copies_load(shard, change->image->digest, &shard->arena).count > 0 ||
+    return !change->image->all_filler || !keyless_is_unknown(shard, change) ||
            bind_refuse_imageless(shard->setup.table, "a change whose old row is all filler", err);
 }

@@ -14,6 +14,7 @@
  * the note, and is answered again when a late change alters the row that the delete removed. */
 #include <stdlib.h>
 
+#include "processor/apply/rank.h"
 #include "processor/runtime/job.h"
 #include "processor/runtime/move_note.h"
 #include "schemas/row.h"
@@ -196,6 +197,49 @@ static void fold_new_half(struct shard *shard, struct job *job)
     /* In a table of one shard the delete comes first, unless it is missing. */
     shard->progress.counts[COUNT_ORPHANS] += shard->setup.definition->shard_count == 1;
     ask(shard, job, change->key, order, move, !note.departed);
+}
+
+/* Whether all that the loaded key holds is from after the key change. */
+static bool is_overtaken(const struct fold *fold, const struct change *half)
+{
+    const struct entry *first = fold->held.items;
+    if (fold->held.count == 0)
+        return false;
+    if (first->origin.flow != half->origin.flow && half->by_log)
+        return stamp_compare(first->stamp, half->stamp) > 0;
+    struct position position = rank_position(entry_log(first));
+    return first->time_ms > half->time_ns / 1000000 &&
+           (first->origin.flow != half->origin.flow ||
+            position_compare(&position, &half->position) > 0);
+}
+
+static bool is_superseded(struct shard *shard, const struct change *insert)
+{
+    shard_peek(shard, insert->key);
+    return is_overtaken(&shard->fold, insert) && !(shard->fold.held.items->flags & ENTRY_PARTIAL);
+}
+
+bool moves_check(struct shard *shard, const struct change *change, struct error *err)
+{
+    struct slice old_key = change->departs ? change->key : change->old_key;
+    if (shard->fold.scd_type != 1 ||
+        !(change->departs || row_has_kind(change->row, CELL_AWAITED)) ||
+        route_shard(shard->setup.definition, old_key, &shard->key) != shard->setup.index)
+        return true;
+    shard_peek(shard, old_key);
+    if (!is_overtaken(&shard->fold, change))
+        return true;
+    struct move_note note = read_note(shard, (struct move){old_key, place_of(shard, change)});
+    bool awaited =
+        !change->departs || (!note.departed && (note.askers.size || note.followers.size));
+    if (!awaited || note.named_row.size || (!change->departs && is_superseded(shard, change)))
+        return true;
+    error_set(
+        err, ERROR_RECORD, "old_row_gone",
+        "a key change leaves large columns unchanged, but its old key has changed again since");
+    error_detail(err, "Type 1 keeps no past rows, so those columns would be null.");
+    return error_hint(err, "Set this record aside, and then have the source send the row again, by "
+                           "an incremental snapshot.");
 }
 
 void moves_fold_change(struct shard *shard, struct job *job)

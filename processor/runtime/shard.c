@@ -84,7 +84,7 @@ static bool load_notes(struct shard *shard, struct error *err)
            notes_visit(store, space, NOTE_HORIZON, horizons_load, &shard->horizons, err) &&
            notes_load_columns(store, space, &shard->columns, err) &&
            renaming_check_columns(shard->setup.table, &shard->columns, err) &&
-           sources_load(shard, err) && find_large_arrays(shard, err) &&
+           sources_load(shard, err) && find_large_arrays(shard, err) && identity_load(shard, err) &&
            notes_visit(store, space, NOTE_TRUNCATE, truncates_load, &shard->truncates, err) &&
            notes_visit(store, space, NOTE_DDL, ddl_load, &shard->ddl, err) &&
            notes_visit(store, space, NOTE_SNAPSHOTS, resnapshots_load, &shard->resnapshots, err) &&
@@ -146,6 +146,7 @@ void shard_close(struct shard *shard)
     undo_free(&shard->undo_log);
     free(shard->addressees.items);
     free(shard->key_columns.items);
+    buffer_free(&shard->sample_key);
     buffer_free(&shard->keys);
     buffer_free(&shard->key);
     buffer_free(&shard->value);

@@ -74,9 +74,10 @@ struct shard_feeds {
 /* What a shard has seen of one flow's source key: identity.c. */
 struct key_history {
     bool loaded;
-    unsigned fits;         /* A bit for each enum key_fit. */
-    int64_t same_since_ns; /* The commit time of the first change with KEY_FIT_SAME. */
-    bool shared;           /* Several rows have had one Kafka key. */
+    unsigned fits;              /* A bit for each enum key_fit. */
+    int64_t same_since_ns;      /* The commit time of the first change with KEY_FIT_SAME. */
+    bool shared;                /* Several rows have had one Kafka key. */
+    uint64_t numbers, numerals; /* All that any struct identity has had. */
 };
 
 struct shard {
@@ -99,6 +100,7 @@ struct shard {
     struct binder **binders;              /* By flow. */
     struct log_watermark *log_watermarks; /* Likewise. */
     struct key_history *key_histories;    /* Likewise. */
+    struct buffer sample_key; /* A stored one, if the definition lacks the kinds of its keys. */
     struct shard_feeds feeds;
     struct fold fold;
     struct key_slot *slot; /* The key in the fold. */

@@ -302,6 +302,8 @@ static bool take_changes(struct shard *shard, const struct input *input, struct 
         if (!unsent_check_tested(own, &shard->fold, err))
             return false;
     }
+    if (owner == index && (own->departs || own->old_key.size) && !moves_check(shard, own, err))
+        return false;
     for (size_t i = 0; i < binding->count; i++)
         if (!sources_admit(shard, &binding->changes[i], owners[i] == index, err))
             return false;

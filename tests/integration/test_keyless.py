@@ -220,8 +220,12 @@ def test_unique_columns_can_then_be_named(job):
 
 @pytest.mark.parametrize(
     ("last", "code", "rows"),
-    [(change("u", Z, 3), "old_image_missing", [Y, Z]), (change("d", {"a": "x"}, 3), "key_changed", [{"a": "y"}])],
-    ids=["no-old-image", "dropped-column"],
+    [
+        (change("u", Z, 3), "old_image_missing", [Y, Z]),
+        (change("d", {"a": "x"}, 3), "key_changed", [{"a": "y"}]),
+        (change("d", X | {"b": "1"}, 3), "key_changed", [Y]),
+    ],
+    ids=["no-old-image", "dropped-column", "retyped-column"],
 )
 def test_a_new_snapshot_mends_a_stop(job, last, code, rows):
     job.define(flow())

@@ -357,6 +357,20 @@ def test_a_late_change_follows_a_key_change_under_any_rule(files, properties, cl
     assert [each["v"] for each in files.dump() if each["id"] == 2] == ["new"]
 
 
+@pytest.mark.parametrize("order", [(3, 0, 1, 2), (0, 1, 3, 2), (2, 3, 0, 1)], ids=str)
+def test_type_1_stops_only_where_a_key_change_has_lost_its_old_row(files, order):
+    records = [*moved(1, row(TOAST, 2), 3), pg("c", row("again"), 5)]
+    files.define(flow("KEYS (id)"))
+    files.add([pg("c", row("large"), 1), *(records[index] for index in order)])
+    if order[0] != 0:
+        line = 2 + max(order.index(0), order.index(2))
+        files.run(status=1).assert_error("old_row_gone", rf"line {line}\b", "incremental snapshot")
+        files.command("dead-letters", "skip", files.pipeline, "--at", f"00000.jsonl:{line}", "--execute")
+        files.add([pg("r", row(v, key), 9, snapshot="incremental") for v, key in [("again", 1), ("large", 2)]])
+    files.run()
+    files.check([row("again"), row("large", 2)])
+
+
 def test_where_nothing_decides_the_change_is_a_bad_record(files):
     files.define(flow("KEYS (id)"))
     files.add([binlog("u", None, "b", 9, 400, 900, 11), binlog("u", None, "c", 5, 100, 2, 12)])

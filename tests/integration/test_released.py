@@ -91,6 +91,15 @@ def test_a_snapshot_is_compared_with_rows_that_name_no_source_table(files):
     assert [row["id"] for row in files.dump("--current", table="orders")] == [1]
 
 
+def test_a_stored_key_shows_the_kind_of_a_key(files):
+    unpack(FORMATS[0], "files", files.folder)
+    files.add([postgres("u", {"id": "1", "total": 5}, 9000)], "changes")
+    before = files.dump(table="orders")
+    files.run()
+    assert "mixed_key" in files.command("dead-letters", "list").stdout
+    assert files.dump(table="orders") == before
+
+
 def test_ddl_on_an_unknown_table_waits_for_a_replay_to_name_the_rows(files):
     unpack(FORMATS[0], "files", files.folder)
     before = files.dump(table="orders")

@@ -58,6 +58,9 @@ static void choose_shape(struct workload *workload, enum shape shape)
     if (shape == SHAPE_TWO_FLOWS_INTO_ONE_TABLE) {
         struct source_topic *second = add_topic(workload, once_in(workload, 2));
         table->topics[table->topic_count++] = second;
+        /* Type 1 refuses such a key change if the other flow has overtaken it: old_row_gone. */
+        if (scd_type == 1)
+            first->moves_placeholders = second->moves_placeholders = false;
     }
     for (size_t more = shape == SHAPE_PATTERN ? 1 + draw(&workload->random, 2) : 0; more; more--) {
         struct source_topic *topic = add_topic(workload, true);
