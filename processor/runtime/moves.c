@@ -213,6 +213,16 @@ static bool is_overtaken(const struct fold *fold, const struct change *half)
             position_compare(&position, &half->position) > 0);
 }
 
+/* A truncate that was read early takes the old row, but the new one too. */
+static bool is_truncated(const struct truncates *truncates, const struct change *half)
+{
+    for (size_t i = 0; i < truncates->count; i++)
+        if (!truncates->items[i].withdrawn &&
+            truncates->items[i].time_ms >= half->time_ns / 1000000)
+            return true;
+    return false;
+}
+
 static bool is_superseded(struct shard *shard, const struct change *insert)
 {
     shard_peek(shard, insert->key);
@@ -227,12 +237,13 @@ bool moves_check(struct shard *shard, const struct change *change, struct error 
         route_shard(shard->setup.definition, old_key, &shard->key) != shard->setup.index)
         return true;
     shard_peek(shard, old_key);
-    if (!is_overtaken(&shard->fold, change))
+    if (!is_overtaken(&shard->fold, change) || is_truncated(&shard->truncates, change))
         return true;
     struct move_note note = read_note(shard, (struct move){old_key, place_of(shard, change)});
-    bool awaited =
-        !change->departs || (!note.departed && (note.askers.size || note.followers.size));
-    if (!awaited || note.named_row.size || (!change->departs && is_superseded(shard, change)))
+    /* A delete matters only if its insert waits for it, and neither does when it is sent again. */
+    bool matters = change->departs ? !note.departed && (note.askers.size || note.followers.size)
+                                   : note.followers.size == 0;
+    if (!matters || note.named_row.size || (!change->departs && is_superseded(shard, change)))
         return true;
     error_set(
         err, ERROR_RECORD, "old_row_gone",
