@@ -230,9 +230,19 @@ static bool refuse_doubt(const struct load_choice *choice, const char *cause, st
         return error_hint(err, "Their names have different stamps. Move the files of each snapshot "
                                "into one folder, whose name has a later stamp than the last load. "
                                "If each is a whole snapshot, give the source parts = 'false'.");
+    if (choice->in_other_folder)
+        return error_hint(err, "If the folders hold parts, give the source parts = 'true'. If each "
+                               "holds a whole snapshot, put an empty file _SUCCESS in it.");
     return error_hint(err,
                       "If they are parts, keep them in the folder together and give the source "
                       "parts = 'true'. If each is a whole snapshot, give it parts = 'false'.");
+}
+
+/* The folders of a name, up to the first that is a name=value. */
+static struct slice top_folder(const char *name)
+{
+    const char *slash = memrchr(name, '/', strcspn(name, "="));
+    return (struct slice){name, slash ? (size_t)(slash - name) : 0};
 }
 
 static bool find_doubt(struct chooser *chooser, struct error *err)
@@ -251,7 +261,11 @@ static bool find_doubt(struct chooser *chooser, struct error *err)
                   next->name);
         return error_hint(err, "Stamps must rise. Put a date or a number in each name.");
     }
-    if (!guesses || file->is_whole || choice->amends)
+    /* A first part starts a snapshot of its own folder, which may be one region's of many. */
+    choice->in_other_folder = file->in_parts && !file->named && !file->marked &&
+                              !choice->has_option && last->count &&
+                              !slice_equal(top_folder(file->name), top_folder(last->file));
+    if (!guesses || (file->is_whole && !choice->in_other_folder) || choice->amends)
         return true;
     bool dated = file->named && value_kind_of(file->stamp) == VALUE_INSTANT;
     if (next && dated && is_same_day(file->stamp, next->stamp, chooser->arena) &&

@@ -17,8 +17,9 @@ struct load_choice {
         DOUBT_AFTER_LAST,
         DOUBT_BEFORE_NEXT
     } doubt;
-    const char *rival; /* The file that it may belong with. */
-    bool has_option;   /* The source says parts = 'true' already. */
+    const char *rival;    /* The file that it may belong with. */
+    bool has_option;      /* The source says parts = 'true' already. */
+    bool in_other_folder; /* Its parts have no stamp, and lie in another folder than the last. */
 };
 
 /* `file` is a copy of the queue's next load, and is changed to suit. Reads its new files whole.

@@ -211,6 +211,21 @@ def test_names_that_could_be_parts_or_images_are_refused_before_a_row_goes(files
         files.check(rows(2, 3))
 
 
+@pytest.mark.parametrize("whole", [False, True])
+def test_first_parts_in_plain_folders_do_not_delete_each_other(files, whole):
+    define(files, 1)
+    for key, folder in enumerate(("east", "west"), 1):
+        put_at(files, f"{folder}/part-00000.jsonl", rows(key), key)
+    files.run(status=1).assert_error("load_parts_unclear", "parts = 'true'", "_SUCCESS")
+    assert changes(files) == "I"
+    if whole:
+        put(files, "west/_SUCCESS", [])
+    else:
+        define(files, 1, parts="true")
+    files.run()
+    files.check(rows(2) if whole else rows(1, 2))
+
+
 @pytest.mark.parametrize("values", [("1", "2", "L"), ("2026-03-01", "2026-03-02", "unknown")])
 def test_a_folder_column_with_one_value_that_is_no_stamp_gives_no_stamps(files, values):
     define(files, 1)
