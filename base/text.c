@@ -159,3 +159,26 @@ struct slice text_take_digits(struct slice *text)
     *text = slice_after(*text, digits.size);
     return digits;
 }
+
+bool text_read_hex(struct slice digits, uint64_t *number)
+{
+    *number = 0;
+    for (size_t i = 0; i < digits.size; i++) {
+        unsigned digit = (unsigned char)digits.data[i] - (unsigned)'0';
+        unsigned letter = ((unsigned char)digits.data[i] | 0x20U) - 'a';
+        if (digit > 9 && letter > 5)
+            return false;
+        *number = *number << 4 | (digit <= 9 ? digit : letter + 10);
+    }
+    return digits.size > 0 && digits.size <= 16;
+}
+
+struct slice text_take_field(struct slice *text, char separator)
+{
+    struct slice field = *text;
+    const char *end = field.size ? memchr(field.data, separator, field.size) : NULL;
+    if (end)
+        field.size = (size_t)(end - field.data);
+    *text = end ? slice_after(*text, field.size + 1) : NO_SLICE;
+    return field;
+}

@@ -62,3 +62,12 @@ const char *text_nearest(struct slice typed, const char *const *words, size_t co
 
 /* Reads digits and nothing else. False if there are none or the number passes 64 bits. */
 bool text_to_unsigned(struct slice digits, uint64_t *number);
+
+/* A list of words that ends in NULL. */
+#define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
+
+/* Takes the text up to the separator off the front. After the last field, `text->data` is NULL. */
+struct slice text_take_field(struct slice *text, char separator);
+
+/* Reads 1 to 16 hexadecimal digits. */
+bool text_read_hex(struct slice digits, uint64_t *number);

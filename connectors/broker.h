@@ -74,6 +74,12 @@ struct group_event {
     size_t count;
 };
 
+struct partition_owner {
+    const char *topic;
+    int32_t partition;
+    const char *process; /* As kafka_process_name gives it there. */
+};
+
 struct group_member {
     const char *name; /* Its group.instance.id, or else its client.id. */
     const char *host;

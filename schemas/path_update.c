@@ -1,8 +1,8 @@
 #include "schemas/path_update.h"
 
 #include "base/text.h"
+#include "schemas/codec/json_read.h"
 #include "schemas/codec/json_write.h"
-#include "schemas/envelope/envelope.h"
 #include "schemas/limits.h"
 
 /* MongoDB's own limit on the nulls that an update may add to an array. */
@@ -10,7 +10,7 @@
 
 struct slice path_update_descend(struct path_update *update)
 {
-    return envelope_take_field(&update->path, '.');
+    return text_take_field(&update->path, '.');
 }
 
 static bool apply(struct buffer *out, struct slice value, struct path_update update, int depth);

@@ -79,3 +79,18 @@ struct header *record_list_headers(const struct record *record, size_t room, str
 
 /* The copy borrows only from `arena`. */
 struct record record_copy(const struct record *record, struct arena *arena);
+
+enum record_part {
+    RECORD_KEY,
+    RECORD_VALUE,
+};
+
+static inline struct slice record_bytes(const struct record *record, enum record_part part)
+{
+    return part == RECORD_KEY ? record->key : record->value;
+}
+
+static inline const char *record_part_name(enum record_part part)
+{
+    return part == RECORD_KEY ? "key" : "value";
+}

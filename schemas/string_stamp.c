@@ -1,7 +1,8 @@
 #include "schemas/string_stamp.h"
 
+#include "base/text.h"
+#include "schemas/codec/json_read.h"
 #include "schemas/codec/json_scan.h"
-#include "schemas/envelope/envelope.h"
 
 /* Digits that are padded with zeros to this width have a fixed one, and so sort rightly as text. */
 #define PADDED_WIDTH_MIN 8
@@ -20,7 +21,7 @@ static void encode_hex(struct buffer *sort, struct slice text)
     bool past_letter = false;
     uint64_t digit;
     buffer_append_byte(&whole, '"');
-    while (text.size && envelope_hex((struct slice){text.data, 1}, &digit)) {
+    while (text.size && text_read_hex((struct slice){text.data, 1}, &digit)) {
         past_letter |= digit > 9;
         buffer_append_byte(&whole, past_letter ? '9' : (unsigned char)text.data[0]);
         buffer_format(&fraction, "%02u", (unsigned)digit);

@@ -5,6 +5,7 @@
 
 #include "state/keyspace.h"
 #include "state/sorted_run.h"
+#include "state/store_cursor.h"
 
 struct catalog_shard {
     uint32_t space;
@@ -45,8 +46,8 @@ static bool read_shards(struct store *store, struct arena *arena, struct stored_
     return store_cursor_close(cursor, err) && (intact || error_damaged(err, "list of shards"));
 }
 
-bool store_list_shards(struct store *store, struct arena *arena, struct stored_shard **shards,
-                       size_t *count, struct error *err)
+bool catalog_list_shards(struct store *store, struct arena *arena, struct stored_shard **shards,
+                         size_t *count, struct error *err)
 {
     bool read = read_shards(store, arena, shards, count, err);
     for (size_t i = 0; read && i < *count; i++)

@@ -30,3 +30,7 @@ bool catalog_check_claim(const struct claim *claim, struct error *err);
 
 bool catalog_read_copy(struct store *store, uint32_t space, struct shard_copy *copy,
                        struct error *err);
+
+/* As store_list_shards. */
+bool catalog_list_shards(struct store *store, struct arena *arena, struct stored_shard **shards,
+                         size_t *count, struct error *err);

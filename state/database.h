@@ -5,10 +5,13 @@
 #include <rocksdb/c.h>
 #include <stdatomic.h>
 
+#include "base/arena.h"
+#include "base/buffer.h"
+#include "base/error.h"
 #include "base/map.h"
 #include "state/commit_mark.h"
-#include "state/store.h"
 #include "state/store_folder.h"
+#include "state/stored_shard.h"
 
 struct store {
     struct store_folder folder;

@@ -9,7 +9,9 @@
 
 #include <stdint.h>
 
-#include "state/shard_state.h"
+#include "base/arena.h"
+#include "base/buffer.h"
+#include "state/seek.h"
 
 struct entry_node;
 

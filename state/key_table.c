@@ -6,7 +6,6 @@
 #include "base/hash.h"
 #include "state/footprint.h"
 #include "state/prefetch.h"
-#include "state/shard_state.h"
 
 #define CELL_COUNT_MIN 256
 
@@ -17,11 +16,6 @@ struct key_cell {
     uint32_t hash; /* 0 in an empty cell. */
     uint32_t number;
 };
-
-struct slice key_slot_head(const struct key_slot *slot)
-{
-    return (struct slice){slot->block + slot->key_size, slot->head_size};
-}
 
 struct slice key_slot_sort_key(const void *slot)
 {

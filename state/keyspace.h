@@ -14,8 +14,9 @@
  * Space 0 is thus the catalog, and shards are numbered from 1. No value is empty. */
 #pragma once
 
+#include "base/arena.h"
 #include "base/pack.h"
-#include "state/store.h"
+#include "state/stored_shard.h"
 
 #define KEYSPACE_PREFIX_BYTES 5
 #define CATALOG_SPACE 0

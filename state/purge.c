@@ -9,6 +9,7 @@
 #include "base/fault.h"
 #include "state/catalog.h"
 #include "state/keyspace.h"
+#include "state/store.h"
 
 #define RELEASE_PATIENCE_MS 5000
 #define RELEASE_PAUSE_MS 10

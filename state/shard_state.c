@@ -315,3 +315,8 @@ void shard_state_remove_notes(struct shard_state *state, struct slice prefix)
     free(unwritten.items);
     arena_free(&arena);
 }
+
+struct slice key_slot_head(const struct key_slot *slot)
+{
+    return (struct slice){slot->block + slot->key_size, slot->head_size};
+}

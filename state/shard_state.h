@@ -11,6 +11,7 @@
 #pragma once
 
 #include "base/crew.h"
+#include "state/seek.h"
 #include "state/store.h"
 
 struct shard_state;
@@ -75,12 +76,6 @@ void shard_state_put_head(struct shard_state *state, struct key_slot *slot, stru
  * costs O(log n), in any order. Put the key's head too, in the same batch. */
 void shard_state_put_entry(struct shard_state *state, struct key_slot *slot, struct slice order,
                            struct slice entry);
-
-enum seek {
-    SEEK_BEFORE, /* The last entry below the order. */
-    SEEK_AFTER,  /* The first entry above it. */
-    SEEK_AT,
-};
 
 /* Finds one of the key's entries, and returns whether there is one. The results are valid until the
  * next call on this state, and may be passed to it. Walking from neighbour to neighbour is cheap.

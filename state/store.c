@@ -160,3 +160,9 @@ uint64_t store_space_bytes(struct store *store, uint32_t space)
     buffer_free(&after);
     return bytes;
 }
+
+bool store_list_shards(struct store *store, struct arena *arena, struct stored_shard **shards,
+                       size_t *count, struct error *err)
+{
+    return catalog_list_shards(store, arena, shards, count, err);
+}

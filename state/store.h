@@ -12,14 +12,10 @@
 #include "base/arena.h"
 #include "base/buffer.h"
 #include "base/error.h"
+#include "state/store_cursor.h"
+#include "state/stored_shard.h"
 
 struct store;
-
-enum family {
-    FAMILY_ENTRY = 'e',
-    FAMILY_HEAD = 'h',
-    FAMILY_NOTE = 'n',
-};
 
 /* Opens or makes the store in `folder` for writing. `owner` is the pipeline's --name, or "" without
  * brokers. `memory_bytes` bounds memtables, index, filters and block cache together. Fails with
@@ -60,23 +56,6 @@ bool store_purge(struct store *store, uint32_t space, enum family family, struct
  * that is not there is no failure. */
 bool store_drop_table(struct store *store, const char *table, struct error *err);
 
-/* What is local about a shard: never in the changelog. */
-struct shard_copy {
-    int64_t changelog_offset; /* The first changelog record that this copy lacks. */
-    char changelog_id[40];    /* That topic's id. */
-    int64_t synced_ms;        /* When it was last known to lack nothing, by the wall clock. */
-    uint64_t purged_count;    /* Of its erased keys, those that have left the files. */
-    bool partial;             /* A restore is under way, so this is no committed state. */
-    bool stale;               /* The shard has gone to another member. */
-};
-
-struct stored_shard {
-    const char *table;
-    int32_t index;
-    uint32_t space;
-    struct shard_copy copy;
-};
-
 /* Lists the shards, by table and then index, in `arena`. */
 bool store_list_shards(struct store *store, struct arena *arena, struct stored_shard **shards,
                        size_t *count, struct error *err);
@@ -93,20 +72,3 @@ bool store_get(struct store *store, uint32_t space, enum family family, struct s
  * brokers. Getting replaces the content of `value`, which is empty if none was put. */
 bool store_put_problems(struct store *store, struct slice value, struct error *err);
 bool store_get_problems(struct store *store, struct buffer *value, struct error *err);
-
-/* Walks one family of one space in key order, as it was when the cursor was made. */
-struct store_cursor;
-
-struct store_cursor *store_cursor_new(struct store *store, uint32_t space, enum family family);
-
-/* Once a walk has grown long, another thread then reads ahead of it, into about 1.5 MiB. */
-void store_cursor_allow_reading_ahead(struct store_cursor *cursor);
-
-/* Places the cursor before the first key that is not below `key`. A new one is before the first. */
-void store_cursor_seek(struct store_cursor *cursor, struct slice key);
-
-/* Gives the next key, without space and family, and its value: valid until the cursor moves.
- * False at the end or on a failure, which the other two report. */
-bool store_cursor_next(struct store_cursor *cursor, struct slice *key, struct slice *value);
-bool store_cursor_check(struct store_cursor *cursor, struct error *err);
-bool store_cursor_close(struct store_cursor *cursor, struct error *err);

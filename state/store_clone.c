@@ -15,6 +15,7 @@
 #include "base/clock.h"
 #include "base/disk.h"
 #include "state/database.h"
+#include "state/store.h"
 
 #define PATIENCE_MS 20000
 #define INSPECTING_BYTES (8 * MIB)

@@ -1,3 +1,5 @@
+#include "state/store_cursor.h"
+
 #include <stdlib.h>
 
 #include "state/keyspace.h"

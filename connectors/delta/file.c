@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "base/text.h"
-#include "connectors/delta/log.h"
+#include "connectors/delta/refuse.h"
 
 struct delta_file delta_file_of(struct arena *arena, const char *table_path,
                                 enum delta_file_kind kind, struct slice action)

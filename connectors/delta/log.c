@@ -21,15 +21,6 @@ struct versions {
     LIST(int64_t) commits;
 };
 
-bool delta_is_table(const char *path)
-{
-    char *folder = memory_format("%s/" DELTA_LOG, path);
-    struct stat status;
-    bool found = stat(folder, &status) == 0 && S_ISDIR(status.st_mode);
-    free(folder);
-    return found;
-}
-
 static bool ends_with(const char *name, const char *ending)
 {
     const char *dot = strrchr(name, '.');
@@ -338,29 +329,4 @@ bool delta_log_lost(const struct delta_log *log, int64_t version, int64_t first_
                       "rows are left out. delta.logRetentionDuration must be above the time "
                       "between runs.",
                       first_whole);
-}
-
-bool delta_damaged(struct error *err, const char *path, const char *cause, ...)
-{
-    char text[256];
-    va_list arguments;
-    va_start(arguments, cause);
-    vsnprintf(text, sizeof text, cause, arguments);
-    va_end(arguments);
-    error_set(err, ERROR_TABLE, "delta_damaged", "\"%s\" breaks the Delta protocol: %s", path,
-              text);
-    return error_hint(err, "Restore it from a sound copy.");
-}
-
-bool delta_unsupported(struct error *err, const char *path, const char *feature, ...)
-{
-    char text[256];
-    va_list arguments;
-    va_start(arguments, feature);
-    vsnprintf(text, sizeof text, feature, arguments);
-    va_end(arguments);
-    error_set(err, ERROR_TABLE, "delta_unsupported", "\"%s\" uses %s, which is not supported", path,
-              text);
-    return error_hint(err,
-                      "Use a Delta table without that. docs/delta.md lists what is supported.");
 }

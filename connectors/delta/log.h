@@ -3,16 +3,9 @@
 #pragma once
 
 #include "connectors/delta/action.h"
+#include "connectors/delta/refuse.h"
 
-#define DELTA_LOG "_delta_log"
 #define NO_VERSION (-1)
-
-/* The way on when versions that were not read are gone. */
-#define DELTA_START_AGAIN                                                                          \
-    "Or start again from the Delta table's present rows: leave out start, use `tideline rollback " \
-    "--to empty` if the table has read anything, and run."
-
-bool delta_is_table(const char *path);
 
 struct delta_checkpoint {
     int64_t version;
@@ -61,6 +54,3 @@ bool delta_log_modified(const struct delta_log *log, int64_t version, int64_t *t
 /* The errors that this folder's files share. Each returns false. */
 bool delta_log_lost(const struct delta_log *log, int64_t version, int64_t first_whole,
                     struct error *err);
-bool delta_damaged(struct error *err, const char *path, const char *cause, ...) PRINTF_LIKE(3, 4);
-bool delta_unsupported(struct error *err, const char *path, const char *feature, ...)
-    PRINTF_LIKE(3, 4);

@@ -15,6 +15,7 @@
 #include "connectors/delta/rows.h"
 #include "connectors/files/file_mark.h"
 #include "connectors/files/file_parquet.h"
+#include "connectors/files/file_scan.h"
 
 #define VERSIONS_MAX (INT64_MAX / DELTA_VERSION_STRIDE - 1)
 #define BATCH_BYTES (4 * MIB)

@@ -13,7 +13,7 @@
  *   chain, stamp.inode          the origin (history.h): its version plus 1, and its kind */
 #pragma once
 
-#include "connectors/files/file_source.h"
+#include "connectors/files/file_options.h"
 
 #define DELTA_VERSION_STRIDE INT64_C(10000000000)
 

@@ -4,8 +4,8 @@
  * a bad record for each of its lines. */
 #pragma once
 
+#include "connectors/files/file_options.h"
 #include "connectors/files/file_place.h"
-#include "connectors/files/file_source.h"
 #include "schemas/codec/csv_layout.h"
 
 /* `start` is what has been read of content other than Avro's or Parquet's, from before its first

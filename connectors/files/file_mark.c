@@ -2,7 +2,6 @@
 
 #include "base/hash.h"
 #include "base/pack.h"
-#include "connectors/files/file_source.h"
 #include "schemas/instant.h"
 
 #define MARK_VERSION 1

@@ -49,3 +49,11 @@ void file_mark_advance(struct file_mark *mark, struct file_place place, const ch
  * come last, unless both are 0. */
 void file_mark_encode(struct buffer *out, const struct file_mark *mark);
 bool file_mark_decode(struct slice bytes, struct file_mark *mark);
+
+struct file_mark_info {
+    int32_t number; /* The `partition` of its records. */
+    int64_t bytes, lines;
+};
+
+/* For `status` and `history`. False if the mark is damaged. */
+bool file_mark_read(struct slice mark, struct file_mark_info *info);

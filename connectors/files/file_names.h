@@ -1,7 +1,7 @@
 /* file_names.h: the names of a CSV file's columns, where its first row may not have them. */
 #pragma once
 
-#include "connectors/files/file_source.h"
+#include "connectors/files/file_options.h"
 #include "schemas/codec/csv_layout.h"
 
 /* For options.headerless: lays the file out by its first row, which `text` starts with. False if

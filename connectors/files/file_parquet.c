@@ -4,6 +4,7 @@
 
 #include "base/pack.h"
 #include "schemas/decode/type_list.h"
+#include "schemas/parquet/format.h"
 #include "schemas/parquet/reader.h"
 
 /* What follows the magic: the first field of a page's header, or of the footer. */

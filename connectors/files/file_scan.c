@@ -6,7 +6,6 @@
 #include <stdlib.h>
 
 #include "base/hash.h"
-#include "connectors/delta/log.h"
 #include "connectors/files/file_dms.h"
 
 struct scan {
@@ -187,4 +186,13 @@ int file_scan_compare_names(const char *a, const char *b)
     for (; *a && *a == *b; a++)
         b++;
     return order ? order : rank(*a) - rank(*b);
+}
+
+bool delta_is_table(const char *path)
+{
+    char *folder = memory_format("%s/" DELTA_LOG, path);
+    struct stat status;
+    bool found = stat(folder, &status) == 0 && S_ISDIR(status.st_mode);
+    free(folder);
+    return found;
 }

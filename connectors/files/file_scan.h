@@ -27,3 +27,7 @@ int file_scan_compare_names(const char *a, const char *b);
 
 /* As error_system, but an ERROR_TABLE: one source's trouble leaves the other tables running. */
 bool file_scan_error(struct error *err, int number, const char *action, const char *path);
+
+#define DELTA_LOG "_delta_log"
+
+bool delta_is_table(const char *path);

@@ -17,7 +17,6 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/map.h"
-#include "connectors/delta/log.h"
 #include "connectors/delta/source.h"
 #include "connectors/files/file_lines.h"
 #include "connectors/files/file_scan.h"

@@ -20,40 +20,10 @@
 #pragma once
 
 #include "base/error.h"
-#include "schemas/codec/csv.h"
-#include "schemas/decode/decoder.h"
+#include "connectors/files/file_options.h"
 #include "schemas/record.h"
 
 struct file_source;
-struct found_file;
-
-struct file_options {
-    bool once;
-    enum encoding encoding; /* ENCODING_AUTO tells each file's kind from the file. */
-    char separator;         /* Of CSV; 0 to tell it from the file. */
-    /* If not NULL: given each file that is found, it returns how much of its size counts. A record
-     * that begins there is read whole, as is converted text, Parquet, or an archive that does not
-     * end there. A file of which nothing counts is not opened. */
-    int64_t (*limit)(void *context, const char *name, int64_t size);
-    void *limit_context;
-    /* Where a Delta table starts while it has no mark. Above 0, any other source is refused. */
-    int64_t start_version;
-    bool starts_at_version; /* Otherwise a Delta table may start from its rows. */
-    struct slice live_mark; /* In a rebuild: a Delta table's mark, which says how it was started. */
-    /* If not NULL, with `once`: just these of the path's files are read, numbered from 0. */
-    const struct found_file *files;
-    size_t file_count;
-
-    const char *charset; /* Of text without a byte-order mark, as iconv names it; NULL for UTF-8. */
-    enum csv_escape escape;
-    bool headerless; /* CSV has no header, and its columns are the declared ones, in their order. */
-    bool numbers_columns; /* They are column1, column2 and so on instead. */
-    bool
-        checks_header; /* A header that has no key and no declared column may be a row of values. */
-    const struct typed_column *declared;
-    const char *const *keys;
-    size_t declared_count, key_count;
-};
 
 /* With `once`, the source ends where its files end now (standard input: at its end), and a last
  * line needs no terminator. Otherwise such a line waits. Fails with an ERROR_TABLE if there is no
@@ -82,7 +52,6 @@ void file_source_accept(struct file_source *source, size_t count);
 /* Moves the marks up to the first record whose Kafka time is `time_ms` or later, or with
  * START_AT_END past all that the files now hold. Fails as a poll does, or at a record without a
  * time. A pipe has no past: its end is where it is, and a time in it is an error. */
-#define START_AT_END INT64_MAX
 bool file_source_start_at(struct file_source *source, int64_t time_ms, struct error *err);
 
 /* Whether a poll has found that the source has ended, and all of it was accepted: with `once`, or
@@ -104,11 +73,3 @@ const char *file_source_find_unfinished(const struct file_source *source);
 void file_source_save(struct file_source *source,
                       void (*save)(void *context, struct slice name, struct slice mark),
                       void *context);
-
-struct file_mark_info {
-    int32_t number; /* The `partition` of its records. */
-    int64_t bytes, lines;
-};
-
-/* For `status` and `history`. False if the mark is damaged. */
-bool file_mark_read(struct slice mark, struct file_mark_info *info);

@@ -14,7 +14,7 @@
 #include <pthread.h>
 
 #include "base/buffer.h"
-#include "connectors/kafka/settings.h"
+#include "connectors/kafka/settings_internal.h"
 
 /* How long a call waits for a broker before it gives ERROR_RETRY. */
 #define CALL_TIMEOUT_MS 4000

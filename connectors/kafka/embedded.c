@@ -1,4 +1,4 @@
-#include "connectors/kafka/embedded.h"
+#include "connectors/kafka/embedded_internal.h"
 
 #include <stdlib.h>
 

@@ -1,17 +1,12 @@
-/* embedded.h: the inside of the embedded cluster, which has no admin requests. */
+/* embedded.h: a broker inside the process. */
 #pragma once
 
-#include <librdkafka/rdkafka.h>
-#include <librdkafka/rdkafka_mock.h>
+#include "connectors/kafka/settings.h"
 
-#include "connectors/kafka/kafka.h"
+/* librdkafka's embedded mock cluster, on loopback. It keeps little and isolates nothing, so it is
+ * for the demo and for injecting errors, never for guarantees. */
+struct kafka_embedded;
 
-struct kafka_embedded {
-    rd_kafka_t *host;
-    rd_kafka_topic_t *pulse;
-    rd_kafka_mock_cluster_t *cluster;
-};
-
-/* Does nothing if the topic exists. Any thread may call it. */
-void embedded_create_topic(struct kafka_embedded *embedded, const char *name,
-                           int32_t partition_count);
+/* Starts one, and points `settings` at it: brokers opened with them make their topics there. */
+struct kafka_embedded *kafka_embedded_start(struct kafka_settings *settings, struct error *err);
+void kafka_embedded_stop(struct kafka_embedded *embedded);

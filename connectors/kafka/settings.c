@@ -1,4 +1,4 @@
-#include "connectors/kafka/settings.h"
+#include "connectors/kafka/settings_internal.h"
 
 #include <assert.h>
 #include <stdio.h>

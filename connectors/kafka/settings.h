@@ -1,45 +1,35 @@
-/* settings.h: the configuration of each librdkafka client: our defaults, then the user's settings,
- * then the ones that the guarantee rests on. */
+/* settings.h: the settings of Kafka's clients, and what tells one member from another. */
 #pragma once
 
-#include <librdkafka/rdkafka.h>
+#include "base/error.h"
 
-#include "connectors/kafka/kafka.h"
+/* From -b, -X and -F. Read-only once built, so threads share it. */
+struct kafka_settings;
 
-/* The largest message that we write: an update can hold a record of the largest size twice, and
- * escaping can double it again. */
-#define MESSAGE_BYTES_MAX (64 * MIB)
+struct kafka_settings *kafka_settings_new(void);
+void kafka_settings_free(struct kafka_settings *settings);
 
-/* Below a topic's default max.message.bytes, even if nothing compresses. */
-#define BATCH_BYTES_MAX 900000
+/* -X and -F also carry settings for others. From now on `offer` sees each first, and one that it
+ * takes never reaches librdkafka. */
+typedef bool setting_offer(void *context, const char *key, const char *value, bool *taken,
+                           struct error *err);
+void kafka_settings_share(struct kafka_settings *settings, setting_offer *offer, void *context);
 
-enum client_kind {
-    CLIENT_ADMIN,
-    CLIENT_MEMBER,
-    CLIENT_READER,
-    CLIENT_WRITER,
-    CLIENT_APPENDER,
+/* Adds "key=value"; a later one wins. An unknown key, a bad value, or a setting that would break
+ * exactly-once fails with an ERROR_USAGE, which shows no secret. */
+bool kafka_settings_add(struct kafka_settings *settings, const char *assignment, struct error *err);
+
+/* Adds each line of a file in kcat's -F format. */
+bool kafka_settings_load(struct kafka_settings *settings, const char *path, struct error *err);
+
+bool kafka_settings_have_brokers(const struct kafka_settings *settings);
+
+struct kafka_member {
+    const char *group;
+    /* What makes this member the same one after a restart: its group.instance.id, transactional.id
+     * and client.id are made from `identity` and `thread`. -X group.instance.id replaces
+     * `identity`. */
+    const char *identity;
+    int thread;
+    size_t memory_bytes; /* For fetched and unsent messages together. */
 };
-
-/* Returns a configuration for the caller to own. */
-rd_kafka_conf_t *settings_configure(const struct kafka_settings *settings, enum client_kind kind,
-                                    const struct kafka_member *member);
-
-/* Refuses a group.id or transactional.id that is not this member's own. */
-bool settings_suit_member(const struct kafka_settings *settings, const struct kafka_member *member,
-                          struct error *err);
-
-/* The user's value, or NULL. */
-const char *settings_get(const struct kafka_settings *settings, const char *key);
-const char *settings_brokers(const struct kafka_settings *settings);
-
-int settings_heartbeat_ms(const struct kafka_settings *settings);
-int settings_transaction_timeout_ms(const struct kafka_settings *settings);
-
-void settings_set_embedded(struct kafka_settings *settings, struct kafka_embedded *embedded);
-/* NULL with real brokers. */
-struct kafka_embedded *settings_embedded(const struct kafka_settings *settings);
-
-/* The member's group.instance.id, which ends with "-THREAD", for the caller to free. */
-char *settings_member_name(const struct kafka_settings *settings,
-                           const struct kafka_member *member);

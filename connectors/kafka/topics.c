@@ -7,7 +7,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/map.h"
-#include "connectors/kafka/embedded.h"
+#include "connectors/kafka/embedded_internal.h"
 
 /* Making hundreds of partitions keeps a broker busy for many seconds. */
 #define CHANGE_TIMEOUT_MS 20000

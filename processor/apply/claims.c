@@ -1,5 +1,6 @@
 #include "processor/apply/claims.h"
 
+#include "processor/apply/folding.h"
 #include "processor/apply/source_tables.h"
 
 /* Beyond this, a key forgets its oldest claim. */

@@ -19,22 +19,8 @@ struct dispute {
     uint32_t holder, rival;
 };
 
-/* False if the change can neither make claims nor alter any. */
-static inline bool claims_concern(const struct fold *fold, const struct change *change)
-{
-    if (!fold->sources)
-        return false;
-    uint32_t last = fold->held.count ? fold->held.items[fold->held.count - 1].source : 0;
-    return fold->summary.claims.size || (last && change->source && last != change->source) ||
-           (fold->ignores_deletes && change->kind == CHANGE_DELETE);
-}
-
 /* The table whose row the change would replace or delete, where no change that is still to come is
  * likely to excuse that; or 0. */
 uint32_t claims_victim(struct fold *fold, const struct change *change);
-
-/* Notes a change that is about to be folded in, and sets `fold->turn`. Returns the change to fold
- * in, or NULL if it is the delete of a row that has already passed to another table. */
-const struct change *claims_take(struct fold *fold, const struct change *change);
 
 struct dispute claims_dispute(struct fold *fold);

@@ -1,7 +1,6 @@
 /* fold.c: what both types of table do with a key. */
 #include <stdlib.h>
 
-#include "processor/apply/claims.h"
 #include "processor/apply/folding.h"
 
 const struct fold_type *fold_type_of(const struct fold *fold)

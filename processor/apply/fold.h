@@ -177,3 +177,13 @@ void fold_emit(struct fold *fold, struct difference difference, bool was_open);
 struct slice fold_save(struct fold *fold);
 
 void fold_free(struct fold *fold);
+
+/* False if the change can neither make claims nor alter any: see claims.h. */
+static inline bool claims_concern(const struct fold *fold, const struct change *change)
+{
+    if (!fold->sources)
+        return false;
+    uint32_t last = fold->held.count ? fold->held.items[fold->held.count - 1].source : 0;
+    return fold->summary.claims.size || (last && change->source && last != change->source) ||
+           (fold->ignores_deletes && change->kind == CHANGE_DELETE);
+}

@@ -168,3 +168,7 @@ void lives_resort(struct fold *fold, struct entries *entries);
 
 /* lives.c: adds an entry (or none), and sorts all of the key's entries into their lives again. */
 struct outcome lives_reflow(struct fold *fold, const struct entry *entry, struct stamp cause);
+
+/* claims.c: notes a change that is about to be folded in, and sets `fold->turn`. Returns the change
+ * to fold in, or NULL if it is the delete of a row that has already passed to another table. */
+const struct change *claims_take(struct fold *fold, const struct change *change);

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "base/text.h"
-#include "processor/apply/route.h"
+#include "processor/apply/key_coding.h"
 #include "processor/flow/renames.h"
 #include "schemas/codec/avro_schema.h"
 #include "schemas/decode/frame.h"
@@ -179,7 +179,7 @@ static void encode_column(struct kafka_key *key, const struct key_rules *rules, 
                              : type.scale == SCALE_VARIABLE ? KEY_JSON_VARIABLE
                                                             : KEY_JSON_UNSCALED;
     key->scratch.size = 0;
-    if (value->size && is_encoded(type) && route_write_value(&key->scratch, *value, coding, type))
+    if (value->size && is_encoded(type) && key_coding_write(&key->scratch, *value, coding, type))
         *value = arena_copy(&key->arena, buffer_slice(&key->scratch));
 }
 

@@ -8,10 +8,6 @@
 /* Replaces the content of `out` with the Kafka key that the source would write for `key`. */
 struct slice route_spell(const struct route *route, struct slice key, struct buffer *out);
 
-/* Appends one JSON value in a coding. False, with `out` as it was, if it has no such spelling. */
-bool route_write_value(struct buffer *out, struct slice text, enum key_coding coding,
-                       struct type type);
-
 int32_t route_shard(const struct definition *definition, struct slice key, struct buffer *scratch);
 
 /* Whether a record with this key is what a directly read table assumes: its Kafka key, just read,

@@ -2,6 +2,7 @@
  * values, and keeps the one that spells the most of the others. */
 #include "base/map.h"
 #include "base/pack.h"
+#include "processor/apply/key_coding.h"
 #include "processor/apply/route.h"
 #include "schemas/codec/avro_schema.h"
 #include "schemas/decode/frame.h"
@@ -49,7 +50,7 @@ static void find_json_coding(struct learner *learner, struct key_piece *piece, s
     value_write(text, buffer_slice(spelled), JSON_SPELLING_PLAIN);
     for (size_t i = piece->type.scale > 0 ? 0 : 1; i < ARRAY_COUNT(codings); i++) {
         spelled->size = 0;
-        if (route_write_value(spelled, buffer_slice(text), codings[i], piece->type) &&
+        if (key_coding_write(spelled, buffer_slice(text), codings[i], piece->type) &&
             slice_equal(buffer_slice(spelled), written)) {
             piece->coding = codings[i];
             return;

@@ -2,8 +2,6 @@
 
 #include "base/log.h"
 #include "processor/query/letters.h"
-#include "processor/query/remote.h"
-#include "processor/runtime/topics.h"
 
 bool dead_letters_list(const struct call *call, struct view *view, struct dead_letter **letters,
                        size_t *count, struct error *err)
@@ -11,22 +9,6 @@ bool dead_letters_list(const struct call *call, struct view *view, struct dead_l
     const char *name = call_text(call, FLAG_TABLE);
     const struct table_view *only = name ? view_find_table(view, name, err) : NULL;
     return (only || !name) && letters_list_pending(view, only, letters, count, err);
-}
-
-bool dead_letters_send_control(struct view *view, const struct request *requests, size_t count,
-                               struct error *err)
-{
-    struct broker *broker = view->broker;
-    if (!broker)
-        return requests_add(view->state_folder, requests, count, err);
-    const char *topic = topic_name(&view->arena, view->name, NULL, TOPIC_CONTROL);
-    struct message message = {.outlet = broker->calls->open_outlet(broker, topic, TOPIC_CONTROL)};
-    for (size_t i = 0; i < count; i++) {
-        message.value = requests[i].message;
-        if (!remote_append(broker, &message, err))
-            return false;
-    }
-    return true;
 }
 
 void dead_letters_log_outcome(const struct call *call, const struct view *view)

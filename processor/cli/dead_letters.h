@@ -9,9 +9,5 @@
 bool dead_letters_list(const struct call *call, struct view *view, struct dead_letter **letters,
                        size_t *count, struct error *err);
 
-/* Hands control messages to the group, or to the state folder's writer. */
-bool dead_letters_send_control(struct view *view, const struct request *requests, size_t count,
-                               struct error *err);
-
 /* Says when what was sent takes effect, or without --execute that nothing was. */
 void dead_letters_log_outcome(const struct call *call, const struct view *view);

@@ -8,6 +8,7 @@
 #include "base/log.h"
 #include "base/scratch.h"
 #include "base/thread.h"
+#include "connectors/kafka/embedded.h"
 #include "processor/cli/dump.h"
 #include "processor/cli/stored.h"
 #include "processor/query/remote.h"

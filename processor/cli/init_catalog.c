@@ -1,4 +1,5 @@
-/* init --catalog: writes a source, a table and a flow for each of a catalog's tables. */
+#include "processor/cli/init_catalog.h"
+
 #include "base/text.h"
 #include "processor/cli/catalog.h"
 #include "processor/cli/init_draft.h"
@@ -181,9 +182,8 @@ static bool write_tables(struct buffer *out, const struct catalog_table *tables,
     return check_parses(buffer_slice(out), err);
 }
 
-bool init_from_catalog(const struct call *call, struct error *err)
+bool init_from_catalog(const char *path, FILE *out, struct error *err)
 {
-    const char *path = call_text(call, FLAG_CATALOG);
     struct arena arena = {0};
     struct buffer text = {0};
     struct catalog_table *tables;
@@ -191,7 +191,7 @@ bool init_from_catalog(const struct call *call, struct error *err)
     bool done = catalog_read(path, &arena, &tables, &count, err) &&
                 (write_tables(&text, tables, count, err) || error_locate(err, "%s", path));
     if (done)
-        fputs(buffer_text(&text), call->out);
+        fputs(buffer_text(&text), out);
     buffer_free(&text);
     arena_free(&arena);
     return done;

@@ -25,9 +25,6 @@ void draft_comment(struct buffer *out, const char *indent, const char *format, .
 /* A column's name as SQL, in the draft's arena. */
 const char *draft_name(struct draft *draft, const char *name);
 
-/* init_catalog.c: all of `init --catalog`. */
-bool init_from_catalog(const struct call *call, struct error *err);
-
 /* Sets `date_order`, `table_notes` and `columns`. */
 void draft_choose_types(struct draft *draft);
 

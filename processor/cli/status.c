@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "connectors/delta/log.h"
+#include "connectors/files/file_scan.h"
 #include "processor/cli/display.h"
 #include "processor/cli/status_schema.h"
 #include "processor/cli/stored.h"

@@ -1,7 +1,7 @@
 /* origin.h: what an export needs to know of its table. Each call takes a fresh view. */
 #pragma once
 
-#include "processor/export/export.h"
+#include "processor/export/export_options.h"
 #include "processor/export/span.h"
 
 struct export_origin {

@@ -19,6 +19,7 @@
 #include "base/disk.h"
 #include "base/fault.h"
 #include "connectors/delta/append.h"
+#include "connectors/files/file_scan.h"
 #include "schemas/parquet/writer.h"
 
 #define WRITE_BYTES MIB

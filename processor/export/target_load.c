@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "connectors/delta/append.h"
+#include "connectors/files/file_scan.h"
 #include "processor/export/target.h"
 #include "schemas/parquet/reader.h"
 

@@ -5,7 +5,7 @@
  * those others that could have the key. */
 #pragma once
 
-#include "processor/monitor/monitor.h"
+#include "processor/monitor/handler.h"
 
 /* What is typed can mean several keys, as 7 can be "7". So many are given. */
 #define HISTORY_MATCHES_MAX 4

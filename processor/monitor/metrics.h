@@ -2,6 +2,6 @@
  * holds docs/monitoring.md to it. */
 #pragma once
 
-#include "processor/monitor/monitor.h"
+#include "processor/monitor/handler.h"
 
 monitor_handler metrics_serve;

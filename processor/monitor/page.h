@@ -1,7 +1,7 @@
 /* page.h: the one page, whose files in page/ are built into the binary. */
 #pragma once
 
-#include "processor/monitor/monitor.h"
+#include "processor/monitor/handler.h"
 
 bool page_has(const char *path);
 

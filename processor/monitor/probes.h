@@ -1,7 +1,7 @@
 /* probes.h: /healthz and /readyz. Neither waits for a worker, the store or the brokers. */
 #pragma once
 
-#include "processor/monitor/monitor.h"
+#include "processor/monitor/handler.h"
 
 /* A restart would cut short a checkpoint, a purge or the reading of a snapshot file, and the next
  * try too. So a worker has hung only once it has been silent for far longer than those take. */

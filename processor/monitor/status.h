@@ -1,6 +1,6 @@
 /* status.h: /api/status. docs/monitoring.md has its fields. */
 #pragma once
 
-#include "processor/monitor/monitor.h"
+#include "processor/monitor/handler.h"
 
 monitor_handler status_serve;

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/text.h"
+#include "connectors/files/file_mark.h"
 #include "connectors/files/file_source.h"
 #include "processor/query/remote.h"
 #include "processor/query/zones.h"

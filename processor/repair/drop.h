@@ -11,3 +11,9 @@
 bool drop_has_begun(struct site *site, const char *table);
 
 bool drop_table(struct site *site, const char *table, struct error *err);
+
+/* Fails if the pipeline names the table. */
+bool drop_check_unnamed(const struct pipeline *pipeline, const char *typed, struct error *err);
+
+/* The stored name of the table. It fails if there is none, or if a pattern still gives it. */
+const char *drop_find(struct site *site, const char *typed, struct error *err);

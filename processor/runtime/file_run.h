@@ -5,7 +5,7 @@
 #pragma once
 
 #include "processor/runtime/board.h"
-#include "processor/runtime/run.h"
+#include "processor/runtime/run_options.h"
 #include "state/store.h"
 
 /* Runs until the board says to end or, with `once`, the sources do. */

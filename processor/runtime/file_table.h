@@ -9,7 +9,7 @@
 #include "processor/runtime/file_once.h"
 #include "processor/runtime/gauge.h"
 #include "processor/runtime/load_run.h"
-#include "processor/runtime/run.h"
+#include "processor/runtime/run_options.h"
 #include "processor/runtime/shard.h"
 #include "processor/runtime/waiting.h"
 

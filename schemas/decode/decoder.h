@@ -17,21 +17,6 @@
 /* A record from a Parquet file has this one, as type_list.h writes it. Its value is JSON. */
 #define ROW_TYPES_HEADER SLICE("__tideline.types")
 
-enum record_part {
-    RECORD_KEY,
-    RECORD_VALUE,
-};
-
-static inline struct slice record_bytes(const struct record *record, enum record_part part)
-{
-    return part == RECORD_KEY ? record->key : record->value;
-}
-
-static inline const char *record_part_name(enum record_part part)
-{
-    return part == RECORD_KEY ? "key" : "value";
-}
-
 /* What a source says that its records are. */
 enum encoding {
     ENCODING_AUTO,

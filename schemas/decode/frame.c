@@ -2,6 +2,7 @@
 
 #include "base/pack.h"
 #include "schemas/codec/avro_container.h"
+#include "schemas/decode/registered.h"
 
 #define SINGLE_OBJECT_MAGIC SLICE("\xc3\x01")
 #define GLUE_HEADER_BYTES 18

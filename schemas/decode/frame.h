@@ -4,7 +4,8 @@
  *   header form   the same in __key_schema_id or __value_schema_id, and the body is bare */
 #pragma once
 
-#include "schemas/decode/decoder.h"
+#include "base/error.h"
+#include "schemas/record.h"
 
 struct frame {
     struct slice id;     /* As schema_registry's find takes it. Empty if there is no frame. */

@@ -4,7 +4,6 @@
 #include <fnmatch.h>
 
 #include "base/text.h"
-#include "schemas/envelope/envelope.h"
 
 struct scanner {
     struct slice rest;

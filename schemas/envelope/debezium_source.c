@@ -130,7 +130,7 @@ static bool read_mysql(const struct source *source, struct event *event, struct 
 static bool read_triple(struct slice text, char separator, uint64_t numbers[3])
 {
     for (size_t i = 0; i < 3; i++)
-        if (!envelope_hex(envelope_take_field(&text, separator), &numbers[i]))
+        if (!text_read_hex(text_take_field(&text, separator), &numbers[i]))
             return false;
     return text.data == NULL;
 }
@@ -176,7 +176,7 @@ static bool read_xstream(const struct json_token *token, struct event *event, st
     for (size_t width = rest.size == 58 ? 12 : 16; rest.size; width = 16) {
         struct slice digits = {rest.data, MIN(width, rest.size)};
         if (position->count == POSITION_PARTS_MAX ||
-            !envelope_hex(digits, &position->parts[position->count++]))
+            !text_read_hex(digits, &position->parts[position->count++]))
             return envelope_refuse("source.lcr_position", "an XStream position", err);
         rest = slice_after(rest, digits.size);
     }

@@ -65,11 +65,11 @@ static bool read_stream_position(const struct json_token *metadata, struct event
     const struct json_token *stream = envelope_member(metadata, "stream-position");
     const struct json_token *record = envelope_member(metadata, "transaction-record-id");
     struct slice text = stream ? envelope_bare(stream) : NO_SLICE;
-    struct slice file = envelope_take_field(&text, ':');
+    struct slice file = text_take_field(&text, ':');
     struct position position = {.count = 3};
     bool named = file.size && ((unsigned char)file.data[0] | 0x20U) - 'a' < 26;
     if (!named || !record || !envelope_binlog_number(file, &position.parts[0]) ||
-        !text_to_unsigned(envelope_take_field(&text, ':'), &position.parts[1]))
+        !text_to_unsigned(text_take_field(&text, ':'), &position.parts[1]))
         return true;
     event->position = position;
     return envelope_number(record, "metadata.transaction-record-id", &event->position.parts[2],

@@ -59,19 +59,6 @@ bool envelope_wide_position(const struct json_token *token, const char *name,
     return true;
 }
 
-bool envelope_hex(struct slice digits, uint64_t *number)
-{
-    *number = 0;
-    for (size_t i = 0; i < digits.size; i++) {
-        unsigned digit = (unsigned char)digits.data[i] - (unsigned)'0';
-        unsigned letter = ((unsigned char)digits.data[i] | 0x20U) - 'a';
-        if (digit > 9 && letter > 5)
-            return false;
-        *number = *number << 4 | (digit <= 9 ? digit : letter + 10);
-    }
-    return digits.size > 0 && digits.size <= 16;
-}
-
 bool envelope_binlog_number(struct slice file, uint64_t *number)
 {
     const char *dot = file.size ? memrchr(file.data, '.', file.size) : NULL;
@@ -94,16 +81,6 @@ void envelope_server(const struct json_token *id, const struct json_token *gtid,
     if (single && text_to_unsigned(slice_after(text, start), &event->provenance.transaction))
         number ^= hash_bytes((struct slice){text.data, start});
     event->provenance.server = MAX((uint32_t)number, 1);
-}
-
-struct slice envelope_take_field(struct slice *text, char separator)
-{
-    struct slice field = *text;
-    const char *end = field.size ? memchr(field.data, separator, field.size) : NULL;
-    if (end)
-        field.size = (size_t)(end - field.data);
-    *text = end ? slice_after(*text, field.size + 1) : NO_SLICE;
-    return field;
 }
 
 bool envelope_epoch(const struct json_token *token, const char *name, uint64_t unit_ns,

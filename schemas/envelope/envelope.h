@@ -2,6 +2,7 @@
  * message calls the member. Tokens may be NULL unless they are read as a number. */
 #pragma once
 
+#include "base/text.h"
 #include "schemas/envelope/format.h"
 
 #define IS_NAMED(token, literal) slice_equal((token)->name, SLICE(literal))
@@ -57,8 +58,6 @@ static inline struct slice envelope_text(const struct json_token *token)
 bool envelope_is_among(const struct json_token *token, const char *const *words);
 bool envelope_is_named_among(const struct json_token *token, const char *const *words);
 
-#define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
-
 static inline bool envelope_leaves_out_unchanged(const struct event *update)
 {
     return update->provenance.producer->absent == ABSENT_IS_UNCHANGED;
@@ -80,8 +79,6 @@ bool envelope_number(const struct json_token *token, const char *name, uint64_t 
 bool envelope_wide_position(const struct json_token *token, const char *name,
                             struct position *position, struct error *err);
 
-bool envelope_hex(struct slice digits, uint64_t *number);
-
 /* The number at the end of "mysql-bin.000003". */
 bool envelope_binlog_number(struct slice file, uint64_t *number);
 
@@ -89,9 +86,6 @@ bool envelope_binlog_number(struct slice file, uint64_t *number);
  * "UUID:number" in MySQL and "domain-server-number" in MariaDB. */
 void envelope_server(const struct json_token *id, const struct json_token *gtid,
                      struct event *event);
-
-/* Takes the text up to the separator off the front. After the last field, `text->data` is NULL. */
-struct slice envelope_take_field(struct slice *text, char separator);
 
 /* These set the event's time, unless the token is NULL: from a count of units since 1970, and from
  * ISO 8601 text, which is UTC if it has no zone. */

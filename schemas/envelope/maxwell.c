@@ -19,7 +19,7 @@ static bool read_position(const struct json_token *message, struct event *event,
     if (envelope_is_blank(position))
         return true;
     struct slice text = envelope_bare(position);
-    if (!envelope_binlog_number(envelope_take_field(&text, ':'), &parts[0]) ||
+    if (!envelope_binlog_number(text_take_field(&text, ':'), &parts[0]) ||
         !text_to_unsigned(text, &parts[1]))
         return envelope_refuse("position", "a binlog file and an offset", err);
     event->position.count = 3;

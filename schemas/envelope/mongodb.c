@@ -102,7 +102,7 @@ static void describe(struct reading *reading, struct description *description, s
                      struct path_update update)
 {
     struct slice rest = path;
-    struct json_token column = envelope_token(envelope_take_field(&rest, '.'),
+    struct json_token column = envelope_token(text_take_field(&rest, '.'),
                                               update.value.size ? update.value : SLICE("null"));
     column.name_escaped = column.name.size && memchr(column.name.data, '\\', column.name.size);
     if (rest.data || update.kind == PATH_TRUNCATE) {

@@ -70,7 +70,7 @@ static bool is_word(struct slice text, struct slice word)
 static bool is_unsigned(struct slice rest)
 {
     while (rest.data)
-        if (is_word(envelope_take_field(&rest, ' '), SLICE("unsigned")))
+        if (is_word(text_take_field(&rest, ' '), SLICE("unsigned")))
             return true;
     return false;
 }
@@ -171,9 +171,9 @@ static bool write_time(struct buffer *out, struct slice text)
     bool negative = slice_starts_with(text, SLICE("-"));
     uint64_t hours, minutes, seconds, micros = 0;
     text = slice_after(text, negative);
-    if (!text_to_unsigned(envelope_take_field(&text, ':'), &hours) ||
-        !text_to_unsigned(envelope_take_field(&text, ':'), &minutes) ||
-        !text_to_unsigned(envelope_take_field(&text, '.'), &seconds) ||
+    if (!text_to_unsigned(text_take_field(&text, ':'), &hours) ||
+        !text_to_unsigned(text_take_field(&text, ':'), &minutes) ||
+        !text_to_unsigned(text_take_field(&text, '.'), &seconds) ||
         (text.data && !text_to_unsigned(text, &micros)) || text.size > 6 || hours > 838 ||
         minutes > 59 || seconds > 59)
         return false;

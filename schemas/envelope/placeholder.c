@@ -37,7 +37,7 @@ static bool read_setting(struct buffer *bytes, struct slice setting)
     }
     uint64_t byte;
     for (size_t i = HEX_PREFIX.size; i < setting.size; i += 2) {
-        if (i + 1 == setting.size || !envelope_hex((struct slice){setting.data + i, 2}, &byte))
+        if (i + 1 == setting.size || !text_read_hex((struct slice){setting.data + i, 2}, &byte))
             return false;
         buffer_append_byte(bytes, (unsigned)byte);
     }

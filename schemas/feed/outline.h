@@ -2,7 +2,9 @@
  * the files behind typed.h share. */
 #pragma once
 
-#include "schemas/feed/typed.h"
+#include "base/error.h"
+#include "schemas/feed/style.h"
+#include "schemas/feed/typed_table.h"
 
 /* Avro needs a precision. A decimal that has none gets this many digits before its point. */
 #define AVRO_DIGITS_DEFAULT 64

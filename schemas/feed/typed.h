@@ -9,20 +9,10 @@
  * null, and given back in `unfit`. A column of unknown type has no field while it is null. */
 #pragma once
 
-#include "schemas/columns.h"
 #include "schemas/decode/registered.h"
 #include "schemas/feed/style.h"
+#include "schemas/feed/typed_table.h"
 #include "schemas/stamp.h"
-
-struct typed_table {
-    const char *name;
-    int scd_type;
-    const struct columns *columns;
-    const size_t *keys; /* Positions among the columns. */
-    size_t key_count;
-    enum value_kind stamp_kind; /* VALUE_NESTED for a struct. */
-    struct type sequence_type;  /* If known. A number is a 64-bit integer unless this says more. */
-};
 
 /* Fails with an ERROR_TABLE if the encoding needs types, and the row has a value without one. */
 bool typed_check_known(enum feed_encoding encoding, const struct columns *columns, struct slice row,

@@ -1,8 +1,9 @@
 /* cell.h: how the writer stores a type, and a JSON cell as a value of it: leaf.h backwards. */
 #pragma once
 
+#include "base/buffer.h"
+#include "schemas/parquet/fit.h"
 #include "schemas/parquet/leaf.h"
-#include "schemas/parquet/writer.h"
 
 struct parquet_leaf parquet_leaf_for(struct type type);
 

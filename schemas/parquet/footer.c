@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "base/compress.h"
-#include "schemas/parquet/reader.h"
+#include "schemas/parquet/format.h"
 #include "schemas/parquet/refuse.h"
 #include "schemas/parquet/thrift.h"
 

@@ -131,3 +131,6 @@ static inline void parquet_append_integer(struct buffer *out, uint64_t number, s
     memcpy(buffer_reserve(out, sizeof number), &number, sizeof number);
     out->size += size;
 }
+
+#define PARQUET_MAGIC SLICE("PAR1")
+#define PARQUET_ENCRYPTED_MAGIC SLICE("PARE")

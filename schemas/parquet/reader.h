@@ -16,9 +16,6 @@
 #include "base/error.h"
 #include "schemas/types/type.h"
 
-#define PARQUET_MAGIC SLICE("PAR1")
-#define PARQUET_ENCRYPTED_MAGIC SLICE("PARE")
-
 struct parquet_reader;
 
 /* Reads the footer. This reader's errors all start with the path. */

@@ -7,6 +7,7 @@
 
 #include "base/disk.h"
 #include "connectors/delta/log.h"
+#include "connectors/files/file_scan.h"
 #include "tests/unit/temporary_folder.h"
 
 static char *folder;

@@ -2,6 +2,7 @@
  * sidecar a.parquet. The table's schema and files are read from them. */
 #include "connectors/delta/schema.h"
 #include "connectors/delta/snapshot.h"
+#include "schemas/parquet/format.h"
 #include "schemas/parquet/reader.h"
 #include "tests/fuzz/delta_folder.h"
 

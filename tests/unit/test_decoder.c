@@ -1,4 +1,5 @@
 #include "base/pack.h"
+#include "schemas/decode/decoder.h"
 #include "schemas/decode/frame.h"
 #include "schemas/decode/known.h"
 #include "schemas/limits.h"

@@ -2,6 +2,7 @@
 #include "schemas/feed/current.h"
 #include "schemas/feed/outline.h"
 #include "schemas/feed/shape.h"
+#include "schemas/feed/typed.h"
 #include "schemas/row.h"
 #include "tests/unit/checks.h"
 

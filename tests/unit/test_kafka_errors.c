@@ -1,5 +1,6 @@
 /* What becomes of errors that only the embedded cluster can be made to give. */
-#include "connectors/kafka/embedded.h"
+#include "connectors/kafka/embedded_internal.h"
+#include "connectors/kafka/kafka.h"
 #include "tests/simulation/broker_script.h"
 
 /* Kafka's numbers for its requests. */

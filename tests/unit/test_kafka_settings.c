@@ -2,7 +2,7 @@
 #include <stdlib.h>
 
 #include "base/disk.h"
-#include "connectors/kafka/settings.h"
+#include "connectors/kafka/settings_internal.h"
 #include "tests/simulation/broker_script.h"
 #include "tests/unit/temporary_folder.h"
 

@@ -1,0 +1,20 @@
+#include "processor/admin/send.h"
+
+#include "processor/query/remote.h"
+#include "processor/runtime/topics.h"
+
+bool send_control(struct view *view, const struct request *requests, size_t count,
+                  struct error *err)
+{
+    struct broker *broker = view->broker;
+    if (!broker)
+        return requests_add(view->state_folder, requests, count, err);
+    const char *topic = topic_name(&view->arena, view->name, NULL, TOPIC_CONTROL);
+    struct message message = {.outlet = broker->calls->open_outlet(broker, topic, TOPIC_CONTROL)};
+    for (size_t i = 0; i < count; i++) {
+        message.value = requests[i].message;
+        if (!remote_append(broker, &message, err))
+            return false;
+    }
+    return true;
+}
