@@ -47,7 +47,9 @@ TEST_PROGRAMS := $(wildcard tests/unit/test_*.c tests/simulation/test_*.c)
 TEST_SUPPORT := $(filter-out $(TEST_PROGRAMS),$(wildcard tests/unit/*.c tests/simulation/*.c))
 TESTS := $(TEST_PROGRAMS:%.c=$(BUILD)/san/%)
 FUZZERS := $(patsubst tests/fuzz/fuzz_%.c,%,$(wildcard tests/fuzz/fuzz_*.c))
-FUZZED := $(filter base/% schemas/% connectors/delta/% connectors/files/% connectors/registry/% processor/flow/%,$(SOURCES))
+FUZZED := $(filter base/% schemas/% connectors/delta/% connectors/files/% connectors/path/% connectors/registry/% \
+	processor/expr/% processor/language/% processor/plan/meaning.c processor/plan/describe.c \
+	processor/plan/impact.c processor/plan/renames_meaning.c,$(SOURCES))
 ALL_C := $(sort $(shell find $(LAYERS) tests -name '*.[ch]'))
 
 .PHONY: all demo test test-unit test-integration simulate lint format bench chaos fidelity interop soak tsan clean

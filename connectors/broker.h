@@ -11,7 +11,7 @@
 
 #include "base/arena.h"
 #include "base/error.h"
-#include "schemas/record.h"
+#include "schemas/record/record.h"
 
 #define NO_OFFSET (-1)
 #define TOPIC_ID_SIZE 40

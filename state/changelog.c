@@ -3,9 +3,9 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "schemas/limits.h"
+#include "schemas/record/limits.h"
 #include "state/mirrored_head.h"
-#include "state/shard_cache.h"
+#include "state/shard_state_internal.h"
 
 struct logger {
     void (*emit)(void *context, struct slice key, struct slice value, bool last);

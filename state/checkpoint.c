@@ -3,7 +3,7 @@
 
 #include "state/keyspace.h"
 #include "state/mirrored_head.h"
-#include "state/shard_cache.h"
+#include "state/shard_state_internal.h"
 
 static int compare_spaces(const void *left, const void *right)
 {

@@ -9,9 +9,9 @@
 #include "base/buffer.h"
 #include "base/error.h"
 #include "base/hash.h"
-#include "schemas/codec/json_write.h"
-#include "schemas/columns.h"
 #include "schemas/feed/style.h"
+#include "schemas/json/json_write.h"
+#include "schemas/row/columns.h"
 #include "schemas/types/type.h"
 
 struct defined_flow {

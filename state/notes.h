@@ -3,20 +3,20 @@
 
 #include "base/error.h"
 #include "base/slice.h"
-#include "schemas/columns.h"
-#include "schemas/schema.h"
+#include "schemas/row/columns.h"
+#include "schemas/row/schema.h"
 #include "state/store.h"
 
 #define NOTE_PROGRESS SLICE("P")      /* progress.h. It closes each batch in the changelog. */
 #define NOTE_DEFINITION SLICE("D")    /* definition.h */
-#define NOTE_INTENT SLICE("I")        /* An unfinished repair: processor/query/zones.h */
-#define NOTE_LOADING SLICE("G")       /* An unfinished load: processor/runtime/load_notes.h */
-#define NOTE_EXPIRED_START SLICE("U") /* What the shard never read: processor/runtime/expiry.h */
+#define NOTE_INTENT SLICE("I")        /* An unfinished repair: processor/query/repair_ranges.h */
+#define NOTE_LOADING SLICE("G")       /* An unfinished load: processor/shard/load_notes.h */
+#define NOTE_EXPIRED_START SLICE("U") /* What the shard never read: processor/shard/expiry.h */
 
 enum note_kind {
     NOTE_EXPIRY = 'U',   /* nothing more: it is NOTE_EXPIRED_START */
     NOTE_COLUMN = 'C',   /* ordered(number): a packed column */
-    NOTE_SCHEMA = 'A',   /* ordered(number): a report of schemas/schema.h, in the first shard */
+    NOTE_SCHEMA = 'A',   /* ordered(number): a report of schemas/row/schema.h, in the first shard */
     NOTE_TRUNCATE = 'T', /* ordered(number): a truncate */
     NOTE_FILE = 'F',     /* a byte for the flow, then a file's name: its mark */
     NOTE_ONCE = 'O',     /* a byte for the flow: its phase; with a file's name: where that ends */
@@ -25,7 +25,7 @@ enum note_kind {
     NOTE_HORIZON = 'B',     /* ordered(number): the stamp of a prune or of a rollback */
     NOTE_ERASED = 'X',      /* ordered(number): a key that was erased */
     NOTE_JOURNAL = 'H',     /* ordered(time) ordered(serial): a repair that was executed */
-    NOTE_SOURCE = 'S',      /* a kind, and more: what processor/runtime/sources.c remembers */
+    NOTE_SOURCE = 'S',      /* a kind, and more: what processor/shard/sources.c remembers */
     NOTE_RUN = 'R',         /* ordered(time), a kind, a file's name: an entry of the run log */
     NOTE_SNAPSHOTS = 'N',   /* ordered(number): the snapshots of one source table */
     NOTE_DDL = 'E',         /* ordered(number): a record with DDL */
@@ -39,10 +39,10 @@ struct slice note_numbered(struct buffer *name, enum note_kind kind, uint64_t nu
 
 /* What a NOTE_KEYS is of, and so what its number is. */
 enum keys_note {
-    KEYS_OF_FLOW = 'f',      /* A flow: processor/runtime/identity.c */
+    KEYS_OF_FLOW = 'f',      /* A flow: processor/shard/identity.c */
     KEYS_OF_KAFKA_KEY = 'k', /* A flow, and then the hash of a Kafka key: the same */
-    KEYS_OF_COPY = 'c',      /* A copy, and then its digest: processor/runtime/copies.h */
-    /* Hashes, in processor/runtime/keyless_repeats.c. */
+    KEYS_OF_COPY = 'c',      /* A copy, and then its digest: processor/shard/copies.h */
+    /* Hashes, in processor/shard/keyless_repeats.c. */
     KEYS_OF_CHANGE = 'e',
     KEYS_OF_SNAPSHOT_ROW = 'r',
     KEYS_OF_STREAM = 's',

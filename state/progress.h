@@ -3,8 +3,8 @@
 
 #include "base/error.h"
 #include "base/pack.h"
-#include "schemas/counts.h"
-#include "schemas/value.h"
+#include "schemas/change/counts.h"
+#include "schemas/types/value.h"
 
 /* Zeroed, it is a shard that has never committed. */
 struct progress {

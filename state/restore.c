@@ -7,7 +7,7 @@
 #include "state/changelog.h"
 #include "state/keyspace.h"
 #include "state/mirrored_head.h"
-#include "state/shard_cache.h"
+#include "state/shard_state_internal.h"
 
 /* Larger runs save few compactions, and more is read again after a crash. */
 #define RESTORE_BYTES_MAX (256 * MIB)

@@ -1,5 +1,5 @@
 /* shard_cache.c: the memory budget: what is evicted, and when a checkpoint is due. */
-#include "state/shard_cache.h"
+#include "state/shard_state_internal.h"
 
 #include <assert.h>
 #include <stdlib.h>

@@ -5,7 +5,7 @@
 
 #include "state/keyspace.h"
 #include "state/mirrored_head.h"
-#include "state/shard_cache.h"
+#include "state/shard_state_internal.h"
 
 /* A note's struct, and its places in the map and the list. */
 #define NOTE_OVERHEAD_BYTES 176

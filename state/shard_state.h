@@ -10,7 +10,7 @@
  * check shard_state_healthy before committing anything that was computed from reads. */
 #pragma once
 
-#include "base/crew.h"
+#include "base/thread_pool.h"
 #include "state/seek.h"
 #include "state/store.h"
 

@@ -5,7 +5,7 @@
  * in the order of their commits. */
 #pragma once
 
-#include "base/crew.h"
+#include "base/thread_pool.h"
 #include "state/database.h"
 
 struct sorted_run {

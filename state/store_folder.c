@@ -12,7 +12,7 @@
 
 #include "base/disk.h"
 #include "base/text.h"
-#include "schemas/limits.h"
+#include "schemas/record/limits.h"
 #include "state/leftovers.h"
 
 #define LABEL_NAME "TIDELINE"

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/arena.h"
-#include "schemas/codec/json_read.h"
+#include "schemas/json/json_read.h"
 
 /* The text of a member, by its name as written. */
 struct slice action_member(struct slice object, const char *name);

@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "schemas/codec/json_write.h"
+#include "schemas/json/json_write.h"
 
 #define LEGACY_WRITER_VERSION_MAX 4
 #define FEATURES_WRITER_VERSION 7

@@ -10,8 +10,8 @@
 #include "base/text.h"
 #include "connectors/delta/file.h"
 #include "connectors/files/file_scan.h"
-#include "schemas/limits.h"
 #include "schemas/parquet/reader.h"
+#include "schemas/record/limits.h"
 
 #define VERSION_DIGITS 20
 #define PART_DIGITS ((size_t)10)

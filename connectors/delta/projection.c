@@ -5,8 +5,8 @@
 
 #include "base/text.h"
 #include "connectors/delta/variant.h"
-#include "schemas/codec/json_number.h"
-#include "schemas/codec/json_write.h"
+#include "schemas/json/json_number.h"
+#include "schemas/json/json_write.h"
 #include "schemas/types/decimal.h"
 #include "schemas/types/logical.h"
 

@@ -6,10 +6,10 @@
 #include "base/text.h"
 #include "connectors/delta/projection.h"
 #include "connectors/delta/vector.h"
-#include "schemas/codec/json_write.h"
+#include "schemas/cast/cast.h"
 #include "schemas/decode/type_list.h"
-#include "schemas/instant.h"
-#include "schemas/types/cast.h"
+#include "schemas/json/json_write.h"
+#include "schemas/types/instant.h"
 
 static const struct delta_column change_type = {
     {"_change_type", sizeof "_change_type" - 1}, "_change_type", .type = {TYPE_STRING, 0, 0}};

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "base/text.h"
-#include "schemas/limits.h"
+#include "schemas/record/limits.h"
 
 #define READER_VERSION_MAX 3
 #define DECIMAL_PRECISION_MAX 38

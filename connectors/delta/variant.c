@@ -2,9 +2,9 @@
 #include "connectors/delta/variant.h"
 
 #include "base/pack.h"
-#include "schemas/codec/json_write.h"
-#include "schemas/limits.h"
+#include "schemas/json/json_write.h"
 #include "schemas/parquet/leaf.h"
+#include "schemas/record/limits.h"
 #include "schemas/types/decimal.h"
 
 #define METADATA_VERSION 1

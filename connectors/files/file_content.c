@@ -4,7 +4,7 @@
 
 #include "base/charset.h"
 #include "base/text.h"
-#include "schemas/codec/avro_container.h"
+#include "schemas/avro/avro_container.h"
 
 #define STEP_BYTES (256 * KIB)
 

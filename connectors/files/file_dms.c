@@ -2,8 +2,8 @@
 
 #include <stdio.h>
 
-#include "schemas/instant.h"
-#include "schemas/record.h"
+#include "schemas/record/record.h"
+#include "schemas/types/instant.h"
 
 #define DIGITS "0123456789"
 

@@ -6,7 +6,7 @@
 
 #include "connectors/files/file_options.h"
 #include "connectors/files/file_place.h"
-#include "schemas/codec/csv_layout.h"
+#include "schemas/csv/csv_layout.h"
 
 /* `start` is what has been read of content other than Avro's or Parquet's, from before its first
  * line that is not blank. Sets `*kind`, which is FILE_UNDECIDED if only more can tell, and for CSV

@@ -2,7 +2,7 @@
 
 #include "base/hash.h"
 #include "base/pack.h"
-#include "schemas/instant.h"
+#include "schemas/types/instant.h"
 
 #define MARK_VERSION 1
 

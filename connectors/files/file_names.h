@@ -2,7 +2,7 @@
 #pragma once
 
 #include "connectors/files/file_options.h"
-#include "schemas/codec/csv_layout.h"
+#include "schemas/csv/csv_layout.h"
 
 /* For options.headerless: lays the file out by its first row, which `text` starts with. False if
  * only more text can tell. */

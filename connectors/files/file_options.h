@@ -1,7 +1,7 @@
 /* file_options.h: how the files at a path are to be read. */
 #pragma once
 
-#include "schemas/codec/csv.h"
+#include "schemas/csv/csv.h"
 #include "schemas/decode/decoder.h"
 
 struct found_file;

@@ -10,7 +10,7 @@
 #include "base/arena.h"
 #include "base/buffer.h"
 #include "connectors/files/file_place.h"
-#include "schemas/record.h"
+#include "schemas/record/record.h"
 
 /* Whether a file of this size is Parquet, or so far the start of it. */
 bool file_is_parquet(int file, int64_t size);

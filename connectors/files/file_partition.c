@@ -5,9 +5,9 @@
 
 #include "base/pack.h"
 #include "base/text.h"
-#include "schemas/codec/json_scan.h"
-#include "schemas/codec/json_write.h"
-#include "schemas/limits.h"
+#include "schemas/json/json_scan.h"
+#include "schemas/json/json_write.h"
+#include "schemas/record/limits.h"
 #include "schemas/types/type.h"
 
 #define NULL_VALUE SLICE("__HIVE_DEFAULT_PARTITION__")

@@ -6,7 +6,7 @@
 
 #include "base/arena.h"
 #include "base/error.h"
-#include "schemas/codec/json_read.h"
+#include "schemas/json/json_read.h"
 
 /* Takes the first folder off a path, with its slash. False if only a file's name is left. */
 bool partition_next_folder(struct slice *path, struct slice *folder);

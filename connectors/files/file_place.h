@@ -5,8 +5,8 @@
 #include <stdint.h>
 
 #include "base/slice.h"
-#include "schemas/codec/csv.h"
-#include "schemas/limits.h"
+#include "schemas/csv/csv.h"
+#include "schemas/record/limits.h"
 
 /* With this many bytes, no splitter waits: the largest record, and what stands round it. */
 #define LOOKAHEAD_BYTES (RECORD_BYTES_MAX + 8 * KIB)

@@ -3,7 +3,7 @@
 
 #include "base/error.h"
 #include "connectors/files/file_place.h"
-#include "schemas/codec/csv.h"
+#include "schemas/csv/csv.h"
 
 /* As line_take, but it also takes blank rows. A failure is an ERROR_TABLE. */
 enum split_step rows_take(struct file_place *place, struct slice *rest, bool final,

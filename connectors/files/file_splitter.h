@@ -8,7 +8,7 @@
 #include "connectors/files/file_kind.h"
 #include "connectors/files/file_partition.h"
 #include "connectors/files/kcat_line.h"
-#include "schemas/codec/csv_record.h"
+#include "schemas/csv/csv_record.h"
 
 /* Zeroed but for its options, it is ready. */
 struct file_splitter {

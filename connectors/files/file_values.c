@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "base/text.h"
-#include "schemas/codec/json_scan.h"
+#include "schemas/json/json_scan.h"
 
 #define INDENT_MAX (4 * KIB)
 #define NOT_FOUND SIZE_MAX

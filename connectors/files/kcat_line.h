@@ -9,8 +9,8 @@
 #pragma once
 
 #include "base/arena.h"
-#include "schemas/codec/json_read.h"
-#include "schemas/record.h"
+#include "schemas/json/json_read.h"
+#include "schemas/record/record.h"
 
 /* Zeroed, it is ready. */
 struct kcat_reader {

@@ -2,7 +2,7 @@
  * Zeroed but for `cluster`, an appender is ready. */
 #pragma once
 
-#include "connectors/kafka/outlet.h"
+#include "connectors/kafka/producer_topic.h"
 
 struct appender {
     struct cluster *cluster;

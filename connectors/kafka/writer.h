@@ -14,7 +14,7 @@
 
 #include "base/map.h"
 #include "connectors/kafka/admin.h"
-#include "connectors/kafka/outlet.h"
+#include "connectors/kafka/producer_topic.h"
 
 struct stage {
     struct writer *writer;

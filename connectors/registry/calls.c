@@ -5,8 +5,8 @@
 #include <stdlib.h>
 
 #include "base/map.h"
-#include "schemas/codec/document.h"
-#include "schemas/codec/json_write.h"
+#include "schemas/json/document.h"
+#include "schemas/json/json_write.h"
 
 #define GUID_BYTES 16
 #define SUBJECT_NOT_FOUND 40401

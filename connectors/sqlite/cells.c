@@ -2,9 +2,9 @@
 
 #include "connectors/sqlite/collations.h"
 #include "connectors/sqlite/tagged.h"
-#include "schemas/codec/json_number.h"
-#include "schemas/codec/json_read.h"
-#include "schemas/value.h"
+#include "schemas/json/json_number.h"
+#include "schemas/json/json_read.h"
+#include "schemas/types/value.h"
 
 void cells_declare(struct buffer *out, const struct sql_column *column)
 {

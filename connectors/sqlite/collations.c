@@ -4,10 +4,10 @@
 #include <stdlib.h>
 
 #include "connectors/sqlite/tagged.h"
-#include "schemas/codec/json_read.h"
-#include "schemas/codec/json_scan.h"
-#include "schemas/stamp_text.h"
-#include "schemas/string_stamp.h"
+#include "schemas/change/stamp_text.h"
+#include "schemas/change/string_stamp.h"
+#include "schemas/json/json_read.h"
+#include "schemas/json/json_scan.h"
 
 enum purpose {
     FOR_EQUAL,

@@ -3,9 +3,9 @@
 #include "connectors/sqlite/cells.h"
 #include "connectors/sqlite/functions.h"
 #include "connectors/sqlite/tagged.h"
-#include "schemas/codec/json_number.h"
-#include "schemas/codec/json_read.h"
-#include "schemas/value.h"
+#include "schemas/json/json_number.h"
+#include "schemas/json/json_read.h"
+#include "schemas/types/value.h"
 
 #define DATE_SIZE (sizeof "2026-03-01" - 1)
 

@@ -1,8 +1,8 @@
 #include "connectors/sqlite/filter.h"
 
 #include "connectors/sqlite/tagged.h"
-#include "schemas/codec/json_read.h"
-#include "schemas/codec/json_write.h"
+#include "schemas/json/json_read.h"
+#include "schemas/json/json_write.h"
 
 #define SECONDS_PER_DAY 86400
 #define DATE_SIZE (sizeof "2026-03-01" - 1)

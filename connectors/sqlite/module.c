@@ -5,7 +5,7 @@
 #include "connectors/sqlite/cells.h"
 #include "connectors/sqlite/collations.h"
 #include "connectors/sqlite/filter.h"
-#include "schemas/codec/json_read.h"
+#include "schemas/json/json_read.h"
 
 /* A plan's number is how many key columns it has values for, and these. */
 #define PLAN_COUNT_MASK 0xff

@@ -3,8 +3,8 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "schemas/codec/json_number.h"
-#include "schemas/codec/json_scan.h"
+#include "schemas/json/json_number.h"
+#include "schemas/json/json_scan.h"
 #include "schemas/types/spelled.h"
 
 /* Most values are tagged on the stack. */

@@ -13,8 +13,8 @@
 #include <sqlite3.h>
 
 #include "base/buffer.h"
-#include "schemas/instant.h"
 #include "schemas/types/decimal.h"
+#include "schemas/types/instant.h"
 
 enum tagged_kind {
     TAGGED_STRING,

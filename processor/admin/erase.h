@@ -2,8 +2,8 @@
  * is run for the purpose, without reading its sources. */
 #pragma once
 
+#include "processor/engine/run_options.h"
 #include "processor/query/lookup.h"
-#include "processor/runtime/run_options.h"
 
 /* Fill in the first part, and zero the rest. */
 struct erasure {

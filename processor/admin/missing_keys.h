@@ -1,8 +1,8 @@
 /* missing_keys.h: decides what becomes of the live keys that a snapshot lacks. */
 #pragma once
 
+#include "processor/protocol/control.h"
 #include "processor/query/view.h"
-#include "processor/runtime/control.h"
 
 /* Fails unless the table has stopped at that snapshot, and a choice can reach it through the view.
  */

@@ -3,12 +3,12 @@
 #include <stdlib.h>
 
 #include "base/log.h"
+#include "connectors/remote.h"
 #include "processor/admin/send.h"
-#include "processor/query/remote.h"
+#include "processor/plan/conflict.h"
+#include "processor/plan/topics.h"
+#include "processor/protocol/inbox.h"
 #include "processor/query/stored_tables.h"
-#include "processor/runtime/conflict.h"
-#include "processor/runtime/mail.h"
-#include "processor/runtime/topics.h"
 
 #define REQUEST_FILE_BYTES (4 * MIB)
 

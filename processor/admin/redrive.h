@@ -4,9 +4,9 @@
  * order, and a command that was cut short can simply be given again. */
 #pragma once
 
-#include "processor/flow/pipeline.h"
+#include "processor/language/pipeline.h"
+#include "processor/protocol/dead_letter.h"
 #include "processor/query/view.h"
-#include "processor/runtime/dead_letter.h"
 
 /* One shard's pending letters. */
 struct bundle {

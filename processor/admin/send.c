@@ -1,7 +1,7 @@
 #include "processor/admin/send.h"
 
-#include "processor/query/remote.h"
-#include "processor/runtime/topics.h"
+#include "connectors/remote.h"
+#include "processor/plan/topics.h"
 
 bool send_control(struct view *view, const struct request *requests, size_t count,
                   struct error *err)

@@ -5,9 +5,9 @@
 #include <sys/stat.h>
 
 #include "base/text.h"
+#include "connectors/remote.h"
 #include "processor/admin/send.h"
 #include "processor/query/mirror.h"
-#include "processor/query/remote.h"
 
 #define STANDARD_INPUT "standard input"
 

@@ -3,7 +3,7 @@
  *   skip_locate, skip_check, skip_send; and skip_free, however far it came */
 #pragma once
 
-#include "processor/flow/pipeline.h"
+#include "processor/language/pipeline.h"
 #include "processor/query/view.h"
 
 /* Zero it, but for `accepts_loss`. */

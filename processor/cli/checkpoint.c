@@ -1,12 +1,12 @@
 /* checkpoint.c: `checkpoint create`, `list` and `drop`. */
-#include "processor/query/checkpoint.h"
+#include "processor/backup/checkpoint.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 
 #include "base/log.h"
 #include "processor/cli/stored.h"
-#include "schemas/instant.h"
+#include "schemas/types/instant.h"
 
 enum list_field {
     FIELD_NAME,

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "processor/cli/stored.h"
-#include "processor/runtime/dead_letter.h"
-#include "processor/runtime/requests.h"
+#include "processor/protocol/dead_letter.h"
+#include "processor/protocol/requests.h"
 
 /* The pending letters, of --table if it is given. */
 bool dead_letters_list(const struct call *call, struct view *view, struct dead_letter **letters,

@@ -1,5 +1,5 @@
 /* drop.c: the command that removes a table which the pipeline no longer has. */
-#include "processor/repair/drop.h"
+#include "processor/admin/drop.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -7,7 +7,7 @@
 #include "base/log.h"
 #include "processor/cli/printer.h"
 #include "processor/cli/stored.h"
-#include "processor/runtime/topics.h"
+#include "processor/plan/topics.h"
 
 /* A table that cannot be read can still be dropped. */
 static void log_size(struct site *site, const char *name)

@@ -1,9 +1,9 @@
 /* erase.c: the command that erases a key. */
 #include "processor/admin/erase.h"
 #include "base/log.h"
-#include "processor/cli/display.h"
 #include "processor/cli/stored.h"
-#include "schemas/codec/json_write.h"
+#include "schemas/json/display.h"
+#include "schemas/json/json_write.h"
 
 static void print_outcome(const struct call *call, struct erasure *erasure)
 {

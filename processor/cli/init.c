@@ -1,7 +1,7 @@
 /* init.c: the command that writes a first pipeline. */
 #include "processor/cli/call.h"
-#include "processor/cli/init_catalog.h"
-#include "processor/cli/init_infer.h"
+#include "processor/init/from_catalog.h"
+#include "processor/init/infer.h"
 
 bool command_init(const struct call *call, struct error *err)
 {

@@ -4,14 +4,14 @@
 
 #include "base/log.h"
 #include "base/text.h"
-#include "processor/cli/display.h"
+#include "connectors/remote.h"
 #include "processor/cli/stored.h"
-#include "processor/flow/wildcard.h"
-#include "processor/query/remote.h"
-#include "processor/runtime/conflict.h"
-#include "processor/runtime/feeds.h"
-#include "processor/runtime/renaming.h"
-#include "processor/runtime/topics.h"
+#include "processor/language/wildcard.h"
+#include "processor/plan/conflict.h"
+#include "processor/plan/feed_targets.h"
+#include "processor/plan/renaming.h"
+#include "processor/plan/topics.h"
+#include "schemas/json/display.h"
 
 enum impact {
     IMPACT_NEW,

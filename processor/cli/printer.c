@@ -3,10 +3,10 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "processor/cli/display.h"
-#include "schemas/codec/csv.h"
-#include "schemas/codec/json_read.h"
-#include "schemas/codec/json_write.h"
+#include "schemas/csv/csv.h"
+#include "schemas/json/display.h"
+#include "schemas/json/json_read.h"
+#include "schemas/json/json_write.h"
 
 #define FLUSH_BYTES (64 * KIB)
 #define SAMPLE_ROWS_MAX 1000

@@ -7,7 +7,7 @@
 
 #include <stdio.h>
 
-#include "schemas/columns.h"
+#include "schemas/row/columns.h"
 
 /* In the order of --output's words. */
 enum output_format {

@@ -6,10 +6,10 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "processor/backup/checkpoint.h"
 #include "processor/cli/repair_report.h"
 #include "processor/cli/stored.h"
-#include "processor/flow/path.h"
-#include "processor/query/checkpoint.h"
+#include "processor/language/path.h"
 
 struct job {
     const struct call *call;

@@ -1,7 +1,7 @@
 #include "processor/cli/repair_report.h"
 
-#include "processor/cli/display.h"
 #include "schemas/feed/iud.h"
+#include "schemas/json/display.h"
 
 #define SAMPLES_OF_A_KIND 3
 

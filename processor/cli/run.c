@@ -1,4 +1,4 @@
-#include "processor/runtime/run.h"
+#include "processor/run/run.h"
 
 #include "base/log.h"
 #include "processor/cli/help.h"

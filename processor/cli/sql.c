@@ -5,7 +5,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "processor/cli/stored.h"
-#include "processor/query/lake.h"
+#include "processor/lake/lake.h"
 
 /* A name that comes again gets a number, so that no reader of JSON loses a value. */
 static void add_columns(struct printer *printer, const struct sql_statement *statement)

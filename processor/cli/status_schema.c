@@ -1,8 +1,8 @@
 #include "processor/cli/status_schema.h"
 
 #include "processor/cli/printer.h"
-#include "processor/flow/spelling.h"
-#include "schemas/codec/json_write.h"
+#include "processor/language/spelling.h"
+#include "schemas/json/json_write.h"
 
 #define CHANGES_SHOWN_MAX 10
 

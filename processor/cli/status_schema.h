@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "schemas/schema.h"
+#include "schemas/row/schema.h"
 
 /* These give a JSON array of objects, in `arena`. */
 struct slice status_columns_cell(const struct table_schema *schema, struct arena *arena);

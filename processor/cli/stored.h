@@ -2,9 +2,9 @@
 #pragma once
 
 #include "processor/cli/call.h"
-#include "processor/flow/pipeline.h"
+#include "processor/language/pipeline.h"
 #include "processor/query/stored_tables.h"
-#include "processor/runtime/run.h"
+#include "processor/run/run.h"
 
 /* The group's view if the call has brokers, and else the state folder's. */
 struct view *stored_open(const struct call *call, struct error *err);

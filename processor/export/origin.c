@@ -2,9 +2,9 @@
 
 #include <unistd.h>
 
+#include "processor/plan/topics.h"
 #include "processor/query/mirror.h"
-#include "processor/query/zones.h"
-#include "processor/runtime/topics.h"
+#include "processor/query/repair_ranges.h"
 
 static struct view *open_view(const struct export_options *options, struct error *err)
 {

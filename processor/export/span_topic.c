@@ -6,8 +6,8 @@
 #include <stdlib.h>
 
 #include "base/log.h"
+#include "connectors/remote.h"
 #include "processor/export/span.h"
-#include "processor/query/remote.h"
 
 static int64_t *offset_in(struct export_place *place, int32_t partition)
 {

@@ -8,7 +8,7 @@
 
 #include "connectors/delta/schema.h"
 #include "processor/export/place.h"
-#include "schemas/columns.h"
+#include "schemas/row/columns.h"
 
 /* In the order of --format. */
 enum export_format {

@@ -5,8 +5,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "schemas/limits.h"
 #include "schemas/parquet/writer.h"
+#include "schemas/record/limits.h"
 
 #define FEED_COLUMNS_MAX ((size_t)COLUMNS_MAX + 8)
 #define EXACT_DIGITS_MAX 40

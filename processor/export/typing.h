@@ -3,8 +3,8 @@
  * integer, double and string. A record's faults are ERROR_RECORD. */
 #pragma once
 
-#include "schemas/codec/json_read.h"
-#include "schemas/columns.h"
+#include "schemas/json/json_read.h"
+#include "schemas/row/columns.h"
 
 struct surveyed_column {
     struct slice name;

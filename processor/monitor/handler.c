@@ -2,9 +2,9 @@
 
 #include <inttypes.h>
 
-#include "processor/monitor/lookout.h"
+#include "processor/monitor/lag_poller.h"
 #include "processor/monitor/overview.h"
-#include "schemas/codec/json_write.h"
+#include "schemas/json/json_write.h"
 
 void monitor_take_overview(const struct monitor_context *context, struct overview *overview)
 {

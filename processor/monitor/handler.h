@@ -2,7 +2,7 @@
 #pragma once
 
 #include "connectors/http/server.h"
-#include "processor/runtime/run_options.h"
+#include "processor/engine/run_options.h"
 
 #define CONTENT_TYPE_JSON "application/json"
 

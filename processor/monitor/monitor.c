@@ -8,13 +8,13 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "processor/monitor/history.h"
-#include "processor/monitor/lookout.h"
+#include "processor/monitor/lag_poller.h"
 #include "processor/monitor/metrics.h"
 #include "processor/monitor/page.h"
 #include "processor/monitor/probes.h"
 #include "processor/monitor/recent.h"
 #include "processor/monitor/status.h"
-#include "schemas/codec/json_write.h"
+#include "schemas/json/json_write.h"
 
 #define TOKEN_BYTES_MIN 16
 #define TOKEN_BYTES_MAX 512

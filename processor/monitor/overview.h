@@ -3,7 +3,7 @@
  * Any number may be UNKNOWN. What only the brokers know is, until lookout_fill has been called. */
 #pragma once
 
-#include "processor/runtime/readings.h"
+#include "processor/metrics/metrics_registry.h"
 
 struct shard_overview {
     const struct shard_reading *reading;

@@ -3,10 +3,10 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "processor/monitor/lookout.h"
+#include "processor/monitor/lag_poller.h"
 #include "processor/monitor/recent.h"
-#include "schemas/codec/json_write.h"
-#include "schemas/instant.h"
+#include "schemas/json/json_write.h"
+#include "schemas/types/instant.h"
 
 static const char *const activity_names[] = {
     [ACTIVITY_ELSEWHERE] = "elsewhere", [ACTIVITY_RUNNING] = "running",

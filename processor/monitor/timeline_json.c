@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "schemas/codec/json_read.h"
+#include "schemas/json/json_read.h"
 
 /* __START_AT and __END_AT, which a version gives as its `start` and `end`. */
 #define STAMP_COLUMN_COUNT 2

@@ -6,12 +6,12 @@
 
 #include "base/hash.h"
 #include "base/text.h"
-#include "processor/apply/fold.h"
-#include "processor/query/zones.h"
-#include "schemas/limits.h"
+#include "processor/fold/fold.h"
+#include "processor/query/repair_ranges.h"
+#include "schemas/change/stamp_text.h"
+#include "schemas/change/string_stamp.h"
 #include "schemas/parquet/reader.h"
-#include "schemas/stamp_text.h"
-#include "schemas/string_stamp.h"
+#include "schemas/record/limits.h"
 #include "state/notes.h"
 
 uint64_t archived_add_row(uint64_t sum, const struct slice *cells, size_t count)

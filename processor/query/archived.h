@@ -5,9 +5,9 @@
  * of a key that has been erased since are left out. */
 #pragma once
 
-#include "processor/apply/horizon.h"
+#include "processor/fold/horizon.h"
 #include "processor/query/view.h"
-#include "schemas/columns.h"
+#include "schemas/row/columns.h"
 
 /* __START_AT and __END_AT end each row. */
 #define STAMP_COLUMNS 2

@@ -4,7 +4,7 @@
 #pragma once
 
 #include "processor/query/view.h"
-#include "schemas/entry.h"
+#include "schemas/change/entry.h"
 
 struct change_walk {
     /* The current one. Both are valid until the walk moves. */

@@ -1,6 +1,6 @@
 #include "processor/query/history.h"
 
-#include "processor/apply/rank.h"
+#include "processor/fold/rank.h"
 #include "state/notes.h"
 
 bool history_walk_open(struct history_walk *walk, struct view *view, const struct table_view *table,

@@ -5,7 +5,7 @@
  * is the only version. A key without a row has one version too, of its key columns alone. */
 #pragma once
 
-#include "processor/apply/truncate.h"
+#include "processor/fold/truncate.h"
 #include "processor/query/change_walk.h"
 #include "processor/query/lookup.h"
 #include "processor/query/scan.h"

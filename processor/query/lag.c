@@ -4,7 +4,7 @@
 
 #include "base/clock.h"
 #include "base/map.h"
-#include "processor/query/remote.h"
+#include "connectors/remote.h"
 
 /* A ONCE flow's end is in its definition, and its topic may be gone. Files have no end. */
 #define NO_SOURCE SIZE_MAX

@@ -8,11 +8,11 @@
 
 #include "base/log.h"
 #include "base/map.h"
-#include "processor/query/remote.h"
-#include "processor/runtime/mail.h"
-#include "processor/runtime/requests.h"
-#include "processor/runtime/topics.h"
-#include "schemas/codec/csv_record.h"
+#include "connectors/remote.h"
+#include "processor/plan/topics.h"
+#include "processor/protocol/inbox.h"
+#include "processor/protocol/requests.h"
+#include "schemas/csv/csv_record.h"
 
 struct collection {
     struct view *view;

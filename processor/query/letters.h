@@ -4,8 +4,8 @@
  * counts, so a letter is mended by writing it again with the same headers. */
 #pragma once
 
+#include "processor/protocol/dead_letter.h"
 #include "processor/query/view.h"
-#include "processor/runtime/dead_letter.h"
 
 /* Lists those of one table, or of all if `only` is NULL: by table, shard and serial number, in the
  * view's arena. Fails with an ERROR_USAGE for a local view of a group, whose letters are in Kafka.

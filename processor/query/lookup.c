@@ -3,10 +3,10 @@
 #include <stdlib.h>
 
 #include "base/text.h"
-#include "processor/apply/route.h"
+#include "processor/partition/route.h"
 #include "processor/query/change_walk.h"
-#include "schemas/codec/json_read.h"
-#include "schemas/string_stamp.h"
+#include "schemas/change/string_stamp.h"
+#include "schemas/json/json_read.h"
 
 /* The readings of a key double with each column. Past this many, any shard may be its home. */
 #define HOME_COLUMNS_MAX 8

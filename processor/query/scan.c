@@ -2,11 +2,11 @@
 
 #include <stdlib.h>
 
-#include "processor/apply/fold.h"
+#include "processor/fold/fold.h"
 #include "processor/query/change_walk.h"
+#include "processor/query/repair_ranges.h"
 #include "processor/query/versions.h"
-#include "processor/query/zones.h"
-#include "schemas/row.h"
+#include "schemas/row/row.h"
 
 struct shard_scan {
     struct change_walk walk;

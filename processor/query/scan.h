@@ -4,8 +4,8 @@
 #pragma once
 
 #include "processor/query/view.h"
-#include "schemas/columns.h"
-#include "schemas/stamp.h"
+#include "schemas/change/stamp.h"
+#include "schemas/row/columns.h"
 
 /* Zeroed, it passes every row. The scan borrows the slices. */
 struct scan_filter {

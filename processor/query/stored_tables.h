@@ -2,7 +2,7 @@
 #pragma once
 
 #include "connectors/kafka/kafka.h"
-#include "processor/flow/pipeline.h"
+#include "processor/language/pipeline.h"
 #include "processor/query/view.h"
 
 /* Connects as a client that never joins the group. */

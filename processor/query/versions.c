@@ -1,6 +1,6 @@
 #include "processor/query/versions.h"
 
-#include "schemas/row.h"
+#include "schemas/row/row.h"
 
 #define SWAP(a, b)                                                                                 \
     do {                                                                                           \

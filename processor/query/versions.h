@@ -1,4 +1,4 @@
-/* versions.h: turns one key's entries into its versions, as schemas/entry.h defines them.
+/* versions.h: turns one key's entries into its versions, as schemas/change/entry.h defines them.
  *
  *   entries    a@5  a@10  b@12  c@12  delete@15  c@20
  *   versions   a[5,12)          c[12,15)         c[20,)
@@ -6,8 +6,8 @@
  * It holds three rows, however long the history is. Pure: no store and no clock. */
 #pragma once
 
-#include "schemas/columns.h"
-#include "schemas/entry.h"
+#include "schemas/change/entry.h"
+#include "schemas/row/columns.h"
 
 /* Borrowed from the fold, until its next call. */
 struct row_version {

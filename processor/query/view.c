@@ -4,10 +4,10 @@
 
 #include "base/text.h"
 #include "connectors/files/file_mark.h"
-#include "connectors/files/file_source.h"
-#include "processor/query/remote.h"
-#include "processor/query/zones.h"
-#include "processor/runtime/topics.h"
+#include "connectors/path/file_source.h"
+#include "connectors/remote.h"
+#include "processor/plan/topics.h"
+#include "processor/query/repair_ranges.h"
 #include "state/notes.h"
 
 #define NAMES_SHOWN_MAX 12

@@ -5,7 +5,7 @@
  * disturbs a writer. One thread at a time. */
 #pragma once
 
-#include "processor/runtime/control.h"
+#include "processor/protocol/control.h"
 #include "state/progress.h"
 #include "state/store.h"
 

@@ -11,11 +11,11 @@
 #include "base/disk.h"
 #include "base/fault.h"
 #include "processor/query/archived.h"
-#include "processor/repair/graft.h"
 #include "processor/repair/meter.h"
-#include "schemas/limits.h"
+#include "processor/repair/reconcile.h"
 #include "schemas/parquet/reader.h"
 #include "schemas/parquet/writer.h"
+#include "schemas/record/limits.h"
 
 #define WRITE_BYTES MIB
 

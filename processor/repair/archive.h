@@ -6,7 +6,7 @@
  * has no nameless files, it has a hidden name until then. */
 #pragma once
 
-#include "processor/repair/site.h"
+#include "processor/repair/session.h"
 
 struct archive {
     const char *folder, *hidden_path, *path;

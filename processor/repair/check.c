@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "processor/flow/meaning.h"
+#include "processor/plan/meaning.h"
 #include "processor/repair/meter.h"
 #include "processor/repair/reshape.h"
 

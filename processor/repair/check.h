@@ -2,7 +2,7 @@
 #pragma once
 
 #include "processor/repair/publisher.h"
-#include "processor/repair/site.h"
+#include "processor/repair/session.h"
 
 /* `key` is empty for a fault of a whole shard. */
 typedef void check_report(void *context, const struct definition *definition, struct slice key,

@@ -1,9 +1,9 @@
 /* image.h: one table in one store, key by key: the live table, a checkpoint's, or a rebuilt one. */
 #pragma once
 
-#include "processor/apply/horizon.h"
-#include "processor/apply/restate.h"
-#include "processor/query/zones.h"
+#include "processor/fold/horizon.h"
+#include "processor/fold/restate.h"
+#include "processor/query/repair_ranges.h"
 #include "state/progress.h"
 
 struct image_shard {

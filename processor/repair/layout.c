@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "processor/flow/renames.h"
+#include "processor/language/renames.h"
 
 const struct layout *layouts_find(struct layouts *layouts, const struct columns *from,
                                   const struct columns *to)

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/arena.h"
-#include "processor/flow/pipeline.h"
-#include "schemas/row.h"
+#include "processor/language/pipeline.h"
+#include "schemas/row/row.h"
 
 struct layout {
     const struct columns *from, *to;

@@ -3,8 +3,8 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
-#include "processor/runtime/feeds.h"
-#include "processor/runtime/job.h"
+#include "processor/plan/feed_targets.h"
+#include "processor/shard/shard_internal.h"
 
 void publisher_open(struct publisher *publisher, const struct shard_setup *setup,
                     const struct image *stamped, struct witness witness)

@@ -6,7 +6,7 @@
 
 #include "processor/repair/image.h"
 #include "processor/repair/layout.h"
-#include "processor/runtime/shard.h"
+#include "processor/shard/shard.h"
 
 /* Sees each difference, with the columns of its rows. */
 struct witness {

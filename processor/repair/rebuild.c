@@ -4,8 +4,8 @@
 
 #include "base/clock.h"
 #include "base/fault.h"
-#include "processor/query/checkpoint.h"
-#include "processor/query/remote.h"
+#include "connectors/remote.h"
+#include "processor/backup/checkpoint.h"
 #include "state/notes.h"
 
 #define SWEEP_KEYS 1024

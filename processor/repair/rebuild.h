@@ -6,10 +6,10 @@
  *   rollback                from a checkpoint or from nothing, and no further */
 #pragma once
 
-#include "processor/flow/impact.h"
+#include "processor/plan/impact.h"
 #include "processor/repair/meter.h"
-#include "processor/repair/site.h"
-#include "processor/runtime/load_run.h"
+#include "processor/repair/session.h"
+#include "processor/snapshot/load_run.h"
 
 #define NO_FLOW UINT32_MAX
 

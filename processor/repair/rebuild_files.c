@@ -7,9 +7,9 @@
 #include "connectors/delta/log.h"
 #include "connectors/files/file_mark.h"
 #include "connectors/files/file_scan.h"
-#include "connectors/files/file_source.h"
+#include "connectors/path/file_source.h"
+#include "processor/engine/flow_files.h"
 #include "processor/repair/rebuild.h"
-#include "processor/runtime/file_options.h"
 #include "state/notes.h"
 
 #define CHUNK_RECORDS 1024

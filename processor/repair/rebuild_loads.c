@@ -3,10 +3,10 @@
 #include <inttypes.h>
 
 #include "base/clock.h"
-#include "processor/flow/meaning.h"
+#include "processor/plan/meaning.h"
 #include "processor/repair/rebuild.h"
-#include "processor/runtime/load_queue.h"
-#include "processor/runtime/load_run.h"
+#include "processor/snapshot/load_queue.h"
+#include "processor/snapshot/load_run.h"
 #include "state/notes.h"
 
 #define STEP_KEYS 1024

@@ -3,11 +3,11 @@
 #include <stdlib.h>
 
 #include "base/log.h"
-#include "processor/apply/bind.h"
+#include "processor/bind/bind.h"
+#include "processor/plan/decide.h"
+#include "processor/plan/renaming.h"
 #include "processor/repair/rebuild.h"
 #include "processor/repair/reshape.h"
-#include "processor/runtime/decide.h"
-#include "processor/runtime/renaming.h"
 #include "state/notes.h"
 
 /* On files a path may be edited, so where none matches, a flow's place in the file tells. */

@@ -4,10 +4,10 @@
 
 #include "base/clock.h"
 #include "base/log.h"
-#include "processor/query/remote.h"
+#include "connectors/remote.h"
+#include "processor/plan/decide.h"
+#include "processor/plan/topics.h"
 #include "processor/repair/rebuild.h"
-#include "processor/runtime/decide.h"
-#include "processor/runtime/topics.h"
 
 /* What the brokers say of one shard's partition. */
 struct extent {

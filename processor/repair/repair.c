@@ -8,12 +8,12 @@
 #include "base/disk.h"
 #include "base/hash.h"
 #include "connectors/files/file_mark.h"
+#include "processor/plan/conflict.h"
+#include "processor/plan/renaming.h"
 #include "processor/query/lookup.h"
 #include "processor/repair/archive.h"
-#include "processor/repair/graft.h"
 #include "processor/repair/rebuild.h"
-#include "processor/runtime/conflict.h"
-#include "processor/runtime/renaming.h"
+#include "processor/repair/reconcile.h"
 #include "state/notes.h"
 
 static struct intent intent_of(const struct repair *repair, const struct holding *holding)

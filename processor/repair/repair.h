@@ -1,5 +1,5 @@
 /* repair.h: replay, rollback, verify, resend and prune, for one table. docs/repair.md says what
- * each does. All are a graft (graft.h), of a rebuilt table or of the live one. */
+ * each does. All are a graft (reconcile.h), of a rebuilt table or of the live one. */
 #pragma once
 
 #include "processor/repair/check.h"

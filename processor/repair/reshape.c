@@ -2,9 +2,9 @@
 
 #include <stdlib.h>
 
-#include "processor/flow/meaning.h"
-#include "processor/flow/renames.h"
-#include "processor/runtime/shard.h"
+#include "processor/language/renames.h"
+#include "processor/plan/meaning.h"
+#include "processor/shard/shard.h"
 #include "state/notes.h"
 
 static void add_made_column(struct columns *columns, const char *name, struct type type)

@@ -1,7 +1,7 @@
 /* reshape.h: what a repair does to one key's own changes. Doing any of it twice changes nothing. */
 #pragma once
 
-#include "processor/flow/pipeline.h"
+#include "processor/language/pipeline.h"
 #include "processor/repair/image.h"
 #include "processor/repair/layout.h"
 

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "base/map.h"
-#include "schemas/limits.h"
+#include "schemas/record/limits.h"
 #include "schemas/types/logical.h"
 
 /* Typed values are longer than their carriers, and with an absurd scale by any factor. */

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "base/arena.h"
-#include "schemas/codec/json_read.h"
+#include "schemas/json/json_read.h"
 #include "schemas/types/type.h"
 
 struct connect_schema;

@@ -5,11 +5,11 @@
 #include <stdlib.h>
 
 #include "base/pack.h"
-#include "schemas/codec/avro_read.h"
-#include "schemas/codec/json_scan.h"
+#include "schemas/avro/avro_read.h"
 #include "schemas/decode/frame.h"
 #include "schemas/decode/known.h"
-#include "schemas/limits.h"
+#include "schemas/json/json_scan.h"
+#include "schemas/record/limits.h"
 
 struct decoder {
     enum record_part part;

@@ -6,9 +6,9 @@
  * by its bytes. One thread at a time. */
 #pragma once
 
-#include "schemas/codec/json_read.h"
 #include "schemas/decode/registered.h"
-#include "schemas/record.h"
+#include "schemas/json/json_read.h"
+#include "schemas/record/record.h"
 #include "schemas/types/type.h"
 
 /* A record from an Avro container file has this header: the file's schema. Its value is bare. */

@@ -1,7 +1,7 @@
 #include "schemas/decode/frame.h"
 
 #include "base/pack.h"
-#include "schemas/codec/avro_container.h"
+#include "schemas/avro/avro_container.h"
 #include "schemas/decode/registered.h"
 
 #define SINGLE_OBJECT_MAGIC SLICE("\xc3\x01")

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "schemas/record.h"
+#include "schemas/record/record.h"
 
 struct frame {
     struct slice id;     /* As schema_registry's find takes it. Empty if there is no frame. */

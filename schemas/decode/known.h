@@ -5,7 +5,7 @@
 #pragma once
 
 #include "base/arena.h"
-#include "schemas/codec/avro_schema.h"
+#include "schemas/avro/avro_schema.h"
 #include "schemas/decode/connect.h"
 #include "schemas/decode/registered.h"
 #include "schemas/decode/wrapper.h"

@@ -1,8 +1,8 @@
 #include "schemas/decode/type_list.h"
 
-#include "schemas/codec/json_read.h"
-#include "schemas/codec/json_write.h"
-#include "schemas/limits.h"
+#include "schemas/json/json_read.h"
+#include "schemas/json/json_write.h"
+#include "schemas/record/limits.h"
 #include "schemas/types/decimal.h"
 
 void type_list_write(struct buffer *out, const struct row_types *types)

@@ -1,7 +1,7 @@
 #include "schemas/decode/wrapper.h"
 
-#include "schemas/codec/json_read.h"
-#include "schemas/codec/json_scan.h"
+#include "schemas/json/json_read.h"
+#include "schemas/json/json_scan.h"
 
 /* Takes one mark, and the white space round it. */
 static bool take_mark(const char **at, const char *end, char mark)

@@ -2,8 +2,8 @@
 #include "schemas/envelope/debezium.h"
 
 #include "base/hash.h"
-#include "schemas/codec/json_read.h"
-#include "schemas/codec/json_scan.h"
+#include "schemas/json/json_read.h"
+#include "schemas/json/json_scan.h"
 
 #define PLACEHOLDER "__debezium_unavailable_value"
 #define PLACEHOLDER_BASE64 "X19kZWJleml1bV91bmF2YWlsYWJsZV92YWx1ZQ=="

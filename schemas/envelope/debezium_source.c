@@ -1,8 +1,8 @@
 /* debezium_source.c: the commit time and log position in a `source`, connector by connector. */
 #include "base/text.h"
-#include "schemas/codec/json_scan.h"
 #include "schemas/envelope/debezium.h"
-#include "schemas/instant.h"
+#include "schemas/json/json_scan.h"
+#include "schemas/types/instant.h"
 
 /* The members of `source` that most messages need. Each is NULL if it is absent or null. */
 struct source {

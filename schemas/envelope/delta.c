@@ -4,7 +4,7 @@
  * tell that its key has stayed, and leave the row alone. */
 #include "base/text.h"
 #include "schemas/envelope/envelope.h"
-#include "schemas/instant.h"
+#include "schemas/types/instant.h"
 
 static const char *const marks[] = {"_change_type", "_commit_version", "_commit_timestamp", NULL};
 

@@ -2,8 +2,8 @@
 
 #include "base/hash.h"
 #include "base/text.h"
-#include "schemas/instant.h"
-#include "schemas/limits.h"
+#include "schemas/record/limits.h"
+#include "schemas/types/instant.h"
 
 #define PART_DIGITS 19
 

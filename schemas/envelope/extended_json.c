@@ -2,8 +2,8 @@
 
 #include "base/text.h"
 #include "schemas/envelope/envelope.h"
-#include "schemas/instant.h"
 #include "schemas/types/base64.h"
+#include "schemas/types/instant.h"
 #include "schemas/types/moment.h"
 
 #define UUID_BYTES 16

@@ -1,8 +1,8 @@
 /* flattened.c: Debezium's rows after ExtractNewRecordState. What is left of the envelope is
  * *marks*: its fields, in the row or in headers, with two underscores before their names. There may
  * be none. */
-#include "schemas/codec/json_write.h"
 #include "schemas/envelope/debezium.h"
+#include "schemas/json/json_write.h"
 
 #define PREFIX SLICE("__")
 #define SOURCE_PREFIX SLICE("__source_")

@@ -4,13 +4,13 @@
 #pragma once
 
 #include "base/arena.h"
-#include "schemas/codec/json_read.h"
+#include "schemas/change/position.h"
+#include "schemas/change/producer.h"
 #include "schemas/decode/registered.h"
 #include "schemas/envelope/ddl.h"
-#include "schemas/path_update.h"
-#include "schemas/position.h"
-#include "schemas/producer.h"
-#include "schemas/record.h"
+#include "schemas/json/json_read.h"
+#include "schemas/record/record.h"
+#include "schemas/row/path_update.h"
 #include "schemas/types/type.h"
 
 /* How deep a message must be tokenized: an envelope, and the rows in it. A flat one needs only 1.

@@ -1,7 +1,7 @@
 /* maxwell.c: Maxwell's messages. */
 #include "base/text.h"
 #include "schemas/envelope/envelope.h"
-#include "schemas/instant.h"
+#include "schemas/types/instant.h"
 
 #define KEY_PREFIX "pk."
 

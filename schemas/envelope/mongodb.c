@@ -3,7 +3,7 @@
 #include "base/text.h"
 #include "schemas/envelope/debezium.h"
 #include "schemas/envelope/extended_json.h"
-#include "schemas/limits.h"
+#include "schemas/record/limits.h"
 
 /* Tokenizes the JSON in a string. The tokens are valid until the next call; their text stays. */
 static const struct json_token *parse_string(struct reading *reading,

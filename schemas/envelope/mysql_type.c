@@ -3,9 +3,9 @@
 #include <strings.h>
 
 #include "base/text.h"
-#include "schemas/codec/json_write.h"
 #include "schemas/envelope/envelope.h"
-#include "schemas/instant.h"
+#include "schemas/json/json_write.h"
+#include "schemas/types/instant.h"
 #include "schemas/types/moment.h"
 
 #define SET_LABELS_MAX 64

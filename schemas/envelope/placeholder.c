@@ -4,7 +4,7 @@
 
 #include "schemas/envelope/envelope.h"
 #include "schemas/types/logical.h"
-#include "schemas/value.h"
+#include "schemas/types/value.h"
 
 #define HEX_PREFIX SLICE("hex:")
 #define ESCAPE_BYTES_MAX 6

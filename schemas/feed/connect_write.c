@@ -1,7 +1,7 @@
 /* connect_write.c: schemas and payloads as Kafka Connect's JsonConverter reads them. */
-#include "schemas/codec/json_number.h"
-#include "schemas/codec/json_read.h"
 #include "schemas/feed/outline.h"
+#include "schemas/json/json_number.h"
+#include "schemas/json/json_read.h"
 
 static const struct wire_type *wire_now(const struct slot *slot)
 {

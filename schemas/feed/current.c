@@ -1,6 +1,6 @@
 #include "schemas/feed/current.h"
 
-#include "schemas/row.h"
+#include "schemas/row/row.h"
 
 /* Gives the open row before and after the step at the cursor. Both are empty if it touches none. */
 static struct difference take_step(const struct difference **cursor, const struct difference *end)

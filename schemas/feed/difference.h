@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "schemas/stamp.h"
+#include "schemas/change/stamp.h"
 
 enum difference_kind {
     DIFFERENCE_INSERT = 'I',

@@ -1,7 +1,7 @@
 #include "schemas/feed/iud.h"
 
 #include "base/text.h"
-#include "schemas/row.h"
+#include "schemas/row/row.h"
 
 void iud_write_value(struct buffer *out, const struct columns *columns,
                      const struct difference *difference)

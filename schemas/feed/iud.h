@@ -1,8 +1,8 @@
 /* iud.h: the default feed shape: the row, flat, with __change, __seq, __stamp and __late. */
 #pragma once
 
-#include "schemas/columns.h"
 #include "schemas/feed/difference.h"
+#include "schemas/row/columns.h"
 
 void iud_write_value(struct buffer *out, const struct columns *columns,
                      const struct difference *difference);

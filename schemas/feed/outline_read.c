@@ -5,8 +5,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "schemas/codec/json_read.h"
 #include "schemas/feed/outline.h"
+#include "schemas/json/json_read.h"
 #include "schemas/types/logical.h"
 
 #define MICROS_PER_DAY 86400000000

@@ -1,9 +1,9 @@
 /* outline.c describes what is written here, member by member and in the same order. */
 #include "schemas/feed/shape.h"
 
-#include "schemas/codec/json_number.h"
-#include "schemas/codec/json_read.h"
-#include "schemas/row.h"
+#include "schemas/json/json_number.h"
+#include "schemas/json/json_read.h"
+#include "schemas/row/row.h"
 
 static void write_row(struct buffer *out, const struct columns *columns, struct slice row,
                       struct stamp start, struct stamp end)

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "schemas/feed/outline.h"
-#include "schemas/row.h"
+#include "schemas/row/row.h"
 
 #define CONFLUENT_MAGIC 0
 

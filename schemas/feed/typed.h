@@ -9,10 +9,10 @@
  * null, and given back in `unfit`. A column of unknown type has no field while it is null. */
 #pragma once
 
+#include "schemas/change/stamp.h"
 #include "schemas/decode/registered.h"
 #include "schemas/feed/style.h"
 #include "schemas/feed/typed_table.h"
-#include "schemas/stamp.h"
 
 /* Fails with an ERROR_TABLE if the encoding needs types, and the row has a value without one. */
 bool typed_check_known(enum feed_encoding encoding, const struct columns *columns, struct slice row,

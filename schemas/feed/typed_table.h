@@ -1,8 +1,8 @@
 /* typed_table.h: what a typed feed needs to know of its table. */
 #pragma once
 
-#include "schemas/columns.h"
-#include "schemas/stamp.h"
+#include "schemas/change/stamp.h"
+#include "schemas/row/columns.h"
 
 struct typed_table {
     const char *name;

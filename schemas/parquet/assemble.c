@@ -1,9 +1,9 @@
 /* A node's first leaf tells whether it is null, empty or goes on. The others must agree. */
 #include "schemas/parquet/assemble.h"
 
-#include "schemas/codec/json_write.h"
-#include "schemas/limits.h"
+#include "schemas/json/json_write.h"
 #include "schemas/parquet/refuse.h"
+#include "schemas/record/limits.h"
 
 /* What the levels of a node's first entries must be, given what has been written round it. */
 struct expected {

@@ -3,7 +3,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "schemas/codec/json_read.h"
+#include "schemas/json/json_read.h"
 #include "schemas/types/logical.h"
 #include "schemas/types/moment.h"
 

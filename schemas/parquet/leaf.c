@@ -2,10 +2,10 @@
 
 #include <math.h>
 
-#include "schemas/codec/json_number.h"
-#include "schemas/codec/json_read.h"
-#include "schemas/codec/json_scan.h"
-#include "schemas/codec/json_write.h"
+#include "schemas/json/json_number.h"
+#include "schemas/json/json_read.h"
+#include "schemas/json/json_scan.h"
+#include "schemas/json/json_write.h"
 #include "schemas/types/logical.h"
 #include "schemas/types/moment.h"
 

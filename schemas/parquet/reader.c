@@ -9,9 +9,9 @@
 #include <unistd.h>
 
 #include "base/map.h"
-#include "schemas/limits.h"
 #include "schemas/parquet/assemble.h"
 #include "schemas/parquet/refuse.h"
+#include "schemas/record/limits.h"
 
 #define NAME_ARGS(node) (int)MIN((node)->name.size, 200), (node)->name.data
 

@@ -1,9 +1,9 @@
 #include "schemas/parquet/schema.h"
 
-#include "schemas/codec/json_scan.h"
-#include "schemas/codec/json_write.h"
-#include "schemas/limits.h"
+#include "schemas/json/json_scan.h"
+#include "schemas/json/json_write.h"
 #include "schemas/parquet/refuse.h"
+#include "schemas/record/limits.h"
 
 /* The elements come in order, each group before what is in it. */
 struct builder {

@@ -1,6 +1,6 @@
 #include "schemas/types/decimal.h"
 
-#include "schemas/codec/json_scan.h"
+#include "schemas/json/json_scan.h"
 
 /* A longer exponent is as far out of every range as this one. */
 #define EXPONENT_MAX 1000000000000

@@ -4,9 +4,9 @@
 #include <inttypes.h>
 
 #include "base/pack.h"
-#include "schemas/codec/json_write.h"
-#include "schemas/instant.h"
+#include "schemas/json/json_write.h"
 #include "schemas/types/base64.h"
+#include "schemas/types/instant.h"
 #include "schemas/types/spelled.h"
 
 #define PLACEHOLDER SLICE("__debezium_unavailable_value")

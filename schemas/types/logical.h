@@ -10,7 +10,7 @@
  * leaves `out` as it was. All are safe from any thread. */
 #pragma once
 
-#include "schemas/codec/document.h"
+#include "schemas/json/document.h"
 #include "schemas/types/decimal.h"
 #include "schemas/types/type.h"
 

@@ -2,7 +2,7 @@
 #include "schemas/types/moment.h"
 
 #include "base/text.h"
-#include "schemas/instant.h"
+#include "schemas/types/instant.h"
 
 #define DAYS_PER_CYCLE 146097
 #define YEARS_PER_CYCLE 400

@@ -1,5 +1,5 @@
 #include "base/text.h"
-#include "schemas/codec/json_scan.h"
+#include "schemas/json/json_scan.h"
 #include "schemas/types/spelled.h"
 
 /* No-break, narrow no-break and thin. */

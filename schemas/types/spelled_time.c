@@ -3,7 +3,7 @@
 #include <strings.h>
 
 #include "base/text.h"
-#include "schemas/instant.h"
+#include "schemas/types/instant.h"
 #include "schemas/types/spelled.h"
 
 #define OFFSET_SECONDS_MAX (18 * 3600)

@@ -1,8 +1,8 @@
 /* Avro's compiler, reader and skip. An input is a schema, a line feed, and a datum. */
 #include <assert.h>
 
-#include "schemas/codec/avro_read.h"
-#include "schemas/codec/avro_skip.h"
+#include "schemas/avro/avro_read.h"
+#include "schemas/avro/avro_skip.h"
 
 /* The text is JSON, and the tokens are those that parsing it gives. */
 static void check_tokens(const struct avro_reader *reader, unsigned depth)

@@ -2,10 +2,10 @@
 #include <assert.h>
 
 #include "base/hash.h"
-#include "schemas/codec/json_write.h"
-#include "schemas/types/cast.h"
+#include "schemas/cast/cast.h"
+#include "schemas/json/json_write.h"
 #include "schemas/types/logical.h"
-#include "schemas/value.h"
+#include "schemas/types/value.h"
 
 static bool is_json(struct slice text)
 {

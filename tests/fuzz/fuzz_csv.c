@@ -1,9 +1,9 @@
 /* CSV's layout, rows and records, and text written as a field. */
 #include <assert.h>
 
-#include "schemas/codec/csv_layout.h"
-#include "schemas/codec/csv_record.h"
-#include "schemas/codec/json_read.h"
+#include "schemas/csv/csv_layout.h"
+#include "schemas/csv/csv_record.h"
+#include "schemas/json/json_read.h"
 
 static void check_written_text(struct slice text)
 {

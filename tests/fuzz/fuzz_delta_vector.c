@@ -1,7 +1,7 @@
 /* A deletion vector. An input's first byte says what the rest is: an inline descriptor's text, a
  * file of vectors, or a Roaring set alone, which no checksum shields. */
 #include "connectors/delta/vector.h"
-#include "schemas/codec/json_write.h"
+#include "schemas/json/json_write.h"
 #include "tests/fuzz/delta_folder.h"
 
 #define CONTAINERS_COUNTED 2

@@ -1,9 +1,9 @@
 /* The tokenizer, and what reads the values that it has validated. */
 #include <assert.h>
 
-#include "schemas/codec/json_read.h"
-#include "schemas/limits.h"
-#include "schemas/value.h"
+#include "schemas/json/json_read.h"
+#include "schemas/record/limits.h"
+#include "schemas/types/value.h"
 
 static bool is_json(struct slice text)
 {

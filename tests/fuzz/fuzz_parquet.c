@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "base/disk.h"
-#include "schemas/codec/json_read.h"
+#include "schemas/json/json_read.h"
 #include "schemas/parquet/reader.h"
 #include "schemas/parquet/writer.h"
 

@@ -1,8 +1,8 @@
 /* A pipeline is refused with a hint, or its tables' descriptions parse back to the same meaning. */
 #include <assert.h>
 
-#include "processor/flow/pipeline.h"
-#include "processor/flow/script.h"
+#include "processor/language/pipeline.h"
+#include "processor/language/script.h"
 
 static void check_round_trip(const struct table *table)
 {

@@ -3,7 +3,7 @@
 
 #include "base/pack.h"
 #include "connectors/delta/variant.h"
-#include "schemas/codec/json_read.h"
+#include "schemas/json/json_read.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

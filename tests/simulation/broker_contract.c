@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "schemas/limits.h"
+#include "schemas/record/limits.h"
 #include "tests/simulation/broker_script.h"
 
 static const struct broker_factory *maker;

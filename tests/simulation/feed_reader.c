@@ -4,7 +4,7 @@
 
 #include "base/hash.h"
 #include "base/text.h"
-#include "schemas/codec/json_read.h"
+#include "schemas/json/json_read.h"
 
 struct feed_reader {
     struct arena *arena;

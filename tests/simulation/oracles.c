@@ -4,9 +4,9 @@
 #include <stdlib.h>
 
 #include "base/text.h"
+#include "processor/protocol/dead_letter.h"
 #include "processor/query/mirror.h"
 #include "processor/query/scan.h"
-#include "processor/runtime/dead_letter.h"
 #include "tests/simulation/feed_reader.h"
 
 /* One table under examination. */

@@ -1,6 +1,6 @@
 /* The worker in situations that the simulation meets only once in hundreds of seeds. */
 #include "base/log.h"
-#include "processor/runtime/member.h"
+#include "processor/group/worker_internal.h"
 #include "state/shard_state.h"
 #include "tests/simulation/fake_kafka.h"
 #include "tests/unit/flow_support.h"

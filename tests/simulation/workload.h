@@ -6,7 +6,7 @@
 #pragma once
 
 #include "connectors/broker.h"
-#include "processor/flow/pipeline.h"
+#include "processor/language/pipeline.h"
 
 #define WORKLOAD_KEYS_MAX 12
 #define WORKLOAD_TOPICS_MAX 3

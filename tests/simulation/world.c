@@ -3,7 +3,7 @@
 
 #include "base/disk.h"
 #include "base/hash.h"
-#include "processor/runtime/control.h"
+#include "processor/protocol/control.h"
 #include "tests/unit/checks.h"
 #include "tests/unit/temporary_folder.h"
 

@@ -9,7 +9,7 @@
  * All of it follows from the seed. One world runs at a time. */
 #pragma once
 
-#include "processor/runtime/worker.h"
+#include "processor/group/worker.h"
 #include "tests/simulation/fake_kafka.h"
 #include "tests/simulation/workload.h"
 

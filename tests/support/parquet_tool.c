@@ -7,7 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "schemas/codec/json_read.h"
+#include "schemas/json/json_read.h"
 #include "schemas/parquet/reader.h"
 #include "schemas/parquet/writer.h"
 

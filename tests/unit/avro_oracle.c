@@ -4,8 +4,8 @@
 #include <math.h>
 
 #include "base/text.h"
-#include "schemas/codec/json_read.h"
-#include "schemas/codec/json_write.h"
+#include "schemas/json/json_read.h"
+#include "schemas/json/json_write.h"
 #include "tests/unit/checks.h"
 
 #define PRIMITIVE_COUNT 8

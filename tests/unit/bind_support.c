@@ -1,7 +1,7 @@
 #include "tests/unit/bind_support.h"
 
-#include "processor/runtime/decide.h"
-#include "schemas/row.h"
+#include "processor/plan/decide.h"
+#include "schemas/row/row.h"
 #include "tests/unit/flow_support.h"
 
 static bool get_header(const void *handle, size_t index, struct header *header)

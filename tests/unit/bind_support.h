@@ -1,7 +1,7 @@
 /* bind_support.h: a flow's binder, fed one record at a time. */
 #pragma once
 
-#include "processor/apply/bind.h"
+#include "processor/bind/bind.h"
 #include "tests/unit/checks.h"
 
 struct bench {

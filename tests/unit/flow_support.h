@@ -8,7 +8,7 @@
 
 #include <cmocka.h>
 
-#include "processor/flow/pipeline.h"
+#include "processor/language/pipeline.h"
 
 /* The start of a flow, for clauses or a condition to follow. */
 #define FLOW "CREATE FLOW f AS AUTO CDC INTO t FROM STREAM(s) "

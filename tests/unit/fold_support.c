@@ -3,8 +3,8 @@
 #include <ctype.h>
 
 #include "processor/query/versions.h"
-#include "schemas/row.h"
-#include "schemas/value_format.h"
+#include "schemas/row/row.h"
+#include "schemas/types/value_format.h"
 
 static void hold(struct slice *held, struct slice bytes)
 {

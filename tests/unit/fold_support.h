@@ -4,7 +4,7 @@
  * type 2 its versions, as in "a[10,20) bX[20,)". A null is "-", or nothing in the second column. */
 #pragma once
 
-#include "processor/apply/fold.h"
+#include "processor/fold/fold.h"
 #include "tests/unit/checks.h"
 
 #define UNCHANGED '?'

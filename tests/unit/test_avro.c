@@ -1,8 +1,8 @@
 #include "base/pack.h"
-#include "schemas/codec/avro_read.h"
-#include "schemas/codec/avro_skip.h"
+#include "schemas/avro/avro_read.h"
+#include "schemas/avro/avro_skip.h"
 #include "schemas/envelope/format.h"
-#include "schemas/limits.h"
+#include "schemas/record/limits.h"
 #include "tests/unit/avro_oracle.h"
 #include "tests/unit/avro_samples.h"
 

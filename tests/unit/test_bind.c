@@ -1,6 +1,6 @@
 /* Plain records to changes, and keys to shards. test_debezium.c has the envelope. */
-#include "processor/apply/route.h"
-#include "schemas/limits.h"
+#include "processor/partition/route.h"
+#include "schemas/record/limits.h"
 #include "tests/unit/bind_support.h"
 
 #define JSON(...) #__VA_ARGS__

@@ -1,4 +1,4 @@
-#include "schemas/types/cast.h"
+#include "schemas/cast/cast.h"
 #include "tests/unit/backticks.h"
 #include "tests/unit/checks.h"
 

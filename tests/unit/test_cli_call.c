@@ -1,6 +1,6 @@
 #include "base/disk.h"
 #include "processor/cli/help.h"
-#include "schemas/counts.h"
+#include "schemas/change/counts.h"
 #include "tests/unit/checks.h"
 
 #define WORDS_MAX 16

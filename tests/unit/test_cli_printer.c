@@ -1,5 +1,5 @@
-#include "processor/cli/display.h"
 #include "processor/cli/printer.h"
+#include "schemas/json/display.h"
 #include "tests/unit/checks.h"
 
 /* Prints two columns. The caller frees the text. */

@@ -1,8 +1,8 @@
 #include <stdio.h>
 
-#include "processor/runtime/dead_letter.h"
-#include "processor/runtime/mail.h"
-#include "processor/runtime/requests.h"
+#include "processor/protocol/dead_letter.h"
+#include "processor/protocol/inbox.h"
+#include "processor/protocol/requests.h"
 #include "tests/unit/scratch_folder.h"
 
 /* The second is left from an earlier life as a dead letter. */

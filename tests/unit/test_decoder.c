@@ -2,7 +2,7 @@
 #include "schemas/decode/decoder.h"
 #include "schemas/decode/frame.h"
 #include "schemas/decode/known.h"
-#include "schemas/limits.h"
+#include "schemas/record/limits.h"
 #include "tests/unit/avro_samples.h"
 
 #define ROW_SCHEMA                                                                                 \

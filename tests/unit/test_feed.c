@@ -3,7 +3,7 @@
 #include "schemas/feed/outline.h"
 #include "schemas/feed/shape.h"
 #include "schemas/feed/typed.h"
-#include "schemas/row.h"
+#include "schemas/row/row.h"
 #include "tests/unit/checks.h"
 
 #define LONG                                                                                       \

@@ -2,7 +2,7 @@
 #include <zstd.h>
 
 #include "base/pack.h"
-#include "schemas/codec/avro_container.h"
+#include "schemas/avro/avro_container.h"
 #include "tests/unit/checks.h"
 #include "tests/unit/gzip_support.h"
 #include "tests/unit/split_support.h"

@@ -5,8 +5,8 @@
 #include "base/clock.h"
 #include "base/map.h"
 #include "connectors/files/file_mark.h"
-#include "connectors/files/file_source.h"
-#include "schemas/limits.h"
+#include "connectors/path/file_source.h"
+#include "schemas/record/limits.h"
 #include "tests/unit/gzip_support.h"
 #include "tests/unit/scratch_folder.h"
 

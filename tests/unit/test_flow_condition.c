@@ -1,6 +1,6 @@
 #include <stdlib.h>
 
-#include "processor/flow/condition.h"
+#include "processor/expr/condition.h"
 #include "tests/unit/flow_support.h"
 
 #define FIELDS_MAX 4

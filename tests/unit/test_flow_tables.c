@@ -1,7 +1,7 @@
 /* Declared columns, properties, feeds, and which changes to them stored rows can bear. */
 #include <stdlib.h>
 
-#include "processor/flow/meaning.h"
+#include "processor/plan/meaning.h"
 #include "tests/unit/flow_support.h"
 
 #define TABLE(columns, properties)                                                                 \

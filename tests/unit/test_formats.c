@@ -1,6 +1,6 @@
 /* The bytes that a record leaves behind. Stores, changelogs and feeds that exist depend on them: to
  * change one, raise FORMAT_VERSION and keep reading the old form. */
-#include "processor/apply/route.h"
+#include "processor/partition/route.h"
 #include "schemas/feed/iud.h"
 #include "state/keyspace.h"
 #include "tests/unit/bind_support.h"

@@ -1,7 +1,7 @@
 #include <stdio.h>
 #include <time.h>
 
-#include "schemas/instant.h"
+#include "schemas/types/instant.h"
 #include "tests/unit/checks.h"
 
 static bool parse_exactly(struct slice text, struct instant *instant)

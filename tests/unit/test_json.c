@@ -1,7 +1,7 @@
-#include "schemas/codec/json_read.h"
-#include "schemas/codec/json_scan.h"
-#include "schemas/codec/json_write.h"
-#include "schemas/limits.h"
+#include "schemas/json/json_read.h"
+#include "schemas/json/json_scan.h"
+#include "schemas/json/json_write.h"
+#include "schemas/record/limits.h"
 #include "tests/unit/checks.h"
 
 static const char event[] =

@@ -2,7 +2,7 @@
 #include <math.h>
 #include <stdio.h>
 
-#include "schemas/codec/json_number.h"
+#include "schemas/json/json_number.h"
 #include "tests/unit/checks.h"
 
 static uint64_t draw_bits(uint64_t *seed)

@@ -6,11 +6,11 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "processor/metrics/metrics_registry.h"
 #include "processor/monitor/backlog.h"
 #include "processor/monitor/metrics.h"
 #include "processor/monitor/probes.h"
 #include "processor/monitor/recent.h"
-#include "processor/runtime/readings.h"
 #include "tests/unit/checks.h"
 
 static void test_a_record_is_as_old_as_its_first_sighting(void **state)

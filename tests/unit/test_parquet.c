@@ -1,8 +1,8 @@
 /* Parquet's writer against our reader. tests/integration/test_parquet.py has other programs. */
-#include "schemas/limits.h"
 #include "schemas/parquet/reader.h"
 #include "schemas/parquet/runs.h"
 #include "schemas/parquet/writer.h"
+#include "schemas/record/limits.h"
 #include "tests/unit/scratch_folder.h"
 
 #define PATH "rows.parquet"

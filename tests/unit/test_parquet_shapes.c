@@ -1,10 +1,10 @@
 /* Parquet files made by hand: layouts that today's writers no longer use, and the reader's limits.
  */
-#include "schemas/limits.h"
 #include "schemas/parquet/format.h"
 #include "schemas/parquet/reader.h"
 #include "schemas/parquet/refuse.h"
 #include "schemas/parquet/thrift.h"
+#include "schemas/record/limits.h"
 #include "tests/unit/scratch_folder.h"
 
 #define PLAIN_GROUP (-1)

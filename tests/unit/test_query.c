@@ -1,8 +1,8 @@
 /* The commands that read, on stores that are written here entry by entry. */
-#include "processor/apply/fold.h"
 #include "processor/cli/call.h"
-#include "schemas/entry.h"
-#include "schemas/row.h"
+#include "processor/fold/fold.h"
+#include "schemas/change/entry.h"
+#include "schemas/row/row.h"
 #include "state/definition.h"
 #include "state/notes.h"
 #include "state/progress.h"

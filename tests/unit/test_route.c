@@ -1,9 +1,9 @@
 /* A route is learned from one record, and must then spell another's Kafka key from its row, and
  * read that row's key from its tombstone. The spellings decide shards, so they must never change.
  */
-#include "processor/apply/bind.h"
-#include "processor/apply/route.h"
-#include "processor/runtime/decide.h"
+#include "processor/bind/bind.h"
+#include "processor/partition/route.h"
+#include "processor/plan/decide.h"
 #include "tests/unit/backticks.h"
 #include "tests/unit/checks.h"
 #include "tests/unit/flow_support.h"

@@ -1,5 +1,5 @@
 /* How long the run log keeps its entries, and how shards' shares become one run. */
-#include "processor/runtime/shard.h"
+#include "processor/shard/shard.h"
 #include "tests/unit/store_support.h"
 
 #define DAY_MS ((int64_t)24 * 60 * 60 * 1000)

@@ -1,6 +1,6 @@
 /* A batch never has a record's offset without its rows, whatever the driver does. */
-#include "processor/runtime/decide.h"
-#include "processor/runtime/shard.h"
+#include "processor/plan/decide.h"
+#include "processor/shard/shard.h"
 #include "tests/unit/store_support.h"
 
 static const char PIPELINE[] =

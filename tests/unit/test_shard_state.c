@@ -1,6 +1,6 @@
 #include <stdio.h>
 
-#include "state/shard_cache.h"
+#include "state/shard_state_internal.h"
 #include "tests/unit/store_support.h"
 
 /* Writes each record as "KEY=VALUE ", with a "!" after the last and unprintable bytes in hex. */

@@ -1,5 +1,5 @@
 /* Which rows of no source table a truncate takes for its own. */
-#include "processor/apply/source_tables.h"
+#include "processor/fold/source_tables.h"
 #include "tests/unit/checks.h"
 
 #define DOUBT UINT64_MAX

@@ -1,6 +1,6 @@
-#include "schemas/codec/json_read.h"
-#include "schemas/limits.h"
-#include "schemas/value.h"
+#include "schemas/json/json_read.h"
+#include "schemas/record/limits.h"
+#include "schemas/types/value.h"
 #include "tests/unit/checks.h"
 
 #define PLACES 400 /* Of the naive decimals, half of them after the point. */

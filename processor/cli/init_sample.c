@@ -1,9 +1,0 @@
-#include "processor/cli/init_sample.h"
-
-#include <stdlib.h>
-
-void sample_free(struct sample *sample)
-{
-    free(sample->records.items);
-    arena_free(&sample->arena);
-}
