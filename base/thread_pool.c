@@ -8,7 +8,7 @@
 #include "base/memory.h"
 #include "base/thread.h"
 
-struct crew {
+struct thread_pool {
     pthread_mutex_t lock;
     pthread_cond_t posted, finished;
     void (*work)(void *context, unsigned member); /* NULL while there is none to join. */
@@ -21,77 +21,78 @@ struct crew {
 
 static void *serve(void *argument)
 {
-    struct crew *crew = argument;
-    pthread_mutex_lock(&crew->lock);
-    unsigned member = ++crew->numbered;
-    for (uint64_t round = 0; !crew->ending;) {
-        void (*work)(void *, unsigned) = crew->work;
-        if (!work || round == crew->round) {
-            pthread_cond_wait(&crew->posted, &crew->lock);
+    struct thread_pool *pool = argument;
+    pthread_mutex_lock(&pool->lock);
+    unsigned member = ++pool->numbered;
+    for (uint64_t round = 0; !pool->ending;) {
+        void (*work)(void *, unsigned) = pool->work;
+        if (!work || round == pool->round) {
+            pthread_cond_wait(&pool->posted, &pool->lock);
             continue;
         }
-        round = crew->round;
-        crew->working++;
-        pthread_mutex_unlock(&crew->lock);
-        work(crew->context, member);
-        pthread_mutex_lock(&crew->lock);
-        if (--crew->working == 0)
-            pthread_cond_signal(&crew->finished);
+        round = pool->round;
+        pool->working++;
+        pthread_mutex_unlock(&pool->lock);
+        work(pool->context, member);
+        pthread_mutex_lock(&pool->lock);
+        if (--pool->working == 0)
+            pthread_cond_signal(&pool->finished);
     }
-    pthread_mutex_unlock(&crew->lock);
+    pthread_mutex_unlock(&pool->lock);
     return NULL;
 }
 
-struct crew *crew_new(unsigned size, struct error *err)
+struct thread_pool *thread_pool_new(unsigned size, struct error *err)
 {
-    struct crew *crew = memory_zeroed(1, sizeof *crew + size * sizeof *crew->threads);
-    pthread_mutex_init(&crew->lock, NULL);
-    pthread_cond_init(&crew->posted, NULL);
-    pthread_cond_init(&crew->finished, NULL);
-    for (crew->size = 1; crew->size < size; crew->size++) {
-        if (!thread_start(&crew->threads[crew->size - 1], serve, crew, err)) {
-            crew_free(crew);
+    struct thread_pool *pool = memory_zeroed(1, sizeof *pool + size * sizeof *pool->threads);
+    pthread_mutex_init(&pool->lock, NULL);
+    pthread_cond_init(&pool->posted, NULL);
+    pthread_cond_init(&pool->finished, NULL);
+    for (pool->size = 1; pool->size < size; pool->size++) {
+        if (!thread_start(&pool->threads[pool->size - 1], serve, pool, err)) {
+            thread_pool_free(pool);
             return NULL;
         }
     }
-    return crew;
+    return pool;
 }
 
-void crew_free(struct crew *crew)
+void thread_pool_free(struct thread_pool *pool)
 {
-    if (!crew)
+    if (!pool)
         return;
-    pthread_mutex_lock(&crew->lock);
-    crew->ending = true;
-    pthread_mutex_unlock(&crew->lock);
-    pthread_cond_broadcast(&crew->posted);
-    for (unsigned i = 1; i < crew->size; i++)
-        pthread_join(crew->threads[i - 1], NULL);
-    pthread_cond_destroy(&crew->finished);
-    pthread_cond_destroy(&crew->posted);
-    pthread_mutex_destroy(&crew->lock);
-    free(crew);
+    pthread_mutex_lock(&pool->lock);
+    pool->ending = true;
+    pthread_mutex_unlock(&pool->lock);
+    pthread_cond_broadcast(&pool->posted);
+    for (unsigned i = 1; i < pool->size; i++)
+        pthread_join(pool->threads[i - 1], NULL);
+    pthread_cond_destroy(&pool->finished);
+    pthread_cond_destroy(&pool->posted);
+    pthread_mutex_destroy(&pool->lock);
+    free(pool);
 }
 
-unsigned crew_size(const struct crew *crew)
+unsigned thread_pool_size(const struct thread_pool *pool)
 {
-    return crew->size;
+    return pool->size;
 }
 
-void crew_run(struct crew *crew, void (*work)(void *context, unsigned member), void *context)
+void thread_pool_run(struct thread_pool *pool, void (*work)(void *context, unsigned member),
+                     void *context)
 {
-    pthread_mutex_lock(&crew->lock);
-    crew->work = work;
-    crew->context = context;
-    crew->round++;
-    pthread_mutex_unlock(&crew->lock);
-    pthread_cond_broadcast(&crew->posted);
+    pthread_mutex_lock(&pool->lock);
+    pool->work = work;
+    pool->context = context;
+    pool->round++;
+    pthread_mutex_unlock(&pool->lock);
+    pthread_cond_broadcast(&pool->posted);
 
     work(context, 0);
 
-    pthread_mutex_lock(&crew->lock);
-    crew->work = NULL;
-    while (crew->working)
-        pthread_cond_wait(&crew->finished, &crew->lock);
-    pthread_mutex_unlock(&crew->lock);
+    pthread_mutex_lock(&pool->lock);
+    pool->work = NULL;
+    while (pool->working)
+        pthread_cond_wait(&pool->finished, &pool->lock);
+    pthread_mutex_unlock(&pool->lock);
 }

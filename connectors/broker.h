@@ -97,11 +97,11 @@ struct delivery {
     struct record record;
 };
 
-/* A topic that we write, from open_outlet. The broker owns it, and it lives as long. */
-struct outlet;
+/* A topic that we write, from open_producer_topic. The broker owns it, and it lives as long. */
+struct producer_topic;
 
 struct message {
-    struct outlet *outlet;
+    struct producer_topic *producer_topic;
     int32_t partition;
     struct slice key, value; /* `data` is NULL for Kafka's null. */
     const struct header *headers;
@@ -167,16 +167,17 @@ struct broker_calls {
 
     /* Writing. */
 
-    struct outlet *(*open_outlet)(struct broker *broker, const char *topic, enum topic_role role);
+    struct producer_topic *(*open_producer_topic)(struct broker *broker, const char *topic,
+                                                  enum topic_role role);
     /* Copies the message into the open transaction, beginning one if need be. Order is kept within
      * a partition. A failure is remembered, and fails the commit. */
     void (*send)(struct broker *broker, const struct message *message);
     /* Commits what was sent together with these offsets (at least one), as the member and
      * generation that the last GROUP_ASSIGNED came with. On false the transaction may or may not
      * have been committed; the caller drops its memory and calls reset. A message that a topic
-     * refuses gives ERROR_TABLE, and `*refused` is then its outlet. */
+     * refuses gives ERROR_TABLE, and `*refused` is then its producer topic. */
     bool (*commit)(struct broker *broker, const struct partition_offset *offsets, size_t count,
-                   struct outlet **refused, struct error *err);
+                   struct producer_topic **refused, struct error *err);
     /* Ends any open or doubtful transaction for good, by making a new producer. */
     bool (*reset)(struct broker *broker, struct error *err);
     /* Writes one message at once, outside any transaction, and waits for its offset. */

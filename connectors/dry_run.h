@@ -10,5 +10,5 @@
 
 #include "connectors/broker.h"
 
-/* Takes over `real`: closing the rehearsal closes it. */
-struct broker *rehearsal_open(struct broker *real, FILE *feed);
+/* Takes over `real`: closing the dry run closes it. */
+struct broker *dry_run_open(struct broker *real, FILE *feed);

@@ -84,7 +84,7 @@ bool remote_poll(struct broker *broker, struct delivery deliveries[REMOTE_POLL_R
     return remote_should_retry(clock_steady_ms(), err);
 }
 
-struct reading {
+struct range_reading {
     struct partition_offset next;
     int64_t end;
     bool held; /* The last delivery was an end short of `end`: an open transaction. */
@@ -92,7 +92,8 @@ struct reading {
     void *context;
 };
 
-static bool accept(struct reading *reading, const struct delivery *delivery, struct error *err)
+static bool accept(struct range_reading *reading, const struct delivery *delivery,
+                   struct error *err)
 {
     if (delivery->kind == DELIVERY_GONE) {
         error_set(err, ERROR_FATAL, "topic_unreadable",
@@ -106,7 +107,7 @@ static bool accept(struct reading *reading, const struct delivery *delivery, str
     return reading->held || reading->visit(reading->context, &delivery->record, err);
 }
 
-static bool drain(struct broker *broker, struct reading *reading, struct error *err)
+static bool drain(struct broker *broker, struct range_reading *reading, struct error *err)
 {
     struct delivery *deliveries = memory_zeroed(REMOTE_POLL_RECORDS, sizeof *deliveries);
     int64_t moved_ms = clock_steady_ms();
@@ -129,7 +130,7 @@ static bool drain(struct broker *broker, struct reading *reading, struct error *
     return read;
 }
 
-static bool read_to_end(struct broker *broker, struct reading *reading, struct error *err)
+static bool read_to_end(struct broker *broker, struct range_reading *reading, struct error *err)
 {
     const struct partition_offset *next = &reading->next;
     if (next->offset >= reading->end)
@@ -141,7 +142,7 @@ static bool read_to_end(struct broker *broker, struct reading *reading, struct e
     return read;
 }
 
-static bool read_partition(struct broker *broker, struct reading *reading, struct error *err)
+static bool read_partition(struct broker *broker, struct range_reading *reading, struct error *err)
 {
     struct partition_offset *next = &reading->next;
     struct partition_offset end = *next;
@@ -157,7 +158,7 @@ static bool read_partition(struct broker *broker, struct reading *reading, struc
 bool remote_read_range(struct broker *broker, struct partition_offset first, int64_t end,
                        remote_visit *visit, void *context, struct error *err)
 {
-    struct reading reading = {.next = first, .end = end, .visit = visit, .context = context};
+    struct range_reading reading = {.next = first, .end = end, .visit = visit, .context = context};
     return read_to_end(broker, &reading, err) &&
            (reading.next.offset >= end || remote_stalled(first.topic, err));
 }
@@ -165,7 +166,7 @@ bool remote_read_range(struct broker *broker, struct partition_offset first, int
 bool remote_read_from(struct broker *broker, struct partition_offset *next, remote_visit *visit,
                       void *context, struct error *err)
 {
-    struct reading reading = {.next = *next, .visit = visit, .context = context};
+    struct range_reading reading = {.next = *next, .visit = visit, .context = context};
     bool read = read_partition(broker, &reading, err);
     next->offset = reading.next.offset;
     return read;
@@ -187,7 +188,7 @@ bool remote_read_topic(struct broker *broker, const char *topic, remote_visit *v
     }
     *exists = info.partition_count > 0;
     for (int32_t partition = 0; partition < info.partition_count; partition++) {
-        struct reading reading = {
+        struct range_reading reading = {
             .next = {.topic = topic, .partition = partition}, .visit = visit, .context = context};
         if (!read_partition(broker, &reading, err))
             return false;

@@ -157,7 +157,7 @@ static void put_keys(const struct shard_state *state, struct sorted_run *run)
     key_sort(slots, count, key_slot_sort_key);
 
     struct sorted_keys keys = {state->claim.space, slots, count, any_entries ? count : 0};
-    sorted_run_put_all(run, state->cache->crew, keys.entry_visits + count, put_visits, &keys);
+    sorted_run_put_all(run, state->cache->pool, keys.entry_visits + count, put_visits, &keys);
     free(slots);
 }
 
@@ -188,9 +188,9 @@ static void put_changes(struct shard_state *state, struct sorted_run *run)
     put_notes(state, run);
 }
 
-void shard_cache_set_crew(struct shard_cache *cache, struct crew *crew)
+void shard_cache_set_pool(struct shard_cache *cache, struct thread_pool *pool)
 {
-    cache->crew = crew;
+    cache->pool = pool;
 }
 
 bool shard_cache_checkpoint(struct shard_cache *cache, bool durable, struct error *err)

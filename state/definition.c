@@ -102,10 +102,10 @@ void definition_pack(struct buffer *out, const struct definition *definition)
     }
     pack_varint(out, (uint64_t)definition->shard_count);
     for (int32_t i = 0; i < definition->shard_count; i++) {
-        pack_varint(out, definition->anchors[i].flow);
-        pack_varint(out, (uint64_t)definition->anchors[i].partition);
-        pack_varint(out, (uint64_t)definition->anchors[i].start);
-        pack_varint(out, (uint64_t)definition->anchors[i].end);
+        pack_varint(out, definition->source_partitions[i].flow);
+        pack_varint(out, (uint64_t)definition->source_partitions[i].partition);
+        pack_varint(out, (uint64_t)definition->source_partitions[i].start);
+        pack_varint(out, (uint64_t)definition->source_partitions[i].end);
     }
     pack_varint(out, (uint64_t)definition->key_shard_count);
     pack_varint(out, definition->feed_count);
@@ -227,12 +227,13 @@ struct definition *definition_unpack(struct slice packed, struct error *err)
     }
     size_t shard_count = unpack_count(&in);
     definition->shard_count = (int32_t)shard_count;
-    definition->anchors = arena_zeroed(arena, shard_count, sizeof *definition->anchors);
+    definition->source_partitions =
+        arena_zeroed(arena, shard_count, sizeof *definition->source_partitions);
     for (size_t i = 0; i < shard_count; i++) {
-        definition->anchors[i].flow = (uint32_t)unpack_below(&in, definition->flow_count);
-        definition->anchors[i].partition = (int32_t)unpack_below(&in, INT32_MAX);
-        definition->anchors[i].start = (int64_t)unpack_below(&in, INT64_MAX);
-        definition->anchors[i].end = (int64_t)unpack_below(&in, INT64_MAX);
+        definition->source_partitions[i].flow = (uint32_t)unpack_below(&in, definition->flow_count);
+        definition->source_partitions[i].partition = (int32_t)unpack_below(&in, INT32_MAX);
+        definition->source_partitions[i].start = (int64_t)unpack_below(&in, INT64_MAX);
+        definition->source_partitions[i].end = (int64_t)unpack_below(&in, INT64_MAX);
     }
     definition->key_shard_count = (int32_t)unpack_below(&in, shard_count + 1);
     definition->feed_count = unpack_count(&in);

@@ -19,7 +19,7 @@ struct defined_flow {
     const char *topic_id; /* "" on files, or where the broker has none. */
     const char *format;   /* Its name; "" until a record has been seen. */
     bool log_order;       /* SEQUENCE BY _commit_timestamp on an envelope. */
-    bool once;            /* Its anchors have ends. Never set without brokers. */
+    bool once;            /* Its source partitions have ends. Never set without brokers. */
     bool files;           /* The source is a path. */
 };
 
@@ -34,7 +34,7 @@ struct defined_feed {
 
 /* The source partition that a shard reads; a flow's files count as one. Without brokers a table is
  * one shard, which reads all flows. */
-struct anchor {
+struct source_partition {
     uint32_t flow;
     int32_t partition;
     int64_t start; /* Where it reads from until its first commit; 0 for the oldest record. */
@@ -107,7 +107,7 @@ struct definition {
     int scd_type;
     struct defined_flow *flows;
     size_t flow_count;
-    struct anchor *anchors; /* By shard. */
+    struct source_partition *source_partitions; /* By shard. */
     int32_t shard_count;
     int32_t key_shard_count; /* The shards that hold keys: those there were at first. */
     struct defined_feed *feeds;

@@ -8,7 +8,7 @@
 static bool purge_key(struct store *store, uint32_t space, struct slice key, struct error *err)
 {
     struct buffer moves = {0};
-    buffer_append_byte(&moves, NOTE_MOVE);
+    buffer_append_byte(&moves, NOTE_KEY_CHANGE);
     buffer_append(&moves, key);
     bool purged = store_purge(store, space, FAMILY_ENTRY, key, err) &&
                   store_purge(store, space, FAMILY_HEAD, key, err) &&

@@ -29,9 +29,10 @@ enum note_kind {
     NOTE_RUN = 'R',         /* ordered(time), a kind, a file's name: an entry of the run log */
     NOTE_SNAPSHOTS = 'N',   /* ordered(number): the snapshots of one source table */
     NOTE_DDL = 'E',         /* ordered(number): a record with DDL */
-    NOTE_ZONE = 'Z', /* ordered(number): how to read the keys that an unfinished repair has done */
+    NOTE_REPAIR_RANGE =
+        'Z',         /* ordered(number): how to read the keys that an unfinished repair has done */
     NOTE_KEYS = 'K', /* an enum keys_note, ordered(number), and perhaps more */
-    NOTE_MOVE = 'M', /* a key, then a place in the log: the row that it had at a key change */
+    NOTE_KEY_CHANGE = 'M', /* a key, then a place in the log: the row that it had at a key change */
 };
 
 /* Replaces the content of `name`, and returns it. */

@@ -24,54 +24,55 @@ enum batch_end {
     BATCH_ENDS_RANGE,
 };
 
-struct batch {
+struct read_batch {
     struct buffer bytes; /* Keys and values. */
     enum batch_end end;
 };
 
-struct lane {
+struct ahead_lane {
     struct read_ahead *ahead;
     struct database_range *range;
     pthread_t thread;
     bool runs;
     struct split_key until;
     bool has_until;
-    struct batch offered; /* Under the lock, like the next. */
+    struct read_batch offered; /* Under the lock, like the next. */
     bool has_offer;
 };
 
 struct read_ahead {
-    struct lane lanes[LANES_MAX];
+    struct ahead_lane lanes[LANES_MAX];
     struct database_range second_range;
 
     pthread_mutex_t lock;
     pthread_cond_t changed;
     bool stopping;
-    struct lane *splitter; /* Whose turn it is to take a chunk, with the next two. NULL if none. */
+    struct ahead_lane
+        *splitter; /* Whose turn it is to take a chunk, with the next two. NULL if none. */
     struct range_split split;
     uint64_t chunk_bytes;
 
-    struct lane *read_lane;
-    struct batch taken;
+    struct ahead_lane *read_lane;
+    struct read_batch taken;
     struct unpacker unread;
 };
 
 static atomic_int thread_count;
 
-static void swap(struct batch *a, struct batch *b)
+static void swap(struct read_batch *a, struct read_batch *b)
 {
-    struct batch kept = *a;
+    struct read_batch kept = *a;
     *a = *b;
     *b = kept;
 }
 
-static struct lane *other_lane(struct lane *lane)
+static struct ahead_lane *other_lane(struct ahead_lane *lane)
 {
     return &lane->ahead->lanes[lane == lane->ahead->lanes];
 }
 
 /* Finds the end of the lane's next chunk, and passes the turn on. Returns the chunk's start. */
-static struct split_key split_chunk(struct lane *lane)
+static struct split_key split_chunk(struct ahead_lane *lane)
 {
     struct read_ahead *ahead = lane->ahead;
     struct split_key from = ahead->split.reached;
@@ -86,7 +87,7 @@ static struct split_key split_chunk(struct lane *lane)
 }
 
 /* False if it is to stop instead. */
-static bool seek_chunk(struct lane *lane)
+static bool seek_chunk(struct ahead_lane *lane)
 {
     struct read_ahead *ahead = lane->ahead;
     pthread_mutex_lock(&ahead->lock);
@@ -102,7 +103,7 @@ static bool seek_chunk(struct lane *lane)
 }
 
 /* Starts with the key that the iterator is at. */
-static enum batch_end fill(struct lane *lane, struct buffer *bytes)
+static enum batch_end fill(struct ahead_lane *lane, struct buffer *bytes)
 {
     struct database_range *range = lane->range;
     size_t size_max = lane->has_until ? CHUNK_BATCH_BYTES : BATCH_BYTES;
@@ -119,7 +120,7 @@ static enum batch_end fill(struct lane *lane, struct buffer *bytes)
 }
 
 /* Swaps the batch for one that has been read. False if it is to stop. */
-static bool offer(struct lane *lane, struct batch *batch)
+static bool offer(struct ahead_lane *lane, struct read_batch *batch)
 {
     struct read_ahead *ahead = lane->ahead;
     pthread_mutex_lock(&ahead->lock);
@@ -135,8 +136,8 @@ static bool offer(struct lane *lane, struct batch *batch)
 
 static void *walk(void *context)
 {
-    struct lane *lane = context;
-    struct batch batch = {0};
+    struct ahead_lane *lane = context;
+    struct read_batch batch = {0};
     enum batch_end end = lane == lane->ahead->lanes ? BATCH_FULL : BATCH_ENDS_CHUNK;
     rocksdb_set_perf_level(rocksdb_disable);
     if (end == BATCH_FULL)
@@ -150,7 +151,7 @@ static void *walk(void *context)
     return NULL;
 }
 
-static bool start_lane(struct lane *lane)
+static bool start_lane(struct ahead_lane *lane)
 {
     struct error ignored;
     lane->runs = thread_start(&lane->thread, walk, lane, &ignored);
@@ -170,8 +171,8 @@ static void start_second_lane(struct read_ahead *ahead, struct store *store)
 struct read_ahead *read_ahead_start(struct database_range *range, struct store *store)
 {
     struct read_ahead *ahead = memory_zeroed(1, sizeof *ahead);
-    ahead->lanes[0] = (struct lane){ahead, .range = range};
-    ahead->lanes[1] = (struct lane){ahead, .range = &ahead->second_range};
+    ahead->lanes[0] = (struct ahead_lane){ahead, .range = range};
+    ahead->lanes[1] = (struct ahead_lane){ahead, .range = &ahead->second_range};
     ahead->read_lane = ahead->lanes;
     ahead->chunk_bytes = CHUNK_BYTES_MIN;
     pthread_mutex_init(&ahead->lock, NULL);
@@ -189,7 +190,7 @@ static void take_batch(struct read_ahead *ahead)
 {
     if (ahead->taken.end == BATCH_ENDS_CHUNK)
         ahead->read_lane = other_lane(ahead->read_lane);
-    struct lane *lane = ahead->read_lane;
+    struct ahead_lane *lane = ahead->read_lane;
     pthread_mutex_lock(&ahead->lock);
     while (!lane->has_offer)
         pthread_cond_wait(&ahead->changed, &ahead->lock);

@@ -190,15 +190,15 @@ void shard_state_put_entry(struct shard_state *state, struct key_slot *slot, str
 }
 
 /* An entry that a seek may settle on. An empty one is a removal, or else nothing at all. */
-struct candidate {
+struct eviction_candidate {
     struct slice order, entry;
 };
 
-static struct candidate seek_stored(struct shard_state *state, const struct key_slot *slot,
-                                    enum seek seek, struct slice order)
+static struct eviction_candidate seek_stored(struct shard_state *state, const struct key_slot *slot,
+                                             enum seek seek, struct slice order)
 {
     struct shard_cache *cache = state->cache;
-    struct candidate found = {0};
+    struct eviction_candidate found = {0};
     if (!(slot->flags & SLOT_STORED))
         return found;
     size_t order_at =
@@ -210,7 +210,8 @@ static struct candidate seek_stored(struct shard_state *state, const struct key_
     bool read;
     if (seek == SEEK_AT) {
         read = database_get(cache->store, target, &cache->value, &err);
-        found = (struct candidate){slice_after(target, order_at), buffer_slice(&cache->value)};
+        found =
+            (struct eviction_candidate){slice_after(target, order_at), buffer_slice(&cache->value)};
     } else {
         read = entry_walker_step(&cache->walker, cache->store, target, order_at,
                                  seek == SEEK_AFTER ? 1 : -1, &found.order, &found.entry, &err);
@@ -221,17 +222,17 @@ static struct candidate seek_stored(struct shard_state *state, const struct key_
 }
 
 /* Takes the nearer of the unwritten and the stored entry, and goes on past removals. */
-static struct candidate seek_merged(struct shard_state *state, struct key_slot *slot,
-                                    enum seek seek, struct slice order)
+static struct eviction_candidate seek_merged(struct shard_state *state, struct key_slot *slot,
+                                             enum seek seek, struct slice order)
 {
     for (;;) {
-        struct candidate unwritten;
+        struct eviction_candidate unwritten;
         if (!entry_tree_seek(&state->entries, &slot->entries, seek, order, &unwritten.order,
                              &unwritten.entry))
             return seek_stored(state, slot, seek, order);
         if (seek == SEEK_AT)
             return unwritten;
-        struct candidate stored = seek_stored(state, slot, seek, order);
+        struct eviction_candidate stored = seek_stored(state, slot, seek, order);
         int comparison = slice_compare(stored.order, unwritten.order);
         if (stored.entry.size && (seek == SEEK_AFTER ? comparison < 0 : comparison > 0))
             return stored;
@@ -245,7 +246,7 @@ bool shard_state_seek_entry(struct shard_state *state, struct key_slot *slot, en
                             struct slice order, struct slice *found_order, struct slice *entry)
 {
     copy_entry_from_head(state, slot);
-    struct candidate found = seek_merged(state, slot, seek, order);
+    struct eviction_candidate found = seek_merged(state, slot, seek, order);
     if (found.entry.size == 0)
         return false;
     /* The copy outlives what other states do with the iterator, and a put that frees the node. */

@@ -22,8 +22,8 @@ struct shard_cache;
 struct shard_cache *shard_cache_new(struct store *store, size_t memory_bytes);
 void shard_cache_free(struct shard_cache *cache); /* Close its states first. */
 
-/* Lets a crew, which may be NULL, share in the writing of large checkpoints. */
-void shard_cache_set_crew(struct shard_cache *cache, struct crew *crew);
+/* Lets a thread pool, which may be NULL, share in the writing of large checkpoints. */
+void shard_cache_set_pool(struct shard_cache *cache, struct thread_pool *pool);
 
 /* Evicts what the store already has until the cache is within its budget. Returns whether so much
  * is unwritten that a checkpoint is due. It invalidates all slots, and may be called mid-batch. */

@@ -21,7 +21,7 @@ struct unwritten_note {
 
 struct shard_cache {
     struct store *store;
-    struct crew *crew; /* Or NULL. */
+    struct thread_pool *pool; /* Or NULL. */
     size_t budget_bytes;
     LIST(struct shard_state *) states; /* By owner number. NULL where one has closed. */
     struct key_table keys;

@@ -120,12 +120,13 @@ static void join_part(struct sorted_run *run, struct sorted_run *part)
     sorted_run_end(part);
 }
 
-void sorted_run_put_all(struct sorted_run *run, struct crew *crew, size_t count,
+void sorted_run_put_all(struct sorted_run *run, struct thread_pool *pool, size_t count,
                         void (*put)(const void *context, struct sorted_run *part, size_t from,
                                     size_t to),
                         const void *context)
 {
-    size_t part_count = crew && !run->batch ? MIN(crew_size(crew), count / PART_THINGS_MIN) : 1;
+    size_t part_count =
+        pool && !run->batch ? MIN(thread_pool_size(pool), count / PART_THINGS_MIN) : 1;
     if (part_count < 2) {
         put(context, run, 0, count);
         return;
@@ -134,7 +135,7 @@ void sorted_run_put_all(struct sorted_run *run, struct crew *crew, size_t count,
     parts[0] = *run;
     for (size_t i = 1; i < part_count; i++)
         sorted_run_begin(&parts[i], run->store, SIZE_MAX);
-    crew_run(crew, put_parts, &(struct division){put, context, count, part_count, parts, 0});
+    thread_pool_run(pool, put_parts, &(struct division){put, context, count, part_count, parts, 0});
     *run = parts[0];
     for (size_t i = 1; i < part_count; i++)
         join_part(run, &parts[i]);

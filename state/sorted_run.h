@@ -26,8 +26,9 @@ void sorted_run_put(struct sorted_run *run, struct slice key, struct slice value
 void sorted_run_put_copy(struct sorted_run *run, uint32_t space, const struct shard_copy *copy);
 
 /* Has `put` put things 0 to `count - 1`, whose keys ascend, by calling it for ranges of them. With
- * a crew, which may be NULL, a large run gives each thread a range and a `part` of its own. */
-void sorted_run_put_all(struct sorted_run *run, struct crew *crew, size_t count,
+ * a thread pool, which may be NULL, a large run gives each thread a range and a `part` of its own.
+ */
+void sorted_run_put_all(struct sorted_run *run, struct thread_pool *pool, size_t count,
                         void (*put)(const void *context, struct sorted_run *part, size_t from,
                                     size_t to),
                         const void *context);

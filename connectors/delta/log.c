@@ -17,7 +17,7 @@
 #define PART_DIGITS ((size_t)10)
 #define READ_BYTES (64 * KIB)
 
-struct versions {
+struct log_versions {
     LIST(int64_t) commits;
 };
 
@@ -28,7 +28,7 @@ static bool ends_with(const char *name, const char *ending)
 }
 
 /* After "N.checkpoint." come "parquet", "PART.PARTS.parquet", or a UUID and either ending. */
-static void note_name(struct delta_log *log, struct versions *versions, const char *name)
+static void note_name(struct delta_log *log, struct log_versions *versions, const char *name)
 {
     int64_t version =
         strlen(name) > VERSION_DIGITS ? action_number((struct slice){name, VERSION_DIGITS}) : -1;
@@ -73,7 +73,7 @@ static bool has_commit(const struct delta_log *log, int64_t version)
     return found;
 }
 
-static void find_range(struct delta_log *log, struct versions *versions)
+static void find_range(struct delta_log *log, struct log_versions *versions)
 {
     int64_t *commits = versions->commits.items;
     size_t count = versions->commits.count;
@@ -98,7 +98,7 @@ bool delta_log_list(struct delta_log *log, struct error *err)
 {
     arena_reset(&log->arena);
     log->checkpoints.count = 0;
-    struct versions versions = {0};
+    struct log_versions versions = {0};
     const char *path = arena_format(&log->arena, "%s/" DELTA_LOG, log->path);
     DIR *folder = opendir(path);
     int failure = folder || errno == ENOENT ? 0 : errno;
@@ -237,7 +237,7 @@ bool delta_log_reaches(const struct delta_log *log, int64_t version)
     return first > version || first >= log->oldest;
 }
 
-struct replay {
+struct log_replay {
     bool for_files;
     delta_visit *visit;
     void *context;
@@ -247,7 +247,7 @@ struct replay {
 
 static void take_from_checkpoint(void *context, struct slice action)
 {
-    struct replay *replay = context;
+    struct log_replay *replay = context;
     struct slice sidecar = replay->for_files ? action_member(action, "sidecar") : NO_SLICE;
     if (sidecar.size)
         LIST_PUSH(replay->sidecars, action_text(&replay->arena, action_member(sidecar, "path")));
@@ -257,7 +257,7 @@ static void take_from_checkpoint(void *context, struct slice action)
 
 /* A checkpoint of version 2 may leave its add actions to sidecars, which are all in one folder. */
 static bool read_checkpoint(const struct delta_log *log, const struct delta_checkpoint *first,
-                            struct replay *replay, struct error *err)
+                            struct log_replay *replay, struct error *err)
 {
     struct arena *arena = &replay->arena;
     bool read = true;
@@ -278,7 +278,7 @@ static bool read_checkpoint(const struct delta_log *log, const struct delta_chec
     return read;
 }
 
-static bool replay_to(const struct delta_log *log, int64_t version, struct replay replay,
+static bool replay_to(const struct delta_log *log, int64_t version, struct log_replay replay,
                       struct error *err)
 {
     const struct delta_checkpoint *checkpoint = find_checkpoint(log, version);
@@ -291,13 +291,13 @@ static bool replay_to(const struct delta_log *log, int64_t version, struct repla
 bool delta_log_replay(const struct delta_log *log, int64_t version, delta_visit *visit,
                       void *context, struct error *err)
 {
-    return replay_to(log, version, (struct replay){false, visit, .context = context}, err);
+    return replay_to(log, version, (struct log_replay){false, visit, .context = context}, err);
 }
 
 bool delta_log_replay_files(const struct delta_log *log, int64_t version, delta_visit *visit,
                             void *context, struct error *err)
 {
-    return replay_to(log, version, (struct replay){true, visit, .context = context}, err);
+    return replay_to(log, version, (struct log_replay){true, visit, .context = context}, err);
 }
 
 bool delta_log_modified(const struct delta_log *log, int64_t version, int64_t *time_ms,

@@ -10,7 +10,7 @@
 #include "schemas/types/decimal.h"
 #include "schemas/types/logical.h"
 
-struct field {
+struct projected_field {
     struct slice label;
     size_t place; /* Among the stored fields. If it is none of them, their count. */
     struct projection *projection;
@@ -18,8 +18,8 @@ struct field {
 
 struct projection {
     enum delta_shape shape;
-    struct type from, to;  /* Of a primitive. */
-    struct field *fields;  /* One for each of the column's children. */
+    struct type from, to;           /* Of a primitive. */
+    struct projected_field *fields; /* One for each of the column's children. */
     struct slice *members; /* Room for a stored struct's values, and an empty one after them. */
     size_t count;
 };
@@ -88,7 +88,7 @@ static bool plan_children(struct arena *arena, struct projection *plan,
         const struct delta_column *child = &column->children[i];
         struct parquet_node *node =
             plan->shape == SHAPE_STRUCT ? projection_find(stored, child) : &stored->children[i];
-        struct field *field = &plan->fields[i];
+        struct projected_field *field = &plan->fields[i];
         field->label = label_of(arena, child->name);
         field->place = node ? (size_t)(node - stored->children) : stored->child_count;
         if (node) {
@@ -166,7 +166,7 @@ static bool write_struct(struct buffer *out, const struct projection *plan, stru
         plan->members[count++] = value;
     buffer_append_byte(out, '{');
     for (size_t i = 0; i < plan->count; i++) {
-        const struct field *field = &plan->fields[i];
+        const struct projected_field *field = &plan->fields[i];
         if (i)
             buffer_append_byte(out, ',');
         buffer_append(out, field->label);

@@ -27,15 +27,16 @@ static size_t run_count(const struct roaring_container *container)
     return container->bytes.size / (container->kind == CONTAINER_RUNS ? 4 : 2);
 }
 
-struct run {
+struct roaring_run {
     uint32_t first, last;
 };
 
-static struct run run_at(const struct roaring_container *container, size_t index)
+static struct roaring_run run_at(const struct roaring_container *container, size_t index)
 {
     bool runs = container->kind == CONTAINER_RUNS;
     uint32_t first = word_at(container->bytes, runs ? 2 * index : index);
-    return (struct run){first, first + (runs ? word_at(container->bytes, 2 * index + 1) : 0)};
+    return (struct roaring_run){first,
+                                first + (runs ? word_at(container->bytes, 2 * index + 1) : 0)};
 }
 
 /* Returns how many numbers it has, or 0 if they are out of order. */
@@ -52,7 +53,7 @@ static uint32_t count_numbers(const struct roaring_container *container, uint32_
         return count;
     }
     for (size_t i = 0; i < run_count(container); i++) {
-        struct run run = run_at(container, i);
+        struct roaring_run run = run_at(container, i);
         if ((i && run.first <= *highest) || run.last >= CONTAINER_SPAN)
             return 0;
         count += run.last - run.first + 1;
@@ -135,7 +136,7 @@ bool roaring_has(const struct roaring *set, uint64_t number)
         return container && bit_at(container->bytes, lower);
     for (size_t begin = 0, end = run_count(container); begin < end;) {
         size_t middle = begin + (end - begin) / 2;
-        struct run run = run_at(container, middle);
+        struct roaring_run run = run_at(container, middle);
         if (lower < run.first)
             end = middle;
         else if (lower > run.last)

@@ -103,17 +103,18 @@ static bool read_primitive(const char *name, struct type *type)
            scale >= 0 && scale <= precision;
 }
 
-struct reading {
+struct schema_reading {
     struct delta_schema *schema;
     bool mapped;
     const char *path;
     struct error *err;
 };
 
-static bool read_fields(const struct reading *reading, struct slice fields,
+static bool read_fields(const struct schema_reading *reading, struct slice fields,
                         struct delta_column *parent);
 
-static bool read_type(const struct reading *reading, struct slice type, struct delta_column *column)
+static bool read_type(const struct schema_reading *reading, struct slice type,
+                      struct delta_column *column)
 {
     static const char *const parts[][2] = {
         [SHAPE_ARRAY] = {"elementType"}, [SHAPE_MAP] = {"keyType", "valueType"}};
@@ -149,7 +150,7 @@ static bool read_type(const struct reading *reading, struct slice type, struct d
     return true;
 }
 
-static bool read_field(const struct reading *reading, struct slice field,
+static bool read_field(const struct schema_reading *reading, struct slice field,
                        struct delta_column *column)
 {
     struct arena *arena = &reading->schema->arena;
@@ -171,7 +172,7 @@ static bool read_field(const struct reading *reading, struct slice field,
     return read_type(reading, action_member(field, "type"), column);
 }
 
-static bool read_fields(const struct reading *reading, struct slice fields,
+static bool read_fields(const struct schema_reading *reading, struct slice fields,
                         struct delta_column *parent)
 {
     struct slice name, field;
@@ -200,7 +201,7 @@ static void mark_partitions(struct delta_schema *schema, struct slice partitions
     }
 }
 
-static bool read_columns(const struct reading *reading, struct slice partitions)
+static bool read_columns(const struct schema_reading *reading, struct slice partitions)
 {
     struct delta_schema *schema = reading->schema;
     struct json_document document = {0};
@@ -239,7 +240,7 @@ static bool read_schema(struct delta_schema *schema, struct slice protocol, stru
     schema->has_commit_times =
         action_says(action_member(settings, "delta.enableInCommitTimestamps"), "true");
     schema->text = action_text(&schema->arena, action_member(metadata, "schemaString"));
-    return read_columns(&(struct reading){schema, mapped, path, err},
+    return read_columns(&(struct schema_reading){schema, mapped, path, err},
                         action_member(metadata, "partitionColumns"));
 }
 

@@ -5,7 +5,7 @@
 #include "base/map.h"
 #include "connectors/delta/vector.h"
 
-struct replay {
+struct snapshot_replay {
     const char *table_path;
     enum delta_file_kind kind;
     struct map files; /* By path. One that was removed has NULL. */
@@ -15,7 +15,7 @@ struct replay {
 /* A commit may add a file with its new vector before it removes that file with the old one. */
 static void take_action(void *context, struct slice action)
 {
-    struct replay *replay = context;
+    struct snapshot_replay *replay = context;
     struct slice added = action_member(action, "add");
     struct slice named = added.size ? added : action_member(action, "remove");
     if (!named.size)
@@ -38,7 +38,7 @@ static int compare_paths(const void *a, const void *b)
 bool delta_snapshot_list(const struct delta_log *log, int64_t version, enum delta_file_kind kind,
                          struct delta_files *files, struct arena *arena, struct error *err)
 {
-    struct replay replay = {log->path, kind, .arena = arena};
+    struct snapshot_replay replay = {log->path, kind, .arena = arena};
     bool read = delta_log_replay_files(log, version, take_action, &replay, err);
     size_t first = files->count, cursor = 0;
     for (const struct map_item *item; (item = map_next(&replay.files, &cursor));)

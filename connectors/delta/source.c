@@ -24,7 +24,7 @@
 #define LIST_PAUSE_MS_MIN 200
 #define LIST_PAUSE_FACTOR 20
 
-struct cursor {
+struct delta_cursor {
     bool found;
     bool in_commit;
     int64_t offset, time_ms; /* As the mark's. */
@@ -43,7 +43,7 @@ struct delta_source {
     struct file_mark mark; /* It has a number once the start has proved good. */
     struct delta_origin origin;
     bool has_origin, unsaved, had_files, caught_up;
-    struct cursor cursor;
+    struct delta_cursor cursor;
     LIST(struct record) waiting; /* All of the cursor's file. */
     size_t first, accepted;      /* Of the last poll, among those. */
     struct buffer row;
@@ -65,7 +65,7 @@ static int64_t version_of(int64_t offset)
 
 static void move_mark(struct delta_source *source, int64_t offset)
 {
-    const struct cursor *cursor = &source->cursor;
+    const struct delta_cursor *cursor = &source->cursor;
     struct file_mark *mark = &source->mark;
     mark->place.offset = mark->place.bytes = offset;
     mark->file_bytes = mark->stamp.size = version_of(offset) + (offset % DELTA_VERSION_STRIDE > 0);
@@ -141,10 +141,10 @@ struct delta_source *delta_source_open(const char *path, struct file_options opt
 
 static void lose_cursor(struct delta_source *source)
 {
-    struct cursor *cursor = &source->cursor;
+    struct delta_cursor *cursor = &source->cursor;
     delta_history_free(&cursor->history);
     delta_rows_free(cursor->rows);
-    *cursor = (struct cursor){0};
+    *cursor = (struct delta_cursor){0};
     source->waiting.count = source->first = source->accepted = 0;
 }
 
@@ -201,7 +201,7 @@ static bool check_history(struct delta_source *source, struct error *err)
 {
     const struct file_mark *mark = &source->mark;
     const struct delta_log *log = &source->log;
-    struct cursor *cursor = &source->cursor;
+    struct delta_cursor *cursor = &source->cursor;
     int64_t last = mark->file_bytes - 1;
     if (source->had_files)
         return delta_replaced(log->path, "It was a folder of plain files.", err);
@@ -255,7 +255,7 @@ static bool choose_origin(struct delta_source *source, struct error *err)
 /* Puts the cursor at the start of the mark's version. */
 static bool find_cursor(struct delta_source *source, struct error *err)
 {
-    struct cursor *cursor = &source->cursor;
+    struct delta_cursor *cursor = &source->cursor;
     int64_t version = version_of(source->mark.place.offset);
     cursor->history = (struct delta_history){&source->log, .origin = source->origin};
     cursor->time_ms = (int64_t)source->mark.stamp.modified_ns;
@@ -267,7 +267,7 @@ static bool find_cursor(struct delta_source *source, struct error *err)
 
 static bool begin_commit(struct delta_source *source, struct error *err)
 {
-    struct cursor *cursor = &source->cursor;
+    struct delta_cursor *cursor = &source->cursor;
     struct delta_history *history = &cursor->history;
     int64_t version = version_of(cursor->offset);
     cursor->stamp = stamp_of(source, version);
@@ -283,13 +283,13 @@ static bool begin_commit(struct delta_source *source, struct error *err)
 
 static void end_commit(struct delta_source *source)
 {
-    struct cursor *cursor = &source->cursor;
+    struct delta_cursor *cursor = &source->cursor;
     cursor->in_commit = false;
     cursor->offset = (cursor->history.commit.version + 1) * DELTA_VERSION_STRIDE;
     move_mark(source, cursor->offset);
 }
 
-static void end_file(struct cursor *cursor)
+static void end_file(struct delta_cursor *cursor)
 {
     delta_rows_free(cursor->rows);
     cursor->rows = NULL;
@@ -297,7 +297,7 @@ static void end_file(struct cursor *cursor)
 
 static bool begin_file(struct delta_source *source, struct error *err)
 {
-    struct cursor *cursor = &source->cursor;
+    struct delta_cursor *cursor = &source->cursor;
     const struct delta_commit *commit = &cursor->history.commit;
     const struct delta_file *file = &commit->files.items[cursor->next_file++];
     bool is_earlier = file->kind == FILE_REMOVED && cursor->history.earlier;
@@ -319,7 +319,7 @@ static bool begin_file(struct delta_source *source, struct error *err)
 /* Without a feed, or with a new schema, a row that is removed may only have been rewritten. */
 static bool get_header(const void *handle, size_t index, struct header *header)
 {
-    const struct cursor *cursor = handle;
+    const struct delta_cursor *cursor = handle;
     bool rewrites = !cursor->history.schema->has_feed || cursor->history.replaces;
     if (index == 0)
         *header = (struct header){ROW_TYPES_HEADER, delta_rows_types(cursor->rows)};
@@ -347,7 +347,7 @@ static void keep_row(struct delta_source *source, const struct error *fault)
 /* The end of the file, or its failure, is met again once the rows before it have been accepted. */
 static bool read_rows(struct delta_source *source, size_t capacity, struct error *err)
 {
-    struct cursor *cursor = &source->cursor;
+    struct delta_cursor *cursor = &source->cursor;
     for (size_t size = 0; source->waiting.count < capacity && size < BATCH_BYTES;) {
         source->row.size = 0;
         enum parquet_step step = delta_rows_next(cursor->rows, &source->row, err);
@@ -385,7 +385,7 @@ static void reach_end(struct delta_source *source)
 
 static bool fill(struct delta_source *source, size_t capacity, struct error *err)
 {
-    struct cursor *cursor = &source->cursor;
+    struct delta_cursor *cursor = &source->cursor;
     if (!source->options.once && !cursor->in_commit && clock_steady_ms() >= source->next_list_ms &&
         !look_again(source, err))
         return false;

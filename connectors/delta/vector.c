@@ -17,7 +17,7 @@
 #define FILE_VERSION 1
 #define UUID_DIGITS 20 /* In Z85. */
 
-struct reading {
+struct vector_reading {
     struct arena *arena;
     const char *table_path;
     int64_t version;
@@ -25,7 +25,7 @@ struct reading {
     struct error *err;
 };
 
-static bool refuse(const struct reading *reading, const char *cause)
+static bool refuse(const struct vector_reading *reading, const char *cause)
 {
     return delta_damaged(reading->err, reading->table_path,
                          "a deletion vector of version %" PRId64 " %s", reading->version, cause);
@@ -33,7 +33,7 @@ static bool refuse(const struct reading *reading, const char *cause)
 
 /* Five digits stand for four bytes: https://rfc.zeromq.org/spec/32/. Spark fills the last four up
  * with zeros. Rust's writers start the last digits with a # for each byte that they lack. */
-static bool decode_z85(const struct reading *reading, const char *text, struct slice *bytes)
+static bool decode_z85(const struct vector_reading *reading, const char *text, struct slice *bytes)
 {
     static const char digits[] =
         "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ.-:+=^!/*?&<>()[]{}@%$#";
@@ -55,7 +55,7 @@ static bool decode_z85(const struct reading *reading, const char *text, struct s
     return true;
 }
 
-static bool read_inline(const struct reading *reading, const char *text, struct slice *bytes)
+static bool read_inline(const struct vector_reading *reading, const char *text, struct slice *bytes)
 {
     if (!decode_z85(reading, text, bytes))
         return false;
@@ -63,7 +63,7 @@ static bool read_inline(const struct reading *reading, const char *text, struct 
     return true;
 }
 
-static bool read_frame(const struct reading *reading, int file, const char *path,
+static bool read_frame(const struct vector_reading *reading, int file, const char *path,
                        struct slice *bytes)
 {
     struct stat status;
@@ -83,7 +83,7 @@ static bool read_frame(const struct reading *reading, int file, const char *path
            refuse(reading, "fails its checksum");
 }
 
-static bool read_file(const struct reading *reading, const char *path, struct slice *bytes)
+static bool read_file(const struct vector_reading *reading, const char *path, struct slice *bytes)
 {
     if (!delta_path_check(path, reading->table_path, reading->version, reading->err))
         return false;
@@ -96,7 +96,8 @@ static bool read_file(const struct reading *reading, const char *path, struct sl
 }
 
 /* The text is a folder, which may be empty, and then the UUID in the file's name. */
-static bool read_relative(const struct reading *reading, const char *text, struct slice *bytes)
+static bool read_relative(const struct vector_reading *reading, const char *text,
+                          struct slice *bytes)
 {
     size_t size = strlen(text);
     struct slice uuid;
@@ -116,7 +117,8 @@ static bool read_relative(const struct reading *reading, const char *text, struc
     return read;
 }
 
-static bool read_bytes(const struct reading *reading, struct slice descriptor, struct slice *bytes)
+static bool read_bytes(const struct vector_reading *reading, struct slice descriptor,
+                       struct slice *bytes)
 {
     struct slice storage = action_member(descriptor, "storageType");
     const char *text = action_text(reading->arena, action_member(descriptor, "pathOrInlineDv"));
@@ -144,8 +146,8 @@ bool delta_vector_read(struct delta_vector *vector, struct slice descriptor, con
     if (!descriptor.size)
         return true;
     int64_t size = action_number(action_member(descriptor, "sizeInBytes"));
-    struct reading reading = {&vector->arena,        table_path, version,
-                              offset_of(descriptor), size,       err};
+    struct vector_reading reading = {&vector->arena,        table_path, version,
+                                     offset_of(descriptor), size,       err};
     struct unpacker in = {0};
     if (!read_bytes(&reading, descriptor, &in.rest))
         return false;

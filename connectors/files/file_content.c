@@ -8,7 +8,7 @@
 
 #define STEP_BYTES (256 * KIB)
 
-enum form {
+enum content_form {
     FORM_UNDECIDED,
     FORM_BARE,
     FORM_TEXT, /* In another charset than UTF-8. */
@@ -26,7 +26,7 @@ struct file_content {
     bool compression_known;
     enum compression compression;
     struct decompressor *decompressor; /* NULL also between members, after a shrink. */
-    enum form form;
+    enum content_form form;
     const char *charset_name;
     struct charset *charset;
     struct avro_container *avro;
@@ -119,7 +119,7 @@ static const char *charset_of(struct slice start, const char *given)
     return at[0] ? "UTF-16LE" : "UTF-16BE";
 }
 
-static enum form form_of(struct slice start, const char *charset)
+static enum content_form form_of(struct slice start, const char *charset)
 {
     if (slice_starts_with(start, AVRO_CONTAINER_MAGIC))
         return FORM_AVRO;

@@ -8,7 +8,7 @@
 #include "base/hash.h"
 #include "connectors/files/file_dms.h"
 
-struct scan {
+struct folder_scan {
     struct buffer path;
     size_t name_start;
     void (*visit)(void *context, const struct found_file *file);
@@ -36,7 +36,7 @@ uint64_t found_file_digest(const struct found_file *file)
 }
 
 /* Files may come and go during a scan, and a link may lead nowhere. */
-static bool missing_or_fail(struct scan *scan, const char *action)
+static bool missing_or_fail(struct folder_scan *scan, const char *action)
 {
     int number = errno;
     return number == ENOENT || number == ELOOP ||
@@ -60,7 +60,7 @@ static bool is_passed_over(const char *name)
 }
 
 /* Appends each name with its terminator. */
-static bool list_names(struct scan *scan, DIR *folder, struct buffer *names)
+static bool list_names(struct folder_scan *scan, DIR *folder, struct buffer *names)
 {
     for (;;) {
         errno = 0;
@@ -72,10 +72,10 @@ static bool list_names(struct scan *scan, DIR *folder, struct buffer *names)
     }
 }
 
-static bool walk(struct scan *scan, const struct ancestry *ancestry);
+static bool walk(struct folder_scan *scan, const struct ancestry *ancestry);
 
 /* Only its log says which of a Delta table's files count. */
-static bool check_plain(struct scan *scan)
+static bool check_plain(struct folder_scan *scan)
 {
     const char *path = buffer_text(&scan->path);
     if (!delta_is_table(path))
@@ -85,7 +85,7 @@ static bool check_plain(struct scan *scan)
     return error_hint(scan->err, "Give that folder as the source's path, or move it away.");
 }
 
-static bool visit_entry(struct scan *scan, DIR *folder, const char *name,
+static bool visit_entry(struct folder_scan *scan, DIR *folder, const char *name,
                         const struct ancestry *ancestry)
 {
     struct stat status;
@@ -109,7 +109,7 @@ static bool visit_entry(struct scan *scan, DIR *folder, const char *name,
 
 /* All names are listed before any size is taken. So when a writer ends one file and begins the
  * next, a scan that sees the second has the whole of the first. */
-static bool walk(struct scan *scan, const struct ancestry *ancestry)
+static bool walk(struct folder_scan *scan, const struct ancestry *ancestry)
 {
     DIR *folder = opendir(buffer_text(&scan->path));
     if (!folder)
@@ -127,7 +127,7 @@ static bool walk(struct scan *scan, const struct ancestry *ancestry)
     return walked;
 }
 
-static bool visit_single(struct scan *scan, const char *path, const struct stat *status)
+static bool visit_single(struct folder_scan *scan, const char *path, const struct stat *status)
 {
     char *real = realpath(path, NULL);
     if (!real)
@@ -141,7 +141,7 @@ static bool visit_single(struct scan *scan, const char *path, const struct stat 
 bool file_scan(const char *path, void (*visit)(void *context, const struct found_file *file),
                void *context, struct error *err)
 {
-    struct scan scan = {.visit = visit, .context = context, .err = err};
+    struct folder_scan scan = {.visit = visit, .context = context, .err = err};
     buffer_append(&scan.path, slice_of(path));
     struct stat status;
     bool scanned = true;

@@ -3,7 +3,7 @@
 #include "base/text.h"
 #include "connectors/files/file_lines.h"
 
-enum field {
+enum kcat_field {
     FIELD_TOPIC,
     FIELD_PARTITION,
     FIELD_OFFSET,
@@ -44,9 +44,9 @@ static const struct {
 };
 
 /* The field whose quoted name `text` starts with, or FIELD_COUNT. */
-static enum field field_at(struct slice text)
+static enum kcat_field field_at(struct slice text)
 {
-    enum field field = 0;
+    enum kcat_field field = 0;
     while (field < FIELD_COUNT &&
            !(text.size > 1 && text.data[1] == fields[field].quoted_name.data[1] &&
              slice_starts_with(text, fields[field].quoted_name)))
@@ -61,7 +61,7 @@ static bool looks_like_kcat(struct slice line)
     if (!slice_starts_with(line, SLICE("{")) ||
         field_at(line_content(slice_after(line, 1))) == FIELD_COUNT)
         return false;
-    for (enum field field = 0; field < FIELD_FIRST_OPTIONAL; field++) {
+    for (enum kcat_field field = 0; field < FIELD_FIRST_OPTIONAL; field++) {
         struct slice name = fields[field].quoted_name;
         if (!memmem(line.data, line.size, name.data, name.size))
             return false;
@@ -91,13 +91,14 @@ static bool find_fields(struct kcat_reader *reader, struct slice line, struct sl
         return false;
     for (size_t i = 1; i < reader->document.count; i++) {
         const struct json_token *member = &reader->document.tokens[i];
-        enum field field = field_at((struct slice){member->name.data - 1, member->name.size + 2});
+        enum kcat_field field =
+            field_at((struct slice){member->name.data - 1, member->name.size + 2});
         if (field == FIELD_COUNT || texts[field].data ||
             !(fields[field].kinds & KIND(member->kind)))
             return false;
         texts[field] = (struct slice){line.data + (member->text.data - parsed), member->text.size};
     }
-    for (enum field field = 0; field < FIELD_FIRST_OPTIONAL; field++)
+    for (enum kcat_field field = 0; field < FIELD_FIRST_OPTIONAL; field++)
         if (!texts[field].data)
             return false;
     return true;

@@ -24,11 +24,11 @@ bool admin_open(struct admin *admin, struct cluster *cluster, struct error *err)
     return client_reach(cluster, admin->client, err);
 }
 
-struct request admin_begin(struct admin *admin, rd_kafka_admin_op_t operation, int timeout_ms)
+struct admin_request admin_begin(struct admin *admin, rd_kafka_admin_op_t operation, int timeout_ms)
 {
     char reason[128];
-    struct request request = {rd_kafka_AdminOptions_new(admin->client, operation),
-                              rd_kafka_queue_new(admin->client), timeout_ms};
+    struct admin_request request = {rd_kafka_AdminOptions_new(admin->client, operation),
+                                    rd_kafka_queue_new(admin->client), timeout_ms};
     rd_kafka_AdminOptions_set_request_timeout(request.options, timeout_ms, reason, sizeof reason);
     /* Refused, harmlessly, for a request that changes nothing. */
     rd_kafka_AdminOptions_set_operation_timeout(request.options, timeout_ms, reason, sizeof reason);
@@ -38,8 +38,8 @@ struct request admin_begin(struct admin *admin, rd_kafka_admin_op_t operation, i
     return request;
 }
 
-rd_kafka_event_t *admin_finish(struct admin *admin, struct request *request, const char *action,
-                               struct error *err)
+rd_kafka_event_t *admin_finish(struct admin *admin, struct admin_request *request,
+                               const char *action, struct error *err)
 {
     rd_kafka_event_t *reply =
         rd_kafka_queue_poll(request->replies, request->timeout_ms + REPLY_SLACK_MS);
@@ -71,7 +71,8 @@ static rd_kafka_event_t *request_descriptions(struct admin *admin, const char **
 {
     if (admin->unanswered && !await_any_broker(admin, "describe topics", err))
         return NULL;
-    struct request request = admin_begin(admin, RD_KAFKA_ADMIN_OP_DESCRIBETOPICS, CALL_TIMEOUT_MS);
+    struct admin_request request =
+        admin_begin(admin, RD_KAFKA_ADMIN_OP_DESCRIBETOPICS, CALL_TIMEOUT_MS);
     rd_kafka_error_destroy(
         rd_kafka_AdminOptions_set_include_authorized_operations(request.options, with_rights));
     rd_kafka_TopicCollection_t *topics = rd_kafka_TopicCollection_of_topic_names(names, count);
@@ -224,7 +225,8 @@ static bool request_bounds(struct admin *admin, enum bound bound,
                            rd_kafka_topic_partition_list_t *list, struct error *err)
 {
     const char *action = "look up offsets";
-    struct request request = admin_begin(admin, RD_KAFKA_ADMIN_OP_LISTOFFSETS, CALL_TIMEOUT_MS);
+    struct admin_request request =
+        admin_begin(admin, RD_KAFKA_ADMIN_OP_LISTOFFSETS, CALL_TIMEOUT_MS);
     rd_kafka_error_destroy(rd_kafka_AdminOptions_set_isolation_level(
         request.options, bound == BOUND_STABLE || bound == BOUND_TIME
                              ? RD_KAFKA_ISOLATION_LEVEL_READ_COMMITTED
@@ -316,7 +318,7 @@ void admin_trim(struct admin *admin, const struct partition_offset *partitions, 
             rd_kafka_topic_partition_list_add(list, partitions[i].topic, partitions[i].partition)
                 ->offset = partitions[i].offset;
     if (list->cnt) {
-        struct request request =
+        struct admin_request request =
             admin_begin(admin, RD_KAFKA_ADMIN_OP_DELETERECORDS, TRIM_TIMEOUT_MS);
         rd_kafka_DeleteRecords_t *deletion = rd_kafka_DeleteRecords_new(list);
         rd_kafka_DeleteRecords(admin->client, &deletion, 1, request.options, admin->trim_replies);

@@ -29,14 +29,15 @@ size_t admin_find_unwritable(struct admin *admin, const char **names, size_t cou
                              rd_kafka_resp_err_t *reason);
 
 /* One request: begin it, pass `options` and `replies` to librdkafka, and finish it. */
-struct request {
+struct admin_request {
     rd_kafka_AdminOptions_t *options;
     rd_kafka_queue_t *replies;
     int timeout_ms;
 };
 
-struct request admin_begin(struct admin *admin, rd_kafka_admin_op_t operation, int timeout_ms);
+struct admin_request admin_begin(struct admin *admin, rd_kafka_admin_op_t operation,
+                                 int timeout_ms);
 
 /* Returns the reply for the caller to destroy, or NULL if the request failed as a whole. */
-rd_kafka_event_t *admin_finish(struct admin *admin, struct request *request, const char *action,
-                               struct error *err);
+rd_kafka_event_t *admin_finish(struct admin *admin, struct admin_request *request,
+                               const char *action, struct error *err);

@@ -27,12 +27,12 @@ bool appender_connect(struct appender *appender, struct error *err)
 
 static rd_kafka_resp_err_t deliver(struct appender *appender, const struct message *message)
 {
-    rd_kafka_topic_t *handle = client_topic(appender->client, message->outlet->name, NULL);
+    rd_kafka_topic_t *handle = client_topic(appender->client, message->producer_topic->name, NULL);
     if (!handle)
         return RD_KAFKA_RESP_ERR_TOPIC_EXCEPTION;
     appender->reported = false;
-    rd_kafka_resp_err_t code = outlet_produce(appender->client, handle, message, message->value,
-                                              RD_KAFKA_MSG_F_COPY, appender);
+    rd_kafka_resp_err_t code = producer_topic_produce(
+        appender->client, handle, message, message->value, RD_KAFKA_MSG_F_COPY, appender);
     int64_t deadline_ms = clock_steady_ms() + APPEND_TIMEOUT_MS;
     while (!code && !appender->reported && time_left_ms(deadline_ms))
         rd_kafka_poll(appender->client, time_left_ms(deadline_ms));
@@ -56,8 +56,8 @@ bool appender_append(struct appender *appender, const struct message *message, s
     if (code) {
         /* The message must not be sent later, and the producer's sequence is in doubt. */
         appender_close(appender);
-        return outlet_is_refusal(code)
-                   ? outlet_refused(appender->cluster, message->outlet, code, err)
+        return producer_topic_is_refusal(code)
+                   ? producer_topic_refused(appender->cluster, message->producer_topic, code, err)
                    : client_fail(appender->cluster, code, "write a message", err);
     }
     if (message->offset)

@@ -16,7 +16,8 @@ static bool refuse(const struct admin *admin, const char *topic, rd_kafka_resp_e
 
 bool deletion_ask(struct admin *admin, const char *topic, struct error *err)
 {
-    struct request request = admin_begin(admin, RD_KAFKA_ADMIN_OP_DELETETOPICS, DELETE_TIMEOUT_MS);
+    struct admin_request request =
+        admin_begin(admin, RD_KAFKA_ADMIN_OP_DELETETOPICS, DELETE_TIMEOUT_MS);
     rd_kafka_DeleteTopic_t *deletion = rd_kafka_DeleteTopic_new(topic);
     rd_kafka_DeleteTopics(admin->client, &deletion, 1, request.options, request.replies);
     rd_kafka_DeleteTopic_destroy(deletion);

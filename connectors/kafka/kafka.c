@@ -17,8 +17,8 @@ struct kafka {
     struct cluster cluster;
     struct admin admin;
     struct group group;
-    struct reader reader;
-    struct writer writer;
+    struct kafka_reader reader;
+    struct kafka_writer writer;
     struct appender appender;
 };
 
@@ -127,14 +127,14 @@ static bool kafka_poll(struct broker *broker, int timeout_ms, struct delivery *d
     return reader_poll(&kafka_of(broker)->reader, timeout_ms, deliveries, capacity, count, err);
 }
 
-static struct outlet *kafka_open_outlet(struct broker *broker, const char *topic,
-                                        enum topic_role role)
+static struct producer_topic *kafka_open_producer_topic(struct broker *broker, const char *topic,
+                                                        enum topic_role role)
 {
     /* Only a head start: an append connects for itself, and reports any failure. */
     struct error ignored;
     if (role == TOPIC_CONTROL)
         appender_connect(&kafka_of(broker)->appender, &ignored);
-    return writer_open_outlet(&kafka_of(broker)->writer, topic);
+    return writer_open_producer_topic(&kafka_of(broker)->writer, topic);
 }
 
 static void kafka_send(struct broker *broker, const struct message *message)
@@ -143,7 +143,7 @@ static void kafka_send(struct broker *broker, const struct message *message)
 }
 
 static bool kafka_commit(struct broker *broker, const struct partition_offset *offsets,
-                         size_t count, struct outlet **refused, struct error *err)
+                         size_t count, struct producer_topic **refused, struct error *err)
 {
     struct kafka *kafka = kafka_of(broker);
     return writer_commit(&kafka->writer, kafka->group.generation, offsets, count, refused, err);
@@ -187,7 +187,7 @@ static const struct broker_calls calls = {
     .watch = kafka_watch,
     .unwatch = kafka_unwatch,
     .poll = kafka_poll,
-    .open_outlet = kafka_open_outlet,
+    .open_producer_topic = kafka_open_producer_topic,
     .send = kafka_send,
     .commit = kafka_commit,
     .reset = kafka_reset,

@@ -13,7 +13,7 @@ static rd_kafka_event_t *describe_at(struct admin *admin, int32_t broker, int ti
 {
     char reason[128];
     size_t count = 0;
-    struct request request =
+    struct admin_request request =
         admin_begin(admin, RD_KAFKA_ADMIN_OP_DESCRIBECONSUMERGROUPS, timeout_ms);
     rd_kafka_AdminOptions_set_broker(request.options, broker, reason, sizeof reason);
     rd_kafka_DescribeConsumerGroups(admin->client, &admin->cluster->member.group, 1,

@@ -14,40 +14,42 @@ static bool is_missing(rd_kafka_resp_err_t code)
            code == RD_KAFKA_RESP_ERR_TOPIC_EXCEPTION;
 }
 
-bool outlet_is_refusal(rd_kafka_resp_err_t code)
+bool producer_topic_is_refusal(rd_kafka_resp_err_t code)
 {
     return is_too_large(code) || is_missing(code) ||
            code == RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED ||
            code == RD_KAFKA_RESP_ERR_INVALID_RECORD || code == RD_KAFKA_RESP_ERR_INVALID_TIMESTAMP;
 }
 
-bool outlet_refused(const struct cluster *cluster, const struct outlet *outlet,
-                    rd_kafka_resp_err_t code, struct error *err)
+bool producer_topic_refused(const struct cluster *cluster,
+                            const struct producer_topic *producer_topic, rd_kafka_resp_err_t code,
+                            struct error *err)
 {
     if (code == RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED)
-        return client_forbidden(cluster, outlet->name, "Write", err);
+        return client_forbidden(cluster, producer_topic->name, "Write", err);
     if (is_too_large(code)) {
         error_set(err, ERROR_TABLE, "message_too_large", "a message is too large for topic \"%s\"",
-                  outlet->name);
+                  producer_topic->name);
         error_detail(err, "Tideline writes messages of up to %zu MiB, or -X message.max.bytes.",
                      MESSAGE_BYTES_MAX / MIB);
         return error_hint(err,
                           "Raise the topic's limit, and start again:\n  kafka-configs "
                           "--bootstrap-server %s --alter --topic %s --add-config "
                           "max.message.bytes=%zu",
-                          settings_brokers(cluster->settings), outlet->name, MESSAGE_BYTES_MAX);
+                          settings_brokers(cluster->settings), producer_topic->name,
+                          MESSAGE_BYTES_MAX);
     }
     error_set(err, ERROR_TABLE, is_missing(code) ? "topic_missing" : "message_refused",
-              "cannot write to topic \"%s\": %s", outlet->name, rd_kafka_err2str(code));
+              "cannot write to topic \"%s\": %s", producer_topic->name, rd_kafka_err2str(code));
     return error_hint(err, is_missing(code)
                                ? "Check whether the topic was deleted, and start again."
                                : "Check the topic's settings: a compacted topic needs keys, and a "
                                  "broker may check timestamps or schemas.");
 }
 
-rd_kafka_resp_err_t outlet_produce(rd_kafka_t *producer, rd_kafka_topic_t *handle,
-                                   const struct message *message, struct slice value, int flags,
-                                   void *opaque)
+rd_kafka_resp_err_t producer_topic_produce(rd_kafka_t *producer, rd_kafka_topic_t *handle,
+                                           const struct message *message, struct slice value,
+                                           int flags, void *opaque)
 {
     rd_kafka_headers_t *headers = rd_kafka_headers_new(message->header_count);
     for (size_t i = 0; i < message->header_count; i++) {

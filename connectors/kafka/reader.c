@@ -49,7 +49,7 @@ static void on_error(rd_kafka_t *client, int code, const char *reason, void *clu
         ((struct cluster *)cluster)->topic_in_doubt = true;
 }
 
-bool reader_connect(struct reader *reader, struct error *err)
+bool reader_connect(struct kafka_reader *reader, struct error *err)
 {
     if (reader->client)
         return true;
@@ -65,7 +65,7 @@ bool reader_connect(struct reader *reader, struct error *err)
     return true;
 }
 
-static bool await_connection(struct reader *reader, struct error *err)
+static bool await_connection(struct kafka_reader *reader, struct error *err)
 {
     if (!reader_connect(reader, err))
         return false;
@@ -76,7 +76,7 @@ static bool await_connection(struct reader *reader, struct error *err)
     return true;
 }
 
-static bool read_committed(struct reader *reader, const rd_kafka_topic_partition_t *found,
+static bool read_committed(struct kafka_reader *reader, const rd_kafka_topic_partition_t *found,
                            struct partition_offset *partition, struct error *err)
 {
     if (found->err == RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED)
@@ -89,7 +89,7 @@ static bool read_committed(struct reader *reader, const rd_kafka_topic_partition
     return true;
 }
 
-bool reader_query_committed(struct reader *reader, struct partition_offset *partitions,
+bool reader_query_committed(struct kafka_reader *reader, struct partition_offset *partitions,
                             size_t count, struct error *err)
 {
     if (count == 0)
@@ -111,7 +111,8 @@ bool reader_query_committed(struct reader *reader, struct partition_offset *part
     return ok;
 }
 
-static struct watched_topic *open_topic(struct reader *reader, const char *name, struct error *err)
+static struct watched_topic *open_topic(struct kafka_reader *reader, const char *name,
+                                        struct error *err)
 {
     struct watched_topic *topic = map_get(&reader->topics, slice_of(name));
     if (topic)
@@ -133,7 +134,7 @@ static struct watch *find_watch(const struct watched_topic *topic, int32_t parti
                                                              : NULL;
 }
 
-bool reader_watch(struct reader *reader, const char *topic, int32_t partition, int64_t offset,
+bool reader_watch(struct kafka_reader *reader, const char *topic, int32_t partition, int64_t offset,
                   void *tag, struct error *err)
 {
     assert(partition >= 0 && offset >= 0);
@@ -152,7 +153,7 @@ bool reader_watch(struct reader *reader, const char *topic, int32_t partition, i
     return true;
 }
 
-void reader_unwatch(struct reader *reader, const char *topic, int32_t partition)
+void reader_unwatch(struct kafka_reader *reader, const char *topic, int32_t partition)
 {
     struct watch *watch = find_watch(map_get(&reader->topics, slice_of(topic)), partition);
     if (!watch || watch->state == WATCH_NONE)
@@ -177,7 +178,7 @@ static void list_changes(struct watched_topic *topic, rd_kafka_topic_partition_l
     }
 }
 
-static void disconnect(struct reader *reader)
+static void disconnect(struct kafka_reader *reader)
 {
     rd_kafka_queue_destroy(reader->queue);
     rd_kafka_destroy_flags(reader->client, RD_KAFKA_DESTROY_F_NO_CONSUMER_CLOSE);
@@ -186,7 +187,7 @@ static void disconnect(struct reader *reader)
 }
 
 /* A client's settings are fixed, so a new one carries on from where each watch is. */
-static bool become_crowded(struct reader *reader, struct error *err)
+static bool become_crowded(struct kafka_reader *reader, struct error *err)
 {
     disconnect(reader);
     reader->crowded = true;
@@ -204,7 +205,7 @@ static bool become_crowded(struct reader *reader, struct error *err)
 }
 
 /* Once a partition is unassigned, librdkafka drops the records that it has queued for it. */
-static bool apply_changes(struct reader *reader, struct error *err)
+static bool apply_changes(struct kafka_reader *reader, struct error *err)
 {
     if (!reader->crowded && reader->watch_count > CROWDED_WATCH_COUNT &&
         !become_crowded(reader, err))
@@ -251,7 +252,7 @@ static bool get_header(const void *handle, size_t index, struct header *header)
 /* Returns whether the error ends the watch. An error can be left over from an earlier watch or come
  * of old metadata, and librdkafka reads on past a batch that it cannot decode: so the watch starts
  * again where it was, and ends only if that fails too. */
-static bool take_error(struct reader *reader, struct watch *watch,
+static bool take_error(struct kafka_reader *reader, struct watch *watch,
                        const rd_kafka_message_t *message)
 {
     switch (message->err) {
@@ -291,7 +292,7 @@ static struct delivery delivery_for(const struct watched_topic *topic, int32_t p
 }
 
 /* Returns whether the message makes a delivery. */
-static bool take_message(struct reader *reader, const struct watched_topic *topic,
+static bool take_message(struct kafka_reader *reader, const struct watched_topic *topic,
                          const rd_kafka_message_t *message, struct delivery *delivery)
 {
     struct watch *watch = find_watch(topic, message->partition);
@@ -321,7 +322,7 @@ static bool take_message(struct reader *reader, const struct watched_topic *topi
     return true;
 }
 
-static size_t take_held(struct reader *reader, struct delivery *deliveries)
+static size_t take_held(struct kafka_reader *reader, struct delivery *deliveries)
 {
     size_t count = 0;
     const rd_kafka_topic_t *handle = NULL;
@@ -339,7 +340,7 @@ static size_t take_held(struct reader *reader, struct delivery *deliveries)
 }
 
 /* librdkafka says nothing at all of a topic that we may not describe. */
-static bool is_suspiciously_silent(struct reader *reader)
+static bool is_suspiciously_silent(struct kafka_reader *reader)
 {
     if (!reader->silence_check_ms || clock_steady_ms() < reader->silence_check_ms)
         return false;
@@ -355,7 +356,7 @@ static bool is_suspiciously_silent(struct reader *reader)
 }
 
 /* If no broker answers, librdkafka will soon report the topic again. */
-static void find_missing(struct reader *reader)
+static void find_missing(struct kafka_reader *reader)
 {
     reader->admin->cluster->topic_in_doubt = false;
     struct topic_info *infos = memory_zeroed(reader->topics.count + 1, sizeof *infos);
@@ -373,7 +374,8 @@ static void find_missing(struct reader *reader)
     free(infos);
 }
 
-static size_t take_missing(struct reader *reader, struct delivery *deliveries, size_t capacity)
+static size_t take_missing(struct kafka_reader *reader, struct delivery *deliveries,
+                           size_t capacity)
 {
     size_t count = 0, cursor = 0;
     for (const struct map_item *item; (item = map_next(&reader->topics, &cursor));) {
@@ -391,21 +393,21 @@ static size_t take_missing(struct reader *reader, struct delivery *deliveries, s
     return count;
 }
 
-static void release_held(struct reader *reader)
+static void release_held(struct kafka_reader *reader)
 {
     for (size_t i = 0; i < reader->held_count; i++)
         rd_kafka_message_destroy(reader->held[i]);
     reader->held_count = 0;
 }
 
-static void hold_more(struct reader *reader, int timeout_ms, size_t count)
+static void hold_more(struct kafka_reader *reader, int timeout_ms, size_t count)
 {
     ssize_t taken = rd_kafka_consume_batch_queue(reader->queue, timeout_ms,
                                                  reader->held + reader->held_count, count);
     reader->held_count += (size_t)MAX(taken, 0);
 }
 
-bool reader_poll(struct reader *reader, int timeout_ms, struct delivery *deliveries,
+bool reader_poll(struct kafka_reader *reader, int timeout_ms, struct delivery *deliveries,
                  size_t capacity, size_t *count, struct error *err)
 {
     assert(capacity > 0);
@@ -437,7 +439,7 @@ bool reader_poll(struct reader *reader, int timeout_ms, struct delivery *deliver
     return true;
 }
 
-void reader_close(struct reader *reader)
+void reader_close(struct kafka_reader *reader)
 {
     release_held(reader);
     free(reader->held);

@@ -7,7 +7,7 @@
 #include "base/map.h"
 #include "connectors/kafka/admin.h"
 
-struct reader {
+struct kafka_reader {
     struct admin *admin;
     rd_kafka_t *client;
     rd_kafka_queue_t *queue;
@@ -26,13 +26,13 @@ struct reader {
 };
 
 /* Starts to connect, so that the first use need not wait for that. */
-bool reader_connect(struct reader *reader, struct error *err);
-void reader_close(struct reader *reader);
+bool reader_connect(struct kafka_reader *reader, struct error *err);
+void reader_close(struct kafka_reader *reader);
 
-bool reader_query_committed(struct reader *reader, struct partition_offset *partitions,
+bool reader_query_committed(struct kafka_reader *reader, struct partition_offset *partitions,
                             size_t count, struct error *err);
-bool reader_watch(struct reader *reader, const char *topic, int32_t partition, int64_t offset,
+bool reader_watch(struct kafka_reader *reader, const char *topic, int32_t partition, int64_t offset,
                   void *tag, struct error *err);
-void reader_unwatch(struct reader *reader, const char *topic, int32_t partition);
-bool reader_poll(struct reader *reader, int timeout_ms, struct delivery *deliveries,
+void reader_unwatch(struct kafka_reader *reader, const char *topic, int32_t partition);
+bool reader_poll(struct kafka_reader *reader, int timeout_ms, struct delivery *deliveries,
                  size_t capacity, size_t *count, struct error *err);

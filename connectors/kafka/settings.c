@@ -18,13 +18,13 @@
 #define PRODUCERS (FOR(CLIENT_WRITER) | FOR(CLIENT_APPENDER))
 #define ALL (FOR(CLIENT_ADMIN) | CONSUMERS | PRODUCERS)
 
-struct setting {
+struct kafka_setting {
     const char *key, *value;
 };
 
 struct kafka_settings {
     struct arena arena;
-    LIST(struct setting) given;
+    LIST(struct kafka_setting) given;
     struct kafka_embedded *embedded;
     setting_offer *offer;
     void *offer_context;
@@ -243,7 +243,7 @@ static bool add(struct kafka_settings *settings, struct slice assignment, bool t
                refuse(typed, rule->value, rule->reason, err);
     if (!check_known(typed, value, err))
         return false;
-    LIST_PUSH(settings->given, (struct setting){key, value});
+    LIST_PUSH(settings->given, (struct kafka_setting){key, value});
     return true;
 }
 

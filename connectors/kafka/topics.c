@@ -46,7 +46,7 @@ static const struct config role_configs[][6] = {
 };
 
 /* One distinct topic on its way to being ready. */
-struct task {
+struct topic_job {
     struct topic_spec *spec;
     int32_t needed;
     bool changing; /* Created or grown, by us or a peer, and maybe not yet visible. */
@@ -57,14 +57,14 @@ struct preparation {
     struct admin *admin;
     const char *brokers;
     struct kafka_embedded *embedded;
-    struct task *tasks;
+    struct topic_job *topic_jobs;
     size_t count;
     struct map by_name;
 };
 
-static bool is_usable(const struct task *task)
+static bool is_usable(const struct topic_job *topic_job)
 {
-    return task->spec->problem.class == ERROR_NONE;
+    return topic_job->spec->problem.class == ERROR_NONE;
 }
 
 static bool takes_any_count(enum topic_role role)
@@ -76,23 +76,23 @@ static bool describe(struct preparation *work, struct error *err)
 {
     struct topic_info *infos = memory_zeroed(work->count, sizeof *infos);
     for (size_t i = 0; i < work->count; i++)
-        infos[i].name = work->tasks[i].spec->info.name;
+        infos[i].name = work->topic_jobs[i].spec->info.name;
     bool ok = admin_describe(work->admin, infos, work->count, err);
     for (size_t i = 0; ok && i < work->count; i++)
-        work->tasks[i].spec->info = infos[i];
+        work->topic_jobs[i].spec->info = infos[i];
     free(infos);
     return ok;
 }
 
-static void refuse_creation(const struct preparation *work, struct task *task, bool for_rights,
-                            const char *reason)
+static void refuse_creation(const struct preparation *work, struct topic_job *topic_job,
+                            bool for_rights, const char *reason)
 {
-    struct topic_spec *spec = task->spec;
+    struct topic_spec *spec = topic_job->spec;
     struct buffer hint = {0};
     buffer_format(&hint,
                   "Create it:\n  kafka-topics --bootstrap-server %s --create --topic %s "
                   "--partitions %d --config max.message.bytes=%zu",
-                  work->brokers, spec->info.name, MAX(task->needed, 1), MESSAGE_BYTES_MAX);
+                  work->brokers, spec->info.name, MAX(topic_job->needed, 1), MESSAGE_BYTES_MAX);
     for (const struct config *config = role_configs[spec->role]; config->key; config++)
         buffer_format(&hint, " --config %s=%s", config->key, config->value);
     if (for_rights) {
@@ -110,17 +110,17 @@ static void refuse_creation(const struct preparation *work, struct task *task, b
     buffer_free(&hint);
 }
 
-static void refuse_count(const struct preparation *work, struct task *task)
+static void refuse_count(const struct preparation *work, struct topic_job *topic_job)
 {
-    struct topic_spec *spec = task->spec;
+    struct topic_spec *spec = topic_job->spec;
     error_set(&spec->problem, ERROR_TABLE, "topic_partitions",
               "topic \"%s\" has %d partitions, and needs %d", spec->info.name,
-              spec->info.partition_count, task->needed);
-    if (spec->info.partition_count < task->needed)
+              spec->info.partition_count, topic_job->needed);
+    if (spec->info.partition_count < topic_job->needed)
         error_hint(&spec->problem,
                    "Add them:\n  kafka-topics --bootstrap-server %s --alter --topic %s "
                    "--partitions %d",
-                   work->brokers, spec->info.name, task->needed);
+                   work->brokers, spec->info.name, topic_job->needed);
     else
         error_hint(&spec->problem,
                    "Choose another --name or, if the topic holds nothing of value, delete it:\n"
@@ -128,28 +128,30 @@ static void refuse_count(const struct preparation *work, struct task *task)
                    work->brokers, spec->info.name);
 }
 
-static bool is_to_create(const struct task *task)
+static bool is_to_create(const struct topic_job *topic_job)
 {
-    return is_usable(task) && task->spec->may_create && task->spec->info.partition_count == 0;
+    return is_usable(topic_job) && topic_job->spec->may_create &&
+           topic_job->spec->info.partition_count == 0;
 }
 
-static bool is_too_small(const struct task *task)
+static bool is_too_small(const struct topic_job *topic_job)
 {
-    int32_t count = task->spec->info.partition_count;
-    return is_usable(task) && count > 0 && count < task->needed &&
-           !takes_any_count(task->spec->role);
+    int32_t count = topic_job->spec->info.partition_count;
+    return is_usable(topic_job) && count > 0 && count < topic_job->needed &&
+           !takes_any_count(topic_job->spec->role);
 }
 
-static rd_kafka_NewTopic_t *new_topic(const struct task *task)
+static rd_kafka_NewTopic_t *new_topic(const struct topic_job *topic_job)
 {
     char text[128];
     rd_kafka_NewTopic_t *topic = rd_kafka_NewTopic_new(
-        task->spec->info.name, task->needed > 0 ? task->needed : -1, -1, text, sizeof text);
+        topic_job->spec->info.name, topic_job->needed > 0 ? topic_job->needed : -1, -1, text,
+        sizeof text);
     if (!topic)
         return NULL;
     snprintf(text, sizeof text, "%zu", MESSAGE_BYTES_MAX);
     rd_kafka_NewTopic_set_config(topic, "max.message.bytes", text);
-    for (const struct config *config = role_configs[task->spec->role]; config->key; config++)
+    for (const struct config *config = role_configs[topic_job->spec->role]; config->key; config++)
         rd_kafka_NewTopic_set_config(topic, config->key, config->value);
     return topic;
 }
@@ -159,17 +161,17 @@ static bool read_creations(struct preparation *work, rd_kafka_event_t *reply, st
     size_t count;
     const rd_kafka_topic_result_t **results = rd_kafka_CreateTopics_result_topics(reply, &count);
     for (size_t i = 0; i < count; i++) {
-        struct task *task =
+        struct topic_job *topic_job =
             map_get(&work->by_name, slice_of(rd_kafka_topic_result_name(results[i])));
         rd_kafka_resp_err_t code = rd_kafka_topic_result_error(results[i]);
         const char *reason = rd_kafka_topic_result_error_string(results[i]);
-        task->created = !code;
-        task->changing = !code || code == RD_KAFKA_RESP_ERR_TOPIC_ALREADY_EXISTS;
-        if (task->changing)
+        topic_job->created = !code;
+        topic_job->changing = !code || code == RD_KAFKA_RESP_ERR_TOPIC_ALREADY_EXISTS;
+        if (topic_job->changing)
             continue;
         if (client_may_pass(code))
             return client_fail(work->admin->cluster, code, "create topics", err);
-        refuse_creation(work, task,
+        refuse_creation(work, topic_job,
                         code == RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED ||
                             code == RD_KAFKA_RESP_ERR_CLUSTER_AUTHORIZATION_FAILED,
                         reason ? reason : rd_kafka_err2str(code));
@@ -180,24 +182,26 @@ static bool read_creations(struct preparation *work, rd_kafka_event_t *reply, st
 static bool create_missing(struct preparation *work, struct error *err)
 {
     LIST(rd_kafka_NewTopic_t *) topics = {0};
-    for (struct task *task = work->tasks; task < work->tasks + work->count; task++) {
-        if (!is_to_create(task))
+    for (struct topic_job *topic_job = work->topic_jobs; topic_job < work->topic_jobs + work->count;
+         topic_job++) {
+        if (!is_to_create(topic_job))
             continue;
         if (work->embedded) {
-            embedded_create_topic(work->embedded, task->spec->info.name, MAX(task->needed, 1));
-            task->changing = true;
+            embedded_create_topic(work->embedded, topic_job->spec->info.name,
+                                  MAX(topic_job->needed, 1));
+            topic_job->changing = true;
             continue;
         }
-        rd_kafka_NewTopic_t *topic = new_topic(task);
+        rd_kafka_NewTopic_t *topic = new_topic(topic_job);
         if (topic)
             LIST_PUSH(topics, topic);
         else
-            refuse_creation(work, task, false, "too many partitions");
+            refuse_creation(work, topic_job, false, "too many partitions");
     }
     if (topics.count == 0)
         return true;
 
-    struct request request =
+    struct admin_request request =
         admin_begin(work->admin, RD_KAFKA_ADMIN_OP_CREATETOPICS, CHANGE_TIMEOUT_MS);
     rd_kafka_CreateTopics(work->admin->client, topics.items, topics.count, request.options,
                           request.replies);
@@ -215,17 +219,18 @@ static bool read_growths(struct preparation *work, rd_kafka_event_t *reply, stru
     const rd_kafka_topic_result_t **results =
         rd_kafka_CreatePartitions_result_topics(reply, &count);
     for (size_t i = 0; i < count; i++) {
-        struct task *task =
+        struct topic_job *topic_job =
             map_get(&work->by_name, slice_of(rd_kafka_topic_result_name(results[i])));
         rd_kafka_resp_err_t code = rd_kafka_topic_result_error(results[i]);
         /* The second is the answer when a peer has already added them. */
-        task->changing = !code || code == RD_KAFKA_RESP_ERR_INVALID_PARTITIONS;
-        if (task->changing)
+        topic_job->changing = !code || code == RD_KAFKA_RESP_ERR_INVALID_PARTITIONS;
+        if (topic_job->changing)
             continue;
         if (client_may_pass(code))
             return client_fail(work->admin->cluster, code, "add partitions", err);
-        refuse_count(work, task);
-        error_detail(&task->spec->problem, "Adding them needs the right to Alter, and failed: %s.",
+        refuse_count(work, topic_job);
+        error_detail(&topic_job->spec->problem,
+                     "Adding them needs the right to Alter, and failed: %s.",
                      rd_kafka_err2str(code));
     }
     return true;
@@ -234,23 +239,24 @@ static bool read_growths(struct preparation *work, rd_kafka_event_t *reply, stru
 static bool grow_small(struct preparation *work, struct error *err)
 {
     LIST(rd_kafka_NewPartitions_t *) growths = {0};
-    for (struct task *task = work->tasks; task < work->tasks + work->count; task++) {
-        if (!is_too_small(task))
+    for (struct topic_job *topic_job = work->topic_jobs; topic_job < work->topic_jobs + work->count;
+         topic_job++) {
+        if (!is_too_small(topic_job))
             continue;
         char reason[128];
         rd_kafka_NewPartitions_t *growth = NULL;
-        if (task->spec->may_grow && !work->embedded)
-            growth = rd_kafka_NewPartitions_new(task->spec->info.name, (size_t)task->needed, reason,
-                                                sizeof reason);
+        if (topic_job->spec->may_grow && !work->embedded)
+            growth = rd_kafka_NewPartitions_new(topic_job->spec->info.name,
+                                                (size_t)topic_job->needed, reason, sizeof reason);
         if (growth)
             LIST_PUSH(growths, growth);
         else
-            refuse_count(work, task);
+            refuse_count(work, topic_job);
     }
     if (growths.count == 0)
         return true;
 
-    struct request request =
+    struct admin_request request =
         admin_begin(work->admin, RD_KAFKA_ADMIN_OP_CREATEPARTITIONS, CHANGE_TIMEOUT_MS);
     rd_kafka_CreatePartitions(work->admin->client, growths.items, growths.count, request.options,
                               request.replies);
@@ -269,11 +275,12 @@ static bool try_settle(struct preparation *work, bool grown, struct error *err)
         return false;
     LIST(struct partition_offset) partitions = {0};
     bool visible = true;
-    for (const struct task *task = work->tasks; task < work->tasks + work->count; task++) {
-        const struct topic_info *info = &task->spec->info;
-        if (!task->changing)
+    for (const struct topic_job *topic_job = work->topic_jobs;
+         topic_job < work->topic_jobs + work->count; topic_job++) {
+        const struct topic_info *info = &topic_job->spec->info;
+        if (!topic_job->changing)
             continue;
-        visible &= info->partition_count >= (grown ? task->needed : 1);
+        visible &= info->partition_count >= (grown ? topic_job->needed : 1);
         for (int32_t i = 0; i < info->partition_count; i++)
             LIST_PUSH(partitions, (struct partition_offset){.topic = info->name, .partition = i});
     }
@@ -290,7 +297,7 @@ static bool settle(struct preparation *work, bool grown, struct error *err)
 {
     bool any = false;
     for (size_t i = 0; i < work->count; i++)
-        any |= work->tasks[i].changing;
+        any |= work->topic_jobs[i].changing;
     int64_t deadline_ms = clock_steady_ms() + CHANGE_TIMEOUT_MS;
     while (any && !try_settle(work, grown, err)) {
         if (err->class != ERROR_RETRY || time_left_ms(deadline_ms) == 0)
@@ -298,7 +305,7 @@ static bool settle(struct preparation *work, bool grown, struct error *err)
         clock_sleep_ms(SETTLE_PAUSE_MS);
     }
     for (size_t i = 0; i < work->count; i++)
-        work->tasks[i].changing = false;
+        work->topic_jobs[i].changing = false;
     return true;
 }
 
@@ -364,7 +371,8 @@ static bool read_configs(struct preparation *work, rd_kafka_event_t *reply, stru
         rd_kafka_DescribeConfigs_result_resources(reply, &count);
     for (size_t i = 0; i < count; i++) {
         const char *name = rd_kafka_ConfigResource_name(resources[i]);
-        struct topic_spec *spec = ((struct task *)map_get(&work->by_name, slice_of(name)))->spec;
+        struct topic_spec *spec =
+            ((struct topic_job *)map_get(&work->by_name, slice_of(name)))->spec;
         rd_kafka_resp_err_t code = rd_kafka_ConfigResource_error(resources[i]);
         if (code == RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED) {
             /* Whoever only reads can do without: no tombstone is then taken to be kept. */
@@ -393,13 +401,14 @@ static bool read_configs(struct preparation *work, rd_kafka_event_t *reply, stru
 static bool check_existing(struct preparation *work, struct error *err)
 {
     LIST(rd_kafka_ConfigResource_t *) resources = {0};
-    for (struct task *task = work->tasks; task < work->tasks + work->count; task++) {
-        struct topic_spec *spec = task->spec;
+    for (struct topic_job *topic_job = work->topic_jobs; topic_job < work->topic_jobs + work->count;
+         topic_job++) {
+        struct topic_spec *spec = topic_job->spec;
         if (spec->role == TOPIC_CONTROL && spec->info.partition_count > 1)
-            refuse_count(work, task);
-        if (!is_usable(task) || spec->info.partition_count == 0)
+            refuse_count(work, topic_job);
+        if (!is_usable(topic_job) || spec->info.partition_count == 0)
             continue;
-        if (!task->created && !work->embedded)
+        if (!topic_job->created && !work->embedded)
             LIST_PUSH(resources,
                       rd_kafka_ConfigResource_new(RD_KAFKA_RESOURCE_TOPIC, spec->info.name));
         else if (spec->role == TOPIC_CHANGELOG)
@@ -408,7 +417,7 @@ static bool check_existing(struct preparation *work, struct error *err)
     if (resources.count == 0)
         return true;
 
-    struct request request =
+    struct admin_request request =
         admin_begin(work->admin, RD_KAFKA_ADMIN_OP_DESCRIBECONFIGS, CALL_TIMEOUT_MS);
     rd_kafka_DescribeConfigs(work->admin->client, resources.items, resources.count, request.options,
                              request.replies);
@@ -426,9 +435,9 @@ static bool prepare(struct preparation *work, struct error *err)
     if (!describe(work, err))
         return false;
     for (size_t i = 0; i < work->count; i++) {
-        struct topic_spec *spec = work->tasks[i].spec;
+        struct topic_spec *spec = work->topic_jobs[i].spec;
         if (spec->info.forbidden && spec->may_create)
-            refuse_creation(work, &work->tasks[i], true, "no right even to Describe it");
+            refuse_creation(work, &work->topic_jobs[i], true, "no right even to Describe it");
         else if (spec->info.forbidden)
             client_forbidden(work->admin->cluster, spec->info.name, "Describe", &spec->problem);
     }
@@ -444,7 +453,7 @@ bool topics_prepare(struct admin *admin, struct topic_spec *specs, size_t count,
         .admin = admin,
         .brokers = settings_brokers(admin->cluster->settings),
         .embedded = settings_embedded(admin->cluster->settings),
-        .tasks = memory_zeroed(count, sizeof *work.tasks),
+        .topic_jobs = memory_zeroed(count, sizeof *work.topic_jobs),
     };
     /* The work is done on copies, so that a call that fails can be repeated as it is. */
     struct topic_spec *copies = memory_zeroed(count, sizeof *copies);
@@ -453,27 +462,28 @@ bool topics_prepare(struct admin *admin, struct topic_spec *specs, size_t count,
         if (!item->value) {
             copies[i].info.name = specs[i].info.name;
             copies[i].role = specs[i].role;
-            work.tasks[work.count].spec = &copies[i];
-            item->value = &work.tasks[work.count++];
+            work.topic_jobs[work.count].spec = &copies[i];
+            item->value = &work.topic_jobs[work.count++];
         }
-        struct task *task = item->value;
-        task->needed =
-            specs[i].role == TOPIC_CONTROL ? 1 : MAX(task->needed, specs[i].info.partition_count);
-        task->spec->may_create |= specs[i].may_create;
-        task->spec->may_grow |= specs[i].may_grow;
+        struct topic_job *topic_job = item->value;
+        topic_job->needed = specs[i].role == TOPIC_CONTROL
+                                ? 1
+                                : MAX(topic_job->needed, specs[i].info.partition_count);
+        topic_job->spec->may_create |= specs[i].may_create;
+        topic_job->spec->may_grow |= specs[i].may_grow;
     }
 
     bool ok = prepare(&work, err);
     for (size_t i = 0; ok && i < count; i++) {
         const char *name = specs[i].info.name;
-        const struct task *task = map_get(&work.by_name, slice_of(name));
-        specs[i].info = task->spec->info;
+        const struct topic_job *topic_job = map_get(&work.by_name, slice_of(name));
+        specs[i].info = topic_job->spec->info;
         specs[i].info.name = name;
-        specs[i].tombstone_retention_ms = task->spec->tombstone_retention_ms;
-        specs[i].problem = task->spec->problem;
+        specs[i].tombstone_retention_ms = topic_job->spec->tombstone_retention_ms;
+        specs[i].problem = topic_job->spec->problem;
     }
     free(copies);
-    free(work.tasks);
+    free(work.topic_jobs);
     map_free(&work.by_name);
     return ok;
 }

@@ -9,12 +9,12 @@
 #define ABORT_TIMEOUT_MS 1000
 #define WAIT_SLICE_MS 50
 
-/* How often the lanes are looked at, and how much one must hold to go before it has to. */
+/* How often the queues are looked at, and how much one must hold to go before it has to. */
 #define HAND_OVER_BYTES (1 * MIB)
-#define LANE_READY_BYTES (BATCH_BYTES_MAX / 2)
+#define QUEUE_READY_BYTES (BATCH_BYTES_MAX / 2)
 
-/* In a long transaction the smaller lanes go this often, which leaves less for its commit. */
-#define LANE_WAIT_MS 250
+/* In a long transaction the smaller queues go this often, which leaves less for its commit. */
+#define QUEUE_WAIT_MS 250
 
 /* At least what a message adds to a batch beside its key and value. */
 #define FRAMING_BYTES 32
@@ -22,34 +22,35 @@
 /* librdkafka's own record of a message, and its share of a compressed batch. */
 #define MESSAGE_OVERHEAD_BYTES 256
 
-#define PARCEL_MESSAGES 32
+#define MESSAGE_BLOCK_MESSAGES 32
 
 struct staged {
     struct slice key, value;
 };
 
-/* Messages of one lane and one stage. Walking a list of single ones would miss the cache at each.
+/* Messages of one queue and one stage. Walking a list of single ones would miss the cache at each.
  */
-struct parcel {
-    struct parcel *next;
+struct message_block {
+    struct message_block *next;
     struct stage *stage;
-    struct lane *lane;
+    struct partition_queue *queue;
     int64_t *offset; /* With one, it holds a single message. */
     uint16_t count, capacity, taken;
     struct staged messages[];
 };
 
-static int transaction_timeout_ms(const struct writer *writer)
+static int transaction_timeout_ms(const struct kafka_writer *writer)
 {
     return settings_transaction_timeout_ms(writer->admin->cluster->settings);
 }
 
 /* A refusal says more than the failures that it causes, which can be reported before it. */
-static void note_failure(struct writer *writer, rd_kafka_resp_err_t code, struct outlet *outlet)
+static void note_failure(struct kafka_writer *writer, rd_kafka_resp_err_t code,
+                         struct producer_topic *producer_topic)
 {
-    if (outlet && outlet_is_refusal(code) && !writer->refused) {
+    if (producer_topic && producer_topic_is_refusal(code) && !writer->refused) {
         writer->failure = code;
-        writer->refused = outlet;
+        writer->refused = producer_topic;
     } else if (!writer->failure) {
         writer->failure = code;
     }
@@ -66,19 +67,19 @@ static void on_delivery(rd_kafka_t *client, const rd_kafka_message_t *message, v
 {
     (void)client;
     (void)cluster;
-    const struct parcel *parcel = message->_private;
-    struct writer *writer = parcel->stage->writer;
-    parcel->stage->undelivered--;
-    parcel->lane->in_flight--;
+    const struct message_block *message_block = message->_private;
+    struct kafka_writer *writer = message_block->stage->writer;
+    message_block->stage->undelivered--;
+    message_block->queue->in_flight--;
     if (message->err)
         note_failure(writer, message->err, rd_kafka_topic_opaque(message->rkt));
-    else if (parcel->offset && message->offset < 0)
+    else if (message_block->offset && message->offset < 0)
         note_failure(writer, RD_KAFKA_RESP_ERR_OFFSET_NOT_AVAILABLE, NULL);
-    else if (parcel->offset && !writer->failure)
-        *parcel->offset = message->offset;
+    else if (message_block->offset && !writer->failure)
+        *message_block->offset = message->offset;
 }
 
-bool writer_start(struct writer *writer, struct error *err)
+bool writer_start(struct kafka_writer *writer, struct error *err)
 {
     struct cluster *cluster = writer->admin->cluster;
     if (writer->initialized)
@@ -100,18 +101,18 @@ bool writer_start(struct writer *writer, struct error *err)
     return !error || client_fail(cluster, take_code(error), "start transactions", err);
 }
 
-struct outlet *writer_open_outlet(struct writer *writer, const char *topic)
+struct producer_topic *writer_open_producer_topic(struct kafka_writer *writer, const char *topic)
 {
-    struct map_item *item = map_place(&writer->outlets, slice_of(topic));
+    struct map_item *item = map_place(&writer->producer_topics, slice_of(topic));
     if (!item->value) {
-        struct outlet *outlet = memory_zeroed(1, sizeof *outlet);
-        outlet->name = memory_copy_text(topic);
-        item->value = outlet;
+        struct producer_topic *producer_topic = memory_zeroed(1, sizeof *producer_topic);
+        producer_topic->name = memory_copy_text(topic);
+        item->value = producer_topic;
     }
     return item->value;
 }
 
-static bool begin(struct writer *writer)
+static bool begin(struct kafka_writer *writer)
 {
     if (writer->failure || writer->in_transaction)
         return !writer->failure;
@@ -119,34 +120,34 @@ static bool begin(struct writer *writer)
     writer->failure = writer->initialized ? take_code(rd_kafka_begin_transaction(writer->client))
                                           : RD_KAFKA_RESP_ERR__STATE;
     writer->in_transaction = !writer->failure;
-    writer->all_due_ms = clock_steady_ms() + LANE_WAIT_MS;
+    writer->all_due_ms = clock_steady_ms() + QUEUE_WAIT_MS;
     return writer->in_transaction;
 }
 
-static bool enter_transaction(struct writer *writer, struct outlet *outlet)
+static bool enter_transaction(struct kafka_writer *writer, struct producer_topic *producer_topic)
 {
     if (!begin(writer))
         return false;
-    if (!outlet->handle)
-        outlet->handle = client_topic(writer->client, outlet->name, outlet);
-    if (!outlet->handle) {
-        note_failure(writer, RD_KAFKA_RESP_ERR_TOPIC_EXCEPTION, outlet);
+    if (!producer_topic->handle)
+        producer_topic->handle = client_topic(writer->client, producer_topic->name, producer_topic);
+    if (!producer_topic->handle) {
+        note_failure(writer, RD_KAFKA_RESP_ERR_TOPIC_EXCEPTION, producer_topic);
         return false;
     }
-    outlet->in_transaction = true;
-    LIST_PUSH(writer->written, outlet);
+    producer_topic->in_transaction = true;
+    LIST_PUSH(writer->written, producer_topic);
     return true;
 }
 
 /* How long a full queue has been waited for, and whether metadata was refreshed. */
-struct patience {
+struct write_deadline {
     int64_t deadline_ms;
     bool refreshed;
 };
 
 /* Returns whether to offer the message again; if not, the transaction has failed. */
-static bool overcome(struct writer *writer, struct outlet *outlet, rd_kafka_resp_err_t code,
-                     struct patience *patience)
+static bool overcome(struct kafka_writer *writer, struct producer_topic *producer_topic,
+                     rd_kafka_resp_err_t code, struct write_deadline *patience)
 {
     if (code == RD_KAFKA_RESP_ERR__QUEUE_FULL) {
         if (!patience->deadline_ms)
@@ -154,17 +155,18 @@ static bool overcome(struct writer *writer, struct outlet *outlet, rd_kafka_resp
         rd_kafka_flush(writer->client, WAIT_SLICE_MS);
         if (time_left_ms(patience->deadline_ms))
             return !writer->failure;
-    } else if (outlet_is_refusal(code) && !patience->refreshed) {
+    } else if (producer_topic_is_refusal(code) && !patience->refreshed) {
         /* The topic may have been created or grown since librdkafka last looked. */
         const struct rd_kafka_metadata *metadata;
         patience->refreshed = true;
-        code = rd_kafka_metadata(writer->client, 0, outlet->handle, &metadata, CALL_TIMEOUT_MS);
+        code = rd_kafka_metadata(writer->client, 0, producer_topic->handle, &metadata,
+                                 CALL_TIMEOUT_MS);
         if (!code) {
             rd_kafka_metadata_destroy(metadata);
             return true;
         }
     }
-    note_failure(writer, code, outlet);
+    note_failure(writer, code, producer_topic);
     return false;
 }
 
@@ -173,13 +175,13 @@ static size_t framed_bytes(const struct staged *staged)
     return staged->key.size + staged->value.size + FRAMING_BYTES;
 }
 
-/* Moves the lane's oldest messages, at least one, into the writer's batch. */
-static void take_batch(struct writer *writer, struct lane *lane)
+/* Moves the queue's oldest messages, at least one, into the writer's batch. */
+static void take_batch(struct kafka_writer *writer, struct partition_queue *queue)
 {
     size_t bytes = 0;
     writer->batch.count = 0;
-    for (struct parcel *parcel; (parcel = lane->first);) {
-        const struct staged *staged = &parcel->messages[parcel->taken];
+    for (struct message_block *message_block; (message_block = queue->first);) {
+        const struct staged *staged = &message_block->messages[message_block->taken];
         if (bytes && bytes + framed_bytes(staged) > BATCH_BYTES_MAX)
             break;
         /* librdkafka is about to copy it. */
@@ -188,24 +190,25 @@ static void take_batch(struct writer *writer, struct lane *lane)
                                                       .len = staged->value.size,
                                                       .key = (void *)staged->key.data,
                                                       .key_len = staged->key.size,
-                                                      ._private = parcel});
+                                                      ._private = message_block});
         bytes += framed_bytes(staged);
-        if (++parcel->taken == parcel->count)
-            lane->first = parcel->next;
+        if (++message_block->taken == message_block->count)
+            queue->first = message_block->next;
     }
-    lane->bytes -= bytes;
-    lane->in_flight += writer->batch.count;
+    queue->bytes -= bytes;
+    queue->in_flight += writer->batch.count;
 }
 
-static void hand_over_batch(struct writer *writer, struct lane *lane)
+static void hand_over_batch(struct kafka_writer *writer, struct partition_queue *queue)
 {
-    struct outlet *outlet = lane->outlet;
-    take_batch(writer, lane);
-    struct patience patience = {0};
+    struct producer_topic *producer_topic = queue->producer_topic;
+    take_batch(writer, queue);
+    struct write_deadline patience = {0};
     for (size_t done = 0; done < writer->batch.count && !writer->failure;) {
         rd_kafka_message_t *rest = writer->batch.items + done;
         int count = (int)(writer->batch.count - done);
-        int taken = rd_kafka_produce_batch(outlet->handle, lane->partition, 0, rest, count);
+        int taken =
+            rd_kafka_produce_batch(producer_topic->handle, queue->partition, 0, rest, count);
         if (taken == count)
             return;
         int leading = 0;
@@ -214,42 +217,42 @@ static void hand_over_batch(struct writer *writer, struct lane *lane)
         done += (size_t)leading;
         /* If later messages were taken, offering this one again would put it out of order. */
         if (leading < taken)
-            note_failure(writer, rest[leading].err, outlet);
+            note_failure(writer, rest[leading].err, producer_topic);
         else
-            overcome(writer, outlet, rest[leading].err, &patience);
+            overcome(writer, producer_topic, rest[leading].err, &patience);
     }
 }
 
-/* Hands over a batch of each lane that holds at least `bytes_min`, and has none in flight. */
-static void hand_over(struct writer *writer, size_t bytes_min)
+/* Hands over a batch of each queue that holds at least `bytes_min`, and has none in flight. */
+static void hand_over(struct kafka_writer *writer, size_t bytes_min)
 {
     rd_kafka_poll(writer->client, 0);
     size_t kept = 0;
     for (size_t i = 0; i < writer->waiting.count; i++) {
-        struct lane *lane = writer->waiting.items[i];
-        if (lane->first && !lane->in_flight && lane->bytes >= bytes_min)
-            hand_over_batch(writer, lane);
-        lane->listed = lane->first != NULL;
-        if (lane->listed)
-            writer->waiting.items[kept++] = lane;
+        struct partition_queue *queue = writer->waiting.items[i];
+        if (queue->first && !queue->in_flight && queue->bytes >= bytes_min)
+            hand_over_batch(writer, queue);
+        queue->listed = queue->first != NULL;
+        if (queue->listed)
+            writer->waiting.items[kept++] = queue;
     }
     writer->waiting.count = kept;
     writer->fresh_bytes = 0;
 }
 
-void writer_hand_over(struct writer *writer)
+void writer_hand_over(struct kafka_writer *writer)
 {
     if (!writer->in_transaction)
         return;
     int64_t now_ms = clock_steady_ms();
     bool all_due = now_ms >= writer->all_due_ms;
     if (all_due)
-        writer->all_due_ms = now_ms + LANE_WAIT_MS;
-    hand_over(writer, all_due ? 0 : LANE_READY_BYTES);
+        writer->all_due_ms = now_ms + QUEUE_WAIT_MS;
+    hand_over(writer, all_due ? 0 : QUEUE_READY_BYTES);
 }
 
 /* Waits until the stage's messages are delivered. */
-static void empty_stage(struct writer *writer, struct stage *stage, int64_t deadline_ms)
+static void empty_stage(struct kafka_writer *writer, struct stage *stage, int64_t deadline_ms)
 {
     while (stage->undelivered && !writer->failure) {
         hand_over(writer, 0);
@@ -267,7 +270,7 @@ static void empty_stage(struct writer *writer, struct stage *stage, int64_t dead
 }
 
 /* Returns NULL if the transaction failed while it waited for room. */
-static struct stage *make_room(struct writer *writer, size_t bytes)
+static struct stage *make_room(struct kafka_writer *writer, size_t bytes)
 {
     struct stage *stage = &writer->stages[writer->stage_index];
     size_t stage_bytes_max = MAX(writer->admin->cluster->member.memory_bytes / 4, 256 * KIB);
@@ -285,69 +288,75 @@ static struct stage *make_room(struct writer *writer, size_t bytes)
     return stage;
 }
 
-static struct parcel *new_parcel(struct stage *stage, struct lane *lane, int64_t *offset,
-                                 uint16_t capacity)
+static struct message_block *new_message_block(struct stage *stage, struct partition_queue *queue,
+                                               int64_t *offset, uint16_t capacity)
 {
-    size_t size = sizeof(struct parcel) + capacity * sizeof(struct staged);
-    struct parcel *parcel = arena_alloc(&stage->arena, size);
-    *parcel = (struct parcel){.stage = stage, .lane = lane, .offset = offset, .capacity = capacity};
-    return parcel;
+    size_t size = sizeof(struct message_block) + capacity * sizeof(struct staged);
+    struct message_block *message_block = arena_alloc(&stage->arena, size);
+    *message_block = (struct message_block){
+        .stage = stage, .queue = queue, .offset = offset, .capacity = capacity};
+    return message_block;
 }
 
 /* A batch cannot carry headers, so the message goes alone, after those before it. */
-static void send_with_headers(struct writer *writer, const struct message *message,
-                              struct stage *stage, struct lane *lane)
+static void send_with_headers(struct kafka_writer *writer, const struct message *message,
+                              struct stage *stage, struct partition_queue *queue)
 {
-    struct outlet *outlet = message->outlet;
-    struct parcel *parcel = new_parcel(stage, lane, message->offset, 0);
+    struct producer_topic *producer_topic = message->producer_topic;
+    struct message_block *message_block = new_message_block(stage, queue, message->offset, 0);
     struct slice value = arena_copy_nullable(&stage->arena, message->value);
-    while (lane->first)
-        hand_over_batch(writer, lane);
-    lane->in_flight++;
-    struct patience patience = {0};
+    while (queue->first)
+        hand_over_batch(writer, queue);
+    queue->in_flight++;
+    struct write_deadline patience = {0};
     while (!writer->failure) {
-        rd_kafka_resp_err_t code =
-            outlet_produce(writer->client, outlet->handle, message, value, 0, parcel);
-        if (!code || !overcome(writer, outlet, code, &patience))
+        rd_kafka_resp_err_t code = producer_topic_produce(writer->client, producer_topic->handle,
+                                                          message, value, 0, message_block);
+        if (!code || !overcome(writer, producer_topic, code, &patience))
             return;
     }
 }
 
-static struct lane *open_lane(struct outlet *outlet, int32_t partition)
+static struct partition_queue *open_queue(struct producer_topic *producer_topic, int32_t partition)
 {
-    while (outlet->lanes.count <= (size_t)partition) {
-        struct lane *lane = memory_alloc(sizeof *lane);
-        *lane = (struct lane){outlet, (int32_t)outlet->lanes.count, .first = NULL};
-        LIST_PUSH(outlet->lanes, lane);
+    while (producer_topic->queues.count <= (size_t)partition) {
+        struct partition_queue *queue = memory_alloc(sizeof *queue);
+        *queue = (struct partition_queue){producer_topic, (int32_t)producer_topic->queues.count,
+                                          .first = NULL};
+        LIST_PUSH(producer_topic->queues, queue);
     }
-    return outlet->lanes.items[partition];
+    return producer_topic->queues.items[partition];
 }
 
-static void join_lane(struct writer *writer, const struct message *message, struct stage *stage,
-                      struct lane *lane)
+static void join_queue(struct kafka_writer *writer, const struct message *message,
+                       struct stage *stage, struct partition_queue *queue)
 {
-    struct parcel *parcel = lane->first ? lane->last : NULL;
-    if (!parcel || parcel->stage != stage || parcel->count == parcel->capacity || message->offset) {
-        /* They grow, so that a quiet lane takes little room. */
-        int capacity = message->offset || !parcel ? 1 : MIN(2 * parcel->capacity, PARCEL_MESSAGES);
-        parcel = new_parcel(stage, lane, message->offset, (uint16_t)capacity);
-        *(lane->first ? &lane->last->next : &lane->first) = parcel;
-        lane->last = parcel;
+    struct message_block *message_block = queue->first ? queue->last : NULL;
+    if (!message_block || message_block->stage != stage ||
+        message_block->count == message_block->capacity || message->offset) {
+        /* They grow, so that a quiet queue takes little room. */
+        int capacity = message->offset || !message_block
+                           ? 1
+                           : MIN(2 * message_block->capacity, MESSAGE_BLOCK_MESSAGES);
+        message_block = new_message_block(stage, queue, message->offset, (uint16_t)capacity);
+        *(queue->first ? &queue->last->next : &queue->first) = message_block;
+        queue->last = message_block;
     }
-    struct staged *staged = &parcel->messages[parcel->count++];
+    struct staged *staged = &message_block->messages[message_block->count++];
     staged->key = arena_copy_nullable(&stage->arena, message->key);
     staged->value = arena_copy_nullable(&stage->arena, message->value);
-    lane->bytes += framed_bytes(staged);
-    if (!lane->listed)
-        LIST_PUSH(writer->waiting, lane);
-    lane->listed = true;
+    queue->bytes += framed_bytes(staged);
+    if (!queue->listed)
+        LIST_PUSH(writer->waiting, queue);
+    queue->listed = true;
 }
 
-void writer_send(struct writer *writer, const struct message *message)
+void writer_send(struct kafka_writer *writer, const struct message *message)
 {
-    struct outlet *outlet = message->outlet;
+    struct producer_topic *producer_topic = message->producer_topic;
     assert(message->partition >= 0);
-    if (writer->failure || (!outlet->in_transaction && !enter_transaction(writer, outlet)))
+    if (writer->failure ||
+        (!producer_topic->in_transaction && !enter_transaction(writer, producer_topic)))
         return;
 
     /* librdkafka makes its own copy of a key and of headers. */
@@ -358,24 +367,24 @@ void writer_send(struct writer *writer, const struct message *message)
     if (!stage)
         return;
 
-    struct lane *lane = open_lane(outlet, message->partition);
+    struct partition_queue *queue = open_queue(producer_topic, message->partition);
     if (message->header_count)
-        send_with_headers(writer, message, stage, lane);
+        send_with_headers(writer, message, stage, queue);
     else
-        join_lane(writer, message, stage, lane);
+        join_queue(writer, message, stage, queue);
     writer->fresh_bytes += bytes;
     if (writer->fresh_bytes >= HAND_OVER_BYTES)
         writer_hand_over(writer);
 }
 
-static void deliver_all(struct writer *writer, int64_t deadline_ms)
+static void deliver_all(struct kafka_writer *writer, int64_t deadline_ms)
 {
     for (size_t i = 0; i < ARRAY_COUNT(writer->stages); i++)
         empty_stage(writer, &writer->stages[i], deadline_ms);
 }
 
 /* Returns whether the call that gave `error` is to be made again. */
-static bool should_repeat(struct writer *writer, rd_kafka_error_t *error, int64_t deadline_ms)
+static bool should_repeat(struct kafka_writer *writer, rd_kafka_error_t *error, int64_t deadline_ms)
 {
     bool again = error && rd_kafka_error_is_retriable(error) && time_left_ms(deadline_ms);
     rd_kafka_resp_err_t code = take_code(error);
@@ -386,7 +395,7 @@ static bool should_repeat(struct writer *writer, rd_kafka_error_t *error, int64_
     return again;
 }
 
-static void send_offsets(struct writer *writer,
+static void send_offsets(struct kafka_writer *writer,
                          const rd_kafka_consumer_group_metadata_t *generation,
                          const struct partition_offset *offsets, size_t count, int64_t deadline_ms)
 {
@@ -410,7 +419,7 @@ static void send_offsets(struct writer *writer,
 }
 
 /* When a topic cannot be added to a transaction, librdkafka does not say which. */
-static void find_refused(struct writer *writer)
+static void find_refused(struct kafka_writer *writer)
 {
     size_t count = writer->written.count;
     if (count == 0)
@@ -425,7 +434,8 @@ static void find_refused(struct writer *writer)
     free(names);
 }
 
-static bool explain_failure(struct writer *writer, struct outlet **refused, struct error *err)
+static bool explain_failure(struct kafka_writer *writer, struct producer_topic **refused,
+                            struct error *err)
 {
     struct cluster *cluster = writer->admin->cluster;
     rd_kafka_resp_err_t code = writer->failure;
@@ -438,12 +448,13 @@ static bool explain_failure(struct writer *writer, struct outlet **refused, stru
         if (is_consequence)
             code = take_code(rd_kafka_begin_transaction(writer->client));
     }
-    if (!writer->refused && (outlet_is_refusal(code) || code == RD_KAFKA_RESP_ERR__MSG_TIMED_OUT ||
-                             code == RD_KAFKA_RESP_ERR__TIMED_OUT))
+    if (!writer->refused &&
+        (producer_topic_is_refusal(code) || code == RD_KAFKA_RESP_ERR__MSG_TIMED_OUT ||
+         code == RD_KAFKA_RESP_ERR__TIMED_OUT))
         find_refused(writer);
     *refused = writer->refused;
     if (writer->refused)
-        return outlet_refused(cluster, writer->refused, writer->failure, err);
+        return producer_topic_refused(cluster, writer->refused, writer->failure, err);
     /* The broker also says this of our own earlier member id, once we have joined again. Only the
      * member itself can tell that it was replaced. */
     if (code == RD_KAFKA_RESP_ERR_FENCED_INSTANCE_ID)
@@ -451,7 +462,7 @@ static bool explain_failure(struct writer *writer, struct outlet **refused, stru
     return client_fail(cluster, code, "commit", err);
 }
 
-static void end_transaction(struct writer *writer)
+static void end_transaction(struct kafka_writer *writer)
 {
     for (size_t i = 0; i < writer->written.count; i++)
         writer->written.items[i]->in_transaction = false;
@@ -459,9 +470,10 @@ static void end_transaction(struct writer *writer)
     writer->in_transaction = false;
 }
 
-bool writer_commit(struct writer *writer, const rd_kafka_consumer_group_metadata_t *generation,
-                   const struct partition_offset *offsets, size_t count, struct outlet **refused,
-                   struct error *err)
+bool writer_commit(struct kafka_writer *writer,
+                   const rd_kafka_consumer_group_metadata_t *generation,
+                   const struct partition_offset *offsets, size_t count,
+                   struct producer_topic **refused, struct error *err)
 {
     assert(generation && count > 0);
     *refused = NULL;
@@ -485,7 +497,7 @@ bool writer_commit(struct writer *writer, const rd_kafka_consumer_group_metadata
     return true;
 }
 
-static void drop_producer(struct writer *writer)
+static void drop_producer(struct kafka_writer *writer)
 {
     /* The caller's offsets may be gone, and a failed writer no longer fills them in. */
     note_failure(writer, RD_KAFKA_RESP_ERR__DESTROY, NULL);
@@ -495,20 +507,20 @@ static void drop_producer(struct writer *writer)
     end_transaction(writer);
 
     size_t cursor = 0;
-    for (const struct map_item *item; (item = map_next(&writer->outlets, &cursor));) {
-        struct outlet *outlet = item->value;
-        if (outlet->handle)
-            rd_kafka_topic_destroy(outlet->handle);
-        outlet->handle = NULL;
+    for (const struct map_item *item; (item = map_next(&writer->producer_topics, &cursor));) {
+        struct producer_topic *producer_topic = item->value;
+        if (producer_topic->handle)
+            rd_kafka_topic_destroy(producer_topic->handle);
+        producer_topic->handle = NULL;
     }
     if (writer->client)
         client_destroy_producer(writer->client);
-    /* Only now, since the producer's last reports count down their lanes. */
+    /* Only now, since the producer's last reports count down their queues. */
     cursor = 0;
-    for (const struct map_item *item; (item = map_next(&writer->outlets, &cursor));) {
-        struct outlet *outlet = item->value;
-        while (outlet->lanes.count)
-            free(outlet->lanes.items[--outlet->lanes.count]);
+    for (const struct map_item *item; (item = map_next(&writer->producer_topics, &cursor));) {
+        struct producer_topic *producer_topic = item->value;
+        while (producer_topic->queues.count)
+            free(producer_topic->queues.items[--producer_topic->queues.count]);
     }
     for (size_t i = 0; i < ARRAY_COUNT(writer->stages); i++) {
         arena_free(&writer->stages[i].arena);
@@ -519,7 +531,7 @@ static void drop_producer(struct writer *writer)
     writer->waiting.count = writer->fresh_bytes = 0;
 }
 
-bool writer_reset(struct writer *writer, struct error *err)
+bool writer_reset(struct kafka_writer *writer, struct error *err)
 {
     if (writer->initialized)
         drop_producer(writer);
@@ -528,17 +540,17 @@ bool writer_reset(struct writer *writer, struct error *err)
     return writer_start(writer, err);
 }
 
-void writer_close(struct writer *writer)
+void writer_close(struct kafka_writer *writer)
 {
     drop_producer(writer);
     size_t cursor = 0;
-    for (const struct map_item *item; (item = map_next(&writer->outlets, &cursor));) {
-        struct outlet *outlet = item->value;
-        free(outlet->lanes.items);
-        free(outlet->name);
-        free(outlet);
+    for (const struct map_item *item; (item = map_next(&writer->producer_topics, &cursor));) {
+        struct producer_topic *producer_topic = item->value;
+        free(producer_topic->queues.items);
+        free(producer_topic->name);
+        free(producer_topic);
     }
-    map_free(&writer->outlets);
+    map_free(&writer->producer_topics);
     free(writer->written.items);
     free(writer->waiting.items);
     free(writer->batch.items);

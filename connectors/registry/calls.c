@@ -177,7 +177,7 @@ static struct slice context_of(struct slice subject)
 }
 
 /* The references of one schema, found depth first. */
-struct walk {
+struct registry_walk {
     struct registry_calls *calls;
     const char *about;
     struct arena arena;
@@ -187,7 +187,7 @@ struct walk {
     size_t bytes;
 };
 
-static bool refuse_walk(const struct walk *walk, const char *fault, struct error *err)
+static bool refuse_walk(const struct registry_walk *walk, const char *fault, struct error *err)
 {
     error_set(err, ERROR_TABLE, "schema_references_unusable",
               "the references of the schema with %s %s", walk->about, fault);
@@ -197,12 +197,12 @@ static bool refuse_walk(const struct walk *walk, const char *fault, struct error
                       REFERENCE_DEPTH_MAX, REFERENCE_COUNT_MAX, REFERENCED_BYTES_MAX / MIB);
 }
 
-static bool walk_references(struct walk *walk, const struct document *schema, int depth,
+static bool walk_references(struct registry_walk *walk, const struct document *schema, int depth,
                             struct error *err);
 
 /* A subject that was soft-deleted still serves the records that were written with it. One that
  * names no context is in that of the schema which refers to it. */
-static bool walk_reference(struct walk *walk, struct slice context,
+static bool walk_reference(struct registry_walk *walk, struct slice context,
                            const struct document *reference, int depth, struct error *err)
 {
     struct slice subject = text_of(reference, "subject");
@@ -238,7 +238,7 @@ static bool walk_reference(struct walk *walk, struct slice context,
     return walked;
 }
 
-static bool walk_references(struct walk *walk, const struct document *schema, int depth,
+static bool walk_references(struct registry_walk *walk, const struct document *schema, int depth,
                             struct error *err)
 {
     for (const struct document *reference = document_first(document_member(schema, "references"));
@@ -271,7 +271,7 @@ static struct question ask_for_id(struct arena *arena, struct slice id)
 
 /* The subject leads the registry to the id's context. But a schema that is registered by its
  * record's name, or for a topic that was since mirrored, is not under that subject at all. */
-static struct document *ask_in_context(struct walk *walk, struct question question,
+static struct document *ask_in_context(struct registry_walk *walk, struct question question,
                                        const char *subject, struct error *err)
 {
     struct question narrowed = question;
@@ -281,14 +281,14 @@ static struct document *ask_in_context(struct walk *walk, struct question questi
     return reply || err->class != ERROR_RECORD ? reply : ask(walk->calls, &question, err);
 }
 
-static bool refuse_kind(const struct walk *walk, struct slice type, struct error *err)
+static bool refuse_kind(const struct registry_walk *walk, struct slice type, struct error *err)
 {
     error_set(err, ERROR_TABLE, "encoding_unsupported",
               "the schema with %s is of the unknown type \"%.40s\"", walk->about, type.data);
     return error_hint(err, "Have the source write Avro or JSON.");
 }
 
-static bool read_kind(const struct walk *walk, const struct document *reply,
+static bool read_kind(const struct registry_walk *walk, const struct document *reply,
                       struct registered_schema *schema, struct error *err)
 {
     struct slice type = text_of(reply, "schemaType");
@@ -306,7 +306,7 @@ static bool read_kind(const struct walk *walk, const struct document *reply,
 bool registry_fetch(struct registry_calls *calls, const char *subject, struct slice id,
                     struct arena *arena, struct registered_schema *schema, struct error *err)
 {
-    struct walk walk = {.calls = calls};
+    struct registry_walk walk = {.calls = calls};
     struct question question = ask_for_id(&walk.arena, id);
     walk.about = question.about;
     struct document *reply = subject[0] && id.size != GUID_BYTES

@@ -15,16 +15,16 @@
 #define TOO_LONG "a number has too many digits"
 
 /* It is `digits` / 10^scale, or for a float `real`. */
-struct number {
+struct sql_number {
     enum tagged_kind kind;
     mpz_t digits;
     int64_t scale;
     double real;
 };
 
-static void number_init(struct number *number)
+static void number_init(struct sql_number *number)
 {
-    *number = (struct number){.kind = TAGGED_INTEGER};
+    *number = (struct sql_number){.kind = TAGGED_INTEGER};
     mpz_init(number->digits);
 }
 
@@ -34,7 +34,7 @@ static bool fail(sqlite3_context *result, const char *why)
     return false;
 }
 
-static bool set_exact(struct number *number, struct decimal decimal)
+static bool set_exact(struct sql_number *number, struct decimal decimal)
 {
     if (!decimal_fits(decimal, DECIMAL_DIGITS_MAX, decimal.scale))
         return false;
@@ -53,7 +53,7 @@ static bool set_exact(struct number *number, struct decimal decimal)
 }
 
 /* Reads a value that is not null. A finite float has its `digits` too. */
-static bool number_read(struct number *number, sqlite3_context *result, sqlite3_value *argument)
+static bool number_read(struct sql_number *number, sqlite3_context *result, sqlite3_value *argument)
 {
     struct tagged value = tagged_of(argument);
     struct meaning meaning = tagged_meaning(value);
@@ -66,7 +66,7 @@ static bool number_read(struct number *number, sqlite3_context *result, sqlite3_
     return set_exact(number, meaning.number) || fail(result, TOO_LONG);
 }
 
-static void write_exact(struct buffer *out, const struct number *number)
+static void write_exact(struct buffer *out, const struct sql_number *number)
 {
     if (mpz_fits_slong_p(number->digits) &&
         decimal_write_integer(out, mpz_get_si(number->digits), number->scale))
@@ -80,7 +80,7 @@ static void write_exact(struct buffer *out, const struct number *number)
     buffer_free(&digits);
 }
 
-static double exact_to_double(const struct number *number)
+static double exact_to_double(const struct sql_number *number)
 {
     struct buffer text = {0};
     write_exact(&text, number);
@@ -89,7 +89,7 @@ static double exact_to_double(const struct number *number)
     return real;
 }
 
-static void number_give(sqlite3_context *result, const struct number *number)
+static void number_give(sqlite3_context *result, const struct sql_number *number)
 {
     if (number->kind == TAGGED_FLOAT) {
         tagged_give_double(result, TAGGED_FLOAT, number->real);
@@ -115,13 +115,13 @@ static void shift_left(mpz_t digits, int64_t places)
     mpz_clear(power);
 }
 
-static void widen(struct number *number, int64_t scale)
+static void widen(struct sql_number *number, int64_t scale)
 {
     shift_left(number->digits, scale - number->scale);
     number->scale = MAX(number->scale, scale);
 }
 
-static void align(struct number *a, struct number *b)
+static void align(struct sql_number *a, struct sql_number *b)
 {
     widen(a, b->scale);
     widen(b, a->scale);
@@ -142,7 +142,7 @@ static void divide_rounding(mpz_ptr quotient, mpz_srcptr dividend, mpz_srcptr di
 typedef void division(mpz_ptr quotient, mpz_srcptr dividend, mpz_srcptr divisor);
 
 /* A scale below 0 rounds to tens or hundreds. */
-static void narrow(struct number *number, int64_t scale, division *divide)
+static void narrow(struct sql_number *number, int64_t scale, division *divide)
 {
     if (scale >= number->scale)
         return;
@@ -156,7 +156,7 @@ static void narrow(struct number *number, int64_t scale, division *divide)
 }
 
 /* Zeros at the end are dropped, down to the dividend's scale. */
-static void divide_exactly(struct number *a, const struct number *b)
+static void divide_exactly(struct sql_number *a, const struct sql_number *b)
 {
     int64_t scale = a->scale;
     int64_t places = QUOTIENT_DIGITS + (int64_t)mpz_sizeinbase(b->digits, 10);
@@ -167,7 +167,7 @@ static void divide_exactly(struct number *a, const struct number *b)
         mpz_divexact_ui(a->digits, a->digits, 10);
 }
 
-static void operate_on_floats(struct number *a, char sign, const struct number *b)
+static void operate_on_floats(struct sql_number *a, char sign, const struct sql_number *b)
 {
     double x = a->kind == TAGGED_FLOAT ? a->real : exact_to_double(a);
     double y = b->kind == TAGGED_FLOAT ? b->real : exact_to_double(b);
@@ -180,7 +180,7 @@ static void operate_on_floats(struct number *a, char sign, const struct number *
 }
 
 /* Leaves the result in `a`. False if it is null. */
-static bool operate(struct number *a, char sign, struct number *b)
+static bool operate(struct sql_number *a, char sign, struct sql_number *b)
 {
     if ((sign == '/' || sign == '%') && mpz_sgn(b->digits) == 0 && b->real == 0)
         return false;
@@ -255,7 +255,7 @@ static void calculate(sqlite3_context *result, int count, sqlite3_value **argume
         tagged_give_integer(result, small);
         return;
     }
-    struct number a, b;
+    struct sql_number a, b;
     number_init(&a);
     number_init(&b);
     bool known = !has_null(count, arguments) && number_read(&a, result, arguments[0]);
@@ -292,7 +292,7 @@ static const struct adjuster {
 };
 
 /* False if it cannot be done. */
-static bool adjust_number(struct number *number, const struct adjuster *adjuster, int64_t scale,
+static bool adjust_number(struct sql_number *number, const struct adjuster *adjuster, int64_t scale,
                           bool has_scale)
 {
     enum adjustment adjustment = adjuster->adjustment;
@@ -328,7 +328,7 @@ static void adjust(sqlite3_context *result, int count, sqlite3_value **arguments
         return;
     int64_t scale = count > 1 ? sqlite3_value_int64(arguments[1]) : 0;
     scale = MAX(MIN(scale, DECIMAL_DIGITS_MAX), -DECIMAL_DIGITS_MAX);
-    struct number number;
+    struct sql_number number;
     number_init(&number);
     if (number_read(&number, result, arguments[0]) &&
         (adjust_number(&number, adjuster, scale, count > 1) || fail(result, NOT_A_NUMBER)))
@@ -339,7 +339,7 @@ static void adjust(sqlite3_context *result, int count, sqlite3_value **arguments
 /* Floats too are added exactly, so neither the order of rows nor a moving window changes a sum. */
 struct sum {
     bool started;
-    struct number total, term;
+    struct sql_number total, term;
     int64_t count, decimals, floats;
     int64_t infinities[2]; /* Below and above. NaN counts as both. */
 };
@@ -356,7 +356,7 @@ static void count_term(sqlite3_context *result, sqlite3_value *argument, int ste
         number_init(&sum->term);
         sum->started = true;
     }
-    struct number *term = &sum->term;
+    struct sql_number *term = &sum->term;
     if (sqlite3_value_type(argument) == SQLITE_NULL || !number_read(term, result, argument))
         return;
     sum->count += step;
@@ -380,7 +380,7 @@ static void remove_term(sqlite3_context *result, int count, sqlite3_value **argu
     count_term(result, arguments[0], -1);
 }
 
-static const struct summary {
+static const struct aggregate_state {
     const char *name;
     bool is_decimal, is_mean, is_never_null;
 } summaries[] = {
@@ -391,14 +391,14 @@ static const struct summary {
 
 static void give_sum(sqlite3_context *result)
 {
-    const struct summary *summary = sqlite3_user_data(result);
+    const struct aggregate_state *summary = sqlite3_user_data(result);
     struct sum *sum = sqlite3_aggregate_context(result, 0);
     if (!sum || sum->count == 0) {
         if (summary->is_never_null)
             tagged_give(result, TAGGED_DECIMAL, SLICE("0.0"));
         return;
     }
-    struct number value;
+    struct sql_number value;
     number_init(&value);
     mpz_set(value.digits, sum->total.digits);
     value.scale = sum->total.scale;

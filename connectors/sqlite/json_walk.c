@@ -24,7 +24,7 @@ struct walk_table {
     const char *query;
 };
 
-struct walk {
+struct json_walk {
     sqlite3_vtab_cursor base;
     sqlite3_stmt *statement;
     sqlite3_int64 row; /* From 1, and 0 at the end. */
@@ -81,7 +81,7 @@ static int open_walk(sqlite3_vtab *base, sqlite3_vtab_cursor **made)
     int code = sqlite3_prepare_v2(table->database, table->query, -1, &statement, NULL);
     if (code != SQLITE_OK)
         return code;
-    struct walk *walk = memory_zeroed(1, sizeof *walk);
+    struct json_walk *walk = memory_zeroed(1, sizeof *walk);
     walk->statement = statement;
     *made = &walk->base;
     return SQLITE_OK;
@@ -89,14 +89,14 @@ static int open_walk(sqlite3_vtab *base, sqlite3_vtab_cursor **made)
 
 static int close_walk(sqlite3_vtab_cursor *base)
 {
-    sqlite3_finalize(((struct walk *)base)->statement);
+    sqlite3_finalize(((struct json_walk *)base)->statement);
     free(base);
     return SQLITE_OK;
 }
 
 static int next_row(sqlite3_vtab_cursor *base)
 {
-    struct walk *walk = (struct walk *)base;
+    struct json_walk *walk = (struct json_walk *)base;
     int code = sqlite3_step(walk->statement);
     walk->row = code == SQLITE_ROW ? walk->row + 1 : 0;
     if (code == SQLITE_ROW || code == SQLITE_DONE)
@@ -111,7 +111,7 @@ static int start_walk(sqlite3_vtab_cursor *base, int number, const char *name, i
                       sqlite3_value **arguments)
 {
     (void)number, (void)name;
-    struct walk *walk = (struct walk *)base;
+    struct json_walk *walk = (struct json_walk *)base;
     sqlite3_reset(walk->statement);
     sqlite3_clear_bindings(walk->statement);
     walk->row = 0;
@@ -123,18 +123,19 @@ static int start_walk(sqlite3_vtab_cursor *base, int number, const char *name, i
 
 static int has_ended(sqlite3_vtab_cursor *base)
 {
-    return ((struct walk *)base)->row == 0;
+    return ((struct json_walk *)base)->row == 0;
 }
 
 static int give_cell(sqlite3_vtab_cursor *base, sqlite3_context *result, int column)
 {
-    sqlite3_result_value(result, sqlite3_column_value(((struct walk *)base)->statement, column));
+    sqlite3_result_value(result,
+                         sqlite3_column_value(((struct json_walk *)base)->statement, column));
     return SQLITE_OK;
 }
 
 static int give_row(sqlite3_vtab_cursor *base, sqlite3_int64 *row)
 {
-    *row = ((struct walk *)base)->row - 1;
+    *row = ((struct json_walk *)base)->row - 1;
     return SQLITE_OK;
 }
 

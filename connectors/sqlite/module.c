@@ -24,7 +24,7 @@ struct served {
     struct module_context *context;
 };
 
-struct cursor {
+struct module_cursor {
     sqlite3_vtab_cursor base;
     const struct sql_table *table;
     struct error *failure;
@@ -136,8 +136,8 @@ static int open_cursor(sqlite3_vtab *base, sqlite3_vtab_cursor **made)
     void *inner = served->table->open(served->table, &served->context->failure);
     if (!inner)
         return SQLITE_ABORT;
-    struct cursor *cursor = memory_zeroed(1, sizeof *cursor);
-    *cursor = (struct cursor){
+    struct module_cursor *cursor = memory_zeroed(1, sizeof *cursor);
+    *cursor = (struct module_cursor){
         .table = served->table, .failure = &served->context->failure, .inner = inner};
     *made = &cursor->base;
     return SQLITE_OK;
@@ -145,7 +145,7 @@ static int open_cursor(sqlite3_vtab *base, sqlite3_vtab_cursor **made)
 
 static int close_cursor(sqlite3_vtab_cursor *base)
 {
-    struct cursor *cursor = (struct cursor *)base;
+    struct module_cursor *cursor = (struct module_cursor *)base;
     cursor->table->close(cursor->inner);
     for (size_t key = 0; key < SQL_KEYS_MAX; key++)
         free(cursor->filter.equal[key].items);
@@ -157,7 +157,7 @@ static int close_cursor(sqlite3_vtab_cursor *base)
 
 static int next_row(sqlite3_vtab_cursor *base)
 {
-    struct cursor *cursor = (struct cursor *)base;
+    struct module_cursor *cursor = (struct module_cursor *)base;
     return cursor->table->next(cursor->inner, &cursor->has_row, cursor->failure) ? SQLITE_OK
                                                                                  : SQLITE_ABORT;
 }
@@ -176,7 +176,7 @@ static int start_pass(sqlite3_vtab_cursor *base, int number, const char *name, i
                       sqlite3_value **values)
 {
     (void)name, (void)count;
-    struct cursor *cursor = (struct cursor *)base;
+    struct module_cursor *cursor = (struct module_cursor *)base;
     const struct sql_table *table = cursor->table;
     struct sql_filter *filter = &cursor->filter;
     struct arena *arena = &cursor->arena;
@@ -205,12 +205,12 @@ static int start_pass(sqlite3_vtab_cursor *base, int number, const char *name, i
 
 static int has_ended(sqlite3_vtab_cursor *base)
 {
-    return !((struct cursor *)base)->has_row;
+    return !((struct module_cursor *)base)->has_row;
 }
 
 static int give_cell(sqlite3_vtab_cursor *base, sqlite3_context *result, int column)
 {
-    struct cursor *cursor = (struct cursor *)base;
+    struct module_cursor *cursor = (struct module_cursor *)base;
     const struct sql_table *table = cursor->table;
     if ((size_t)column < table->column_count) {
         cells_give(result, &table->columns[column], table->cell(cursor->inner, (size_t)column),

@@ -31,7 +31,7 @@ static void skip_past_word(struct rewriter *rewriter, const char *word)
 }
 
 /* An expression's column is named by its text, which is about to change. */
-static void keep_name(struct rewriter *rewriter, const struct operand *column)
+static void keep_name(struct rewriter *rewriter, const struct sql_operand *column)
 {
     struct slice last = rewriter->tokens.items[column->last].text;
     const char *start = rewriter->tokens.items[column->first].text.data;
@@ -52,7 +52,7 @@ static void parse_result(struct rewriter *rewriter, bool groups)
 {
     if (accept_star(rewriter))
         return;
-    struct operand column = rewrite_expression(rewriter);
+    struct sql_operand column = rewrite_expression(rewriter);
     if (column.variant && *column.variant) {
         rewriter->has_collated_result = true;
         if (rewriter->select_depth > 1)
@@ -73,7 +73,7 @@ static void parse_table_function(struct rewriter *rewriter)
     written->replacement = arena_format(&rewriter->tokens.arena, "tl_%.*s", SLICE_ARGS(name));
     advance(rewriter);
     if (accept_word(rewriter, "(")) {
-        for (struct operand *item = rewrite_list(rewriter); item; item = item->next)
+        for (struct sql_operand *item = rewrite_list(rewriter); item; item = item->next)
             operand_tag(rewriter, item);
         expect_word(rewriter, ")");
     }
@@ -109,7 +109,7 @@ static void parse_tables(struct rewriter *rewriter)
 /* A term of GROUP BY or ORDER BY, where a whole number stands for a result column. */
 static void parse_term(struct rewriter *rewriter, const char *collation)
 {
-    struct operand term = rewrite_expression(rewriter);
+    struct sql_operand term = rewrite_expression(rewriter);
     const struct sql_token *literal = &rewriter->tokens.items[term.literal];
     if (term.form == FORM_LITERAL && literal->kind == SQL_NUMBER)
         term.form = FORM_TAGGED;
@@ -150,9 +150,9 @@ void rewrite_window(struct rewriter *rewriter)
     if (!next_is(rewriter, "partition order range rows groups )"))
         advance(rewriter);
     if (accept_word(rewriter, "partition") && accept_word(rewriter, "by"))
-        for (struct operand *item = rewrite_list(rewriter); item; item = item->next)
+        for (struct sql_operand *item = rewrite_list(rewriter); item; item = item->next)
             operand_collate(rewriter, item, COLLATION_GROUP);
-    struct operand last = {0};
+    struct sql_operand last = {0};
     bool is_ordered = accept_word(rewriter, "order") && accept_word(rewriter, "by");
     for (bool more = is_ordered; more;) {
         last = rewrite_expression(rewriter);
@@ -177,7 +177,7 @@ static void parse_values(struct rewriter *rewriter)
 {
     do {
         expect_word(rewriter, "(");
-        for (struct operand *item = rewrite_list(rewriter); item; item = item->next)
+        for (struct sql_operand *item = rewrite_list(rewriter); item; item = item->next)
             operand_collate(rewriter, item, COLLATION_EQUAL);
         expect_word(rewriter, ")");
     } while (accept_word(rewriter, ","));

@@ -46,7 +46,7 @@ static const struct function *find_function(const struct sql_token *name)
     return function;
 }
 
-static void pass(struct rewriter *rewriter, struct operand *argument, char how)
+static void pass(struct rewriter *rewriter, struct sql_operand *argument, char how)
 {
     if (how == 't')
         operand_tag(rewriter, argument);
@@ -63,9 +63,9 @@ static void pass(struct rewriter *rewriter, struct operand *argument, char how)
 
 /* The two functions that are operators by another name. True if the call is now tagged. */
 static bool spell_as_operator(struct rewriter *rewriter, const struct sql_token *name,
-                              struct operand *arguments, struct sql_token *written)
+                              struct sql_operand *arguments, struct sql_token *written)
 {
-    struct operand *second = arguments ? arguments->next : NULL;
+    struct sql_operand *second = arguments ? arguments->next : NULL;
     if (!second || second->next || !sql_token_is(name, "mod json_extract"))
         return false;
     struct sql_token *comma = &rewriter->tokens.items[arguments->last + 1];
@@ -97,25 +97,25 @@ static void parse_filter_and_window(struct rewriter *rewriter)
         advance(rewriter);
 }
 
-struct operand rewrite_call(struct rewriter *rewriter)
+struct sql_operand rewrite_call(struct rewriter *rewriter)
 {
-    struct operand call = {FORM_TAGGED, .first = rewriter->at};
+    struct sql_operand call = {FORM_TAGGED, .first = rewriter->at};
     struct sql_token *written = peek(rewriter, 0);
     struct sql_token name = {SQL_WORD, .text = sql_token_name(written)};
     const struct function *function = find_function(&name);
     rewriter->at += 2;
     bool distinct = accept_word(rewriter, "distinct");
     accept_word(rewriter, "all");
-    struct operand *arguments = accept_word(rewriter, "*") ? NULL : rewrite_list(rewriter);
+    struct sql_operand *arguments = accept_word(rewriter, "*") ? NULL : rewrite_list(rewriter);
     expect_word(rewriter, ")");
     parse_filter_and_window(rewriter);
     call.last = rewriter->at - 1;
     if (spell_as_operator(rewriter, &name, arguments, written))
         return call;
-    for (struct operand *argument = arguments; argument; argument = argument->next)
+    for (struct sql_operand *argument = arguments; argument; argument = argument->next)
         call.variant = call.variant ? call.variant : argument->variant;
     const char *takes = function->takes;
-    for (struct operand *argument = arguments; argument; argument = argument->next) {
+    for (struct sql_operand *argument = arguments; argument; argument = argument->next) {
         argument->variant = call.variant;
         if (distinct && *takes == 't')
             operand_collate(rewriter, argument, COLLATION_GROUP);
@@ -146,7 +146,7 @@ static bool names_type(const struct sql_token *first, const struct sql_token *en
 
 /* The first that a type's name has decides, as in SQLite. Without a function, the cast is its own
  * and to the type that is given here. */
-static const struct cast {
+static const struct sql_cast {
     const char *part, *function, *type;
 } casts[] = {
     {"int", "tl_integer", NULL}, {"char", NULL, "TEXT"},       {"clob", NULL, "TEXT"},
@@ -156,11 +156,11 @@ static const struct cast {
     {"num", "tl_decimal", NULL}, {"bool", "tl_boolean", NULL},
 };
 
-struct operand rewrite_cast(struct rewriter *rewriter)
+struct sql_operand rewrite_cast(struct rewriter *rewriter)
 {
-    struct operand whole = {FORM_TAGGED, .first = rewriter->at};
+    struct sql_operand whole = {FORM_TAGGED, .first = rewriter->at};
     rewriter->at += 2;
-    struct operand value = rewrite_tagged(rewriter);
+    struct sql_operand value = rewrite_tagged(rewriter);
     struct sql_token *as = peek(rewriter, 0), *scale = NULL;
     expect_word(rewriter, "as");
     bool has_precision = false;
@@ -174,7 +174,7 @@ struct operand rewrite_cast(struct rewriter *rewriter)
     expect_word(rewriter, ")");
     whole.last = rewriter->at - 1;
     whole.variant = value.variant;
-    const struct cast *cast = casts;
+    const struct sql_cast *cast = casts;
     while (cast < casts + ARRAY_COUNT(casts) && !names_type(as + 1, end, cast->part))
         cast++;
     if (cast == casts + ARRAY_COUNT(casts)) {

@@ -25,7 +25,7 @@ enum level {
 
 #define PATTERN_WORDS "like glob regexp match"
 
-static struct operand parse(struct rewriter *rewriter, enum level above);
+static struct sql_operand parse(struct rewriter *rewriter, enum level above);
 
 static enum level next_level(const struct rewriter *rewriter)
 {
@@ -48,41 +48,45 @@ static enum level next_level(const struct rewriter *rewriter)
 }
 
 /* The tokens from `first` up to where the parser is. */
-static struct operand since(const struct rewriter *rewriter, size_t first, enum form form)
+static struct sql_operand since(const struct rewriter *rewriter, size_t first,
+                                enum operand_form form)
 {
-    return (struct operand){form, first, .last = MAX(rewriter->at, first + 1) - 1};
+    return (struct sql_operand){form, first, .last = MAX(rewriter->at, first + 1) - 1};
 }
 
-static struct operand parse_untagged(struct rewriter *rewriter, enum level above, const char *call)
+static struct sql_operand parse_untagged(struct rewriter *rewriter, enum level above,
+                                         const char *call)
 {
-    struct operand operand = parse(rewriter, above);
+    struct sql_operand operand = parse(rewriter, above);
     operand_untag(rewriter, &operand, call);
     return operand;
 }
 
-static struct operand parse_tagged(struct rewriter *rewriter, enum level above)
+static struct sql_operand parse_tagged(struct rewriter *rewriter, enum level above)
 {
-    struct operand operand = parse(rewriter, above);
+    struct sql_operand operand = parse(rewriter, above);
     operand_tag(rewriter, &operand);
     return operand;
 }
 
 /* A collation that is named on the right counts if the left has none. */
-static void inherit_variant(struct operand *left, const struct operand *right)
+static void inherit_variant(struct sql_operand *left, const struct sql_operand *right)
 {
     left->variant = left->variant ? left->variant : right->variant;
-    const struct operand *other = right->items;
-    for (struct operand *item = left->items; item && other; item = item->next, other = other->next)
+    const struct sql_operand *other = right->items;
+    for (struct sql_operand *item = left->items; item && other;
+         item = item->next, other = other->next)
         inherit_variant(item, other);
 }
 
-static struct operand parse_case(struct rewriter *rewriter)
+static struct sql_operand parse_case(struct rewriter *rewriter)
 {
     size_t first = rewriter->at++;
     bool has_subject = !next_is(rewriter, "when");
-    struct operand subject = has_subject ? rewrite_tagged(rewriter) : (struct operand){0};
+    struct sql_operand subject = has_subject ? rewrite_tagged(rewriter) : (struct sql_operand){0};
     while (accept_word(rewriter, "when")) {
-        struct operand test = has_subject ? rewrite_tagged(rewriter) : rewrite_condition(rewriter);
+        struct sql_operand test =
+            has_subject ? rewrite_tagged(rewriter) : rewrite_condition(rewriter);
         inherit_variant(&subject, &test);
         expect_word(rewriter, "then");
         rewrite_tagged(rewriter);
@@ -95,15 +99,15 @@ static struct operand parse_case(struct rewriter *rewriter)
     return since(rewriter, first, FORM_TAGGED);
 }
 
-static struct operand parse_parentheses(struct rewriter *rewriter)
+static struct sql_operand parse_parentheses(struct rewriter *rewriter)
 {
     size_t first = rewriter->at++;
-    struct operand inner = {.form = FORM_TAGGED};
+    struct sql_operand inner = {.form = FORM_TAGGED};
     if (next_is(rewriter, SELECT_WORDS)) {
         rewrite_select(rewriter);
     } else {
-        struct operand *items = rewrite_list(rewriter);
-        inner = items && !items->next ? *items : (struct operand){FORM_ROW, .items = items};
+        struct sql_operand *items = rewrite_list(rewriter);
+        inner = items && !items->next ? *items : (struct sql_operand){FORM_ROW, .items = items};
         for (; inner.form == FORM_ROW && items; items = items->next)
             operand_tag(rewriter, items);
     }
@@ -113,7 +117,7 @@ static struct operand parse_parentheses(struct rewriter *rewriter)
     return inner;
 }
 
-static struct operand parse_unary(struct rewriter *rewriter)
+static struct sql_operand parse_unary(struct rewriter *rewriter)
 {
     size_t first = rewriter->at++;
     struct sql_token *sign = &rewriter->tokens.items[first];
@@ -124,7 +128,7 @@ static struct operand parse_unary(struct rewriter *rewriter)
             parse_untagged(rewriter, LEVEL_NOT, "tl_truth(");
         return since(rewriter, first, FORM_NATIVE);
     }
-    struct operand operand = parse(rewriter, LEVEL_UNARY);
+    struct sql_operand operand = parse(rewriter, LEVEL_UNARY);
     if (sql_token_is(sign, "+")) {
         operand.first = first;
         operand.is_column = false;
@@ -137,7 +141,7 @@ static struct operand parse_unary(struct rewriter *rewriter)
     return operand;
 }
 
-static struct operand parse_primary(struct rewriter *rewriter)
+static struct sql_operand parse_primary(struct rewriter *rewriter)
 {
     size_t first = rewriter->at;
     const struct sql_token *token = peek(rewriter, 0);
@@ -167,7 +171,7 @@ static struct operand parse_primary(struct rewriter *rewriter)
     do
         advance(rewriter);
     while (!is_literal && accept_word(rewriter, "."));
-    struct operand operand = since(rewriter, first, is_literal ? FORM_LITERAL : FORM_TAGGED);
+    struct sql_operand operand = since(rewriter, first, is_literal ? FORM_LITERAL : FORM_TAGGED);
     operand.literal = first;
     operand.is_column = !is_literal;
     return operand;
@@ -175,11 +179,11 @@ static struct operand parse_primary(struct rewriter *rewriter)
 
 /* An index of the list, or of the keys to look up, would keep only one of 7 and '007', though '7'
  * equals just the first. SQLite makes neither if the left is no column and the list no constant. */
-static void parse_in_list(struct rewriter *rewriter, struct operand *left)
+static void parse_in_list(struct rewriter *rewriter, struct sql_operand *left)
 {
-    struct operand *items = rewrite_list(rewriter);
+    struct sql_operand *items = rewrite_list(rewriter);
     bool has_number = false, has_string = false;
-    for (struct operand *item = items; item; item = item->next) {
+    for (struct sql_operand *item = items; item; item = item->next) {
         for (size_t at = item->first; at <= item->last && at <= item->first + 1; at++) {
             has_number |= rewriter->tokens.items[at].kind == SQL_NUMBER;
             has_string |= rewriter->tokens.items[at].kind == SQL_STRING;
@@ -193,7 +197,7 @@ static void parse_in_list(struct rewriter *rewriter, struct operand *left)
     operand_wrap(rewriter, left, "+", "");
 }
 
-static void parse_in(struct rewriter *rewriter, struct operand *left)
+static void parse_in(struct rewriter *rewriter, struct sql_operand *left)
 {
     if (!accept_word(rewriter, "(")) {
         do
@@ -207,23 +211,23 @@ static void parse_in(struct rewriter *rewriter, struct operand *left)
         expect_word(rewriter, ")");
     }
     /* SQLite would look up each row of the list, and find a key 7 for both '7' and '007'. */
-    for (struct operand *item = left->items; item; item = item->next)
+    for (struct sql_operand *item = left->items; item; item = item->next)
         operand_wrap(rewriter, item, "+", "");
     operand_collate(rewriter, left, COLLATION_EQUAL);
 }
 
-static void parse_compared(struct rewriter *rewriter, struct operand *left, enum level level)
+static void parse_compared(struct rewriter *rewriter, struct sql_operand *left, enum level level)
 {
-    struct operand right = parse_tagged(rewriter, level);
+    struct sql_operand right = parse_tagged(rewriter, level);
     inherit_variant(left, &right);
 }
 
-static void parse_is(struct rewriter *rewriter, struct operand *left)
+static void parse_is(struct rewriter *rewriter, struct sql_operand *left)
 {
     accept_word(rewriter, "not");
     if (accept_word(rewriter, "distinct"))
         expect_word(rewriter, "from");
-    struct operand right = parse(rewriter, LEVEL_EQUAL);
+    struct sql_operand right = parse(rewriter, LEVEL_EQUAL);
     const struct sql_token *word = &rewriter->tokens.items[right.literal];
     if (right.form == FORM_LITERAL && sql_token_is(word, "true false")) {
         operand_untag(rewriter, left, "tl_truth(");
@@ -235,7 +239,7 @@ static void parse_is(struct rewriter *rewriter, struct operand *left)
 }
 
 /* The operators of LEVEL_EQUAL. */
-static void parse_test(struct rewriter *rewriter, struct operand *left)
+static void parse_test(struct rewriter *rewriter, struct sql_operand *left)
 {
     accept_word(rewriter, "not");
     if (accept_word(rewriter, "in")) {
@@ -260,8 +264,8 @@ static void parse_test(struct rewriter *rewriter, struct operand *left)
 }
 
 /* Takes a * b + c into one call, since SQLite's parser cannot nest many. */
-static struct operand parse_arithmetic(struct rewriter *rewriter, struct operand left,
-                                       enum level above)
+static struct sql_operand parse_arithmetic(struct rewriter *rewriter, struct sql_operand left,
+                                           enum level above)
 {
     operand_tag(rewriter, &left);
     for (int count = 0; count < CHAIN_MAX; count++) {
@@ -272,19 +276,19 @@ static struct operand parse_arithmetic(struct rewriter *rewriter, struct operand
         sign->replacement = arena_format(&rewriter->tokens.arena, ", %d,", sign->text.data[0]);
         parse_tagged(rewriter, level);
     }
-    struct operand whole = since(rewriter, left.first, FORM_TAGGED);
+    struct sql_operand whole = since(rewriter, left.first, FORM_TAGGED);
     operand_wrap(rewriter, &whole, "tl_calculate(", ")");
     return whole;
 }
 
 /* a ->> b would round a number, so it is read from the JSON text of a -> b. */
-static struct operand parse_join(struct rewriter *rewriter, struct operand left)
+static struct sql_operand parse_join(struct rewriter *rewriter, struct sql_operand left)
 {
     struct sql_token *sign = &rewriter->tokens.items[rewriter->at++];
     operand_untag(rewriter, &left, "tl_text(");
-    struct operand right =
+    struct sql_operand right =
         parse_untagged(rewriter, LEVEL_JOIN, sql_token_is(sign, "||") ? "tl_text(" : "tl_native(");
-    struct operand whole = since(rewriter, left.first, FORM_NATIVE);
+    struct sql_operand whole = since(rewriter, left.first, FORM_NATIVE);
     whole.variant = left.variant ? left.variant : right.variant;
     if (sql_token_is(sign, "->>")) {
         sign->replacement = "->";
@@ -295,7 +299,7 @@ static struct operand parse_join(struct rewriter *rewriter, struct operand left)
 }
 
 /* The name is kept in the operand, and written where the operand is compared. */
-static struct operand parse_collate(struct rewriter *rewriter, struct operand left)
+static struct sql_operand parse_collate(struct rewriter *rewriter, struct sql_operand left)
 {
     struct sql_token name = {SQL_WORD, .text = sql_token_name(peek(rewriter, 1))};
     left.variant = sql_token_is(&name, "nocase")     ? "_nocase"
@@ -310,8 +314,8 @@ static struct operand parse_collate(struct rewriter *rewriter, struct operand le
     return left;
 }
 
-static struct operand parse_operator(struct rewriter *rewriter, struct operand left,
-                                     enum level level, enum level above)
+static struct sql_operand parse_operator(struct rewriter *rewriter, struct sql_operand left,
+                                         enum level level, enum level above)
 {
     if (level == LEVEL_COLLATE)
         return parse_collate(rewriter, left);
@@ -334,43 +338,43 @@ static struct operand parse_operator(struct rewriter *rewriter, struct operand l
     return since(rewriter, left.first, FORM_NATIVE);
 }
 
-static struct operand parse(struct rewriter *rewriter, enum level above)
+static struct sql_operand parse(struct rewriter *rewriter, enum level above)
 {
     if (++rewriter->depth > DEPTH_MAX)
         refuse_query(rewriter, "it is nested too deeply");
-    struct operand operand = parse_primary(rewriter);
+    struct sql_operand operand = parse_primary(rewriter);
     for (enum level level; (level = next_level(rewriter)) > above;)
         operand = parse_operator(rewriter, operand, level, above);
     rewriter->depth--;
     return operand;
 }
 
-struct operand rewrite_expression(struct rewriter *rewriter)
+struct sql_operand rewrite_expression(struct rewriter *rewriter)
 {
     return parse(rewriter, LEVEL_NONE);
 }
 
-struct operand rewrite_tagged(struct rewriter *rewriter)
+struct sql_operand rewrite_tagged(struct rewriter *rewriter)
 {
     return parse_tagged(rewriter, LEVEL_NONE);
 }
 
-struct operand rewrite_native(struct rewriter *rewriter)
+struct sql_operand rewrite_native(struct rewriter *rewriter)
 {
     return parse_untagged(rewriter, LEVEL_NONE, "tl_native(");
 }
 
-struct operand rewrite_condition(struct rewriter *rewriter)
+struct sql_operand rewrite_condition(struct rewriter *rewriter)
 {
     return parse_untagged(rewriter, LEVEL_NONE, "tl_truth(");
 }
 
-struct operand *rewrite_list(struct rewriter *rewriter)
+struct sql_operand *rewrite_list(struct rewriter *rewriter)
 {
-    struct operand *first = NULL;
+    struct sql_operand *first = NULL;
     if (next_is(rewriter, ")"))
         return NULL;
-    struct operand **place = &first;
+    struct sql_operand **place = &first;
     do {
         *place = arena_zeroed(&rewriter->tokens.arena, 1, sizeof **place);
         **place = rewrite_expression(rewriter);

@@ -2,7 +2,7 @@
 #include "connectors/sqlite/rewriter.h"
 #include "connectors/sqlite/tagged.h"
 
-void operand_wrap(struct rewriter *rewriter, const struct operand *operand, const char *before,
+void operand_wrap(struct rewriter *rewriter, const struct sql_operand *operand, const char *before,
                   const char *after)
 {
     sql_tokens_wrap(&rewriter->tokens, operand->first, operand->last, before, after);
@@ -28,7 +28,7 @@ static void tag_literal(struct rewriter *rewriter, size_t at)
         sql_tokens_wrap(&rewriter->tokens, at, at, "tl_tag(", ")");
 }
 
-void operand_tag(struct rewriter *rewriter, struct operand *operand)
+void operand_tag(struct rewriter *rewriter, struct sql_operand *operand)
 {
     if (operand->form == FORM_ROW)
         return;
@@ -39,7 +39,7 @@ void operand_tag(struct rewriter *rewriter, struct operand *operand)
     operand->form = FORM_TAGGED;
 }
 
-void operand_untag(struct rewriter *rewriter, struct operand *operand, const char *call)
+void operand_untag(struct rewriter *rewriter, struct sql_operand *operand, const char *call)
 {
     bool is_plain_literal = operand->form == FORM_LITERAL && strcmp(call, "tl_native(") == 0 &&
                             rewriter->tokens.items[operand->literal].text.size <= DOUBLE_DIGITS;
@@ -50,10 +50,10 @@ void operand_untag(struct rewriter *rewriter, struct operand *operand, const cha
     operand->form = FORM_NATIVE;
 }
 
-void operand_collate(struct rewriter *rewriter, struct operand *operand, const char *collation)
+void operand_collate(struct rewriter *rewriter, struct sql_operand *operand, const char *collation)
 {
     if (operand->form == FORM_ROW) {
-        for (struct operand *item = operand->items; item; item = item->next)
+        for (struct sql_operand *item = operand->items; item; item = item->next)
             operand_collate(rewriter, item, collation);
         return;
     }

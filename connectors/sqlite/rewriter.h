@@ -11,7 +11,7 @@ struct rewriter {
     const char *refusal; /* Once it is set, the parser is at the end. */
 };
 
-enum form {
+enum operand_form {
     FORM_NATIVE,
     FORM_TAGGED,
     FORM_LITERAL, /* Native until it is tagged, which is done on its one token. */
@@ -19,14 +19,14 @@ enum form {
 };
 
 /* A run of tokens. */
-struct operand {
-    enum form form;
+struct sql_operand {
+    enum operand_form form;
     size_t first, last;
     size_t literal;
     bool is_column;
-    const char *variant;  /* Of the collation that it names, as in "_nocase"; or NULL. */
-    struct operand *next; /* In a list. */
-    struct operand *items;
+    const char *variant;      /* Of the collation that it names, as in "_nocase"; or NULL. */
+    struct sql_operand *next; /* In a list. */
+    struct sql_operand *items;
 };
 
 static inline struct sql_token *peek(const struct rewriter *rewriter, size_t ahead)
@@ -72,25 +72,25 @@ void rewrite_select(struct rewriter *rewriter);
 void rewrite_window(struct rewriter *rewriter);
 
 /* rewrite_operand.c */
-void operand_wrap(struct rewriter *rewriter, const struct operand *operand, const char *before,
+void operand_wrap(struct rewriter *rewriter, const struct sql_operand *operand, const char *before,
                   const char *after);
-void operand_tag(struct rewriter *rewriter, struct operand *operand);
+void operand_tag(struct rewriter *rewriter, struct sql_operand *operand);
 
 /* Makes it native, if it is not, by one of the functions of conversions.c: "tl_native(". */
-void operand_untag(struct rewriter *rewriter, struct operand *operand, const char *call);
+void operand_untag(struct rewriter *rewriter, struct sql_operand *operand, const char *call);
 
 /* Tags it, and names a collation with the operand's variant. */
-void operand_collate(struct rewriter *rewriter, struct operand *operand, const char *collation);
+void operand_collate(struct rewriter *rewriter, struct sql_operand *operand, const char *collation);
 
 /* rewrite_expression.c */
-struct operand rewrite_expression(struct rewriter *rewriter);
-struct operand rewrite_tagged(struct rewriter *rewriter);
-struct operand rewrite_native(struct rewriter *rewriter);
-struct operand rewrite_condition(struct rewriter *rewriter);
+struct sql_operand rewrite_expression(struct rewriter *rewriter);
+struct sql_operand rewrite_tagged(struct rewriter *rewriter);
+struct sql_operand rewrite_native(struct rewriter *rewriter);
+struct sql_operand rewrite_condition(struct rewriter *rewriter);
 
 /* Expressions with commas between them. Returns the first, or NULL before a ")". */
-struct operand *rewrite_list(struct rewriter *rewriter);
+struct sql_operand *rewrite_list(struct rewriter *rewriter);
 
 /* rewrite_call.c: these start at the name, and at CAST. */
-struct operand rewrite_call(struct rewriter *rewriter);
-struct operand rewrite_cast(struct rewriter *rewriter);
+struct sql_operand rewrite_call(struct rewriter *rewriter);
+struct sql_operand rewrite_cast(struct rewriter *rewriter);

@@ -1,4 +1,4 @@
-/* drop.h: removes all that is stored of a table, but not its feeds. The site must be one that
+/* drop.h: removes all that is stored of a table, but not its feeds. The session must be one that
  * writes.
  *
  * With brokers the topics go first, and the definition last. A table that is killed in between has
@@ -8,12 +8,12 @@
 #include "processor/repair/session.h"
 
 /* Whether a drop of that table has begun here, and may be given again. */
-bool drop_has_begun(struct site *site, const char *table);
+bool drop_has_begun(struct repair_session *session, const char *table);
 
-bool drop_table(struct site *site, const char *table, struct error *err);
+bool drop_table(struct repair_session *session, const char *table, struct error *err);
 
 /* Fails if the pipeline names the table. */
 bool drop_check_unnamed(const struct pipeline *pipeline, const char *typed, struct error *err);
 
 /* The stored name of the table. It fails if there is none, or if a pattern still gives it. */
-const char *drop_find(struct site *site, const char *typed, struct error *err);
+const char *drop_find(struct repair_session *session, const char *typed, struct error *err);

@@ -113,22 +113,23 @@ static bool send_request(struct erasure *erasure, struct view *view, struct erro
 {
     struct broker *broker = view->broker;
     struct buffer packed = {0};
-    mail_pack(&packed, &(struct mail){MAIL_ERASE, .asker_key = erasure->key.key});
-    struct slice mail = arena_copy(&erasure->arena, buffer_slice(&packed));
+    inbox_pack(&packed, &(struct inbox_message){INBOX_ERASE, .asker_key = erasure->key.key});
+    struct slice inbox_message = arena_copy(&erasure->arena, buffer_slice(&packed));
     buffer_free(&packed);
     if (!broker)
-        return requests_add(view->state_folder, &(struct request){erasure->table->name, mail}, 1,
-                            err);
+        return requests_add(view->state_folder,
+                            &(struct request){erasure->table->name, inbox_message}, 1, err);
     struct group_member *members = NULL;
     size_t count = 0;
     if (!remote_list_members(broker, &view->arena, &members, &count, err))
         return false;
     erasure->group_runs = count > 0;
     const char *inbox = topic_name(&view->arena, view->name, erasure->table->name, TOPIC_INBOX);
-    return remote_append(broker,
-                         &(struct message){broker->calls->open_outlet(broker, inbox, TOPIC_INBOX),
-                                           erasure->key.shard, .value = mail},
-                         err);
+    return remote_append(
+        broker,
+        &(struct message){broker->calls->open_producer_topic(broker, inbox, TOPIC_INBOX),
+                          erasure->key.shard, .value = inbox_message},
+        err);
 }
 
 static bool prepare(struct erasure *erasure, struct view *view, struct error *err)

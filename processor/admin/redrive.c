@@ -15,10 +15,10 @@
 static struct slice pack_letter(struct buffer *packed, const struct dead_letter *letter)
 {
     packed->size = 0;
-    mail_pack(packed, &(struct mail){.kind = MAIL_REDRIVE,
-                                     .flow = letter->flow,
-                                     .record = letter->record,
-                                     .serial = letter->serial});
+    inbox_pack(packed, &(struct inbox_message){.kind = INBOX_REDRIVE,
+                                               .flow = letter->flow,
+                                               .record = letter->record,
+                                               .serial = letter->serial});
     return buffer_slice(packed);
 }
 
@@ -27,7 +27,8 @@ static bool send_to_inbox(struct view *view, struct bundle bundle, struct error 
     struct broker *broker = view->broker;
     const struct dead_letter *last = &bundle.letters[bundle.count - 1];
     const char *topic = topic_name(&view->arena, view->name, last->table, TOPIC_INBOX);
-    struct message message = {.outlet = broker->calls->open_outlet(broker, topic, TOPIC_INBOX),
+    struct message message = {.producer_topic =
+                                  broker->calls->open_producer_topic(broker, topic, TOPIC_INBOX),
                               .partition = last->shard};
     struct buffer packed = {0};
     bool sent = true;
@@ -50,8 +51,8 @@ static bool send_to_writer(const struct view *view, struct bundle bundle, struct
     struct arena arena = {0};
     bool sent = true;
     for (size_t i = 0; sent && i < bundle.count; i++) {
-        struct slice mail = arena_copy(&arena, pack_letter(&packed, &bundle.letters[i]));
-        LIST_PUSH(requests, (struct request){bundle.letters[i].table, mail});
+        struct slice inbox_message = arena_copy(&arena, pack_letter(&packed, &bundle.letters[i]));
+        LIST_PUSH(requests, (struct request){bundle.letters[i].table, inbox_message});
         if (i + 1 == bundle.count || arena.held_bytes >= REQUEST_FILE_BYTES) {
             sent = requests_add(view->state_folder, requests.items, requests.count, err);
             requests.count = 0;

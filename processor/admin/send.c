@@ -10,7 +10,8 @@ bool send_control(struct view *view, const struct request *requests, size_t coun
     if (!broker)
         return requests_add(view->state_folder, requests, count, err);
     const char *topic = topic_name(&view->arena, view->name, NULL, TOPIC_CONTROL);
-    struct message message = {.outlet = broker->calls->open_outlet(broker, topic, TOPIC_CONTROL)};
+    struct message message = {.producer_topic =
+                                  broker->calls->open_producer_topic(broker, topic, TOPIC_CONTROL)};
     for (size_t i = 0; i < count; i++) {
         message.value = requests[i].message;
         if (!remote_append(broker, &message, err))

@@ -189,11 +189,12 @@ static bool check_view(struct skip *skip, const struct view *view, const struct 
 static bool has_reported_loss(const struct skip *skip, const struct table_view *table)
 {
     for (int32_t i = 0; table->definition && i < table->definition->shard_count; i++) {
-        struct anchor anchor = table->definition->anchors[i];
+        struct source_partition source_partition = table->definition->source_partitions[i];
         const struct progress *progress = &table->shards[i].progress;
         if (progress->stop && error_is(progress->stop, "source_offset_expired") &&
-            progress->source_offset == skip->offset && anchor.partition == skip->partition &&
-            strcmp(table->definition->flows[anchor.flow].source, skip->source) == 0)
+            progress->source_offset == skip->offset &&
+            source_partition.partition == skip->partition &&
+            strcmp(table->definition->flows[source_partition.flow].source, skip->source) == 0)
             return true;
     }
     return false;

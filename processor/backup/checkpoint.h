@@ -26,11 +26,11 @@ bool checkpoint_list(const char *state_folder, struct arena *arena, const char *
  * file, or "checkpoint_too_new". */
 struct view *checkpoint_open(const char *state_folder, const char *name_or_path, struct error *err);
 
-/* Visits, in the inbox's order, the mail that a shard of such a view had yet to read. The bytes are
- * valid during the visit. A visit that returns false ends the walk, and has set `err`. */
-bool checkpoint_mail(struct view *view, const char *table, int32_t shard,
-                     bool (*visit)(void *context, struct slice packed_mail, struct error *err),
-                     void *context, struct error *err);
+/* Visits, in the inbox's order, the messages that a shard of such a view had yet to read. The bytes
+ * are valid during the visit. A visit that returns false ends the walk, and has set `err`. */
+bool checkpoint_inbox(struct view *view, const char *table, int32_t shard,
+                      bool (*visit)(void *context, struct slice packed_message, struct error *err),
+                      void *context, struct error *err);
 
 /* What the manifest alone says, so it may be known of a damaged checkpoint too. */
 bool checkpoint_measure(const char *state_folder, const char *name_or_path, int64_t *created_ms,

@@ -57,7 +57,7 @@ static bool check_tables(const struct view *view, struct error *err)
 }
 
 /* The writer goes on meanwhile, so the first check only saves time, and the copy is what counts. */
-static bool copy_local(const char *state_folder, const char *path, struct draft *draft,
+static bool copy_local(const char *state_folder, const char *path, struct checkpoint_draft *draft,
                        struct error *err)
 {
     struct view *view = view_open_local(state_folder, err);
@@ -95,10 +95,11 @@ static bool drop_former_tables(struct view *view, struct error *err)
     return dropped;
 }
 
-static bool copy_mirror(struct view *view, const char *path, struct draft *draft, struct error *err)
+static bool copy_mirror(struct view *view, const char *path, struct checkpoint_draft *draft,
+                        struct error *err)
 {
     if (!mirror_follow(view, NULL, err) || !check_tables(view, err) ||
-        !draft_begin(draft, path, err) || !checkpoint_save_mail(view, draft->folder.path, err) ||
+        !draft_begin(draft, path, err) || !checkpoint_save_inbox(view, draft->folder.path, err) ||
         !drop_former_tables(view, err) ||
         !store_clone(arena_format(&view->arena, "%s/mirror", view->state_folder),
                      draft->folder.path, err))
@@ -108,7 +109,7 @@ static bool copy_mirror(struct view *view, const char *path, struct draft *draft
 }
 
 static bool copy_group(struct broker *broker, const char *name, const char *state_folder,
-                       const char *path, struct draft *draft, struct error *err)
+                       const char *path, struct checkpoint_draft *draft, struct error *err)
 {
     for (int follows = 1;; follows++) {
         struct view *view = view_open_group(broker, name, state_folder, err);
@@ -125,7 +126,7 @@ char *checkpoint_create(struct broker *broker, const char *name, const char *sta
                         const char *name_or_path, struct error *err)
 {
     struct arena arena = {0};
-    struct draft draft = {0};
+    struct checkpoint_draft draft = {0};
     const char *path = checkpoint_path(state_folder, name_or_path, &arena, err);
     bool made = path && checkpoint_check_vacant(path, err) &&
                 (broker ? copy_group(broker, name, state_folder, path, &draft, err)

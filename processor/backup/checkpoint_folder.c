@@ -102,17 +102,17 @@ bool checkpoint_check_vacant(const char *path, struct error *err)
                            "drop`.");
 }
 
-bool draft_begin(struct draft *draft, const char *path, struct error *err)
+bool draft_begin(struct checkpoint_draft *draft, const char *path, struct error *err)
 {
     char *copy = memory_copy_text(path);
-    *draft = (struct draft){.parent = memory_copy_text(dirname(copy))};
+    *draft = (struct checkpoint_draft){.parent = memory_copy_text(dirname(copy))};
     free(copy);
     return disk_make_folder(draft->parent, err) &&
            scratch_make(&draft->folder, draft->parent, CHECKPOINT_DRAFT_PREFIX, 0777, err);
 }
 
 /* A rename never replaces a folder that holds anything. */
-bool draft_publish(struct draft *draft, const char *path, struct error *err)
+bool draft_publish(struct checkpoint_draft *draft, const char *path, struct error *err)
 {
     if (rename(draft->folder.path, path) == 0)
         return disk_sync_folder(draft->parent, err);
@@ -120,11 +120,11 @@ bool draft_publish(struct draft *draft, const char *path, struct error *err)
     return checkpoint_check_vacant(path, err) && error_system(err, number, "make", path);
 }
 
-void draft_end(struct draft *draft)
+void draft_end(struct checkpoint_draft *draft)
 {
     scratch_remove(&draft->folder);
     free(draft->parent);
-    *draft = (struct draft){0};
+    *draft = (struct checkpoint_draft){0};
 }
 
 static bool check_no_strays(const char *path, struct error *err)
@@ -168,7 +168,7 @@ static bool check_droppable(const char *path, bool by_name, struct arena *arena,
 bool checkpoint_drop(const char *state_folder, const char *name_or_path, struct error *err)
 {
     struct arena arena = {0};
-    struct draft draft = {0};
+    struct checkpoint_draft draft = {0};
     const char *path = checkpoint_find(state_folder, name_or_path, &arena, err);
     bool dropped = path && check_droppable(path, !strchr(name_or_path, '/'), &arena, err) &&
                    draft_begin(&draft, path, err) &&

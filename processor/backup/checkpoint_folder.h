@@ -19,14 +19,14 @@ const char *checkpoint_find(const char *state_folder, const char *name_or_path, 
 bool checkpoint_check_vacant(const char *path, struct error *err);
 
 /* Zeroed, there is none. */
-struct draft {
+struct checkpoint_draft {
     char *parent;
     struct scratch folder;
 };
 
 /* Makes an empty folder beside `path`, and clears the leftovers there. */
-bool draft_begin(struct draft *draft, const char *path, struct error *err);
-bool draft_publish(struct draft *draft, const char *path, struct error *err);
+bool draft_begin(struct checkpoint_draft *draft, const char *path, struct error *err);
+bool draft_publish(struct checkpoint_draft *draft, const char *path, struct error *err);
 
 /* Removes the folder unless it was published. Call it even if draft_begin failed. */
-void draft_end(struct draft *draft);
+void draft_end(struct checkpoint_draft *draft);

@@ -37,8 +37,8 @@ struct saving {
     struct arena scratch;
 };
 
-static const char *mail_path(struct arena *arena, const char *folder,
-                             const struct shard_view *shard)
+static const char *inbox_path(struct arena *arena, const char *folder,
+                              const struct shard_view *shard)
 {
     return arena_format(arena, "%s/%" PRIu32 ".mail", folder, shard->space);
 }
@@ -81,7 +81,7 @@ static bool find_inboxes(struct saving *saving, const char *folder, struct error
                     (struct inbox){
                         .table = table,
                         .next = {topics[i].name, j, table->shards[j].progress.inbox_offset, ""},
-                        .path = mail_path(&view->arena, folder, &table->shards[j])});
+                        .path = inbox_path(&view->arena, folder, &table->shards[j])});
     }
     return true;
 }
@@ -188,31 +188,33 @@ static bool load_marks(struct saving *saving, struct error *err)
 
 /* Whether the sender, going on from the checkpoint, reads the record and sends it again. */
 static bool will_be_sent(const struct saving *saving, const struct table_view *table,
-                         const struct mail *mail)
+                         const struct inbox_message *inbox_message)
 {
-    if (mail->kind != MAIL_RECORD)
+    if (inbox_message->kind != INBOX_RECORD)
         return false;
-    if (mail->record.from_file) {
-        struct file_id id = file_id_of(saving, table, mail->flow, mail->record.partition);
+    if (inbox_message->record.from_file) {
+        struct file_id id =
+            file_id_of(saving, table, inbox_message->flow, inbox_message->record.partition);
         const int64_t *read =
             map_get(&saving->file_offsets, (struct slice){(const char *)&id, sizeof id});
-        return !read || mail->record.offset > *read;
+        return !read || inbox_message->record.offset > *read;
     }
     for (int32_t i = 0; i < table->definition->shard_count; i++) {
-        const struct anchor *anchor = &table->definition->anchors[i];
-        if (anchor->flow == mail->flow && anchor->partition == mail->record.partition)
-            return mail->record.offset >= table->shards[i].progress.source_offset;
+        const struct source_partition *source_partition = &table->definition->source_partitions[i];
+        if (source_partition->flow == inbox_message->flow &&
+            source_partition->partition == inbox_message->record.partition)
+            return inbox_message->record.offset >= table->shards[i].progress.source_offset;
     }
     return true;
 }
 
 static bool keep(struct saving *saving, struct inbox *inbox, struct slice packed, struct error *err)
 {
-    struct mail mail;
+    struct inbox_message inbox_message;
     arena_reset(&saving->scratch);
-    if (!mail_unpack(&mail, packed, &saving->scratch, err))
+    if (!inbox_unpack(&inbox_message, packed, &saving->scratch, err))
         return error_locate(err, "topic \"%s\"", inbox->next.topic);
-    if (will_be_sent(saving, inbox->table, &mail))
+    if (will_be_sent(saving, inbox->table, &inbox_message))
         return true;
     pack_big_endian(&inbox->unwritten, packed.size, SIZE_BYTES);
     buffer_append(&inbox->unwritten, packed);
@@ -248,7 +250,7 @@ static bool refuse_stalled(const struct saving *saving, struct error *err)
                              "until it starts again or transaction.timeout.ms passes.");
 }
 
-/* Unlike other readers, it waits out an open transaction: committed mail may lie beyond one. */
+/* Unlike other readers, it waits out an open transaction: committed messages may lie beyond one. */
 static bool drain(struct saving *saving, struct error *err)
 {
     struct delivery *deliveries = memory_zeroed(REMOTE_POLL_RECORDS, sizeof *deliveries);
@@ -271,7 +273,7 @@ static bool drain(struct saving *saving, struct error *err)
     return read;
 }
 
-bool checkpoint_save_mail(struct view *view, const char *folder, struct error *err)
+bool checkpoint_save_inbox(struct view *view, const char *folder, struct error *err)
 {
     struct saving saving = {.view = view};
     bool saved = find_inboxes(&saving, folder, err) && load_marks(&saving, err) &&
@@ -295,14 +297,14 @@ static bool read_exactly(FILE *file, size_t size, struct buffer *out)
     return out->size == size;
 }
 
-bool checkpoint_mail(struct view *view, const char *table, int32_t shard,
-                     bool (*visit)(void *context, struct slice packed_mail, struct error *err),
-                     void *context, struct error *err)
+bool checkpoint_inbox(struct view *view, const char *table, int32_t shard,
+                      bool (*visit)(void *context, struct slice packed_message, struct error *err),
+                      void *context, struct error *err)
 {
     const struct table_view *found = view_find_table(view, table, err);
     if (!found || shard >= found->definition->shard_count)
         return found != NULL;
-    const char *path = mail_path(&view->arena, view->state_folder, &found->shards[shard]);
+    const char *path = inbox_path(&view->arena, view->state_folder, &found->shards[shard]);
     FILE *file = fopen(path, "rbe");
     if (!file)
         return errno == ENOENT || error_system(err, errno, "open", path);

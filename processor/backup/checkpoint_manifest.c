@@ -59,7 +59,7 @@ static void names_free(struct names *names)
 }
 
 /* Fills in the size and the hash. */
-static bool measure(const char *folder, struct manifest_file *measured, struct error *err)
+static bool measure(const char *folder, struct checkpoint_file *measured, struct error *err)
 {
     char *path = memory_format("%s/%s", folder, measured->name);
     char *chunk = memory_alloc(CHUNK_BYTES);
@@ -111,7 +111,7 @@ static bool pack_files(struct buffer *out, const char *folder, struct error *err
                   add_names(&names, folder, "store/", "*", err);
     pack_varint(out, names.list.count);
     for (size_t i = 0; packed && i < names.list.count; i++) {
-        struct manifest_file file = {.name = names.list.items[i]};
+        struct checkpoint_file file = {.name = names.list.items[i]};
         packed = measure(folder, &file, err);
         pack_bytes(out, slice_of(file.name));
         pack_varint(out, file.size);
@@ -241,9 +241,9 @@ bool manifest_is_in(const char *folder)
     return found;
 }
 
-static bool verify_file(const struct manifest_file *listed, const char *folder, struct error *err)
+static bool verify_file(const struct checkpoint_file *listed, const char *folder, struct error *err)
 {
-    struct manifest_file found = {.name = listed->name};
+    struct checkpoint_file found = {.name = listed->name};
     if (!find_file(folder, listed->name, &found.size, err))
         return false;
     if (found.size != listed->size)

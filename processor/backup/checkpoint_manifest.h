@@ -21,7 +21,7 @@ struct manifest {
         struct slice spaces;
     } * tables;
     size_t table_count;
-    struct manifest_file {
+    struct checkpoint_file {
         const char *name; /* Within the folder. */
         uint64_t size, hash;
     } * files;

@@ -9,7 +9,7 @@ static void ignore_nulls(struct binder *binder, const struct columns *columns)
     }
     for (size_t i = 0; i < binder->cells.count; i++) {
         struct cell *cell = &binder->cells.items[i];
-        if (!binder->ignores_null.items[i] || cell->kind == CELL_MADE)
+        if (!binder->ignores_null.items[i] || cell->kind == CELL_GENERATED)
             continue;
         if (cell->text.size == 0)
             cell->kind = CELL_INHERITED;
@@ -23,9 +23,9 @@ static void keep_unlisted(struct binder *binder)
     struct cell *cells = binder->cells.items;
     for (size_t i = 0; i < binder->listed.count; i++)
         if (binder->listed.items[i]->column != NO_COLUMN)
-            cells[binder->listed.items[i]->column].kind = CELL_MADE;
+            cells[binder->listed.items[i]->column].kind = CELL_GENERATED;
     for (size_t i = 0; i < binder->cells.count; i++)
-        if (cells[i].kind != CELL_MADE)
+        if (cells[i].kind != CELL_GENERATED)
             cells[i] = (struct cell){NO_SLICE, CELL_INHERITED};
 }
 
@@ -34,7 +34,7 @@ static void apply_rules(struct binder *binder, struct change *upsert, const stru
     const struct pick *ignored = binder->flow->ignore_nulls;
     for (size_t i = 0; i < binder->route->key_count; i++)
         if (binder->key_members[i]->column != NO_COLUMN)
-            binder->cells.items[binder->key_members[i]->column].kind = CELL_MADE;
+            binder->cells.items[binder->key_members[i]->column].kind = CELL_GENERATED;
     if (ignored)
         ignore_nulls(binder, columns);
     if (binder->has_list)
@@ -90,7 +90,7 @@ void bind_cells(struct binder *binder, struct change *upsert, const struct colum
     char *at = row;
     for (size_t i = 0; i < count; i++) {
         struct cell cell = cells[i];
-        if (cell.kind == CELL_MADE)
+        if (cell.kind == CELL_GENERATED)
             cell.kind = CELL_OWN;
         else if (cell.kind == CELL_INHERITED && upsert->old_key.size)
             cell.kind = CELL_AWAITED;

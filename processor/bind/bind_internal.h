@@ -61,7 +61,8 @@ struct binder {
     bool kafka_key_read;
     uint64_t row_id;
 
-    /* The row being made. Until bind_cells, CELL_MADE is a cell that no rule leaves unchanged. */
+    /* The row being made. Until bind_cells, CELL_GENERATED is a cell that no rule leaves unchanged.
+     */
     LIST(struct cell) cells;
     LIST(struct member *) listed; /* By COLUMNS TO UPDATE, where the record `has_list`. */
     LIST(struct member *) wanted; /* Those whose columns may be missing, or of another type. */

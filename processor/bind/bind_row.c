@@ -83,18 +83,18 @@ static void add_column(struct binder *binder, struct member *member, struct colu
     member->given_type = member->type;
 }
 
-static void add_made_column(struct columns *columns, const char *name, struct type type)
+static void add_generated_column(struct columns *columns, const char *name, struct type type)
 {
     if (columns_find(columns, slice_of(name)) == NO_COLUMN)
         columns_set_type(columns, columns_add(columns, slice_of(name), true), type);
 }
 
-static void add_made_columns(const struct table *table, struct columns *columns)
+static void add_generated_columns(const struct table *table, struct columns *columns)
 {
     if (table->surrogate_key)
-        add_made_column(columns, table->surrogate_key, (struct type){TYPE_INTEGER, 64, 0});
+        add_generated_column(columns, table->surrogate_key, (struct type){TYPE_INTEGER, 64, 0});
     if (table->deletes == DELETES_MARK)
-        add_made_column(columns, MARK_COLUMN, (struct type){TYPE_BOOLEAN, 0, 0});
+        add_generated_column(columns, MARK_COLUMN, (struct type){TYPE_BOOLEAN, 0, 0});
 }
 
 static bool refuse_list(const struct binder *binder, struct error *err)
@@ -165,7 +165,7 @@ static bool add_columns(struct binder *binder, const struct extra *extras, size_
     for (size_t i = 0; i < binder->wanted.count; i++)
         add_column(binder, binder->wanted.items[i], columns);
     if (!binder->began)
-        add_made_columns(table, columns);
+        add_generated_columns(table, columns);
     binder->began = true;
     return true;
 }
@@ -233,7 +233,7 @@ bool bind_row(struct binder *binder, struct change *upsert, struct columns *colu
               arena);
     }
     for (size_t i = 0; i < extra_count; i++)
-        place(binder, extras[i].member, (struct cell){extras[i].text, CELL_MADE},
+        place(binder, extras[i].member, (struct cell){extras[i].text, CELL_GENERATED},
               extras[i].text.size > 0, arena);
     bind_cells(binder, upsert, columns, arena);
     return check_key_change(upsert, err);

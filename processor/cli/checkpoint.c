@@ -75,13 +75,14 @@ static bool write_offsets(struct buffer *json, struct view *view, const struct t
         buffer_format(json, "%" PRId64, files[i].lines);
     }
     for (int32_t i = 0; !view_is_of_files(view) && i < definition->shard_count; i++) {
-        const struct anchor *anchor = &definition->anchors[i];
-        if (definition->flows[anchor->flow].files)
+        const struct source_partition *source_partition = &definition->source_partitions[i];
+        if (definition->flows[source_partition->flow].files)
             continue;
         begin_member(json, arena_format(&view->arena, "%s:%" PRId32,
-                                        definition->flows[anchor->flow].source, anchor->partition));
+                                        definition->flows[source_partition->flow].source,
+                                        source_partition->partition));
         buffer_format(json, "%" PRId64,
-                      MAX(table->shards[i].progress.source_offset, anchor->start));
+                      MAX(table->shards[i].progress.source_offset, source_partition->start));
     }
     buffer_append_byte(json, '}');
     return true;

@@ -146,13 +146,13 @@ static const struct shell shells[] = {
     },
 };
 
-struct script {
+struct completion_script {
     const struct shell *shell;
     FILE *out;
     struct buffer words; /* Those of the case to come, each quoted. */
 };
 
-static void add_word(struct script *script, struct slice word, const char *summary)
+static void add_word(struct completion_script *script, struct slice word, const char *summary)
 {
     struct buffer *words = &script->words;
     buffer_format(words, "%s'%.*s", words->size ? " " : "", (int)word.size, word.data);
@@ -166,7 +166,8 @@ static void add_word(struct script *script, struct slice word, const char *summa
 }
 
 /* Offers `action`, or without one the words that were added, if any were. */
-static void put_case(struct script *script, const char *kind, struct slice name, const char *action)
+static void put_case(struct completion_script *script, const char *kind, struct slice name,
+                     const char *action)
 {
     const struct shell *shell = script->shell;
     if (!action && script->words.size == 0)
@@ -183,7 +184,7 @@ static void put_case(struct script *script, const char *kind, struct slice name,
 }
 
 /* `usage` is a value's or the operands' as the help shows it: "DIR", or "stored|source|NAME". */
-static void offer_by_usage(struct script *script, const char *kind, const char *name,
+static void offer_by_usage(struct completion_script *script, const char *kind, const char *name,
                            const char *usage)
 {
     const char *action = NULL;
@@ -200,7 +201,7 @@ static void offer_by_usage(struct script *script, const char *kind, const char *
     put_case(script, kind, slice_of(name), action);
 }
 
-static void offer_flags(struct script *script, struct slice name, uint64_t own)
+static void offer_flags(struct completion_script *script, struct slice name, uint64_t own)
 {
     for (enum flag_id id = 0; id < FLAG_COUNT; id++) {
         const struct flag *flag = &flag_table[id];
@@ -227,7 +228,7 @@ static bool opens_group(size_t index)
     return commands[index].name[group.size] == ' ';
 }
 
-static void offer_group(struct script *script, struct slice group)
+static void offer_group(struct completion_script *script, struct slice group)
 {
     for (size_t i = 0; i < command_count; i++)
         if (slice_equal(group, first_word(&commands[i])))
@@ -236,7 +237,7 @@ static void offer_group(struct script *script, struct slice group)
     offer_flags(script, group, 0);
 }
 
-static void offer_first_words(struct script *script)
+static void offer_first_words(struct completion_script *script)
 {
     for (size_t i = 0; i < command_count; i++) {
         if (opens_group(i))
@@ -249,7 +250,7 @@ static void offer_first_words(struct script *script)
     offer_flags(script, slice_of(""), 0);
 }
 
-static void put_flags_with_values(const struct script *script)
+static void put_flags_with_values(const struct completion_script *script)
 {
     const char *between = "";
     for (enum flag_id id = 0; id < FLAG_COUNT; id++) {
@@ -263,7 +264,7 @@ static void put_flags_with_values(const struct script *script)
     }
 }
 
-static void put_names(const struct script *script)
+static void put_names(const struct completion_script *script)
 {
     for (size_t i = 0; i < command_count; i++) {
         struct slice group = first_word(&commands[i]);
@@ -273,7 +274,7 @@ static void put_names(const struct script *script)
     }
 }
 
-static void put_cases(struct script *script)
+static void put_cases(struct completion_script *script)
 {
     for (enum flag_id id = 0; id < FLAG_COUNT; id++) {
         const struct flag *flag = &flag_table[id];
@@ -293,7 +294,7 @@ static void put_cases(struct script *script)
 
 bool command_completion(const struct call *call, struct error *err)
 {
-    struct script script = {.out = call->out};
+    struct completion_script script = {.out = call->out};
     for (size_t i = 0; i < ARRAY_COUNT(shells); i++)
         if (strcmp(shells[i].name, call->operands[0]) == 0)
             script.shell = &shells[i];

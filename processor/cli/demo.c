@@ -99,7 +99,8 @@ static bool send_event(struct demo *demo, struct error *err)
     if (!json_parse(&demo->document, line, 1, err))
         return false;
     struct message message = {
-        .outlet = demo->broker->calls->open_outlet(demo->broker, SOURCE_TOPIC, TOPIC_FEED),
+        .producer_topic =
+            demo->broker->calls->open_producer_topic(demo->broker, SOURCE_TOPIC, TOPIC_FEED),
         .key = captured_bytes(demo, "key"),
         .value = captured_bytes(demo, "value"),
     };

@@ -13,7 +13,7 @@
 #include "processor/plan/topics.h"
 #include "schemas/json/display.h"
 
-enum impact {
+enum planned_impact {
     IMPACT_NEW,
     IMPACT_UNCHANGED,
     IMPACT_CONFLICT,
@@ -34,7 +34,7 @@ struct planned {
     const char *name;
     const struct table *table; /* NULL if it is only stored. */
     bool matched;              /* A flow INTO * makes it. */
-    enum impact impact;
+    enum planned_impact impact;
     const struct error *conflict;
 };
 

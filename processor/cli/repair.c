@@ -11,18 +11,18 @@
 #include "processor/cli/stored.h"
 #include "processor/language/path.h"
 
-struct job {
+struct repair_call {
     const struct call *call;
     struct pipeline *pipeline;
     struct run_options options;
     struct repair repair;
-    struct site site;
+    struct repair_session session;
     struct repair_report report;
     LIST(const struct table *) tables;
     struct arena arena;
 };
 
-static void add_table(struct job *job, const struct table *table)
+static void add_table(struct repair_call *job, const struct table *table)
 {
     for (size_t i = 0; table && i < job->tables.count; i++)
         if (strcmp(job->tables.items[i]->name, table->name) == 0)
@@ -32,20 +32,20 @@ static void add_table(struct job *job, const struct table *table)
 }
 
 /* A table that has never run has nothing to repair, unless a checkpoint has it. */
-static void list_tables(struct job *job)
+static void list_tables(struct repair_call *job)
 {
     const struct view *checkpoint = job->repair.checkpoint;
-    for (size_t i = 0; i < job->site.table_names.count; i++) {
-        const char *name = job->site.table_names.items[i];
-        struct table_view stored = {
-            name, .definition = (struct definition *)control_definition(job->site.control, name)};
+    for (size_t i = 0; i < job->session.table_names.count; i++) {
+        const char *name = job->session.table_names.items[i];
+        struct table_view stored = {name, .definition = (struct definition *)control_definition(
+                                              job->session.control, name)};
         add_table(job, stored_match(job->pipeline, &stored, &job->arena));
     }
     for (size_t i = 0; checkpoint && i < checkpoint->tables.count; i++)
         add_table(job, stored_match(job->pipeline, &checkpoint->tables.items[i], &job->arena));
 }
 
-static bool choose_tables(struct job *job, struct error *err)
+static bool choose_tables(struct repair_call *job, struct error *err)
 {
     const char *only = call_text(job->call, FLAG_TABLE);
     list_tables(job);
@@ -73,31 +73,31 @@ static bool choose_tables(struct job *job, struct error *err)
 }
 
 /* `*recovered` is whether the table had first to be brought back. */
-static bool repair_once(struct job *job, const struct table *table, bool *recovered,
+static bool repair_once(struct repair_call *job, const struct table *table, bool *recovered,
                         struct error *err)
 {
-    struct holding holding;
-    bool done = holding_open(&holding, &job->site, table->name, err);
-    holding.table = table;
-    *recovered = job->site.broker && !holding.live.definition;
-    if (done && holding.lost && job->repair.checkpoint)
+    struct table_handle handle;
+    bool done = table_handle_open(&handle, &job->session, table->name, err);
+    handle.table = table;
+    *recovered = job->session.broker && !handle.live.definition;
+    if (done && handle.lost && job->repair.checkpoint)
         log_info("table \"%s\": its changelog is lost. It is rebuilt from the checkpoint up to the "
                  "group's offsets, "
                  "which the feed has already",
                  table->name);
     repair_report_begin(&job->report, table->name);
-    done = done && repair_table(&job->repair, &holding, err);
+    done = done && repair_table(&job->repair, &handle, err);
     if (done)
         repair_report_end(&job->report, &job->repair);
-    holding_close(&holding);
+    table_handle_close(&handle);
     return done;
 }
 
-static bool repair_one(struct job *job, const struct table *table, struct error *err)
+static bool repair_one(struct repair_call *job, const struct table *table, struct error *err)
 {
     bool recovered = false;
     if (repair_once(job, table, &recovered, err))
-        return !recovered || job->repair.kind != REPAIR_ROLLBACK || !job->site.writes ||
+        return !recovered || job->repair.kind != REPAIR_ROLLBACK || !job->session.writes ||
                repair_once(job, table, &recovered, err);
     if (job->tables.count == 1 ||
         !(error_is(err, "no_history") || error_is(err, "table_unknown") ||
@@ -107,12 +107,12 @@ static bool repair_one(struct job *job, const struct table *table, struct error 
     return true;
 }
 
-static bool conclude(struct job *job, struct error *err)
+static bool conclude(struct repair_call *job, struct error *err)
 {
     if (job->report.table_count == 0)
         return false;
     if (job->repair.kind != REPAIR_VERIFY) {
-        if (!job->site.writes)
+        if (!job->session.writes)
             log_info("nothing was changed: add --execute to do this");
         return true;
     }
@@ -126,7 +126,7 @@ static bool conclude(struct job *job, struct error *err)
         err, "`tideline replay` with the same --from makes the table equal to the rebuilt one.");
 }
 
-static bool check_archive(struct job *job, struct error *err)
+static bool check_archive(struct repair_call *job, struct error *err)
 {
     const char *folder = job->repair.archive;
     struct slice path = folder ? slice_of(path_absolute(&job->arena, folder)) : NO_SLICE;
@@ -140,7 +140,7 @@ static bool check_archive(struct job *job, struct error *err)
     return true;
 }
 
-static bool perform(struct job *job, const char *checkpoint, struct error *err)
+static bool perform(struct repair_call *job, const char *checkpoint, struct error *err)
 {
     const struct call *call = job->call;
     job->pipeline = pipeline_load(call->operands[0], err);
@@ -160,12 +160,12 @@ static bool perform(struct job *job, const char *checkpoint, struct error *err)
     job->options = stored_run_options(call, job->pipeline);
     bool writes = job->repair.kind != REPAIR_VERIFY && call_has(call, FLAG_EXECUTE);
     repair_report_open(&job->report, call, &job->repair, writes);
-    bool done = site_open(&job->site, &job->options, writes, err) && choose_tables(job, err);
+    bool done = session_open(&job->session, &job->options, writes, err) && choose_tables(job, err);
     for (size_t i = 0; done && i < job->tables.count; i++)
         done = repair_one(job, job->tables.items[i], err);
     repair_report_close(&job->report);
     done = done && conclude(job, err);
-    site_close(&job->site);
+    session_close(&job->session);
     return done;
 }
 
@@ -178,7 +178,7 @@ static bool run_job(const struct call *call, struct repair repair, const char *c
     for (size_t i = 0; i < ARRAY_COUNT(shown); i++)
         if (call->command->flags & FLAG_BIT(shown[i]) && call_text(call, shown[i]))
             buffer_format(&command, " %s %s", flag_table[shown[i]].name, call_text(call, shown[i]));
-    struct job job = {call, .repair = repair};
+    struct repair_call job = {call, .repair = repair};
     job.repair.command = buffer_text(&command);
     bool done = perform(&job, checkpoint, err);
     view_close(job.repair.checkpoint);

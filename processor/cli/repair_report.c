@@ -74,7 +74,7 @@ void repair_report_open(struct repair_report *report, const struct call *call,
     bool verifies = repair->kind == REPAIR_VERIFY;
     *report = (struct repair_report){call, printer_new(call->out, call_output(call)),
                                      .executes = executes};
-    repair->witness = (struct witness){verifies ? print_difference : keep_sample, report};
+    repair->observer = (struct observer){verifies ? print_difference : keep_sample, report};
     repair->report = print_finding;
     if (verifies)
         printer_add_names(report->printer, finding_names, ARRAY_COUNT(finding_names));

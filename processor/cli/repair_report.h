@@ -17,7 +17,7 @@ struct repair_report {
     struct arena arena;
 };
 
-/* Makes the report the repair's witness. */
+/* Makes the report the repair's observer. */
 void repair_report_open(struct repair_report *report, const struct call *call,
                         struct repair *repair, bool executes);
 void repair_report_begin(struct repair_report *report, const char *table);

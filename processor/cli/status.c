@@ -53,7 +53,7 @@ static const char *const repair_names[] = {"at",      "command", "inserts",
 static const char *const load_names[] = {"flow", "loads", "file", "load", "stamp", "watermark"};
 static const char *const error_names[] = {"code", "message", "detail", "hint"};
 
-struct report {
+struct status_report {
     const struct table_view *table;
     int32_t shard_count;
     const struct shard_lag *lags;
@@ -68,7 +68,7 @@ struct report {
     struct arena *arena;
 };
 
-static const char *state_of(const struct report *report)
+static const char *state_of(const struct status_report *report)
 {
     return table_view_stop(report->table)   ? "stopped"
            : table_view_wait(report->table) ? "waiting"
@@ -77,7 +77,7 @@ static const char *state_of(const struct report *report)
                                             : "ok";
 }
 
-static const struct error *trouble_of(const struct report *report)
+static const struct error *trouble_of(const struct status_report *report)
 {
     const struct table_view *table = report->table;
     return table_view_stop(table)   ? table_view_stop(table)
@@ -97,7 +97,8 @@ static bool is_delta(const struct source_file *file)
 }
 
 /* On files, the lines that have been read stand for the offset. */
-static int64_t offset_of(const struct report *report, const struct shard_view *shard, uint32_t flow)
+static int64_t offset_of(const struct status_report *report, const struct shard_view *shard,
+                         uint32_t flow)
 {
     int64_t lines = 0;
     for (size_t i = 0; i < report->file_count; i++)
@@ -108,26 +109,26 @@ static int64_t offset_of(const struct report *report, const struct shard_view *s
                                                           : shard->progress.source_offset;
 }
 
-static void fill_shard(const struct report *report, int32_t index, struct slice *cells)
+static void fill_shard(const struct status_report *report, int32_t index, struct slice *cells)
 {
     const struct table_view *table = report->table;
     const struct shard_view *shard = &table->shards[index];
-    struct anchor anchor = table->definition->anchors[index];
+    struct source_partition source_partition = table->definition->source_partitions[index];
     struct arena *arena = report->arena;
     const char *state = shard->progress.stop || table->problem ? "stopped"
                         : shard->progress.wait                 ? "waiting"
                         : shard->present                       ? "ok"
                                                                : "absent";
     *cells++ = cell_of_number(arena, index);
-    *cells++ = cell_of_text(arena, table->definition->flows[anchor.flow].source);
-    *cells++ = cell_of_number(arena, anchor.partition);
-    *cells++ = cell_of_offset(arena, offset_of(report, shard, anchor.flow));
+    *cells++ = cell_of_text(arena, table->definition->flows[source_partition.flow].source);
+    *cells++ = cell_of_number(arena, source_partition.partition);
+    *cells++ = cell_of_offset(arena, offset_of(report, shard, source_partition.flow));
     *cells++ = cell_of_offset(arena, report->lags[index].end);
     *cells++ = cell_of_offset(arena, report->lags[index].lag);
     *cells = cell_of_text(arena, state);
 }
 
-static void fill_file(const struct report *report, size_t index, struct slice *cells)
+static void fill_file(const struct status_report *report, size_t index, struct slice *cells)
 {
     *cells++ = cell_of_text(report->arena, report->files[index].name);
     const struct source_file *file = &report->files[index];
@@ -137,7 +138,7 @@ static void fill_file(const struct report *report, size_t index, struct slice *c
         is_delta(file) && file->bytes ? cell_of_number(report->arena, file->bytes - 1) : NO_SLICE;
 }
 
-static void fill_summary(const struct report *report, struct slice *cells)
+static void fill_summary(const struct status_report *report, struct slice *cells)
 {
     const struct table_view *table = report->table;
     struct arena *arena = report->arena;
@@ -162,7 +163,7 @@ static void fill_summary(const struct report *report, struct slice *cells)
     cells[TABLE_COMMITTED_AT] = cell_of_buffer(arena, &committed_at);
 }
 
-static struct slice counts_cell(const struct report *report)
+static struct slice counts_cell(const struct status_report *report)
 {
     struct slice cells[COUNT_KINDS];
     for (enum count count = COUNT_RECORDS; count < COUNT_KINDS; count++)
@@ -174,7 +175,7 @@ static struct slice counts_cell(const struct report *report)
     return cell_of_buffer(report->arena, &json);
 }
 
-static struct slice error_cell(const struct report *report)
+static struct slice error_cell(const struct status_report *report)
 {
     const struct error *stop = trouble_of(report);
     if (!stop)
@@ -187,7 +188,7 @@ static struct slice error_cell(const struct report *report)
     return cell_of_buffer(arena, &json);
 }
 
-static struct slice shards_cell(const struct report *report)
+static struct slice shards_cell(const struct status_report *report)
 {
     struct buffer json = {0};
     buffer_append_byte(&json, '[');
@@ -201,7 +202,7 @@ static struct slice shards_cell(const struct report *report)
     return cell_of_buffer(report->arena, &json);
 }
 
-static struct slice files_cell(const struct report *report)
+static struct slice files_cell(const struct status_report *report)
 {
     struct buffer json = {0};
     buffer_append_byte(&json, '[');
@@ -216,7 +217,7 @@ static struct slice files_cell(const struct report *report)
     return cell_of_buffer(report->arena, &json);
 }
 
-static void fill_repair(const struct report *report, size_t index, struct slice *cells)
+static void fill_repair(const struct status_report *report, size_t index, struct slice *cells)
 {
     const struct journal_entry *entry = &report->journal.items[index];
     const uint64_t counts[] = {entry->counts.inserts, entry->counts.updates, entry->counts.deletes,
@@ -230,7 +231,7 @@ static void fill_repair(const struct report *report, size_t index, struct slice 
         cells[2 + i] = cell_of_number(report->arena, (int64_t)counts[i]);
 }
 
-static struct slice repairs_cell(const struct report *report)
+static struct slice repairs_cell(const struct status_report *report)
 {
     struct buffer json = {0};
     buffer_append_byte(&json, '[');
@@ -244,7 +245,7 @@ static struct slice repairs_cell(const struct report *report)
     return cell_of_buffer(report->arena, &json);
 }
 
-static void print_repairs(FILE *out, const struct report *report)
+static void print_repairs(FILE *out, const struct status_report *report)
 {
     size_t count = report->journal.count;
     struct printer *printer = printer_new(out, OUTPUT_TABLE);
@@ -266,7 +267,7 @@ static struct slice cell_of_stamp(struct arena *arena, struct stamp stamp)
     return cell_of_buffer(arena, &json);
 }
 
-static struct slice watermark_cell(const struct report *report)
+static struct slice watermark_cell(const struct status_report *report)
 {
     struct stamp highest = {0};
     for (size_t i = 0; i < report->loads_count; i++)
@@ -275,7 +276,7 @@ static struct slice watermark_cell(const struct report *report)
     return cell_of_stamp(report->arena, highest);
 }
 
-static void fill_loads(const struct report *report, size_t index, struct slice *cells)
+static void fill_loads(const struct status_report *report, size_t index, struct slice *cells)
 {
     const struct loads *loads = &report->loads[index];
     *cells++ = cell_of_text(report->arena, loads->flow_name);
@@ -286,7 +287,7 @@ static void fill_loads(const struct report *report, size_t index, struct slice *
     *cells = cell_of_stamp(report->arena, loads->watermark);
 }
 
-static struct slice loads_cell(const struct report *report)
+static struct slice loads_cell(const struct status_report *report)
 {
     struct buffer json = {0};
     buffer_append_byte(&json, '[');
@@ -300,7 +301,7 @@ static struct slice loads_cell(const struct report *report)
     return cell_of_buffer(report->arena, &json);
 }
 
-static void print_loads(FILE *out, const struct report *report)
+static void print_loads(FILE *out, const struct status_report *report)
 {
     struct printer *printer = printer_new(out, OUTPUT_TABLE);
     printer_add_names(printer, load_names, ARRAY_COUNT(load_names));
@@ -314,7 +315,7 @@ static void print_loads(FILE *out, const struct report *report)
 }
 
 static void print_tables(FILE *out, enum output_format format, const struct view *view,
-                         const struct report *reports)
+                         const struct status_report *reports)
 {
     bool any_files = view_is_of_files(view);
     for (size_t i = 0; i < view->tables.count; i++)
@@ -349,7 +350,7 @@ static void print_tables(FILE *out, enum output_format format, const struct view
     printer_close(printer);
 }
 
-static void print_heading(FILE *out, const struct report *report)
+static void print_heading(FILE *out, const struct status_report *report)
 {
     struct buffer text = {0};
     buffer_append_byte(&text, '\n');
@@ -377,7 +378,7 @@ static void print_heading(FILE *out, const struct report *report)
     buffer_free(&text);
 }
 
-static void print_shards(FILE *out, const struct report *report)
+static void print_shards(FILE *out, const struct status_report *report)
 {
     struct printer *printer = printer_new(out, OUTPUT_TABLE);
     printer_add_names(printer, shard_names, ARRAY_COUNT(shard_names));
@@ -389,7 +390,7 @@ static void print_shards(FILE *out, const struct report *report)
     printer_close(printer);
 }
 
-static void print_files(FILE *out, const struct report *report)
+static void print_files(FILE *out, const struct status_report *report)
 {
     size_t first = report->file_count - MIN(report->file_count, FILES_SHOWN_MAX);
     struct printer *printer = printer_new(out, OUTPUT_TABLE);
@@ -408,7 +409,7 @@ static void print_files(FILE *out, const struct report *report)
 }
 
 /* A table's loads are all in its first shard. */
-static bool read_loads(struct view *view, struct report *report, struct error *err)
+static bool read_loads(struct view *view, struct status_report *report, struct error *err)
 {
     if (report->shard_count == 0 || !report->table->shards[0].present)
         return true;
@@ -422,20 +423,20 @@ static bool read_loads(struct view *view, struct report *report, struct error *e
     return read;
 }
 
-static bool make_reports(struct view *view, struct report *reports, struct error *err)
+static bool make_reports(struct view *view, struct status_report *reports, struct error *err)
 {
     struct shard_lag *lags = NULL;
     if (!mirror_follow(view, NULL, err) || !lag_measure(view, &lags, err))
         return false;
     for (size_t i = 0; i < view->tables.count; i++) {
         const struct table_view *table = &view->tables.items[i];
-        struct report *report = &reports[i];
-        *report =
-            (struct report){.table = table,
-                            .shard_count = table->definition ? table->definition->shard_count : 0,
-                            .lags = lags,
-                            .on_files = view_is_of_files(view),
-                            .arena = &view->arena};
+        struct status_report *report = &reports[i];
+        *report = (struct status_report){.table = table,
+                                         .shard_count =
+                                             table->definition ? table->definition->shard_count : 0,
+                                         .lags = lags,
+                                         .on_files = view_is_of_files(view),
+                                         .arena = &view->arena};
         lags += report->shard_count;
         size_t present = table_view_present_count(table);
         report->partial = present < (size_t)report->shard_count;
@@ -460,7 +461,7 @@ static bool make_reports(struct view *view, struct report *reports, struct error
 }
 
 static void print_status(const struct call *call, const struct view *view,
-                         const struct report *reports)
+                         const struct status_report *reports)
 {
     if (view->tables.count == 0)
         log_info("no table has been started yet");
@@ -484,7 +485,7 @@ bool command_status(const struct call *call, struct error *err)
     struct view *view = stored_open(call, err);
     if (!view)
         return false;
-    struct report *reports = arena_zeroed(&view->arena, view->tables.count, sizeof *reports);
+    struct status_report *reports = arena_zeroed(&view->arena, view->tables.count, sizeof *reports);
     bool done = make_reports(view, reports, err);
     if (done)
         print_status(call, view, reports);

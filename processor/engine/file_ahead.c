@@ -17,7 +17,7 @@
 #define BOUND_BYTES_MAX (256 * KIB)
 
 /* One thread's means to bind. */
-struct desk {
+struct thread_context {
     struct binder *binder; /* NULL if it must be made anew, with the columns. */
     struct columns columns;
     struct arena arenas[2]; /* One has the chunk being applied, and the other the next. */
@@ -25,7 +25,7 @@ struct desk {
 
 struct file_ahead {
     struct ahead_setup setup;
-    struct desk *desks[THREADS_MAX];
+    struct thread_context *thread_contexts[THREADS_MAX];
     uint64_t definition_revision, columns_revision, shape; /* That the bindings hold under. */
     unsigned arena;
 
@@ -43,50 +43,50 @@ struct file_ahead {
     struct binding bindings[CHUNK_RECORDS]; /* BOUND_UNDECIDED where a record is unbound. */
 };
 
-bool file_crew_open(struct file_crew *crew, int threads, size_t table_count, size_t *cache_bytes,
-                    struct error *err)
+bool file_threads_open(struct file_threads *pool, int threads, size_t table_count,
+                       size_t *cache_bytes, struct error *err)
 {
     if (threads <= 1)
         return true;
     size_t aheads = MIN(MIN(table_count, AHEADS_MAX), *cache_bytes / 4 / AHEAD_BYTES);
     *cache_bytes -= aheads * AHEAD_BYTES;
-    crew->free_aheads = (unsigned)aheads;
-    crew->crew = crew_new((unsigned)MIN(threads, THREADS_MAX), err);
-    return crew->crew;
+    pool->free_aheads = (unsigned)aheads;
+    pool->pool = thread_pool_new((unsigned)MIN(threads, THREADS_MAX), err);
+    return pool->pool;
 }
 
 struct file_ahead *file_ahead_new(const struct ahead_setup *setup)
 {
-    if (!setup->crew || setup->crew->free_aheads == 0)
+    if (!setup->pool || setup->pool->free_aheads == 0)
         return NULL;
-    setup->crew->free_aheads--;
+    setup->pool->free_aheads--;
     struct file_ahead *ahead = memory_zeroed(1, sizeof *ahead);
     ahead->setup = *setup;
     ahead->chunk.records = ahead->records;
     pthread_mutex_init(&ahead->polling, NULL);
-    for (unsigned i = 0; i < crew_size(setup->crew->crew); i++)
-        ahead->desks[i] = memory_zeroed(1, sizeof(struct desk));
+    for (unsigned i = 0; i < thread_pool_size(setup->pool->pool); i++)
+        ahead->thread_contexts[i] = memory_zeroed(1, sizeof(struct thread_context));
     return ahead;
 }
 
-static void clear_desk(struct desk *desk)
+static void clear_thread_context(struct thread_context *thread_context)
 {
-    binder_free(desk->binder);
-    desk->binder = NULL;
-    columns_free(&desk->columns);
+    binder_free(thread_context->binder);
+    thread_context->binder = NULL;
+    columns_free(&thread_context->columns);
 }
 
 void file_ahead_free(struct file_ahead *ahead)
 {
     if (!ahead)
         return;
-    for (unsigned i = 0; i < crew_size(ahead->setup.crew->crew); i++) {
-        clear_desk(ahead->desks[i]);
-        arena_free(&ahead->desks[i]->arenas[0]);
-        arena_free(&ahead->desks[i]->arenas[1]);
-        free(ahead->desks[i]);
+    for (unsigned i = 0; i < thread_pool_size(ahead->setup.pool->pool); i++) {
+        clear_thread_context(ahead->thread_contexts[i]);
+        arena_free(&ahead->thread_contexts[i]->arenas[0]);
+        arena_free(&ahead->thread_contexts[i]->arenas[1]);
+        free(ahead->thread_contexts[i]);
     }
-    ahead->setup.crew->free_aheads++;
+    ahead->setup.pool->free_aheads++;
     pthread_mutex_destroy(&ahead->polling);
     free(ahead);
 }
@@ -98,21 +98,21 @@ static bool is_current(const struct file_ahead *ahead)
            ahead->columns_revision == shard->columns.revision && ahead->shape == shard->drift.shape;
 }
 
-static void prepare_desks(struct file_ahead *ahead)
+static void prepare_thread_contexts(struct file_ahead *ahead)
 {
     const struct shard *shard = ahead->setup.shard;
     const struct shard_setup *setup = &shard->setup;
     ahead->arena = !ahead->arena;
-    for (unsigned i = 0; i < crew_size(ahead->setup.crew->crew); i++) {
-        struct desk *desk = ahead->desks[i];
-        arena_reset(&desk->arenas[ahead->arena]);
+    for (unsigned i = 0; i < thread_pool_size(ahead->setup.pool->pool); i++) {
+        struct thread_context *thread_context = ahead->thread_contexts[i];
+        arena_reset(&thread_context->arenas[ahead->arena]);
         if (!is_current(ahead))
-            clear_desk(desk);
-        if (desk->binder)
+            clear_thread_context(thread_context);
+        if (thread_context->binder)
             continue;
-        desk->binder =
+        thread_context->binder =
             binder_new(setup->table, setup->definition, ahead->setup.flow, setup->registry);
-        columns_copy(&desk->columns, &shard->columns);
+        columns_copy(&thread_context->columns, &shard->columns);
     }
     ahead->definition_revision = setup->definition->revision;
     ahead->columns_revision = shard->columns.revision;
@@ -124,25 +124,26 @@ static void prepare_desks(struct file_ahead *ahead)
 }
 
 /* False if the record must take the usual way. */
-static bool bind_whole(const struct file_ahead *ahead, struct desk *desk,
+static bool bind_whole(const struct file_ahead *ahead, struct thread_context *thread_context,
                        const struct record *record, struct binding *binding)
 {
-    if (!desk->binder || record->key.size + record->value.size > BOUND_BYTES_MAX)
+    if (!thread_context->binder || record->key.size + record->value.size > BOUND_BYTES_MAX)
         return false;
-    struct arena *arena = &desk->arenas[ahead->arena];
+    struct arena *arena = &thread_context->arenas[ahead->arena];
     struct error err;
-    bool bound = bind_record(desk->binder, record, arena, binding, &err);
+    bool bound = bind_record(thread_context->binder, record, arena, binding, &err);
     if (bound && binding->more)
         return false;
     if (bound && binding->kind == BOUND_CHANGES) {
         struct change *own = &binding->changes[binding->count - 1];
-        bound =
-            own->kind != CHANGE_UPSERT || bind_row(desk->binder, own, &desk->columns, arena, &err);
+        bound = own->kind != CHANGE_UPSERT ||
+                bind_row(thread_context->binder, own, &thread_context->columns, arena, &err);
     }
     /* A registry that is away must not be asked for each record. */
-    if (desk->columns.revision == ahead->columns_revision && (bound || err.class == ERROR_RECORD))
-        return bound && drift_knows_row(ahead->setup.shard, desk->binder);
-    clear_desk(desk);
+    if (thread_context->columns.revision == ahead->columns_revision &&
+        (bound || err.class == ERROR_RECORD))
+        return bound && drift_knows_row(ahead->setup.shard, thread_context->binder);
+    clear_thread_context(thread_context);
     return false;
 }
 
@@ -165,7 +166,8 @@ static void bind_share(struct file_ahead *ahead, unsigned member, const struct r
     for (size_t at;
          ahead->binds && (at = atomic_fetch_add(&ahead->next_record, SLICE_RECORDS)) < count;)
         for (size_t i = at; i < MIN(at + SLICE_RECORDS, count); i++)
-            if (!bind_whole(ahead, ahead->desks[member], &records[i], &ahead->bindings[i]))
+            if (!bind_whole(ahead, ahead->thread_contexts[member], &records[i],
+                            &ahead->bindings[i]))
                 ahead->bindings[i].kind = BOUND_UNDECIDED;
 }
 
@@ -183,7 +185,7 @@ static void work(void *context, unsigned member)
 
 bool file_ahead_advance(struct file_ahead *ahead, size_t accepted, size_t capacity, int64_t now_ms)
 {
-    prepare_desks(ahead);
+    prepare_thread_contexts(ahead);
     for (size_t i = 0; i < ahead->setup.sink_count; i++)
         file_sink_set_aside(ahead->setup.sinks[i]);
     ahead->accepted = accepted;
@@ -191,7 +193,7 @@ bool file_ahead_advance(struct file_ahead *ahead, size_t accepted, size_t capaci
     ahead->now_ms = now_ms;
     ahead->polled = false;
     ahead->writing = false;
-    crew_run(ahead->setup.crew->crew, work, ahead);
+    thread_pool_run(ahead->setup.pool->pool, work, ahead);
     return ahead->chunk.count || ahead->chunk.failure;
 }
 
@@ -215,9 +217,9 @@ void file_ahead_bind(struct file_ahead *ahead, const struct record *records, siz
                      void (*meanwhile)(void *context), void *context)
 {
     assert(count <= CHUNK_RECORDS);
-    prepare_desks(ahead);
-    crew_run(ahead->setup.crew->crew, bind_given,
-             &(struct given){ahead, records, count, meanwhile, context});
+    prepare_thread_contexts(ahead);
+    thread_pool_run(ahead->setup.pool->pool, bind_given,
+                    &(struct given){ahead, records, count, meanwhile, context});
 }
 
 bool file_ahead_chunk(const struct file_ahead *ahead, uint32_t flow, struct chunk *chunk)

@@ -25,14 +25,14 @@ struct chunk {
 };
 
 /* What a run's tables share. Zeroed, it is one thread. */
-struct file_crew {
-    struct crew *crew;
+struct file_threads {
+    struct thread_pool *pool;
     unsigned free_aheads; /* So many more tables may read ahead at once. */
 };
 
 /* One flow of a table. All that it points to must outlive the reading ahead. */
 struct ahead_setup {
-    struct file_crew *crew;
+    struct file_threads *pool;
     struct shard *shard;
     uint32_t flow;
     struct file_source *source;
@@ -43,8 +43,8 @@ struct ahead_setup {
 struct file_ahead;
 
 /* Starts `threads - 1` threads, or fewer, and takes what they need out of `*cache_bytes`. */
-bool file_crew_open(struct file_crew *crew, int threads, size_t table_count, size_t *cache_bytes,
-                    struct error *err);
+bool file_threads_open(struct file_threads *pool, int threads, size_t table_count,
+                       size_t *cache_bytes, struct error *err);
 
 /* NULL if there is one thread, or if enough tables read ahead already. */
 struct file_ahead *file_ahead_new(const struct ahead_setup *setup);

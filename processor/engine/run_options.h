@@ -11,7 +11,7 @@
 #define MEMORY_BYTES_MIN (64 * MIB)
 #define CHECKPOINT_INTERVAL_MS_DEFAULT 8000
 
-struct readings;
+struct metrics_registry;
 
 struct run_options {
     const struct pipeline *pipeline;
@@ -28,5 +28,5 @@ struct run_options {
     size_t batch_records_max; /* 0 for no limit but time and memory. */
     int64_t checkpoint_interval_ms;
     const atomic_bool *interrupted; /* Once set, the run commits, checkpoints and returns true. */
-    struct readings *readings;      /* New ones, for the run to publish to; or NULL. */
+    struct metrics_registry *metrics_registry; /* New ones, for the run to publish to; or NULL. */
 };

@@ -9,7 +9,7 @@
 #include "processor/shard/run_log.h"
 
 /* Zeroed, it is ready. */
-struct board {
+struct run_state {
     struct run_origin origin;
     atomic_bool ending;           /* Every worker is to commit, checkpoint and return. */
     atomic_int finished_workers;  /* Under --once: those that now see nothing left to do. */
@@ -22,11 +22,12 @@ struct board {
     atomic_int stops; /* Tables and shards that are stopped now. */
 
     bool dropped_cleared; /* dropped_clear_once's. */
-    struct map ends;      /* board_agree_end's. */
+    struct map ends;      /* run_state_agree_end's. */
 };
 
 /* Under --once: returns the first end that any thread has offered for a partition. The threads end
  * together, so one that awaited a later end than the partition's owner would wait for ever. */
-int64_t board_agree_end(struct board *board, const char *topic, int32_t partition, int64_t offered);
+int64_t run_state_agree_end(struct run_state *run_state, const char *topic, int32_t partition,
+                            int64_t offered);
 
-void board_free(struct board *board);
+void run_state_free(struct run_state *run_state);

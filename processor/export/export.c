@@ -39,17 +39,17 @@ static bool check_running(const struct exporter *exporter, struct error *err)
     return error_hint(err, "Give the command again. It goes on from its last file.");
 }
 
-static bool survey_record(void *context, struct slice record, struct error *err)
+static bool profile_record(void *context, struct slice record, struct error *err)
 {
     struct exporter *exporter = context;
-    return check_running(exporter, err) && typing_survey(&exporter->typing, record, err);
+    return check_running(exporter, err) && typing_profile(&exporter->typing, record, err);
 }
 
-static bool survey(struct exporter *exporter, bool with_types, struct error *err)
+static bool profile(struct exporter *exporter, bool with_types, struct error *err)
 {
-    typing_forget_survey(&exporter->typing);
+    typing_forget_profile(&exporter->typing);
     return (!with_types || origin_read_columns(exporter->options, &exporter->typing.stored, err)) &&
-           span_read(&exporter->span, (struct span_visitor){survey_record, NULL, exporter}, err);
+           span_read(&exporter->span, (struct span_visitor){profile_record, NULL, exporter}, err);
 }
 
 /* The table's types are costly to get, and only a new column needs them. */
@@ -58,8 +58,8 @@ static bool choose_types(struct exporter *exporter, struct error *err)
     struct typing *typing = &exporter->typing;
     columns_copy(&typing->columns, &exporter->target->columns);
     bool is_first = typing->columns.count == 0;
-    if (!survey(exporter, is_first, err) ||
-        (!is_first && typing_has_new(typing) && !survey(exporter, true, err)))
+    if (!profile(exporter, is_first, err) ||
+        (!is_first && typing_has_new(typing) && !profile(exporter, true, err)))
         return false;
     typing_settle(typing);
     return true;

@@ -112,11 +112,11 @@ bool origin_read_columns(const struct export_options *options, struct columns *c
     struct table_view *table = view ? view_find_table(view, options->table, err) : NULL;
     bool read = table && mirror_follow(view, table, err) && view_check_whole(view, table, err);
     for (int32_t i = 0; read && i < table->definition->key_shard_count; i++) {
-        struct zones zones = {0};
-        read = zones_load(&zones, view->store, table->shards[i].space, err);
-        for (size_t zone = 0; read && zone < zones.count; zone++)
-            add_columns(columns, &zones.items[zone].columns);
-        zones_free(&zones);
+        struct repair_ranges repair_ranges = {0};
+        read = repair_ranges_load(&repair_ranges, view->store, table->shards[i].space, err);
+        for (size_t repair_range = 0; read && repair_range < repair_ranges.count; repair_range++)
+            add_columns(columns, &repair_ranges.items[repair_range].columns);
+        repair_ranges_free(&repair_ranges);
     }
     view_close(view);
     return read;

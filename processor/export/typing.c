@@ -84,24 +84,24 @@ static bool suits_guess(struct typing *typing, struct type guess, struct slice n
            fits(typing, guess, cell);
 }
 
-static struct surveyed_column *find_surveyed(struct typing *typing, struct slice name)
+static struct profiled_column *find_profiled(struct typing *typing, struct slice name)
 {
     size_t at = columns_find(&typing->seen, name);
     if (at == NO_COLUMN) {
         at = columns_add(&typing->seen, name, false);
         size_t stored = columns_find(&typing->stored, name);
-        struct surveyed_column column = {.name = typing->seen.items[at].name};
+        struct profiled_column column = {.name = typing->seen.items[at].name};
         if (stored != NO_COLUMN)
             column.stored = exported_type(typing->stored.items[stored].type);
         column.misfits = column.stored.kind == TYPE_UNKNOWN;
-        LIST_PUSH(typing->surveyed, column);
+        LIST_PUSH(typing->profiled, column);
     }
-    return &typing->surveyed.items[at];
+    return &typing->profiled.items[at];
 }
 
-static void survey_new(struct typing *typing, struct slice name, struct slice cell)
+static void profile_new(struct typing *typing, struct slice name, struct slice cell)
 {
-    struct surveyed_column *column = find_surveyed(typing, name);
+    struct profiled_column *column = find_profiled(typing, name);
     if (!cell.size)
         return;
     column->has_value = true;
@@ -147,7 +147,7 @@ static bool is_loose(struct slice name, bool deletes)
     return deletes && slice_equal(name, SLICE("__stamp"));
 }
 
-bool typing_survey(struct typing *typing, struct slice record, struct error *err)
+bool typing_profile(struct typing *typing, struct slice record, struct error *err)
 {
     bool deletes;
     if (!parse(typing, record, &deletes, err))
@@ -160,7 +160,7 @@ bool typing_survey(struct typing *typing, struct slice record, struct error *err
             member->kind == JSON_NULL || is_loose(name, deletes) ? NO_SLICE : member->text;
         at = find_column(&typing->columns, name, at + 1);
         if (at == NO_COLUMN)
-            survey_new(typing, name, cell);
+            profile_new(typing, name, cell);
         else if (cell.size && !fits(typing, typing->columns.items[at].type, cell))
             return refuse_value(&typing->columns.items[at], err);
     }
@@ -169,17 +169,17 @@ bool typing_survey(struct typing *typing, struct slice record, struct error *err
 
 bool typing_has_new(const struct typing *typing)
 {
-    for (size_t i = 0; i < typing->surveyed.count; i++)
-        if (typing->surveyed.items[i].has_value)
+    for (size_t i = 0; i < typing->profiled.count; i++)
+        if (typing->profiled.items[i].has_value)
             return true;
     return false;
 }
 
-void typing_forget_survey(struct typing *typing)
+void typing_forget_profile(struct typing *typing)
 {
     columns_free(&typing->seen);
     typing->seen = (struct columns){0};
-    typing->surveyed.count = 0;
+    typing->profiled.count = 0;
 }
 
 /* So that they compare, and __END_AT has a type while all versions are open. */
@@ -188,8 +188,8 @@ static void join_stamps(struct typing *typing)
     unsigned misfits = 0;
     bool has_value = false;
     for (int pass = 0; pass < 2; pass++) {
-        for (size_t i = 0; i < typing->surveyed.count; i++) {
-            struct surveyed_column *column = &typing->surveyed.items[i];
+        for (size_t i = 0; i < typing->profiled.count; i++) {
+            struct profiled_column *column = &typing->profiled.items[i];
             if (is_stamp(column->name)) {
                 column->misfits = misfits |= column->misfits;
                 column->has_value = has_value |= column->has_value;
@@ -198,7 +198,7 @@ static void join_stamps(struct typing *typing)
     }
 }
 
-static struct type choose_type(const struct surveyed_column *column)
+static struct type choose_type(const struct profiled_column *column)
 {
     if (!(column->misfits & 1) || !column->has_value)
         return column->stored;
@@ -211,14 +211,14 @@ static struct type choose_type(const struct surveyed_column *column)
 void typing_settle(struct typing *typing)
 {
     join_stamps(typing);
-    for (size_t i = 0; i < typing->surveyed.count; i++) {
-        struct type type = choose_type(&typing->surveyed.items[i]);
+    for (size_t i = 0; i < typing->profiled.count; i++) {
+        struct type type = choose_type(&typing->profiled.items[i]);
         if (type.kind == TYPE_UNKNOWN)
             continue;
-        size_t at = columns_add(&typing->columns, typing->surveyed.items[i].name, false);
+        size_t at = columns_add(&typing->columns, typing->profiled.items[i].name, false);
         typing->columns.items[at].type = type;
     }
-    typing_forget_survey(typing);
+    typing_forget_profile(typing);
 }
 
 const struct slice *typing_cells(struct typing *typing, struct slice record, struct error *err)
@@ -245,7 +245,7 @@ void typing_free(struct typing *typing)
     columns_free(&typing->columns);
     columns_free(&typing->stored);
     columns_free(&typing->seen);
-    free(typing->surveyed.items);
+    free(typing->profiled.items);
     free(typing->cells.items);
     json_document_free(&typing->document);
     buffer_free(&typing->scratch);

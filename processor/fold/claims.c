@@ -9,7 +9,7 @@
 /* Turns from here on follow those that are flows' numbers. */
 #define FIRST_LATE_TURN 64
 
-struct claim {
+struct row_claim {
     uint32_t source;
     uint32_t turn; /* Among several flows, it orders changes of one stamp in the flow's place. */
     bool live;
@@ -18,7 +18,7 @@ struct claim {
 };
 
 struct claims {
-    struct claim items[CLAIMS_MAX];
+    struct row_claim items[CLAIMS_MAX];
     size_t count;
 };
 
@@ -27,7 +27,7 @@ static const struct entry *last_entry(const struct fold *fold)
     return fold->held.count ? &fold->held.items[fold->held.count - 1] : NULL;
 }
 
-static void end_claim(struct claim *claim, int64_t time_ms)
+static void end_claim(struct row_claim *claim, int64_t time_ms)
 {
     if (claim->live || time_ms > claim->time_ms)
         claim->since_ms = claim->live ? claim->time_ms : 0;
@@ -36,7 +36,7 @@ static void end_claim(struct claim *claim, int64_t time_ms)
 }
 
 /* A truncate that is read late may lie within what seemed one stay. */
-static void end_if_truncated(const struct truncates *truncates, struct claim *claim)
+static void end_if_truncated(const struct truncates *truncates, struct row_claim *claim)
 {
     for (size_t i = 0; i < truncates->count; i++) {
         const struct truncate *truncate = &truncates->items[i];
@@ -56,10 +56,10 @@ static void load(struct fold *fold, struct claims *claims)
     struct unpacker in = {.rest = fold->summary.claims};
     claims->count = 0;
     if (in.rest.size == 0 && last && last->source)
-        claims->items[claims->count++] =
-            (struct claim){last->source, last->origin.flow, entry_is_live(last), last->time_ms, 0};
+        claims->items[claims->count++] = (struct row_claim){last->source, last->origin.flow,
+                                                            entry_is_live(last), last->time_ms, 0};
     while (in.rest.size && !in.failed && claims->count < CLAIMS_MAX) {
-        struct claim *claim = &claims->items[claims->count++];
+        struct row_claim *claim = &claims->items[claims->count++];
         claim->source = (uint32_t)unpack_varint(&in);
         claim->turn = (uint32_t)unpack_varint(&in);
         claim->live = unpack_byte(&in);
@@ -67,7 +67,7 @@ static void load(struct fold *fold, struct claims *claims)
         claim->since_ms = unpack_signed(&in);
     }
     for (size_t i = 0; i < claims->count; i++) {
-        struct claim *claim = &claims->items[i];
+        struct row_claim *claim = &claims->items[i];
         in.failed |= claim->source == 0 || claim->source > fold->sources->numbered.count;
         end_if_truncated(fold->truncates, claim);
     }
@@ -80,7 +80,7 @@ static void load(struct fold *fold, struct claims *claims)
 static void save(struct fold *fold, const struct claims *claims)
 {
     fold->scratch.size = 0;
-    for (const struct claim *at = claims->items; at < claims->items + claims->count; at++) {
+    for (const struct row_claim *at = claims->items; at < claims->items + claims->count; at++) {
         pack_varint(&fold->scratch, at->source);
         pack_varint(&fold->scratch, at->turn);
         buffer_append_byte(&fold->scratch, at->live);
@@ -90,12 +90,13 @@ static void save(struct fold *fold, const struct claims *claims)
     fold->summary.claims = arena_copy(&fold->arena, buffer_slice(&fold->scratch));
 }
 
-static enum kinship kinship_of(const struct fold *fold, const struct claim *claim, uint32_t source)
+static enum kinship kinship_of(const struct fold *fold, const struct row_claim *claim,
+                               uint32_t source)
 {
     return source_tables_kinship(fold->sources, claim->source, source);
 }
 
-static struct claim *find(struct claims *claims, uint32_t source)
+static struct row_claim *find(struct claims *claims, uint32_t source)
 {
     for (size_t i = 0; i < claims->count; i++)
         if (claims->items[i].source == source)
@@ -105,12 +106,12 @@ static struct claim *find(struct claims *claims, uint32_t source)
 
 /* Tables of one database share a log, so they share a turn, and positions order their changes. Any
  * other newcomer follows those before it. */
-static struct claim *add(const struct fold *fold, struct claims *claims,
-                         const struct change *change)
+static struct row_claim *add(const struct fold *fold, struct claims *claims,
+                             const struct change *change)
 {
-    struct claim claim = {change->source, change->origin.flow, false, INT64_MIN, 0};
+    struct row_claim claim = {change->source, change->origin.flow, false, INT64_MIN, 0};
     for (size_t i = 0; i < claims->count; i++) {
-        const struct claim *other = &claims->items[i];
+        const struct row_claim *other = &claims->items[i];
         enum kinship kinship = kinship_of(fold, other, change->source);
         if (kinship == KIN_DATABASE || kinship == KIN_TWIN) {
             claim.turn = other->turn;
@@ -132,7 +133,7 @@ static int64_t time_of(const struct change *change)
 
 /* A connector that was renamed goes on with the rows that it sent under its old name: it updates
  * them, deletes them, or reads them again as they are. A second database would insert its own. */
-static bool succeeds(const struct fold *fold, const struct claim *claim,
+static bool succeeds(const struct fold *fold, const struct row_claim *claim,
                      const struct change *change)
 {
     const struct entry *last = last_entry(fold);
@@ -140,13 +141,13 @@ static bool succeeds(const struct fold *fold, const struct claim *claim,
            (!change->creates || (last && row_equal(last->row, change->row)));
 }
 
-static bool has_passed_on(const struct claim *claim, const struct change *change)
+static bool has_passed_on(const struct row_claim *claim, const struct change *change)
 {
     return change->kind == CHANGE_DELETE && time_of(change) == claim->time_ms;
 }
 
 /* Whether positions can put the change in its place among those of the claim's table. */
-static bool shares_log(const struct fold *fold, const struct claim *claim,
+static bool shares_log(const struct fold *fold, const struct row_claim *claim,
                        const struct change *change)
 {
     enum kinship kinship = kinship_of(fold, claim, change->source);
@@ -157,10 +158,10 @@ uint32_t claims_victim(struct fold *fold, const struct change *change)
 {
     struct claims claims;
     load(fold, &claims);
-    const struct claim *own = find(&claims, change->source);
+    const struct row_claim *own = find(&claims, change->source);
     if (own && time_of(change) <= own->time_ms)
         return 0;
-    for (const struct claim *at = claims.items; at < claims.items + claims.count; at++) {
+    for (const struct row_claim *at = claims.items; at < claims.items + claims.count; at++) {
         if (at == own || !at->live || time_of(change) < at->time_ms)
             continue;
         /* The row has passed to this table already, and the other's delete may be on its way. */
@@ -181,7 +182,7 @@ static const struct change *without_foreign_position(struct fold *fold, const st
 {
     if (fold->ordering == ORDER_SHARED || change->provenance.server)
         return change;
-    for (const struct claim *at = claims->items; at < claims->items + claims->count; at++) {
+    for (const struct row_claim *at = claims->items; at < claims->items + claims->count; at++) {
         if (at->source == change->source || time_of(change) > at->time_ms ||
             kinship_of(fold, at, change->source) != KIN_NONE)
             continue;
@@ -200,14 +201,14 @@ const struct change *claims_take(struct fold *fold, const struct change *change)
         return change;
     struct claims claims;
     load(fold, &claims);
-    struct claim *own = find(&claims, change->source);
+    struct row_claim *own = find(&claims, change->source);
     own = own ? own : add(fold, &claims, change);
     if (time_of(change) >= own->time_ms && !live)
         end_claim(own, time_of(change));
     else if (time_of(change) >= own->time_ms && !own->live)
-        *own = (struct claim){own->source, own->turn, true, time_of(change), 0};
+        *own = (struct row_claim){own->source, own->turn, true, time_of(change), 0};
     bool applies = true;
-    for (struct claim *at = claims.items; at < claims.items + claims.count; at++) {
+    for (struct row_claim *at = claims.items; at < claims.items + claims.count; at++) {
         if (at == own || !at->live)
             continue;
         if (succeeds(fold, at, change))
@@ -220,7 +221,7 @@ const struct change *claims_take(struct fold *fold, const struct change *change)
     return applies ? without_foreign_position(fold, &claims, change) : NULL;
 }
 
-static bool overlaps(const struct claim *holder, const struct claim *rival,
+static bool overlaps(const struct row_claim *holder, const struct row_claim *rival,
                      const struct entry *last)
 {
     if (!holder->live)
@@ -234,10 +235,10 @@ struct dispute claims_dispute(struct fold *fold)
 {
     struct claims claims;
     load(fold, &claims);
-    const struct claim *end = claims.items + claims.count;
+    const struct row_claim *end = claims.items + claims.count;
     const struct entry *last = last_entry(fold);
-    for (const struct claim *holder = claims.items; last && holder < end; holder++) {
-        for (const struct claim *rival = claims.items; rival < end; rival++) {
+    for (const struct row_claim *holder = claims.items; last && holder < end; holder++) {
+        for (const struct row_claim *rival = claims.items; rival < end; rival++) {
             if (rival != holder && overlaps(holder, rival, last) &&
                 kinship_of(fold, holder, rival->source) != KIN_BACKFILL)
                 return (struct dispute){holder->source, rival->source};

@@ -1,7 +1,7 @@
 /* departure.c: the row that a key had when it became another, as late changes alter it. */
 #include "processor/fold/fold_internal.h"
 
-/* In type 1, a delete that ends a life has only its rank after a zero byte. */
+/* In type 1, a delete that ends an incarnation has only its rank after a zero byte. */
 static bool precedes(const struct fold *fold, const struct entry *entry, struct slice order)
 {
     if (fold->ordering == ORDER_BY_SEQUENCE && order.data[0] == '\0')

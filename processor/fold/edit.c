@@ -48,7 +48,7 @@ void edit_refold(struct fold *fold, struct entry *entry, const struct entry *pre
     fold_inherit(fold, entry, previous);
     if (fold->mark.name && !entry_is_live(entry)) {
         entry->row = previous->row;
-        made_mark(fold, entry, true);
+        generated_mark(fold, entry, true);
     }
 }
 

@@ -41,7 +41,7 @@ static struct entry entry_of(const struct fold *fold, const struct change *chang
                      (change->open ? ENTRY_OPEN : 0) | (change->by_rule ? ENTRY_BY_RULE : 0) |
                      (change->renews ? ENTRY_RENEWS : 0);
     if (change->by_log && fold->ordering == ORDER_BY_SEQUENCE)
-        flags |= ENTRY_ENDS_LIFE;
+        flags |= ENTRY_ENDS_INCARNATION;
     const struct provenance *from = &change->provenance;
     if (fold->scd_type == 2 && change->by_log && (change->snapshot || from->incremental))
         flags |= ENTRY_SNAPSHOT;
@@ -140,7 +140,7 @@ struct outcome fold_change(struct fold *fold, const struct change *change)
     arrival.rank = buffer_slice(&fold->rank);
     arrival.entry = entry_of(fold, change);
     if (change->kind == CHANGE_UPSERT)
-        made_complete(fold, &arrival.entry);
+        generated_complete(fold, &arrival.entry);
     if (change->by_log && arrival.ranking.newest && change->time_ns <= arrival.ranking.latest_ns)
         mend_stamp(fold, &arrival);
     uint64_t late_count = fold->counts[COUNT_LATE];
@@ -185,14 +185,15 @@ void fold_set_order(struct fold *fold, struct entry *entry, struct slice prefix,
 {
     struct buffer *order = &fold->scratch;
     buffer_set(order, prefix);
-    if (fold->ordering != ORDER_BY_LOG && !(entry->flags & ENTRY_ENDS_LIFE))
+    if (fold->ordering != ORDER_BY_LOG && !(entry->flags & ENTRY_ENDS_INCARNATION))
         buffer_append(order, entry->stamp.sort);
     if (fold->ordering == ORDER_SHARED)
         pack_ordered(order, fold->turn);
     buffer_append(order, rank);
     entry->order = arena_copy(&fold->arena, buffer_slice(order));
     entry->log_size = rank.size;
-    entry->life_size = entry->flags & ENTRY_ENDS_LIFE ? entry->order.size : prefix.size;
+    entry->incarnation_size =
+        entry->flags & ENTRY_ENDS_INCARNATION ? entry->order.size : prefix.size;
 }
 
 bool fold_ties(const struct entry *entry, const struct arrival *arrival)

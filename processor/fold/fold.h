@@ -21,7 +21,8 @@
 /* What an entry's order is made of. `rank` is its place in the log (rank.h). */
 enum ordering {
     ORDER_BY_LOG,      /* rank */
-    ORDER_BY_SEQUENCE, /* life, stamp, rank. A delete without a sequence value starts a new life. */
+    ORDER_BY_SEQUENCE, /* incarnation, stamp, rank. A delete without a sequence value starts a new
+                          incarnation. */
     ORDER_SHARED,      /* stamp, flow, rank. For several flows into one table. */
 };
 
@@ -55,11 +56,11 @@ struct summary {
     uint64_t truncates_seen;   /* Of the shard's, those that have been applied to this key. */
     struct stamp start;        /* Of the open version; none without one. */
     struct stamp closed_start; /* Of a version of several steps that the last step closed. */
-    struct slice prior;  /* Where the step before the last ends, if that has been looked up. */
-    struct move awaited; /* The last key change whose cells had to be asked for. */
-    uint64_t surrogate;  /* 0 without one. */
-    struct stamp pruned; /* Where its last pruned version ended: no version starts before. */
-    struct slice erased; /* Upserts with a stamp up to this one were erased. */
+    struct slice prior; /* Where the step before the last ends, if that has been looked up. */
+    struct key_change awaited; /* The last key change whose cells had to be asked for. */
+    uint64_t surrogate;        /* 0 without one. */
+    struct stamp pruned;       /* Where its last pruned version ended: no version starts before. */
+    struct slice erased;       /* Upserts with a stamp up to this one were erased. */
     int64_t snapshot_ms; /* The source had the key at this snapshot, or has changed it since. */
     struct slice claims; /* claims.h's memory. */
     struct displaced displaced;
@@ -93,7 +94,7 @@ struct versions {
 };
 
 /* A column that the fold fills in. The binder adds it with the first row. */
-struct made_column {
+struct generated_column {
     const char *name; /* The caller's. NULL if the table has none. */
     size_t position;
     bool found;
@@ -121,7 +122,7 @@ struct fold {
     int64_t now_ms;
     bool ignores_deletes;
     bool mirrors_source; /* No rule makes a row differ from the source's. */
-    struct made_column mark, surrogate;
+    struct generated_column mark, surrogate;
     uint64_t first_surrogate, surrogate_step; /* So that no two shards give the same one. */
 
     /* Results, valid until the next load and as long as the loaded head and the changes are. */

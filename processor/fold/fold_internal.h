@@ -51,11 +51,11 @@ const struct fold_type *fold_type_of(const struct fold *fold);
 struct evidence_of_rows old_image_weigh(const struct fold *fold, const struct change *change);
 void old_image_note(struct fold *fold, const struct change *change, const struct ranking *ranking);
 
-/* generated.c: fills in a new upsert's made cells. */
-void made_complete(struct fold *fold, struct entry *upsert);
+/* generated.c: fills in a new upsert's generated cells. */
+void generated_complete(struct fold *fold, struct entry *upsert);
 
 /* generated.c: sets __IS_DELETED, if the entry has a row. */
-void made_mark(struct fold *fold, struct entry *entry, bool deleted);
+void generated_mark(struct fold *fold, struct entry *entry, bool deleted);
 
 static inline void entries_remove(struct entries *entries, size_t index)
 {
@@ -94,9 +94,9 @@ bool type1_carry(struct fold *fold, struct slice order, const struct carry *carr
                  void (*refold)(struct fold *fold, struct slice old_row, struct stamp cause,
                                 bool late));
 
-/* supersede.c: removes the held entries that a new one covers, or that one if it is covered. With
- * `by_log`, an entry is covered only by those that are also later in the log. */
-void cover_prune(struct fold *fold, size_t new_index, bool by_log);
+/* supersede.c: removes the held entries that a new one supersedes, or that one if it is superseded.
+ * With `by_log`, an entry is superseded only by those that are also later in the log. */
+void supersede_prune(struct fold *fold, size_t new_index, bool by_log);
 
 /* Type 2 only. */
 
@@ -140,37 +140,41 @@ void versions_compare(struct fold *fold, const struct edit *edit, const struct e
                       struct stamp cause);
 
 /* incarnations.c: the first truncate that follows `entry` and not `next`, which may be NULL; or
- * NULL if there is none. It looks at truncates that end lives, or at the others. */
+ * NULL if there is none. It looks at truncates that end incarnations, or at the others. */
 const struct truncate *fold_truncate_between(const struct fold *fold, const struct entry *entry,
-                                             const struct entry *next, bool ending_lives);
+                                             const struct entry *next, bool ending_incarnations);
 
 /* incarnations.c: the entry that stands for that truncate, if it ends something. */
 bool fold_cut_between(struct fold *fold, const struct entry *entry, const struct entry *next,
-                      bool ending_lives, struct entry *cut);
+                      bool ending_incarnations, struct entry *cut);
 
-/* incarnations.c: the life that a rank falls in. */
-struct slice lives_find(struct fold *fold, struct slice rank);
+/* incarnations.c: the incarnation that a rank falls in. */
+struct slice incarnations_find(struct fold *fold, struct slice rank);
 
-/* incarnations.c: whether the key has had more than one life. */
-bool lives_are_several(const struct fold *fold);
+/* incarnations.c: whether the key has had more than one incarnation. */
+bool incarnations_are_several(const struct fold *fold);
 
-/* incarnations.c: whether a truncate that ends lives follows the entry. */
-bool lives_end_after(const struct fold *fold, const struct entry *entry);
+/* incarnations.c: whether a truncate that ends incarnations follows the entry. */
+bool incarnations_end_after(const struct fold *fold, const struct entry *entry);
 
-/* incarnations.c: whether the arrival, which ends a life, is the delete that began `life` over
- * again. */
-bool lives_repeat(struct fold *fold, struct slice life, const struct arrival *arrival);
+/* incarnations.c: whether the arrival, which ends an incarnation, is the delete that began
+ * `incarnation` over again. */
+bool incarnations_repeat(struct fold *fold, struct slice incarnation,
+                         const struct arrival *arrival);
 
-/* incarnations.c: finds an entry by an order that it has had, though its life may have a new name.
+/* incarnations.c: finds an entry by an order that it has had, though its incarnation may have a new
+ * name.
  */
-bool lives_seek_renamed(struct fold *fold, struct slice order, struct entry *entry);
+bool incarnations_seek_renamed(struct fold *fold, struct slice order, struct entry *entry);
 
-/* incarnations.c: makes the cuts among a key's entries anew, and sorts them into their lives. */
-void lives_resort(struct fold *fold, struct entries *entries);
+/* incarnations.c: makes the cuts among a key's entries anew, and sorts them into their
+ * incarnations. */
+void incarnations_resort(struct fold *fold, struct entries *entries);
 
-/* incarnations.c: adds an entry (or none), and sorts all of the key's entries into their lives
- * again. */
-struct outcome lives_reflow(struct fold *fold, const struct entry *entry, struct stamp cause);
+/* incarnations.c: adds an entry (or none), and sorts all of the key's entries into their
+ * incarnations again. */
+struct outcome incarnations_reflow(struct fold *fold, const struct entry *entry,
+                                   struct stamp cause);
 
 /* claims.c: notes a change that is about to be folded in, and sets `fold->turn`. Returns the change
  * to fold in, or NULL if it is the delete of a row that has already passed to another table. */

@@ -1,8 +1,8 @@
 /* generated.c: the cells that the fold writes itself: the surrogate key, and __IS_DELETED. */
 #include "processor/fold/fold_internal.h"
 
-static struct slice make(struct fold *fold, const struct entry *entry, struct made_column *column,
-                         struct slice text)
+static struct slice make(struct fold *fold, const struct entry *entry,
+                         struct generated_column *column, struct slice text)
 {
     if (!column->found)
         column->position = columns_find(fold->columns, slice_of(column->name));
@@ -15,16 +15,16 @@ static struct slice make(struct fold *fold, const struct entry *entry, struct ma
     return arena_copy(&fold->arena, buffer_slice(&fold->scratch));
 }
 
-void made_mark(struct fold *fold, struct entry *entry, bool deleted)
+void generated_mark(struct fold *fold, struct entry *entry, bool deleted)
 {
     if (entry->row.size)
         entry->row = make(fold, entry, &fold->mark, deleted ? SLICE("true") : SLICE("false"));
 }
 
-void made_complete(struct fold *fold, struct entry *upsert)
+void generated_complete(struct fold *fold, struct entry *upsert)
 {
     if (fold->mark.name)
-        made_mark(fold, upsert, false);
+        generated_mark(fold, upsert, false);
     if (!fold->surrogate.name)
         return;
     if (fold->summary.surrogate == 0)

@@ -1,64 +1,65 @@
-/* incarnations.c: truncates and lives in a type 2 timeline.
+/* incarnations.c: truncates and incarnations in a type 2 timeline.
  *
- * Under SEQUENCE BY, a delete that has no sequence value ends the key's life at its place in the
- * log, and the sequence orders changes only within a life. So an order starts with its life's name:
- * the rank of the delete that began it, which is also that delete's whole order.
+ * Under SEQUENCE BY, a delete that has no sequence value ends the key's incarnation at its place in
+ * the log, and the sequence orders changes only within an incarnation. So an order starts with its
+ * incarnation's name: the rank of the delete that began it, which is also that delete's whole
+ * order.
  *
  *   log order    u(x=3)   u(x=1)   delete   u(x=2)
  *   timeline     first:1  first:3  D        D:2
  *
- * A late delete or a truncate splits a life, and renames what comes after it. That is rare, and is
- * done by sorting the key's entries afresh. */
+ * A late delete or a truncate splits an incarnation, and renames what comes after it. That is rare,
+ * and is done by sorting the key's entries afresh. */
 #include <stdlib.h>
 
 #include "processor/fold/fold_internal.h"
 
 /* Sorts below any rank. */
-#define FIRST_LIFE SLICE("\0")
+#define FIRST_INCARNATION SLICE("\0")
 
 /* After an order or a rank, this gives the next possible one. */
 #define JUST_AFTER 0xff
 
-static struct slice life_of(const struct entry *entry)
+static struct slice incarnation_of(const struct entry *entry)
 {
-    return (struct slice){entry->order.data, entry->life_size};
+    return (struct slice){entry->order.data, entry->incarnation_size};
 }
 
-struct slice lives_find(struct fold *fold, struct slice rank)
+struct slice incarnations_find(struct fold *fold, struct slice rank)
 {
     struct entry entry;
-    return fold_seek(fold, BEFORE, rank, NULL, &entry) ? life_of(&entry) : FIRST_LIFE;
+    return fold_seek(fold, BEFORE, rank, NULL, &entry) ? incarnation_of(&entry) : FIRST_INCARNATION;
 }
 
-bool lives_are_several(const struct fold *fold)
+bool incarnations_are_several(const struct fold *fold)
 {
     return fold->ordering == ORDER_BY_SEQUENCE && fold->held.count &&
-           !slice_equal(life_of(&fold->held.items[0]), FIRST_LIFE);
+           !slice_equal(incarnation_of(&fold->held.items[0]), FIRST_INCARNATION);
 }
 
-bool lives_repeat(struct fold *fold, struct slice life, const struct arrival *arrival)
+bool incarnations_repeat(struct fold *fold, struct slice incarnation, const struct arrival *arrival)
 {
     struct entry beginning;
-    if (!fold_seek(fold, AT, life, NULL, &beginning) || beginning.flags & ENTRY_TRUNCATE ||
+    if (!fold_seek(fold, AT, incarnation, NULL, &beginning) || beginning.flags & ENTRY_TRUNCATE ||
         !fold_ties(&beginning, arrival))
         return false;
     struct entry entry = beginning;
     while (fold_seek(fold, AFTER, entry.order, &fold->walked[0], &entry) &&
-           !(entry.flags & ENTRY_ENDS_LIFE))
+           !(entry.flags & ENTRY_ENDS_INCARNATION))
         if (!(entry.flags & ENTRY_TRUNCATE) && slice_compare(entry_log(&entry), arrival->rank) < 0)
             return false;
     return fold_repeats(fold, &beginning, arrival);
 }
 
-bool lives_seek_renamed(struct fold *fold, struct slice order, struct entry *entry)
+bool incarnations_seek_renamed(struct fold *fold, struct slice order, struct entry *entry)
 {
     if (fold_seek(fold, AT, order, NULL, entry))
         return true;
-    if (!lives_are_several(fold))
+    if (!incarnations_are_several(fold))
         return false;
     for (*entry = (struct entry){0};
          fold_seek(fold, AFTER, entry->order, &fold->walked[0], entry);) {
-        struct slice own = slice_after(entry->order, entry->life_size);
+        struct slice own = slice_after(entry->order, entry->incarnation_size);
         if (entry_is_live(entry) && own.size < order.size &&
             slice_equal(own, slice_after(order, order.size - own.size)))
             return fold_seek(fold, AT, entry->order, NULL, entry);
@@ -67,7 +68,7 @@ bool lives_seek_renamed(struct fold *fold, struct slice order, struct entry *ent
 }
 
 const struct truncate *fold_truncate_between(const struct fold *fold, const struct entry *entry,
-                                             const struct entry *next, bool ending_lives)
+                                             const struct entry *next, bool ending_incarnations)
 {
     const struct truncates *truncates = fold->truncates;
     if (!truncates_may_follow(truncates, entry))
@@ -75,7 +76,7 @@ const struct truncate *fold_truncate_between(const struct fold *fold, const stru
     const struct truncate *first = NULL;
     for (size_t i = 0; i < fold->summary.truncates_seen; i++) {
         const struct truncate *truncate = &truncates->items[i];
-        if ((truncate->by_log && fold->ordering == ORDER_BY_SEQUENCE) == ending_lives &&
+        if ((truncate->by_log && fold->ordering == ORDER_BY_SEQUENCE) == ending_incarnations &&
             (!first || stamp_compare(truncate->stamp, first->stamp) < 0) &&
             truncate_follows(truncates, i, entry) &&
             !(next && truncate_is_after(truncates, i, next)))
@@ -84,26 +85,27 @@ const struct truncate *fold_truncate_between(const struct fold *fold, const stru
     return first;
 }
 
-bool lives_end_after(const struct fold *fold, const struct entry *entry)
+bool incarnations_end_after(const struct fold *fold, const struct entry *entry)
 {
     return fold_truncate_between(fold, entry, NULL, true);
 }
 
 bool fold_cut_between(struct fold *fold, const struct entry *entry, const struct entry *next,
-                      bool ending_lives, struct entry *cut)
+                      bool ending_incarnations, struct entry *cut)
 {
-    bool ends_something = ending_lives ? !(entry->flags & ENTRY_ENDS_LIFE) : entry_is_live(entry);
+    bool ends_something =
+        ending_incarnations ? !(entry->flags & ENTRY_ENDS_INCARNATION) : entry_is_live(entry);
     if (!ends_something)
         return false;
-    const struct truncate *truncate = fold_truncate_between(fold, entry, next, ending_lives);
+    const struct truncate *truncate = fold_truncate_between(fold, entry, next, ending_incarnations);
     if (!truncate)
         return false;
-    buffer_set(&fold->scratch, ending_lives ? entry_log(entry) : entry->order);
+    buffer_set(&fold->scratch, ending_incarnations ? entry_log(entry) : entry->order);
     buffer_append_byte(&fold->scratch, JUST_AFTER);
     *cut = (struct entry){
         .order = arena_copy(&fold->arena, buffer_slice(&fold->scratch)),
-        .life_size = ending_lives ? fold->scratch.size : entry->life_size,
-        .flags = ENTRY_DELETE | ENTRY_TRUNCATE | (ending_lives ? ENTRY_ENDS_LIFE : 0),
+        .incarnation_size = ending_incarnations ? fold->scratch.size : entry->incarnation_size,
+        .flags = ENTRY_DELETE | ENTRY_TRUNCATE | (ending_incarnations ? ENTRY_ENDS_INCARNATION : 0),
         .stamp = truncate->stamp,
         .origin = truncate->origin,
         .applied_ms = fold->now_ms,
@@ -122,27 +124,28 @@ static int compare_orders(const void *a, const void *b)
 }
 
 /* Sorts the entries, and adds a cut wherever one belongs between two of them. */
-static void sort_and_cut(struct fold *fold, struct entries *entries, bool ending_lives)
+static void sort_and_cut(struct fold *fold, struct entries *entries, bool ending_incarnations)
 {
     size_t count = entries->count;
     qsort(entries->items, count, sizeof *entries->items,
-          ending_lives ? compare_ranks : compare_orders);
-    struct slice life = FIRST_LIFE;
+          ending_incarnations ? compare_ranks : compare_orders);
+    struct slice incarnation = FIRST_INCARNATION;
     for (size_t i = 0; i < count; i++) {
         struct entry *entry = &entries->items[i];
-        if (ending_lives && entry->flags & ENTRY_ENDS_LIFE)
-            life = life_of(entry);
-        else if (ending_lives)
-            fold_set_order(fold, entry, life, entry_log(entry));
+        if (ending_incarnations && entry->flags & ENTRY_ENDS_INCARNATION)
+            incarnation = incarnation_of(entry);
+        else if (ending_incarnations)
+            fold_set_order(fold, entry, incarnation, entry_log(entry));
         struct entry cut;
-        if (fold_cut_between(fold, entry, i + 1 < count ? entry + 1 : NULL, ending_lives, &cut)) {
-            life = life_of(&cut);
+        if (fold_cut_between(fold, entry, i + 1 < count ? entry + 1 : NULL, ending_incarnations,
+                             &cut)) {
+            incarnation = incarnation_of(&cut);
             LIST_PUSH(*entries, cut);
         }
     }
 }
 
-void lives_resort(struct fold *fold, struct entries *entries)
+void incarnations_resort(struct fold *fold, struct entries *entries)
 {
     size_t count = 0;
     for (size_t i = 0; i < entries->count; i++)
@@ -182,7 +185,7 @@ static struct outcome find_outcome(struct fold *fold, const struct entry *previo
     return (struct outcome){0};
 }
 
-struct outcome lives_reflow(struct fold *fold, const struct entry *entry, struct stamp cause)
+struct outcome incarnations_reflow(struct fold *fold, const struct entry *entry, struct stamp cause)
 {
     struct entries *removed = &fold->removed;
     struct entries *added = &fold->added;
@@ -196,7 +199,7 @@ struct outcome lives_reflow(struct fold *fold, const struct entry *entry, struct
         LIST_PUSH(*added, *entry);
     if (added->count == 0)
         return (struct outcome){0};
-    lives_resort(fold, added);
+    incarnations_resort(fold, added);
 
     size_t same = 0;
     while (same < removed->count && same < added->count &&

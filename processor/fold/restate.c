@@ -55,7 +55,7 @@ void restate_entries(struct fold *fold, struct entries *entries, bool resort)
         return;
     }
     if (resort)
-        lives_resort(fold, entries);
+        incarnations_resort(fold, entries);
     struct summary *summary = &fold->summary;
     summary->start = summary->closed_start = (struct stamp){0};
     summary->prior = NO_SLICE;
@@ -65,7 +65,7 @@ void restate_entries(struct fold *fold, struct entries *entries, bool resort)
         if (!entry_is_live(entry))
             entry->row = NO_SLICE;
         else if (fold->mark.name)
-            made_mark(fold, entry, false);
+            generated_mark(fold, entry, false);
         edit_refold(fold, entry, i ? entry - 1 : NULL);
     }
     for (size_t i = 0; i < entries->count; i++) {

@@ -20,6 +20,6 @@ void restate_rows(int scd_type, const struct columns *columns, const struct entr
                   struct whole_rows *rows);
 
 /* Folds a key's entries afresh, after some were taken out or the rules changed, and mends
- * `fold->summary` to suit. With `resort`, their lives and cuts are made anew too. The results lie
- * in the fold's arena, which the caller resets. It emits nothing. */
+ * `fold->summary` to suit. With `resort`, their incarnations and cuts are made anew too. The
+ * results lie in the fold's arena, which the caller resets. It emits nothing. */
 void restate_entries(struct fold *fold, struct entries *entries, bool resort);

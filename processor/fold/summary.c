@@ -5,7 +5,7 @@
 enum {
     HAS_LOOKUPS = 1,
     HAS_REPAIRS = 2,
-    HAS_MOVES = 4,
+    HAS_KEY_CHANGES = 4,
     HAS_CLAIMS = 8,
     HAS_SNAPSHOT = 32,
 };
@@ -34,7 +34,7 @@ bool summary_unpack(struct summary *summary, struct slice packed)
     }
     if (parts & HAS_SNAPSHOT)
         summary->snapshot_ms = unpack_signed(&in);
-    if (parts & HAS_MOVES) {
+    if (parts & HAS_KEY_CHANGES) {
         summary->displaced.row = unpack_bytes(&in);
         summary->displaced.time_ns = unpack_signed(&in);
         summary->departures = unpack_bytes(&in);
@@ -50,9 +50,10 @@ static unsigned parts_of(const struct summary *summary)
     bool lookups = summary->closed_start.sort.size || summary->prior.size ||
                    summary->awaited.key.size || summary->surrogate;
     bool repairs = summary->pruned.sort.size || summary->erased.size;
-    bool moves = summary->displaced.row.size || summary->departures.size;
-    return (lookups ? HAS_LOOKUPS : 0) | (moves ? HAS_MOVES : 0) | (repairs ? HAS_REPAIRS : 0) |
-           (summary->snapshot_ms ? HAS_SNAPSHOT : 0) | (summary->claims.size ? HAS_CLAIMS : 0);
+    bool key_changes = summary->displaced.row.size || summary->departures.size;
+    return (lookups ? HAS_LOOKUPS : 0) | (key_changes ? HAS_KEY_CHANGES : 0) |
+           (repairs ? HAS_REPAIRS : 0) | (summary->snapshot_ms ? HAS_SNAPSHOT : 0) |
+           (summary->claims.size ? HAS_CLAIMS : 0);
 }
 
 static void summary_pack(struct buffer *out, const struct summary *summary, unsigned parts)
@@ -75,7 +76,7 @@ static void summary_pack(struct buffer *out, const struct summary *summary, unsi
     }
     if (parts & HAS_SNAPSHOT)
         pack_signed(out, summary->snapshot_ms);
-    if (parts & HAS_MOVES) {
+    if (parts & HAS_KEY_CHANGES) {
         pack_bytes(out, summary->displaced.row);
         pack_signed(out, summary->displaced.time_ns);
         pack_bytes(out, summary->departures);

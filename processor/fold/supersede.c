@@ -17,7 +17,7 @@ static bool hides(const struct fold *fold, const struct entry *later)
 
 static bool is_from_change(enum cell_kind kind)
 {
-    return kind != CELL_INHERITED && kind != CELL_MADE;
+    return kind != CELL_INHERITED && kind != CELL_GENERATED;
 }
 
 /* Lists the entry's cells with only what it brings itself, and returns how many it brings. */
@@ -32,21 +32,21 @@ static size_t expose(struct fold *fold, const struct entry *entry, struct cell *
     return count;
 }
 
-/* Returns how many exposed cells the later entry covers. */
-static size_t cover(struct fold *fold, struct cell *exposed, const struct entry *later)
+/* Returns how many exposed cells the later entry supersedes. */
+static size_t supersede(struct fold *fold, struct cell *exposed, const struct entry *later)
 {
     size_t count = 0;
     struct slice row = later->row;
     for (size_t i = 0; i < width_of(fold); i++) {
         struct slice own;
         enum cell_kind kind = row_take_own(&row, entry_tail(later), &own).kind;
-        bool covered = kind == CELL_OWN || kind == CELL_MADE;
+        bool superseded = kind == CELL_OWN || kind == CELL_GENERATED;
         if (kind == CELL_PATCHED && exposed[i].kind == CELL_PATCHED) {
             fold->scratch.size = 0;
-            covered = !patch_subtract(&fold->scratch, exposed[i].text, own);
+            superseded = !patch_subtract(&fold->scratch, exposed[i].text, own);
             exposed[i].text = arena_copy(&fold->arena, buffer_slice(&fold->scratch));
         }
-        if (covered && is_from_change(exposed[i].kind)) {
+        if (superseded && is_from_change(exposed[i].kind)) {
             exposed[i].kind = CELL_INHERITED;
             count++;
         }
@@ -54,7 +54,7 @@ static size_t cover(struct fold *fold, struct cell *exposed, const struct entry 
     return count;
 }
 
-static bool is_covered(struct fold *fold, size_t index, bool by_log)
+static bool is_superseded(struct fold *fold, size_t index, bool by_log)
 {
     const struct entry *entry = &fold->held.items[index];
     struct cell *exposed = NULL;
@@ -70,7 +70,7 @@ static bool is_covered(struct fold *fold, size_t index, bool by_log)
             exposed = (void *)buffer_reserve(&fold->walked[0], width_of(fold) * sizeof *exposed);
             left = expose(fold, entry, exposed);
         }
-        left -= cover(fold, exposed, later);
+        left -= supersede(fold, exposed, later);
         if (left == 0)
             return true;
     }
@@ -91,15 +91,15 @@ static bool touch(struct fold *fold, const struct entry *entry, bool *touched)
     return first;
 }
 
-void cover_prune(struct fold *fold, size_t new_index, bool by_log)
+void supersede_prune(struct fold *fold, size_t new_index, bool by_log)
 {
     struct entries *held = &fold->held;
     /* With many entries, one pass shows most of them to be needed. */
     bool *touched = held->count > 2 ? arena_zeroed(&fold->arena, width_of(fold), 1) : NULL;
     for (size_t i = held->count; i-- > 0;) {
         bool needed = touched && touch(fold, &held->items[i], touched);
-        if (!needed && i <= new_index && !(held->items[i].flags & ENTRY_ENDS_LIFE) &&
-            is_covered(fold, i, by_log))
+        if (!needed && i <= new_index && !(held->items[i].flags & ENTRY_ENDS_INCARNATION) &&
+            is_superseded(fold, i, by_log))
             entries_remove(held, i);
     }
 }

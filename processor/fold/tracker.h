@@ -52,7 +52,8 @@ struct tracker_notes {
     int64_t sent_ns;      /* When the latest change was sent, where loads are sent apart; or, from a
                              binlog's producer, the time of the latest load. */
     int64_t loaded_ns;    /* When the row of such a load was sent, which began the current run. */
-    uint64_t tombstone_run; /* The task's run that sent the key's last change, a bare tombstone. */
+    uint64_t tombstone_run; /* The connector task's run that sent the key's last change, a bare
+                               tombstone. */
     size_t seen_count;      /* Of the changes in `seen`: the first of the last commit. */
 };
 

@@ -3,13 +3,13 @@
  *   - the last one, and earlier ones that have a column which all after them leave unchanged;
  *   - under SEQUENCE BY on an envelope, those that a late delete or truncate could lay bare,
  *     being later in the log than the ones that outrank them;
- *   - the delete that began the present life, always first.
+ *   - the delete that began the present incarnation, always first.
  *
  * Only the last keeps what it inherited, so a wide row is not stored once for each. */
 #include "processor/fold/fold_internal.h"
 
-/* Sorts below any stamp, so the delete that begins a life comes first. */
-#define LIFE_PREFIX SLICE("\0")
+/* Sorts below any stamp, so the delete that begins an incarnation comes first. */
+#define INCARNATION_PREFIX SLICE("\0")
 
 /* Returns the row that some entries fold to. */
 static struct slice fold_rows(struct fold *fold, const struct entry *entries, size_t count)
@@ -58,13 +58,14 @@ void type1_raise(struct entry *entry, const struct entry *previous)
         entry->effective = previous->effective;
 }
 
-/* Whether the entry is in a life that has ended, or before a truncate. */
+/* Whether the entry is in an incarnation that has ended, or before a truncate. */
 static bool is_over(const struct fold *fold, const struct entry *entry)
 {
     const struct entry *first = fold->held.items;
-    if (fold->held.count && first->flags & ENTRY_ENDS_LIFE && entry_logged_before(entry, first))
+    if (fold->held.count && first->flags & ENTRY_ENDS_INCARNATION &&
+        entry_logged_before(entry, first))
         return true;
-    if (entry->flags & ENTRY_ENDS_LIFE || !truncates_may_follow(fold->truncates, entry))
+    if (entry->flags & ENTRY_ENDS_INCARNATION || !truncates_may_follow(fold->truncates, entry))
         return false;
     for (size_t i = 0; i < fold->truncates->count; i++)
         if (truncate_follows(fold->truncates, i, entry))
@@ -72,7 +73,8 @@ static bool is_over(const struct fold *fold, const struct entry *entry)
     return false;
 }
 
-/* Whether the arrival, which ends a life, is the delete that began the present one over again. */
+/* Whether the arrival, which ends an incarnation, is the delete that began the present one over
+ * again. */
 static bool repeats_beginning(struct fold *fold, const struct arrival *arrival)
 {
     const struct entries *held = &fold->held;
@@ -82,7 +84,7 @@ static bool repeats_beginning(struct fold *fold, const struct arrival *arrival)
     return held->count && fold_repeats(fold, &held->items[0], arrival);
 }
 
-static struct outcome end_life(struct fold *fold, struct arrival *arrival)
+static struct outcome end_incarnation(struct fold *fold, struct arrival *arrival)
 {
     struct entries *held = &fold->held;
     struct entry *entry = &arrival->entry;
@@ -112,7 +114,8 @@ size_t type1_place(struct fold *fold, struct arrival *arrival)
 {
     const struct entries *held = &fold->held;
     struct entry *entry = &arrival->entry;
-    fold_set_order(fold, entry, entry->flags & ENTRY_ENDS_LIFE ? LIFE_PREFIX : NO_SLICE,
+    fold_set_order(fold, entry,
+                   entry->flags & ENTRY_ENDS_INCARNATION ? INCARNATION_PREFIX : NO_SLICE,
                    arrival->rank);
     size_t index = held->count;
     while (index > 0 && slice_compare(held->items[index - 1].order, entry->order) > 0)
@@ -129,8 +132,8 @@ static struct outcome add(struct fold *fold, struct arrival *arrival)
         fold->counts[COUNT_LATE]++;
         return (struct outcome){0};
     }
-    if (entry->flags & ENTRY_ENDS_LIFE)
-        return end_life(fold, arrival);
+    if (entry->flags & ENTRY_ENDS_INCARNATION)
+        return end_incarnation(fold, arrival);
 
     const struct entry *previous = index ? &held->items[index - 1] : NULL;
     if (previous && fold_repeats(fold, previous, arrival))
@@ -145,7 +148,7 @@ static struct outcome add(struct fold *fold, struct arrival *arrival)
     type1_raise(entry, previous);
     fold_count_kept(fold, entry, late ? entry : previous, late);
     entries_insert(held, index, entry);
-    cover_prune(fold, index, fold->ordering == ORDER_BY_SEQUENCE && arrival->change->enveloped);
+    supersede_prune(fold, index, fold->ordering == ORDER_BY_SEQUENCE && arrival->change->enveloped);
     settle(fold, old_row, entry->effective, late);
     return outcome;
 }
@@ -156,7 +159,7 @@ static void apply_truncate(struct fold *fold, size_t index)
     struct slice old_row = type1_row(held);
     size_t count = held->count;
     for (size_t i = count; i-- > 0;)
-        if (!(held->items[i].flags & ENTRY_ENDS_LIFE) &&
+        if (!(held->items[i].flags & ENTRY_ENDS_INCARNATION) &&
             truncate_follows(fold->truncates, index, &held->items[i]))
             entries_remove(held, i);
     if (held->count < count)

@@ -7,7 +7,7 @@
 
 static bool is_cut(const struct entry *entry)
 {
-    return (entry->flags & (ENTRY_TRUNCATE | ENTRY_ENDS_LIFE)) == ENTRY_TRUNCATE;
+    return (entry->flags & (ENTRY_TRUNCATE | ENTRY_ENDS_INCARNATION)) == ENTRY_TRUNCATE;
 }
 
 /* Finds the entry before an order, passing over a cut, which goes to `fold->removed`. */
@@ -47,7 +47,7 @@ static void raise_late(struct fold *fold, struct arrival *arrival)
     }
 }
 
-/* Gives the arrival its order. False if it is a delete that began a life before. */
+/* Gives the arrival its order. False if it is a delete that began an incarnation before. */
 static bool place(struct fold *fold, struct arrival *arrival)
 {
     struct entry *entry = &arrival->entry;
@@ -57,10 +57,10 @@ static bool place(struct fold *fold, struct arrival *arrival)
             raise_late(fold, arrival);
         return true;
     }
-    struct slice life = lives_find(fold, arrival->rank);
-    bool ends_life = entry->flags & ENTRY_ENDS_LIFE;
-    fold_set_order(fold, entry, ends_life ? NO_SLICE : life, arrival->rank);
-    return !(ends_life && lives_repeat(fold, life, arrival));
+    struct slice incarnation = incarnations_find(fold, arrival->rank);
+    bool ends_incarnation = entry->flags & ENTRY_ENDS_INCARNATION;
+    fold_set_order(fold, entry, ends_incarnation ? NO_SLICE : incarnation, arrival->rank);
+    return !(ends_incarnation && incarnations_repeat(fold, incarnation, arrival));
 }
 
 /* A row that comes again after a truncate has removed it is no repeat. */
@@ -68,17 +68,17 @@ static bool repeats(struct fold *fold, const struct entry *previous, const struc
 {
     struct entry cut;
     return fold_ties(previous, arrival) && !(previous->flags & ENTRY_TRUNCATE) &&
-           !(arrival->entry.flags & ENTRY_ENDS_LIFE) &&
+           !(arrival->entry.flags & ENTRY_ENDS_INCARNATION) &&
            !fold_cut_between(fold, previous, &arrival->entry, false, &cut) &&
            fold_repeats(fold, previous, arrival);
 }
 
-/* Whether the arrival moves other entries, or is itself moved, from one life to another. */
-static bool upsets_lives(const struct fold *fold, const struct arrival *arrival)
+/* Whether the arrival moves other entries, or is itself moved, from one incarnation to another. */
+static bool upsets_incarnations(const struct fold *fold, const struct arrival *arrival)
 {
     return fold->ordering == ORDER_BY_SEQUENCE && arrival->change->enveloped &&
-           ((arrival->entry.flags & ENTRY_ENDS_LIFE && !arrival->ranking.newest) ||
-            lives_end_after(fold, &arrival->entry));
+           ((arrival->entry.flags & ENTRY_ENDS_INCARNATION && !arrival->ranking.newest) ||
+            incarnations_end_after(fold, &arrival->entry));
 }
 
 static struct outcome add(struct fold *fold, struct arrival *arrival)
@@ -90,8 +90,8 @@ static struct outcome add(struct fold *fold, struct arrival *arrival)
     const struct entry *previous = find_previous(fold, entry->order, &before) ? &before : NULL;
     if (previous && repeats(fold, previous, arrival))
         return (struct outcome){0};
-    if (upsets_lives(fold, arrival))
-        return lives_reflow(fold, entry, entry->stamp);
+    if (upsets_incarnations(fold, arrival))
+        return incarnations_reflow(fold, entry, entry->stamp);
     if (previous && !(entry->flags & ENTRY_SNAPSHOT) &&
         snapshot_stamp_lower(fold, previous, entry->stamp))
         find_previous(fold, entry->order, &before);
@@ -115,8 +115,9 @@ static void apply_truncate(struct fold *fold, size_t index)
 {
     const struct truncate *truncate = &fold->truncates->items[index];
     struct entry entry = fold->held.items[0];
-    if ((fold->ordering == ORDER_BY_SEQUENCE && truncate->by_log) || lives_are_several(fold)) {
-        lives_reflow(fold, NULL, truncate->stamp);
+    if ((fold->ordering == ORDER_BY_SEQUENCE && truncate->by_log) ||
+        incarnations_are_several(fold)) {
+        incarnations_reflow(fold, NULL, truncate->stamp);
         return;
     }
     bool late = false;
@@ -145,7 +146,7 @@ static bool apply_carry(struct fold *fold, struct slice order, const struct carr
 {
     struct entry stored;
     struct entry before;
-    if (!lives_seek_renamed(fold, order, &stored))
+    if (!incarnations_seek_renamed(fold, order, &stored))
         return false;
     struct entry filled = stored;
     if (fold_fill(fold, &filled, carry)) {

@@ -18,8 +18,8 @@ static bool check_none_dropped(const struct worker *worker, struct error *err)
     return true;
 }
 
-static bool take_control(struct reader *reader, const struct delivery *deliveries, size_t count,
-                         struct error *err)
+static bool take_control(struct stream_reader *reader, const struct delivery *deliveries,
+                         size_t count, struct error *err)
 {
     struct worker *worker = reader->owner;
     const struct record *record = &deliveries->record;
@@ -52,14 +52,14 @@ static struct topic_spec spec_of(struct worker *worker, enum topic_role role)
     };
 }
 
-bool agree_begin(struct worker *worker, struct error *err)
+bool control_topic_begin(struct worker *worker, struct error *err)
 {
     struct topic_spec specs[] = {spec_of(worker, TOPIC_CONTROL),
                                  spec_of(worker, TOPIC_DEAD_LETTERS)};
     if (!CALL(worker, prepare_topics, specs, ARRAY_COUNT(specs), err))
         return false;
     if (error_is(&specs[0].problem, "topic_not_created") && worker->setup.number == 0) {
-        survey_report_topics(worker);
+        topic_check_report_topics(worker);
         if (specs[1].problem.class != ERROR_NONE)
             log_error(&specs[1].problem);
     }
@@ -74,21 +74,22 @@ bool agree_begin(struct worker *worker, struct error *err)
     if (!CALL(worker, query_bounds, BOUND_NEWEST, &end, 1, err))
         return false;
     worker->control_target = end.offset;
-    worker->control_outlet = CALL(worker, open_outlet, specs[0].info.name, TOPIC_CONTROL);
-    worker->dead_letter_outlet = CALL(worker, open_outlet, specs[1].info.name, TOPIC_DEAD_LETTERS);
-    worker->control_reader =
-        (struct reader){.take = take_control, .owner = worker, .offset = &worker->control_offset};
+    worker->control_producer = CALL(worker, open_producer_topic, specs[0].info.name, TOPIC_CONTROL);
+    worker->dead_letter_producer =
+        CALL(worker, open_producer_topic, specs[1].info.name, TOPIC_DEAD_LETTERS);
+    worker->control_reader = (struct stream_reader){
+        .take = take_control, .owner = worker, .offset = &worker->control_offset};
     reader_join(&worker->control_reader, &worker->streams, specs[0].info.name, 0);
     reader_start(&worker->control_reader);
     return true;
 }
 
-bool agree_caught_up(const struct worker *worker)
+bool control_topic_caught_up(const struct worker *worker)
 {
-    return worker->control_outlet && worker->control_offset >= worker->control_target;
+    return worker->control_producer && worker->control_offset >= worker->control_target;
 }
 
-bool agree_catch_up(struct worker *worker, struct error *err)
+bool control_topic_catch_up(struct worker *worker, struct error *err)
 {
     struct partition_offset end = {.topic = worker->control_reader.stream->topic};
     if (!CALL(worker, query_bounds, BOUND_NEWEST, &end, 1, err))
@@ -97,11 +98,11 @@ bool agree_catch_up(struct worker *worker, struct error *err)
     return true;
 }
 
-bool agree_append(struct worker *worker, struct buffer *message, struct error *err)
+bool control_topic_append(struct worker *worker, struct buffer *message, struct error *err)
 {
     int64_t offset = NO_OFFSET;
     bool appended = CALL(worker, append,
-                         &(struct message){.outlet = worker->control_outlet,
+                         &(struct message){.producer_topic = worker->control_producer,
                                            .value = buffer_slice(message),
                                            .offset = &offset},
                          err);
@@ -112,16 +113,16 @@ bool agree_append(struct worker *worker, struct buffer *message, struct error *e
     return appended;
 }
 
-bool agree_report_columns(struct worker *worker, struct error *err)
+bool control_topic_report_columns(struct worker *worker, struct error *err)
 {
-    for (size_t i = 0; i < worker->seats.count; i++) {
-        struct shard *shard = worker->seats.items[i]->shard;
+    for (size_t i = 0; i < worker->tasks.count; i++) {
+        struct shard *shard = worker->tasks.items[i]->shard;
         if (!shard)
             continue;
         for (struct slice rest = buffer_slice(&shard->drift.unsent); rest.size;) {
             struct buffer message = {0};
             control_pack_reports(&message, shard->setup.table->name, &rest);
-            if (!agree_append(worker, &message, err))
+            if (!control_topic_append(worker, &message, err))
                 return false;
         }
         shard->drift.unsent.size = 0;
@@ -134,7 +135,7 @@ static bool same_problem(const struct error *a, const struct error *b)
     return a && b ? strcmp(a->message, b->message) == 0 : a == b;
 }
 
-bool agree_publish(struct worker *worker, struct error *err)
+bool control_topic_publish(struct worker *worker, struct error *err)
 {
     for (size_t i = 0; i < worker->tables.count; i++) {
         struct group_table *table = worker->tables.items[i];
@@ -142,7 +143,7 @@ bool agree_publish(struct worker *worker, struct error *err)
         struct buffer message = {0};
         if (table->proposal) {
             control_pack_definition(&message, table->proposal);
-            if (!agree_append(worker, &message, err))
+            if (!control_topic_append(worker, &message, err))
                 return false;
             definition_free(table->proposal);
             table->proposal = NULL;
@@ -151,7 +152,7 @@ bool agree_publish(struct worker *worker, struct error *err)
             continue;
         if (!same_problem(table->problem, control_problem(worker->control, name))) {
             control_pack_problem(&message, name, table->problem);
-            if (!agree_append(worker, &message, err))
+            if (!control_topic_append(worker, &message, err))
                 return false;
         }
         table->problem_published = true;
@@ -160,9 +161,9 @@ bool agree_publish(struct worker *worker, struct error *err)
 }
 
 /* For each table: bytes(name), whether it has a definition, and its problem. Then an empty name. */
-bool agree_store_problems(struct worker *worker, struct error *err)
+bool control_topic_store_problems(struct worker *worker, struct error *err)
 {
-    if (worker->setup.number > 0 || !agree_caught_up(worker))
+    if (worker->setup.number > 0 || !control_topic_caught_up(worker))
         return true;
     struct buffer packed = {0};
     struct buffer stored = {0};
@@ -185,7 +186,7 @@ bool agree_store_problems(struct worker *worker, struct error *err)
     return kept;
 }
 
-void agree_follow(struct worker *worker)
+void control_topic_follow(struct worker *worker)
 {
     worker->control_changed = false;
     for (size_t i = 0; i < worker->tables.count; i++) {
@@ -194,7 +195,7 @@ void agree_follow(struct worker *worker)
         const struct definition *agreed = control_definition(worker->control, table->table->name);
         once_raise_ends(worker, table);
         /* A member that does not have our problem has withdrawn it. */
-        if (table->problem && agree_caught_up(worker) &&
+        if (table->problem && control_topic_caught_up(worker) &&
             !control_problem(worker->control, table->table->name))
             table->problem_published = false;
         if (agreed == ours)
@@ -203,17 +204,17 @@ void agree_follow(struct worker *worker)
         if (ours && ours->shard_count == agreed->shard_count &&
             extents_suit(agreed, table->table) && feeds_same(ours, agreed) &&
             strcmp(ours->meaning, agreed->meaning) == 0)
-            roster_adopt(worker, table, agreed);
+            table_registry_adopt(worker, table, agreed);
         else
-            worker->survey_due = true;
+            worker->topic_check_due = true;
     }
-    for (size_t i = 0; i < worker->seats.count; i++)
-        if (worker->seats.items[i]->shard && !worker->seats.items[i]->table->problem)
-            drift_follow(worker->seats.items[i]->shard);
+    for (size_t i = 0; i < worker->tasks.count; i++)
+        if (worker->tasks.items[i]->shard && !worker->tasks.items[i]->table->problem)
+            drift_follow(worker->tasks.items[i]->shard);
     if (worker->known_remedies == control_remedy_count(worker->control))
         return;
     worker->known_remedies = control_remedy_count(worker->control);
-    for (size_t i = 0; i < worker->seats.count; i++)
-        if (worker->seats.items[i]->shard && worker->seats.items[i]->shard->progress.stop)
-            seat_start_inputs(worker->seats.items[i]);
+    for (size_t i = 0; i < worker->tasks.count; i++)
+        if (worker->tasks.items[i]->shard && worker->tasks.items[i]->shard->progress.stop)
+            task_start_inputs(worker->tasks.items[i]);
 }

@@ -39,7 +39,7 @@ bool extents_take_census(struct worker *worker, struct error *err)
                 topics[count++] = worker->tables.items[j]->table->flows->source->location;
         struct buffer message = {0};
         control_pack_census(&message, source->name, topics, count);
-        if (!agree_append(worker, &message, err))
+        if (!control_topic_append(worker, &message, err))
             return false;
     }
     return true;
@@ -62,22 +62,22 @@ static struct start start_of(const struct worker *worker, const struct table *ta
     return first && !newcomer ? source->start : (struct start){.kind = START_EARLIEST};
 }
 
-/* One flow's anchors. */
-struct search {
+/* One flow's source partitions. */
+struct extent_search {
     struct worker *worker;
     const char *topic;
-    struct anchor **anchors;
+    struct source_partition **source_partitions;
     size_t count;
 };
 
-static struct partition_offset *query(const struct search *search, enum bound bound,
+static struct partition_offset *query(const struct extent_search *search, enum bound bound,
                                       int64_t time_ms, struct error *err)
 {
     struct worker *worker = search->worker;
     struct partition_offset *found = arena_zeroed(&worker->scratch, search->count, sizeof *found);
     for (size_t i = 0; i < search->count; i++)
-        found[i] =
-            (struct partition_offset){search->topic, search->anchors[i]->partition, time_ms, ""};
+        found[i] = (struct partition_offset){search->topic, search->source_partitions[i]->partition,
+                                             time_ms, ""};
     if (!CALL(worker, query_bounds, bound, found, search->count, err))
         return NULL;
     for (size_t i = 0; bound != BOUND_TIME && i < search->count; i++) {
@@ -91,8 +91,8 @@ static struct partition_offset *query(const struct search *search, enum bound bo
 }
 
 /* The ends come first, so that a record that arrives between the two questions is not skipped. */
-static bool find_extents(const struct search *search, struct start start, bool first, bool new_end,
-                         struct error *err)
+static bool find_extents(const struct extent_search *search, struct start start, bool first,
+                         bool new_end, struct error *err)
 {
     const struct partition_offset *ends = query(search, BOUND_STABLE, 0, err);
     const struct partition_offset *starts = ends;
@@ -102,11 +102,12 @@ static bool find_extents(const struct search *search, struct start start, bool f
     if (!starts)
         return false;
     for (size_t i = 0; i < search->count; i++) {
-        struct anchor *anchor = search->anchors[i];
-        if (first || (new_end && anchor->start == 0))
-            anchor->start = starts[i].offset == NO_OFFSET ? ends[i].offset : starts[i].offset;
+        struct source_partition *source_partition = search->source_partitions[i];
+        if (first || (new_end && source_partition->start == 0))
+            source_partition->start =
+                starts[i].offset == NO_OFFSET ? ends[i].offset : starts[i].offset;
         if (new_end)
-            anchor->end = ends[i].offset;
+            source_partition->end = ends[i].offset;
     }
     return true;
 }
@@ -122,12 +123,12 @@ bool extents_find(struct worker *worker, const struct table *table, struct defin
         draft->flows[i].once = flow->once;
         if (flow_reads_files(flow) || (start.kind == START_EARLIEST && !new_end))
             continue;
-        struct search search = {.worker = worker, .topic = flow->source->location};
-        search.anchors =
-            arena_zeroed(&worker->scratch, (size_t)draft->shard_count, sizeof(struct anchor *));
+        struct extent_search search = {.worker = worker, .topic = flow->source->location};
+        search.source_partitions = arena_zeroed(&worker->scratch, (size_t)draft->shard_count,
+                                                sizeof(struct source_partition *));
         for (int32_t shard = 0; shard < draft->shard_count; shard++)
-            if (draft->anchors[shard].flow == i)
-                search.anchors[search.count++] = &draft->anchors[shard];
+            if (draft->source_partitions[shard].flow == i)
+                search.source_partitions[search.count++] = &draft->source_partitions[shard];
         if (!find_extents(&search, start, first, new_end, err))
             return false;
     }

@@ -11,7 +11,7 @@
 #define RECORDS_PER_PARTITION 8
 
 struct probe {
-    struct reader reader;
+    struct stream_reader reader;
     int64_t offset;
     size_t count;
 };
@@ -23,10 +23,10 @@ struct first_records {
     struct arena arena;
 };
 
-static bool is_wanted(const struct seat *seat)
+static bool is_wanted(const struct task *task)
 {
-    const struct group_table *table = seat->table;
-    uint32_t flow = seat->anchor.flow;
+    const struct group_table *table = task->table;
+    uint32_t flow = task->source_partition.flow;
     return table->table->from_pattern && table->table->flow_count == 1 && table->definition &&
            table->table->flows[flow].columns.kind == PICK_EXCEPT &&
            table->definition->shard_count > 1 && !table->definition->flows[flow].format[0];
@@ -37,7 +37,7 @@ static bool are_read(const struct first_records *first)
     return first->probes && first->unfinished == 0;
 }
 
-static bool take(struct reader *reader, const struct delivery *deliveries, size_t count,
+static bool take(struct stream_reader *reader, const struct delivery *deliveries, size_t count,
                  struct error *err)
 {
     struct first_records *first = reader->owner;
@@ -55,44 +55,44 @@ static bool take(struct reader *reader, const struct delivery *deliveries, size_
     return true;
 }
 
-/* After a failure it is tried again at the next step. The survey reports what lasts. */
-static void start(struct first_records *first, const struct seat *seat)
+/* After a failure it is tried again at the next step. The topic check reports what lasts. */
+static void start(struct first_records *first, const struct task *task)
 {
-    const struct definition *definition = seat->table->definition;
+    const struct definition *definition = task->table->definition;
     struct partition_offset *oldest =
         memory_zeroed((size_t)definition->shard_count, sizeof *oldest);
     size_t count = 0;
     for (int32_t i = 0; i < definition->shard_count; i++)
-        if (definition->anchors[i].flow == seat->anchor.flow)
+        if (definition->source_partitions[i].flow == task->source_partition.flow)
             oldest[count++] = (struct partition_offset){
-                .topic = seat_topic(seat), .partition = definition->anchors[i].partition};
+                .topic = task_topic(task), .partition = definition->source_partitions[i].partition};
     struct error ignored;
-    if (CALL(seat->worker, query_bounds, BOUND_OLDEST, oldest, count, &ignored)) {
+    if (CALL(task->worker, query_bounds, BOUND_OLDEST, oldest, count, &ignored)) {
         first->probes = arena_zeroed(&first->arena, count, sizeof *first->probes);
         first->probe_count = first->unfinished = count;
     }
     for (size_t i = 0; i < first->probe_count; i++) {
         struct probe *probe = &first->probes[i];
         probe->offset = MAX(oldest[i].offset, 0);
-        probe->reader = (struct reader){take, first, .offset = &probe->offset};
-        reader_join(&probe->reader, &seat->worker->streams, oldest[i].topic, oldest[i].partition);
+        probe->reader = (struct stream_reader){take, first, .offset = &probe->offset};
+        reader_join(&probe->reader, &task->worker->streams, oldest[i].topic, oldest[i].partition);
         reader_start(&probe->reader);
     }
     free(oldest);
 }
 
-bool first_records_add(struct seat *seat, struct record **samples, size_t *count)
+bool first_records_add(struct task *task, struct record **samples, size_t *count)
 {
-    if (!is_wanted(seat))
+    if (!is_wanted(task))
         return true;
-    if (!seat->table->first_records)
-        seat->table->first_records = memory_zeroed(1, sizeof *seat->table->first_records);
-    const struct first_records *first = seat->table->first_records;
-    seat->awaits_first_records = !are_read(first);
-    if (seat->awaits_first_records)
+    if (!task->table->first_records)
+        task->table->first_records = memory_zeroed(1, sizeof *task->table->first_records);
+    const struct first_records *first = task->table->first_records;
+    task->awaits_first_records = !are_read(first);
+    if (task->awaits_first_records)
         return false;
     struct record *all =
-        arena_zeroed(&seat->worker->scratch, *count + first->records.count, sizeof *all);
+        arena_zeroed(&task->worker->scratch, *count + first->records.count, sizeof *all);
     memcpy(all, *samples, *count * sizeof *all);
     for (size_t i = 0; i < first->records.count; i++)
         all[(*count)++] = first->records.items[i];
@@ -100,21 +100,21 @@ bool first_records_add(struct seat *seat, struct record **samples, size_t *count
     return true;
 }
 
-bool first_records_tend(struct seat *seat)
+bool first_records_tend(struct task *task)
 {
-    struct first_records *first = seat->table->first_records;
-    if (first && !is_wanted(seat)) {
+    struct first_records *first = task->table->first_records;
+    if (first && !is_wanted(task)) {
         for (size_t i = 0; i < first->probe_count; i++)
             reader_leave(&first->probes[i].reader);
-        first_records_free(seat->table);
+        first_records_free(task->table);
         first = NULL;
     }
-    if (!seat->awaits_first_records)
+    if (!task->awaits_first_records)
         return false;
     if (first && !first->probes)
-        start(first, seat);
-    seat->awaits_first_records = first && !are_read(first);
-    return !seat->awaits_first_records;
+        start(first, task);
+    task->awaits_first_records = first && !are_read(first);
+    return !task->awaits_first_records;
 }
 
 void first_records_free(struct group_table *table)

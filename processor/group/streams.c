@@ -9,7 +9,7 @@ static void mark_changed(struct stream *stream)
     stream->changed = true;
 }
 
-void reader_join(struct reader *reader, struct streams *streams, const char *topic,
+void reader_join(struct stream_reader *reader, struct streams *streams, const char *topic,
                  int32_t partition)
 {
     char *name = memory_format("%s:%d", topic, partition);
@@ -24,7 +24,7 @@ void reader_join(struct reader *reader, struct streams *streams, const char *top
     LIST_PUSH(reader->stream->readers, reader);
 }
 
-void reader_leave(struct reader *reader)
+void reader_leave(struct stream_reader *reader)
 {
     struct stream *stream = reader->stream;
     if (!stream)
@@ -37,14 +37,14 @@ void reader_leave(struct reader *reader)
     reader->stream = NULL;
 }
 
-void reader_start(struct reader *reader)
+void reader_start(struct stream_reader *reader)
 {
     if (!reader->started)
         mark_changed(reader->stream);
     reader->started = true;
 }
 
-void reader_pause(struct reader *reader)
+void reader_pause(struct stream_reader *reader)
 {
     if (reader->started)
         mark_changed(reader->stream);
@@ -57,7 +57,7 @@ static bool sync_stream(struct stream *stream, struct error *err)
     int64_t lowest = INT64_MAX;
     bool newcomer = false;
     for (size_t i = 0; i < stream->readers.count; i++) {
-        const struct reader *reader = stream->readers.items[i];
+        const struct stream_reader *reader = stream->readers.items[i];
         if (reader->started)
             lowest = MIN(lowest, *reader->offset);
         newcomer |= reader->started && !reader->attached;
@@ -96,7 +96,7 @@ bool streams_deliver(const struct delivery *deliveries, size_t count, struct err
         struct stream *stream = delivery->tag;
         bool record = delivery->kind == DELIVERY_RECORD;
         for (size_t j = 0; j < stream->readers.count; j++) {
-            struct reader *reader = stream->readers.items[j];
+            struct stream_reader *reader = stream->readers.items[j];
             if (!reader->attached || (record && delivery->record.offset < *reader->offset))
                 continue;
             if (delivery->kind == DELIVERY_GONE && *reader->offset > stream->next) {

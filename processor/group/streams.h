@@ -10,23 +10,23 @@
 #include "base/map.h"
 #include "connectors/broker.h"
 
-struct reader;
+struct stream_reader;
 
 /* Takes `deliveries[0]`. The rest are what follows it in the same poll, of any partition. Failure
  * must end the process, since the rest of the poll is then dropped. */
-typedef bool reader_take(struct reader *reader, const struct delivery *deliveries, size_t count,
-                         struct error *err);
+typedef bool reader_take(struct stream_reader *reader, const struct delivery *deliveries,
+                         size_t count, struct error *err);
 
 struct stream {
     const char *topic;
     int32_t partition;
-    LIST(struct reader *) readers;
+    LIST(struct stream_reader *) readers;
     int64_t next; /* While watched: the offset after the last delivery. */
     bool watched, changed;
     struct streams *all;
 };
 
-struct reader {
+struct stream_reader {
     /* The caller's. Zero the rest. */
     reader_take *take;
     void *owner;
@@ -44,12 +44,12 @@ struct streams {
 };
 
 /* A reader is paused at first. Join and leave only between polls. Leaving twice is harmless. */
-void reader_join(struct reader *reader, struct streams *streams, const char *topic,
+void reader_join(struct stream_reader *reader, struct streams *streams, const char *topic,
                  int32_t partition);
-void reader_leave(struct reader *reader);
+void reader_leave(struct stream_reader *reader);
 
-void reader_start(struct reader *reader);
-void reader_pause(struct reader *reader);
+void reader_start(struct stream_reader *reader);
+void reader_pause(struct stream_reader *reader);
 
 bool streams_sync(struct streams *streams, struct error *err);
 bool streams_deliver(const struct delivery *deliveries, size_t count, struct error *err);

@@ -26,12 +26,12 @@ static struct map_item *place_of(struct worker *worker, const char *name)
     return item;
 }
 
-struct group_table *roster_find(struct worker *worker, const char *name)
+struct group_table *table_registry_find(struct worker *worker, const char *name)
 {
     return place_of(worker, name)->value;
 }
 
-void roster_add(struct worker *worker, const struct table *table)
+void table_registry_add(struct worker *worker, const struct table *table)
 {
     struct group_table *added = memory_zeroed(1, sizeof *added);
     added->table = table;
@@ -51,9 +51,9 @@ void roster_add(struct worker *worker, const struct table *table)
 
 static void add_matched(struct worker *worker, const struct table *table)
 {
-    struct group_table *taken = roster_find(worker, table->name);
+    struct group_table *taken = table_registry_find(worker, table->name);
     if (!taken) {
-        roster_add(worker, table);
+        table_registry_add(worker, table);
         return;
     }
     struct error problem;
@@ -62,7 +62,7 @@ static void add_matched(struct worker *worker, const struct table *table)
               taken->table->flows[0].source->location, table->flows[0].source->location);
     error_hint(&problem, "Narrow the pattern, or widen its group so that each topic has its own "
                          "table; or give the table an explicit flow for each topic.");
-    roster_set_problem(worker, taken, &problem, true);
+    table_registry_set_problem(worker, taken, &problem, true);
 }
 
 /* Its table may have been dropped from the database, so this does not fail the run. */
@@ -75,7 +75,7 @@ static void warn_of_vanished(struct worker *worker)
         const struct table *table;
         struct error ignored;
         if (!map_get(&worker->listed_topics, slice_of(topic)) &&
-            !roster_find(worker, stored->table) &&
+            !table_registry_find(worker, stored->table) &&
             pipeline_match_topic(worker->setup.pipeline, topic, &worker->scratch, &table,
                                  &ignored) &&
             table)
@@ -86,11 +86,12 @@ static void warn_of_vanished(struct worker *worker)
     }
 }
 
-bool roster_discover(struct worker *worker, struct error *err)
+bool table_registry_discover(struct worker *worker, struct error *err)
 {
     const char **names;
     size_t count;
-    if (worker->setup.pipeline->wildcard_count == 0 || (worker->setup.once && worker->surveyed))
+    if (worker->setup.pipeline->wildcard_count == 0 ||
+        (worker->setup.once && worker->topics_checked))
         return true;
     if (!CALL(worker, list_topics, &worker->scratch, &names, &count, err))
         return false;
@@ -116,7 +117,7 @@ bool roster_discover(struct worker *worker, struct error *err)
             add_matched(worker, table);
         }
     }
-    if (worker->surveyed || worker->setup.number > 0)
+    if (worker->topics_checked || worker->setup.number > 0)
         return true;
     warn_of_vanished(worker);
     if (worker->tables.count == 0)
@@ -125,8 +126,8 @@ bool roster_discover(struct worker *worker, struct error *err)
     return true;
 }
 
-void roster_set_problem(struct worker *worker, struct group_table *table,
-                        const struct error *problem, bool lasts)
+void table_registry_set_problem(struct worker *worker, struct group_table *table,
+                                const struct error *problem, bool lasts)
 {
     if (table->problem_lasts || (!problem && !table->problem) ||
         (problem && table->problem && error_is(problem, table->problem->code)))
@@ -135,10 +136,10 @@ void roster_set_problem(struct worker *worker, struct group_table *table,
     table->problem = NULL;
     table->problem_lasts = lasts;
     table->problem_published = table->problem_of_source = false;
-    worker->seats_due = true;
+    worker->tasks_due = true;
     /* What its shards have read since the last commit may be from the wrong topic. */
-    for (size_t i = 0; i < table->seats.count; i++)
-        worker->must_drop |= table->seats.items[i] != NULL;
+    for (size_t i = 0; i < table->tasks.count; i++)
+        worker->must_drop |= table->tasks.items[i] != NULL;
     if (!problem) {
         log_info("table \"%s\" can go on", table->table->name);
         return;
@@ -149,8 +150,8 @@ void roster_set_problem(struct worker *worker, struct group_table *table,
         log_table_error(table->table->name, table->problem);
 }
 
-void roster_adopt(struct worker *worker, struct group_table *table,
-                  const struct definition *definition)
+void table_registry_adopt(struct worker *worker, struct group_table *table,
+                          const struct definition *definition)
 {
     struct feed_home home = worker_home(worker);
     if (!table->definition && worker->setup.number == 0)
@@ -159,21 +160,21 @@ void roster_adopt(struct worker *worker, struct group_table *table,
         table->feeds[i].defined =
             feed_find(home, table->table, &table->table->feeds[i], definition);
     table->definition = definition;
-    while (table->seats.count < (size_t)definition->shard_count) {
-        LIST_PUSH(table->seats, NULL);
+    while (table->tasks.count < (size_t)definition->shard_count) {
+        LIST_PUSH(table->tasks, NULL);
         LIST_PUSH(table->commit_offsets, arena_zeroed(&worker->arena, 1, sizeof(int64_t)));
-        worker->seats_due = true;
+        worker->tasks_due = true;
     }
-    for (size_t i = 0; i < table->seats.count; i++) {
-        struct seat *seat = table->seats.items[i];
-        if (!seat || !seat->shard)
+    for (size_t i = 0; i < table->tasks.count; i++) {
+        struct task *task = table->tasks.items[i];
+        if (!task || !task->shard)
             continue;
-        shard_adopt(seat->shard, definition);
-        seat_start_inputs(seat);
+        shard_adopt(task->shard, definition);
+        task_start_inputs(task);
     }
 }
 
-void roster_free(struct worker *worker)
+void table_registry_free(struct worker *worker)
 {
     for (size_t i = 0; i < worker->tables.count; i++) {
         struct group_table *table = worker->tables.items[i];
@@ -182,8 +183,8 @@ void roster_free(struct worker *worker)
         for (size_t flow = 0; flow < table->table->flow_count; flow++)
             free(table->once_faults[flow]);
         free(table->problem);
-        tally_free(&table->tally);
-        free(table->seats.items);
+        counters_free(&table->counters);
+        free(table->tasks.items);
         free(table->commit_offsets.items);
         free(table->ends.items);
         free(table);

@@ -14,7 +14,7 @@
 /* Files have no Kafka keys to learn the route from, so a table's topics get this head start. */
 #define ROUTE_PATIENCE_MS 5000
 
-struct seat_files {
+struct task_files {
     struct file_once once;
     struct file_source *source; /* NULL where the path could not be opened, or was read ONCE. */
     int64_t round;              /* The source offset at which this owner has read all. */
@@ -22,9 +22,9 @@ struct seat_files {
     bool caught_up; /* The last poll gave nothing. */
 };
 
-static const struct source *source_of(const struct seat *seat)
+static const struct source *source_of(const struct task *task)
 {
-    return seat_flow(seat)->source;
+    return task_flow(task)->source;
 }
 
 bool worker_check_path(const struct source *source, enum error_class class, struct error *err)
@@ -43,49 +43,49 @@ bool worker_check_path(const struct source *source, enum error_class class, stru
 
 static bool resume_file(void *context, struct slice name, struct slice mark, struct error *err)
 {
-    const struct seat *seat = context;
+    const struct task *task = context;
     if (name.size == 0)
         return error_damaged(err, "file mark");
-    return (unsigned char)name.data[0] != seat->anchor.flow ||
-           file_source_resume(seat->files->source, slice_after(name, 1), mark, err);
+    return (unsigned char)name.data[0] != task->source_partition.flow ||
+           file_source_resume(task->files->source, slice_after(name, 1), mark, err);
 }
 
 static void save_mark(void *context, struct slice name, struct slice mark)
 {
-    const struct seat *seat = context;
+    const struct task *task = context;
     struct buffer note = {0};
     buffer_append_byte(&note, NOTE_FILE);
-    buffer_append_byte(&note, seat->anchor.flow);
+    buffer_append_byte(&note, task->source_partition.flow);
     buffer_append(&note, name);
-    shard_state_put_note(seat->state, buffer_slice(&note), mark);
-    seat->shard->dirty = true;
+    shard_state_put_note(task->state, buffer_slice(&note), mark);
+    task->shard->dirty = true;
     buffer_free(&note);
 }
 
-static bool go_to_start(struct seat *seat, struct error *err)
+static bool go_to_start(struct task *task, struct error *err)
 {
-    struct start start = source_of(seat)->start;
-    if (seat->shard->progress.source_offset > 0)
-        return notes_visit(seat->worker->setup.store, shard_state_space(seat->state), NOTE_FILE,
-                           resume_file, seat, err);
+    struct start start = source_of(task)->start;
+    if (task->shard->progress.source_offset > 0)
+        return notes_visit(task->worker->setup.store, shard_state_space(task->state), NOTE_FILE,
+                           resume_file, task, err);
     return start.kind == START_EARLIEST ||
-           file_source_start_at(seat->files->source,
+           file_source_start_at(task->files->source,
                                 start.kind == START_LATEST ? START_AT_END : start.time_ms, err);
 }
 
 /* No mark is put until this has succeeded, so the store has them all at each try. */
-static bool open_source(struct seat *seat, struct error *err)
+static bool open_source(struct task *task, struct error *err)
 {
-    struct seat_files *files = seat->files;
-    const struct source *source = source_of(seat);
+    struct task_files *files = task->files;
+    const struct source *source = source_of(task);
     struct file_options options =
-        file_options_of(seat->shard->setup.table, seat_flow(seat), seat->worker->setup.once);
+        file_options_of(task->shard->setup.table, task_flow(task), task->worker->setup.once);
     if (!worker_check_path(source, ERROR_TABLE, err))
         return false;
-    files->source = file_once_open(&files->once, options, &seat->shard->dirty, err);
-    if (files->source && go_to_start(seat, err)) {
-        seat_advance_source(seat, 1);
-        file_source_save(files->source, save_mark, seat);
+    files->source = file_once_open(&files->once, options, &task->shard->dirty, err);
+    if (files->source && go_to_start(task, err)) {
+        task_advance_source(task, 1);
+        file_source_save(files->source, save_mark, task);
         return true;
     }
     file_source_close(files->source);
@@ -93,91 +93,91 @@ static bool open_source(struct seat *seat, struct error *err)
     return false;
 }
 
-bool seat_files_open(struct seat *seat, struct error *err)
+bool task_files_open(struct task *task, struct error *err)
 {
-    struct seat_files *files = seat->files = memory_zeroed(1, sizeof *files);
-    files->round = seat_files_next_round(seat->shard->progress.source_offset);
-    files->opened_ms = seat->worker->setup.steady_ms();
-    if (seat_flow(seat)->snapshot)
-        return seat_loads_open(seat, err);
-    return file_once_load(&files->once, seat->shard, seat->anchor.flow, err);
+    struct task_files *files = task->files = memory_zeroed(1, sizeof *files);
+    files->round = task_files_next_round(task->shard->progress.source_offset);
+    files->opened_ms = task->worker->setup.steady_ms();
+    if (task_flow(task)->snapshot)
+        return task_loads_open(task, err);
+    return file_once_load(&files->once, task->shard, task->source_partition.flow, err);
 }
 
-void seat_files_close(struct seat *seat)
+void task_files_close(struct task *task)
 {
-    if (!seat->files)
+    if (!task->files)
         return;
-    loader_close(seat->loader);
-    file_source_close(seat->files->source);
-    file_once_free(&seat->files->once);
-    free(seat->files);
+    loader_close(task->loader);
+    file_source_close(task->files->source);
+    file_once_free(&task->files->once);
+    free(task->files);
 }
 
-bool seat_files_caught_up(const struct seat *seat)
+bool task_files_caught_up(const struct task *task)
 {
-    return seat->files->caught_up;
+    return task->files->caught_up;
 }
 
-int64_t seat_files_unread_bytes(const struct seat *seat)
+int64_t task_files_unread_bytes(const struct task *task)
 {
-    return seat->files->source ? file_source_backlog_bytes(seat->files->source) : 0;
+    return task->files->source ? file_source_backlog_bytes(task->files->source) : 0;
 }
 
-const char *seat_files_find_unfinished(const struct seat *seat)
+const char *task_files_find_unfinished(const struct task *task)
 {
-    return seat->files->source ? file_source_find_unfinished(seat->files->source) : NULL;
+    return task->files->source ? file_source_find_unfinished(task->files->source) : NULL;
 }
 
-static bool awaits_route(const struct seat *seat)
+static bool awaits_route(const struct task *task)
 {
-    const struct definition *definition = seat->table->definition;
-    return definition->route.key_count == 0 && seat->index >= definition->key_shard_count &&
-           seat->worker->now_ms - seat->files->opened_ms < ROUTE_PATIENCE_MS;
+    const struct definition *definition = task->table->definition;
+    return definition->route.key_count == 0 && task->index >= definition->key_shard_count &&
+           task->worker->now_ms - task->files->opened_ms < ROUTE_PATIENCE_MS;
 }
 
-static bool read_chunk(struct seat *seat, size_t capacity, size_t *count, struct error *err)
+static bool read_chunk(struct task *task, size_t capacity, size_t *count, struct error *err)
 {
-    struct seat_files *files = seat->files;
-    struct record *records = seat->worker->samples;
+    struct task_files *files = task->files;
+    struct record *records = task->worker->samples;
     size_t polled;
-    if ((!files->source && !open_source(seat, err)) ||
+    if ((!files->source && !open_source(task, err)) ||
         !file_source_poll(files->source, records, capacity, &polled, err))
         return false;
     struct error missing;
-    wait_for_path(seat->shard, file_source_check_path(files->source, &missing) ? NULL : &missing);
+    wait_for_path(task->shard, file_source_check_path(files->source, &missing) ? NULL : &missing);
     files->caught_up = polled == 0;
-    while (*count < polled && !awaits_route(seat) &&
-           seat_take_file_record(seat, records + *count, polled - *count))
+    while (*count < polled && !awaits_route(task) &&
+           task_take_file_record(task, records + *count, polled - *count))
         ++*count;
     file_source_accept(files->source, *count);
-    file_source_save(files->source, save_mark, seat);
+    file_source_save(files->source, save_mark, task);
     file_once_save(&files->once, files->source);
     return true;
 }
 
-bool seat_files_read(struct seat *seat, size_t capacity, size_t *count, struct error *err)
+bool task_files_read(struct task *task, size_t capacity, size_t *count, struct error *err)
 {
-    struct seat_files *files = seat->files;
+    struct task_files *files = task->files;
     *count = 0;
-    bool loads = seat_flow(seat)->snapshot;
-    if ((seat->source.paused && !loads) || seat->worker->setup.holds)
+    bool loads = task_flow(task)->snapshot;
+    if ((task->source.paused && !loads) || task->worker->setup.holds)
         return true;
     if (loads) {
-        if (!seat_loads_step(seat, capacity, &files->caught_up, err))
+        if (!task_loads_step(task, capacity, &files->caught_up, err))
             return false;
     } else if (files->once.phase == ONCE_FINISHED) {
         files->caught_up = true;
-    } else if (!read_chunk(seat, capacity, count, err)) {
+    } else if (!read_chunk(task, capacity, count, err)) {
         if (err->class != ERROR_TABLE)
             return false;
-        error_locate(err, "table \"%s\" stopped", seat->table->table->name);
-        seat_stop_source(seat, err);
+        error_locate(err, "table \"%s\" stopped", task->table->table->name);
+        task_stop_source(task, err);
         return true;
     }
     if (!files->caught_up)
         return true;
     int64_t wanted =
-        control_wanted_end(seat->worker->control, seat->table->definition, seat->index);
-    seat_advance_source(seat, MAX(files->round, wanted));
+        control_wanted_end(task->worker->control, task->table->definition, task->index);
+    task_advance_source(task, MAX(files->round, wanted));
     return true;
 }

@@ -2,24 +2,24 @@
  * such a table has them all in its first shard, which runs the loads of all its flows. */
 #include "processor/group/worker_internal.h"
 
-bool seat_loads_open(struct seat *seat, struct error *err)
+bool task_loads_open(struct task *task, struct error *err)
 {
-    struct worker *worker = seat->worker;
-    const struct definition *definition = seat->table->definition;
+    struct worker *worker = task->worker;
+    const struct definition *definition = task->table->definition;
     if (definition->key_shard_count > 1 ||
-        !seat->table->table->flows[definition->anchors[0].flow].snapshot) {
+        !task->table->table->flows[definition->source_partitions[0].flow].snapshot) {
         error_set(err, ERROR_TABLE, "definition_changed",
                   "table \"%s\" was first started without this flow FROM SNAPSHOT",
                   definition->table);
         return error_hint(err, "Its shards do not suit a load. Give the table another name.");
     }
-    if (seat->index > 0)
+    if (task->index > 0)
         return true;
-    seat->loader = loader_open(&(struct loader_setup){seat->shard, &worker->room,
-                                                      worker->setup.board->origin.state_folder,
+    task->loader = loader_open(&(struct loader_setup){task->shard, &worker->room,
+                                                      worker->setup.run_state->origin.state_folder,
                                                       .once = worker->setup.once},
                                err);
-    return seat->loader;
+    return task->loader;
 }
 
 static void propose(struct group_table *table, const struct definition *proposal)
@@ -31,29 +31,29 @@ static void propose(struct group_table *table, const struct definition *proposal
     table->proposed_revision = proposal->revision;
 }
 
-bool seat_loads_step(struct seat *seat, size_t capacity, bool *caught_up, struct error *err)
+bool task_loads_step(struct task *task, size_t capacity, bool *caught_up, struct error *err)
 {
-    struct worker *worker = seat->worker;
+    struct worker *worker = task->worker;
     *caught_up = true;
-    if (!seat->loader)
+    if (!task->loader)
         return true;
-    if (seat->shard->first_job)
-        shard_apply(seat->shard, worker->setup.wall_ms());
-    uint64_t records = seat->shard->progress.counts[COUNT_RECORDS];
+    if (task->shard->first_job)
+        shard_apply(task->shard, worker->setup.wall_ms());
+    uint64_t records = task->shard->progress.counts[COUNT_RECORDS];
     size_t count;
-    enum load_turn turn = loader_step(seat->loader, capacity, &count, err);
+    enum load_turn turn = loader_step(task->loader, capacity, &count, err);
     if (turn == LOAD_PROPOSES)
-        propose(seat->table, loader_proposal(seat->loader));
+        propose(task->table, loader_proposal(task->loader));
     else if (turn == LOAD_STOPS)
-        seat_stop_source(seat, err);
+        task_stop_source(task, err);
     else if (turn == LOAD_RESUMES)
-        seat_start_inputs(seat);
+        task_start_inputs(task);
     worker->files_busy |= turn == LOAD_BUSY;
     worker->must_checkpoint |= turn == LOAD_NEEDS_CHECKPOINT;
     worker->batch_records += count;
     worker->batch_source_records +=
-        (int64_t)(seat->shard->progress.counts[COUNT_RECORDS] - records);
-    *caught_up = turn == LOAD_IDLE && (loader_caught_up(seat->loader) ||
-                                       (seat->inbox.stopped && loader_ended(seat->loader)));
+        (int64_t)(task->shard->progress.counts[COUNT_RECORDS] - records);
+    *caught_up = turn == LOAD_IDLE && (loader_caught_up(task->loader) ||
+                                       (task->inbox.stopped && loader_ended(task->loader)));
     return turn != LOAD_FAILS;
 }

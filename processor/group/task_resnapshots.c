@@ -6,58 +6,59 @@
  */
 #define STRAGGLERS_MS 5000
 
-static bool owes_report(const struct seat *seat)
+static bool owes_report(const struct task *task)
 {
-    return resnapshots_owe_report(seat->shard, seat->anchor.flow);
+    return resnapshots_owe_report(task->shard, task->source_partition.flow);
 }
 
-static bool knows_end(const struct seat *seat)
+static bool knows_end(const struct task *task)
 {
-    return seat->report.serial == seat->shard->resnapshots.end_serial &&
-           seat->report.end != NO_OFFSET;
+    return task->report.serial == task->shard->resnapshots.end_serial &&
+           task->report.end != NO_OFFSET;
 }
 
-static bool has_caught_up(const struct seat *seat)
+static bool has_caught_up(const struct task *task)
 {
-    return seat->files ? seat_files_caught_up(seat)
-                       : seat->shard->progress.source_offset >= seat->report.end;
+    return task->files ? task_files_caught_up(task)
+                       : task->shard->progress.source_offset >= task->report.end;
 }
 
-static bool find_end(struct seat *seat, struct error *err)
+static bool find_end(struct task *task, struct error *err)
 {
-    struct worker *worker = seat->worker;
-    if (seat->report.serial != seat->shard->resnapshots.end_serial) {
-        seat->report.serial = seat->shard->resnapshots.end_serial;
-        seat->report.end = NO_OFFSET;
-        seat->report.due_ms = worker->now_ms + (worker->setup.once ? 0 : STRAGGLERS_MS);
+    struct worker *worker = task->worker;
+    if (task->report.serial != task->shard->resnapshots.end_serial) {
+        task->report.serial = task->shard->resnapshots.end_serial;
+        task->report.end = NO_OFFSET;
+        task->report.due_ms = worker->now_ms + (worker->setup.once ? 0 : STRAGGLERS_MS);
     }
-    if (knows_end(seat) || worker->now_ms < MAX(seat->report.due_ms, worker->retry_ms))
+    if (knows_end(task) || worker->now_ms < MAX(task->report.due_ms, worker->retry_ms))
         return true;
-    struct partition_offset end = {seat_topic(seat), seat->anchor.partition, seat->anchor.end, ""};
-    if (flow_follows_topic(seat_flow(seat)) &&
+    struct partition_offset end = {task_topic(task), task->source_partition.partition,
+                                   task->source_partition.end, ""};
+    if (flow_follows_topic(task_flow(task)) &&
         !CALL(worker, query_bounds, BOUND_STABLE, &end, 1, err))
         return false;
-    seat->report.end = seat->files ? 0 : end.offset;
-    /* Its standing may have changed. */
-    seat->shard->dirty = true;
+    task->report.end = task->files ? 0 : end.offset;
+    /* Its status may have changed. */
+    task->shard->dirty = true;
     return true;
 }
 
-bool seat_report_is_due(const struct seat *seat)
+bool task_report_is_due(const struct task *task)
 {
-    return owes_report(seat) && (!knows_end(seat) || has_caught_up(seat));
+    return owes_report(task) && (!knows_end(task) || has_caught_up(task));
 }
 
-bool seat_follow_snapshots(struct seat *seat, struct error *err)
+bool task_follow_snapshots(struct task *task, struct error *err)
 {
-    if (!seat->shard || seat->shard->resnapshots.ended_count == 0)
+    if (!task->shard || task->shard->resnapshots.ended_count == 0)
         return true;
-    if (owes_report(seat) && !find_end(seat, err))
+    if (owes_report(task) && !find_end(task, err))
         return false;
-    if (owes_report(seat) && knows_end(seat) && has_caught_up(seat))
-        resnapshots_report(seat->shard, seat->anchor.flow, NULL);
+    if (owes_report(task) && knows_end(task) && has_caught_up(task))
+        resnapshots_report(task->shard, task->source_partition.flow, NULL);
     struct error why;
-    if (!resnapshots_advance(seat->shard, &why) && !seat->source.stopped)
-        seat_stop_source(seat, &why);
+    if (!resnapshots_advance(task->shard, &why) && !task->source.stopped)
+        task_stop_source(task, &why);
     return true;
 }

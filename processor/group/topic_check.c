@@ -17,7 +17,7 @@
 
 #define LATE_TOPIC_HINT "Debezium makes a table's topic only when it has a row to send."
 
-/* What one survey has found of one table. */
+/* What one topic check has found of one table. */
 struct finding {
     struct group_table *table;
     const struct definition *agreed; /* NULL if there is none yet. */
@@ -43,7 +43,7 @@ static struct topic_info *feeds_of(const struct finding *finding)
 
 static void fail(struct worker *worker, struct finding *finding, const struct error *problem)
 {
-    roster_set_problem(worker, finding->table, problem, false);
+    table_registry_set_problem(worker, finding->table, problem, false);
     finding->failed = true;
 }
 
@@ -88,11 +88,11 @@ static bool describe_topics(struct worker *worker, struct finding *findings, str
     return true;
 }
 
-static int32_t anchored_count(const struct definition *definition, uint32_t flow)
+static int32_t with_partitions_count(const struct definition *definition, uint32_t flow)
 {
     int32_t count = 0;
     for (int32_t i = 0; definition && i < definition->shard_count; i++)
-        count += definition->anchors[i].flow == flow;
+        count += definition->source_partitions[i].flow == flow;
     return count;
 }
 
@@ -133,14 +133,14 @@ static bool check_source(const struct finding *finding, uint32_t flow, struct er
         error_detail(problem, "Its id is not the one that the stored offsets belong to.");
         return error_hint(problem, REBUILD_HINT);
     }
-    int32_t anchored = anchored_count(agreed, flow);
-    if (topic->partition_count <= anchored || !definition_is_used(agreed) ||
+    int32_t with_partitions = with_partitions_count(agreed, flow);
+    if (topic->partition_count <= with_partitions || !definition_is_used(agreed) ||
         has_ends(finding, flow) ||
         finding->table->table->flows[flow].source->repartition == REPARTITION_TRUE)
         return true;
     error_set(problem, ERROR_TABLE, "partitions_added",
               "topic \"%s\" has %d partitions, where it had %d", topic->name,
-              topic->partition_count, anchored);
+              topic->partition_count, with_partitions);
     error_detail(problem, "A key's changes can now be in two partitions. Those without a log "
                           "position or a sequence of their own may be read out of order.");
     return error_hint(problem, "Set repartition = 'true' on the source, and run again. The table "
@@ -159,12 +159,12 @@ static void check_once_source(const struct finding *finding, uint32_t flow)
     if (!error_is(&fault, "topic_forbidden"))
         error_hint(&fault, "Its ONCE flow had not read it to the end. " REBUILD_HINT);
     table->once_faults[flow] = memcpy(memory_alloc(sizeof fault), &fault, sizeof fault);
-    for (size_t i = 0; i < table->seats.count; i++)
-        if (table->seats.items[i] && table->seats.items[i]->shard)
-            seat_check_once(table->seats.items[i]);
+    for (size_t i = 0; i < table->tasks.count; i++)
+        if (table->tasks.items[i] && table->tasks.items[i]->shard)
+            task_check_once(table->tasks.items[i]);
 }
 
-/* All of the brokers' topics, once a survey has needed them. */
+/* All of the brokers' topics, once a topic check has needed them. */
 struct topic_list {
     bool asked;
     const char **names;
@@ -198,13 +198,13 @@ static bool check_sources(struct worker *worker, struct finding *finding, struct
     for (uint32_t flow = 0; flow < table->table->flow_count && !finding->failed; flow++) {
         struct error problem;
         if (has_ends(finding, flow)) {
-            finding->shard_count += anchored_count(finding->agreed, flow);
+            finding->shard_count += with_partitions_count(finding->agreed, flow);
             check_once_source(finding, flow);
             finding->failed = table->problem_lasts;
             continue;
         }
-        finding->shard_count +=
-            MAX(finding->sources[flow].partition_count, anchored_count(finding->agreed, flow));
+        finding->shard_count += MAX(finding->sources[flow].partition_count,
+                                    with_partitions_count(finding->agreed, flow));
         if (check_source(finding, flow, &problem))
             continue;
         /* A topic that the table has read was not mistyped. */
@@ -313,13 +313,14 @@ static void take_prepared(struct worker *worker, struct finding *finding,
     table->changelog = specs[0];
     table->inbox = specs[1];
     table->prepared_shard_count = finding->shard_count;
-    table->changelog_outlet =
-        CALL(worker, open_outlet, table->changelog.info.name, TOPIC_CHANGELOG);
-    table->inbox_outlet = CALL(worker, open_outlet, table->inbox.info.name, TOPIC_INBOX);
+    table->changelog_producer =
+        CALL(worker, open_producer_topic, table->changelog.info.name, TOPIC_CHANGELOG);
+    table->inbox_producer = CALL(worker, open_producer_topic, table->inbox.info.name, TOPIC_INBOX);
     for (size_t i = 0; i < table->table->feed_count; i++) {
         const struct topic_spec *spec = &specs[OWN_TOPICS + i];
         table->feeds[i].topic = spec->info;
-        table->feeds[i].outlet = CALL(worker, open_outlet, spec->info.name, spec->role);
+        table->feeds[i].producer_topic =
+            CALL(worker, open_producer_topic, spec->info.name, spec->role);
     }
 }
 
@@ -382,25 +383,25 @@ static struct definition *propose_shards(struct worker *worker, const struct fin
     const struct group_table *table = finding->table;
     const struct definition *agreed = finding->agreed;
     struct definition *draft = agreed ? definition_copy(agreed) : definition_draft(table->table);
-    struct anchor *anchors =
-        arena_zeroed(&worker->scratch, (size_t)finding->shard_count, sizeof *anchors);
+    struct source_partition *source_partitions =
+        arena_zeroed(&worker->scratch, (size_t)finding->shard_count, sizeof *source_partitions);
     int32_t count = agreed ? agreed->shard_count : 0;
-    memcpy(anchors, draft->anchors, (size_t)count * sizeof *anchors);
+    memcpy(source_partitions, draft->source_partitions, (size_t)count * sizeof *source_partitions);
     for (uint32_t flow = 0; !agreed && flow < draft->flow_count; flow++)
         if (table->table->flows[flow].snapshot)
-            anchors[count++] = (struct anchor){.flow = flow};
+            source_partitions[count++] = (struct source_partition){.flow = flow};
     for (uint32_t flow = 0; flow < draft->flow_count; flow++) {
         const struct topic_info *source = &finding->sources[flow];
         if (has_ends(finding, flow) || draft->flows[flow].files)
             continue;
         draft->flows[flow].topic_id = source->id;
-        for (int32_t i = anchored_count(agreed, flow); i < source->partition_count; i++)
-            anchors[count++] = (struct anchor){.flow = flow, .partition = i};
+        for (int32_t i = with_partitions_count(agreed, flow); i < source->partition_count; i++)
+            source_partitions[count++] = (struct source_partition){.flow = flow, .partition = i};
     }
     for (uint32_t flow = 0; !agreed && flow < draft->flow_count; flow++)
         if (draft->flows[flow].files && !table->table->flows[flow].snapshot)
-            anchors[count++] = (struct anchor){.flow = flow};
-    draft->anchors = anchors;
+            source_partitions[count++] = (struct source_partition){.flow = flow};
+    draft->source_partitions = source_partitions;
     draft->shard_count = count;
     if (!definition_is_used(draft))
         draft->key_shard_count =
@@ -440,15 +441,15 @@ static bool settle(struct worker *worker, const struct finding *finding, struct 
     if (table->definition && (table->proposal || !suits))
         return refuse_rival(table, err);
     if (table->proposal || !suits || agreed->shard_count < finding->shard_count) {
-        worker->survey_due = true;
+        worker->topic_check_due = true;
         if (table->proposal || !extents_can_find(worker, table->table))
             return true;
         table->proposal = propose_shards(worker, finding, err);
         return table->proposal;
     }
-    roster_set_problem(worker, table, NULL, false);
+    table_registry_set_problem(worker, table, NULL, false);
     if (agreed != table->definition)
-        roster_adopt(worker, table, agreed);
+        table_registry_adopt(worker, table, agreed);
     return true;
 }
 
@@ -479,7 +480,7 @@ static bool subscribe(struct worker *worker, struct error *err)
 
 static bool check_any_readable(const struct worker *worker, struct error *err)
 {
-    if (worker->surveyed || worker->setup.pipeline->wildcard_count)
+    if (worker->topics_checked || worker->setup.pipeline->wildcard_count)
         return true;
     for (size_t i = 0; i < worker->tables.count; i++)
         if (!worker->tables.items[i]->problem ||
@@ -506,31 +507,31 @@ static struct finding *examine(struct worker *worker, struct error *err)
     return prepare_topics(worker, findings, err) ? findings : NULL;
 }
 
-void survey_report_topics(struct worker *worker)
+void topic_check_report_topics(struct worker *worker)
 {
     struct error ignored;
-    if (roster_discover(worker, &ignored))
+    if (table_registry_discover(worker, &ignored))
         examine(worker, &ignored);
 }
 
-bool survey_run(struct worker *worker, struct error *err)
+bool topic_check_run(struct worker *worker, struct error *err)
 {
-    worker->survey_due = true;
-    if (!roster_discover(worker, err) || !extents_take_census(worker, err))
+    worker->topic_check_due = true;
+    if (!table_registry_discover(worker, err) || !extents_take_census(worker, err))
         return false;
     struct finding *findings = examine(worker, err);
     if (!findings || !check_any_readable(worker, err))
         return false;
 
-    worker->survey_due = false;
-    worker->surveyed = true;
-    worker->surveyed_ms = worker->now_ms;
+    worker->topic_check_due = false;
+    worker->topics_checked = true;
+    worker->topics_checked_ms = worker->now_ms;
     for (size_t i = 0; i < worker->tables.count; i++)
         if (!settle(worker, &findings[i], err))
             return false;
     /* While proposals are out, joining waits, so that one rebalance serves them all. */
-    if (once_find_ends(worker, err) && (worker->survey_due || subscribe(worker, err)))
+    if (once_find_ends(worker, err) && (worker->topic_check_due || subscribe(worker, err)))
         return true;
-    worker->survey_due = true;
+    worker->topic_check_due = true;
     return false;
 }

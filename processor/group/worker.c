@@ -15,10 +15,10 @@
 #define RETRY_WAIT_MS 200
 #define FINISH_CHECK_INTERVAL_MS 20
 
-#define SURVEY_INTERVAL_MS 5000
+#define TOPIC_CHECK_INTERVAL_MS 5000
 
 /* Trouble is over after a commit, or after this long without a failure, as in a long restore. */
-#define TROUBLE_GAP_MS (3 * (int64_t)SURVEY_INTERVAL_MS)
+#define TROUBLE_GAP_MS (3 * (int64_t)TOPIC_CHECK_INTERVAL_MS)
 
 struct worker *worker_new(const struct worker_setup *setup)
 {
@@ -33,23 +33,23 @@ struct worker *worker_new(const struct worker_setup *setup)
     worker->deliveries = memory_zeroed(CHUNK_RECORDS, sizeof *worker->deliveries);
     worker->samples = memory_zeroed(CHUNK_RECORDS, sizeof *worker->samples);
     worker->control = control_new();
-    worker->survey_due = true;
+    worker->topic_check_due = true;
     for (size_t i = 0; i < setup->pipeline->table_count; i++)
-        roster_add(worker, &setup->pipeline->tables[i]);
+        table_registry_add(worker, &setup->pipeline->tables[i]);
     return worker;
 }
 
 void worker_free(struct worker *worker)
 {
-    seats_drop(worker);
+    tasks_drop(worker);
     reader_leave(&worker->control_reader);
     streams_free(&worker->streams);
-    roster_free(worker);
+    table_registry_free(worker);
     control_free(worker->control);
     shard_cache_free(worker->cache);
     map_free(&worker->owned);
-    free(worker->seats.items);
-    free(worker->seats_with_jobs.items);
+    free(worker->tasks.items);
+    free(worker->tasks_with_jobs.items);
     free(worker->deliveries);
     free(worker->samples);
     arena_free(&worker->scratch);
@@ -89,26 +89,27 @@ static bool attend_group(struct worker *worker, struct error *err)
         return true;
     /* If the partitions are lost already, the group refuses this commit. */
     bool committed = commit_checkpoint(worker, err);
-    seats_drop(worker);
-    seats_assign(worker, &event);
+    tasks_drop(worker);
+    tasks_assign(worker, &event);
     if (event.kind == GROUP_ASSIGNED)
         log_info("assigned %zu partition%s", event.count, event.count == 1 ? "" : "s");
     return committed;
 }
 
-static bool is_survey_due(const struct worker *worker)
+static bool is_topic_check_due(const struct worker *worker)
 {
-    int64_t age_ms = worker->now_ms - worker->surveyed_ms;
-    return agree_caught_up(worker) && (worker->survey_due || age_ms >= SURVEY_INTERVAL_MS);
+    int64_t age_ms = worker->now_ms - worker->topics_checked_ms;
+    return control_topic_caught_up(worker) &&
+           (worker->topic_check_due || age_ms >= TOPIC_CHECK_INTERVAL_MS);
 }
 
-static bool survey(struct worker *worker, struct error *err)
+static bool topic_check(struct worker *worker, struct error *err)
 {
     if (!dropped_clear_once(worker->setup.store, worker->control,
-                            &worker->setup.board->dropped_cleared, err) ||
-        !survey_run(worker, err))
+                            &worker->setup.run_state->dropped_cleared, err) ||
+        !topic_check_run(worker, err))
         return false;
-    if (worker->seats.count == 0)
+    if (worker->tasks.count == 0)
         worker->troubled_ms = 0;
     return true;
 }
@@ -121,20 +122,20 @@ static bool tend(struct worker *worker, struct error *err)
             return false;
         worker->must_reset = false;
     }
-    if (!worker->control_outlet && !agree_begin(worker, err))
+    if (!worker->control_producer && !control_topic_begin(worker, err))
         return false;
-    if (is_survey_due(worker) && !survey(worker, err))
+    if (is_topic_check_due(worker) && !topic_check(worker, err))
         return false;
-    return agree_publish(worker, err) && (worker->must_drop || seats_tend(worker, err));
+    return control_topic_publish(worker, err) && (worker->must_drop || tasks_tend(worker, err));
 }
 
-static struct seat *find_sweeper(const struct worker *worker, enum sweep_state state)
+static struct task *find_sweeper(const struct worker *worker, enum sweep_state state)
 {
-    for (size_t i = 0; i < worker->seats.count; i++) {
-        struct seat *seat = worker->seats.items[i];
-        if (seat->shard && shard_sweep_state(seat->shard) == state &&
-            (state != SWEEP_READY || seat_may_sweep(seat)))
-            return seat;
+    for (size_t i = 0; i < worker->tasks.count; i++) {
+        struct task *task = worker->tasks.items[i];
+        if (task->shard && shard_sweep_state(task->shard) == state &&
+            (state != SWEEP_READY || task_may_sweep(task)))
+            return task;
     }
     return NULL;
 }
@@ -149,22 +150,23 @@ static size_t batch_room(const struct worker *worker)
 static bool read_files(struct worker *worker, struct error *err)
 {
     worker->files_busy = worker->must_checkpoint = false;
-    for (size_t i = 0; i < worker->seats.count && !worker->must_drop; i++) {
-        struct seat *seat = worker->seats.items[i];
+    for (size_t i = 0; i < worker->tasks.count && !worker->must_drop; i++) {
+        struct task *task = worker->tasks.items[i];
         size_t count = 0;
-        if (seat->files && !seat_files_read(seat, MAX(batch_room(worker), 1), &count, err))
+        if (task->files && !task_files_read(task, MAX(batch_room(worker), 1), &count, err))
             return false;
         worker->files_busy |= count > 0;
-        if (seat->files)
-            gauge_follow_files(&seat->gauge, seat->shard, seat_files_caught_up(seat),
-                               seat_files_find_unfinished(seat), worker->now_ms);
+        if (task->files)
+            shard_metrics_follow_files(&task->shard_metrics, task->shard,
+                                       task_files_caught_up(task), task_files_find_unfinished(task),
+                                       worker->now_ms);
     }
     return true;
 }
 
 static bool read_and_apply(struct worker *worker, bool *idle, struct error *err)
 {
-    struct seat *sweeper = find_sweeper(worker, SWEEP_READY);
+    struct task *sweeper = find_sweeper(worker, SWEEP_READY);
     int wait_ms = worker->setup.once || worker->batch_open ? POLL_WAIT_ONCE_MS : POLL_WAIT_MS;
     size_t count = 0, room = MAX(batch_room(worker), 1);
     if (!streams_sync(&worker->streams, err) ||
@@ -176,16 +178,16 @@ static bool read_and_apply(struct worker *worker, bool *idle, struct error *err)
     worker->behind = count == room || worker->files_busy;
 
     int64_t wall_ms = worker->setup.wall_ms();
-    for (size_t i = 0; i < worker->seats_with_jobs.count; i++) {
-        shard_apply(worker->seats_with_jobs.items[i]->shard, wall_ms);
-        worker->seats_with_jobs.items[i]->has_jobs = false;
+    for (size_t i = 0; i < worker->tasks_with_jobs.count; i++) {
+        shard_apply(worker->tasks_with_jobs.items[i]->shard, wall_ms);
+        worker->tasks_with_jobs.items[i]->has_jobs = false;
     }
-    worker->seats_with_jobs.count = 0;
-    for (size_t i = 0; i < worker->seats.count; i++)
-        seat_check_disputes(worker->seats.items[i], *idle ? BACKLOG_NONE : BACKLOG_SOME);
+    worker->tasks_with_jobs.count = 0;
+    for (size_t i = 0; i < worker->tasks.count; i++)
+        task_check_disputes(worker->tasks.items[i], *idle ? BACKLOG_NONE : BACKLOG_SOME);
     if (worker->control_changed) {
-        agree_follow(worker);
-        if (!agree_store_problems(worker, err))
+        control_topic_follow(worker);
+        if (!control_topic_store_problems(worker, err))
             return false;
     }
     /* What was just applied may need a checkpoint first. */
@@ -195,8 +197,8 @@ static bool read_and_apply(struct worker *worker, bool *idle, struct error *err)
         if (!shard_sweep(sweeper->shard, key_count, wall_ms, err))
             return false;
     }
-    for (size_t i = 0; i < worker->seats.count; i++)
-        if (!seat_follow_snapshots(worker->seats.items[i], err))
+    for (size_t i = 0; i < worker->tasks.count; i++)
+        if (!task_follow_snapshots(worker->tasks.items[i], err))
             return false;
     return true;
 }
@@ -213,12 +215,12 @@ static bool is_batch_old(const struct worker *worker)
 static bool commit_if_due(struct worker *worker, bool idle, struct error *err)
 {
     worker->now_ms = worker->setup.steady_ms();
-    for (size_t i = 0; i < worker->seats.count && worker->setup.once; i++)
-        if (worker->seats.items[i]->shard)
-            run_log_set_ended(worker->seats.items[i]->shard,
-                              seat_source_ended(worker->seats.items[i]));
-    for (size_t i = 0; i < worker->seats.count && !worker->batch_open; i++) {
-        worker->batch_open = worker->seats.items[i]->shard && worker->seats.items[i]->shard->dirty;
+    for (size_t i = 0; i < worker->tasks.count && worker->setup.once; i++)
+        if (worker->tasks.items[i]->shard)
+            run_log_set_ended(worker->tasks.items[i]->shard,
+                              task_source_ended(worker->tasks.items[i]));
+    for (size_t i = 0; i < worker->tasks.count && !worker->batch_open; i++) {
+        worker->batch_open = worker->tasks.items[i]->shard && worker->tasks.items[i]->shard->dirty;
         worker->batch_started_ms = worker->now_ms;
         worker->batch_arrived_ms = worker->applied_ms;
     }
@@ -248,21 +250,21 @@ static bool check_finished(struct worker *worker, struct error *err)
     return true;
 }
 
-static void show_on_board(struct worker *worker)
+static void show_in_run_state(struct worker *worker)
 {
-    struct board *board = worker->setup.board;
+    struct run_state *run_state = worker->setup.run_state;
     int stops = worker->foreign_stops + worker->unusable_topics;
     int shards = 0;
     for (size_t i = 0; i < worker->tables.count; i++)
         stops += worker->tables.items[i]->problem != NULL;
-    for (size_t i = 0; i < worker->seats.count; i++) {
-        const struct shard *shard = worker->seats.items[i]->shard;
+    for (size_t i = 0; i < worker->tasks.count; i++) {
+        const struct shard *shard = worker->tasks.items[i]->shard;
         shards += shard != NULL;
         stops += shard && shard->progress.stop;
     }
-    board->stops += stops - worker->shown_stops;
-    board->shards += shards - worker->shown_shards;
-    board->finished_workers += worker->finished - worker->shown_finished;
+    run_state->stops += stops - worker->shown_stops;
+    run_state->shards += shards - worker->shown_shards;
+    run_state->finished_workers += worker->finished - worker->shown_finished;
     worker->shown_stops = stops;
     worker->shown_shards = shards;
     worker->shown_finished = worker->finished;
@@ -276,20 +278,20 @@ bool worker_step(struct worker *worker, struct error *err)
     if (!attend_group(worker, err) && !bear(worker, err))
         return false;
     if (worker->must_drop)
-        seats_drop(worker);
+        tasks_drop(worker);
     if (worker->now_ms >= worker->retry_ms && !tend(worker, err) && !bear(worker, err))
         return false;
     if (worker->must_drop)
-        seats_drop(worker);
+        tasks_drop(worker);
     if (!read_and_apply(worker, &idle, err) && !bear(worker, err))
         return false;
     if (!commit_if_due(worker, idle, err) && !bear(worker, err))
         return false;
     if (worker->setup.once && !check_finished(worker, err))
         return false;
-    show_on_board(worker);
-    if (worker->setup.readings)
-        worker_publish_sheet(worker);
+    show_in_run_state(worker);
+    if (worker->setup.metrics_registry)
+        worker_publish_metrics(worker);
     return true;
 }
 

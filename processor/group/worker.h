@@ -5,9 +5,10 @@
  *
  *   wait out the last owner -> restore from the changelog -> read the source and the inbox
  *
- * A batch is one transaction: feed, mail, dead letters, changelog and offsets. The store gets the
- * state afterwards, at a checkpoint. If a commit fails or is in doubt, all memory is dropped, and
- * the shards are taken over again as if from another member. docs/guarantees.md has the reasons.
+ * A batch is one transaction: feed, inbox messages, dead letters, changelog and offsets. The store
+ * gets the state afterwards, at a checkpoint. If a commit fails or is in doubt, all memory is
+ * dropped, and the shards are taken over again as if from another member. docs/guarantees.md has
+ * the reasons.
  *
  * It has no thread, clock or socket of its own, so a test can interleave many from a seed. */
 #pragma once
@@ -17,7 +18,7 @@
 #include "processor/language/pipeline.h"
 #include "state/store.h"
 
-struct readings;
+struct metrics_registry;
 
 /* All that it points to must outlive the worker. */
 struct worker_setup {
@@ -26,14 +27,14 @@ struct worker_setup {
     struct broker *broker;
     struct schema_registry registry;
     struct store *store;
-    struct board *board;
-    struct readings *readings; /* Or NULL. */
-    int number;                /* In this process. The first logs what concerns whole tables. */
+    struct run_state *run_state;
+    struct metrics_registry *metrics_registry; /* Or NULL. */
+    int number; /* In this process. The first logs what concerns whole tables. */
     int64_t (*steady_ms)(void);
     int64_t (*wall_ms)(void);
     bool once;
     bool holds;   /* With `once`: only the inboxes are read. */
-    bool dry_run; /* The broker is a rehearsal, which prints each feed record's value. */
+    bool dry_run; /* The broker is a dry run, which prints each feed record's value. */
     size_t cache_bytes;
     size_t batch_bytes_max;
     size_t batch_records_max; /* 0 for no limit. */

@@ -7,7 +7,7 @@
 #include "connectors/path/file_source.h"
 #include "processor/init/sampled_rows.h"
 
-struct search {
+struct dms_search {
     struct arena *arena;
     const char *path; /* A file of changes if there is one, since that shows the most. */
     int64_t time_ms;
@@ -15,7 +15,7 @@ struct search {
 
 static void consider(void *context, const struct found_file *file)
 {
-    struct search *search = context;
+    struct dms_search *search = context;
     int64_t time_ms = dms_file_time_ms(file->name);
     if (time_ms <= search->time_ms || !file->stamp.size)
         return;
@@ -67,7 +67,7 @@ static bool read_first_row(const char *path, struct first_row *row, bool *has_co
 
 void sample_look_for_dms(struct sample *sample, struct file_options *options)
 {
-    struct search search = {&sample->arena, .time_ms = NO_TIMESTAMP};
+    struct dms_search search = {&sample->arena, .time_ms = NO_TIMESTAMP};
     struct error ignored;
     if (!file_scan(sample->location, consider, &search, &ignored) || !search.path)
         return;

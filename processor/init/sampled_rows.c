@@ -11,7 +11,7 @@
 #include "schemas/record/limits.h"
 
 #define NAME_SHOWN_BYTES_MAX 200
-struct reader {
+struct sample_reader {
     struct sampled_rows *rows;
     struct decoder *values, *keys;
     const struct record *record;
@@ -78,14 +78,14 @@ static bool decode(struct decoder *decoder, const struct record *record, unsigne
 
 static const struct json_token *read_key(void *context)
 {
-    struct reader *reader = context;
+    struct sample_reader *reader = context;
     struct decoded key;
     struct error ignored;
     return decode(reader->keys, reader->record, 1, &key, &ignored) ? key.root : NULL;
 }
 
 /* On success, the reading has a message unless the record is a tombstone. */
-static bool begin(struct reader *reader, const struct record *record, unsigned depth,
+static bool begin(struct sample_reader *reader, const struct record *record, unsigned depth,
                   struct error *err)
 {
     reader->record = record;
@@ -99,7 +99,7 @@ static bool begin(struct reader *reader, const struct record *record, unsigned d
     return error_hint(err, "Each record must be one object: a row, or an envelope.");
 }
 
-static void name_keys(struct reader *reader)
+static void name_keys(struct sample_reader *reader)
 {
     struct sampled_rows *rows = reader->rows;
     const struct slice *own = NULL;
@@ -118,7 +118,7 @@ static void name_keys(struct reader *reader)
     rows->keys_from_format = !key;
 }
 
-static void add_row(struct reader *reader, const struct event *event)
+static void add_row(struct sample_reader *reader, const struct event *event)
 {
     struct sampled_rows *rows = reader->rows;
     const struct json_token *row = event->row;
@@ -146,7 +146,7 @@ static void add_row(struct reader *reader, const struct event *event)
     rows->count++;
 }
 
-static bool add_record(struct reader *reader, const struct record *record, struct error *err)
+static bool add_record(struct sample_reader *reader, const struct record *record, struct error *err)
 {
     const struct format *format = reader->rows->format;
     if (!begin(reader, record, format->flat ? 1 : FORMAT_DEPTH, err))
@@ -163,7 +163,7 @@ static bool add_record(struct reader *reader, const struct record *record, struc
     return true;
 }
 
-static bool detect(struct reader *reader, const struct sample *sample, struct error *err)
+static bool detect(struct sample_reader *reader, const struct sample *sample, struct error *err)
 {
     const struct format *format = NULL;
     for (size_t i = 0; !format && i < MIN(sample->records.count, FORMAT_SAMPLES_MAX); i++) {
@@ -177,7 +177,8 @@ static bool detect(struct reader *reader, const struct sample *sample, struct er
     return true;
 }
 
-static bool read_records(struct reader *reader, const struct sample *sample, struct error *err)
+static bool read_records(struct sample_reader *reader, const struct sample *sample,
+                         struct error *err)
 {
     struct error first = {0};
     for (size_t i = 0; i < sample->records.count; i++) {
@@ -201,7 +202,7 @@ static bool read_records(struct reader *reader, const struct sample *sample, str
 bool rows_decode(struct sampled_rows *rows, const struct sample *sample,
                  struct schema_registry registry, struct error *err)
 {
-    struct reader reader = {
+    struct sample_reader reader = {
         .rows = rows,
         .values = decoder_new(RECORD_VALUE, ENCODING_AUTO, registry),
         .keys = decoder_new(RECORD_KEY, ENCODING_AUTO, registry),

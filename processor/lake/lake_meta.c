@@ -15,50 +15,50 @@
         .name = {title, sizeof(title) - 1}, .type = {.kind = (type_kind) }                         \
     }
 
-struct sheet {
+struct meta_rows {
     struct view *view;
     struct arena *arena;
     LIST(struct slice) cells;
     struct buffer cell;
 };
 
-static void put_cell(struct sheet *sheet)
+static void put_cell(struct meta_rows *meta_rows)
 {
-    LIST_PUSH(sheet->cells, arena_copy(sheet->arena, buffer_slice(&sheet->cell)));
-    sheet->cell.size = 0;
+    LIST_PUSH(meta_rows->cells, arena_copy(meta_rows->arena, buffer_slice(&meta_rows->cell)));
+    meta_rows->cell.size = 0;
 }
 
 /* NULL and "" are null. */
-static void put_text(struct sheet *sheet, const char *text)
+static void put_text(struct meta_rows *meta_rows, const char *text)
 {
     if (text && text[0])
-        json_write_string(&sheet->cell, slice_of(text));
-    put_cell(sheet);
+        json_write_string(&meta_rows->cell, slice_of(text));
+    put_cell(meta_rows);
 }
 
-static void put_number_if(struct sheet *sheet, bool known, uint64_t number)
+static void put_number_if(struct meta_rows *meta_rows, bool known, uint64_t number)
 {
     if (known)
-        buffer_append_decimal(&sheet->cell, number);
-    put_cell(sheet);
+        buffer_append_decimal(&meta_rows->cell, number);
+    put_cell(meta_rows);
 }
 
-static void put_number(struct sheet *sheet, uint64_t number)
+static void put_number(struct meta_rows *meta_rows, uint64_t number)
 {
-    put_number_if(sheet, true, number);
+    put_number_if(meta_rows, true, number);
 }
 
-static void put_time(struct sheet *sheet, int64_t time_ms)
+static void put_time(struct meta_rows *meta_rows, int64_t time_ms)
 {
     if (time_ms)
-        lake_write_time(&sheet->cell, time_ms);
-    put_cell(sheet);
+        lake_write_time(&meta_rows->cell, time_ms);
+    put_cell(meta_rows);
 }
 
-static void put_stamp(struct sheet *sheet, struct stamp stamp)
+static void put_stamp(struct meta_rows *meta_rows, struct stamp stamp)
 {
-    stamp_write(&sheet->cell, stamp);
-    put_cell(sheet);
+    stamp_write(&meta_rows->cell, stamp);
+    put_cell(meta_rows);
 }
 
 static int32_t shard_count_of(const struct table_view *table)
@@ -91,33 +91,34 @@ static const struct sql_column table_columns[] = {
     COLUMN("error", TYPE_STRING),
 };
 
-static bool put_table(struct sheet *sheet, const struct table_view *table, struct error *err)
+static bool put_table(struct meta_rows *meta_rows, const struct table_view *table,
+                      struct error *err)
 {
     struct error partial;
     struct archives archives = {0};
-    bool whole = view_check_whole(sheet->view, table, &partial);
+    bool whole = view_check_whole(meta_rows->view, table, &partial);
     bool settled = whole && !table->unfinished;
-    bool loaded = !settled || archives_load(&archives, sheet->view, table, err);
+    bool loaded = !settled || archives_load(&archives, meta_rows->view, table, err);
     const struct error *stop = table_view_stop(table);
     const struct error *wait = table_view_wait(table), *expiry = NULL;
     for (int32_t i = 0; loaded && whole && !expiry && i < shard_count_of(table); i++)
         loaded =
-            !table->shards[i].present ||
-            expiry_load(sheet->view->store, table->shards[i].space, sheet->arena, &expiry, err);
+            !table->shards[i].present || expiry_load(meta_rows->view->store, table->shards[i].space,
+                                                     meta_rows->arena, &expiry, err);
     const struct error *trouble = stop ? stop : wait ? wait : expiry;
     int64_t committed_ms = 0;
     for (int32_t i = 0; whole && i < shard_count_of(table); i++)
         committed_ms = MAX(committed_ms, table->shards[i].progress.committed_ms);
-    put_text(sheet, table->name);
-    put_number_if(sheet, table->definition,
+    put_text(meta_rows, table->name);
+    put_number_if(meta_rows, table->definition,
                   table->definition ? (uint64_t)table->definition->scd_type : 0);
-    put_text(sheet, stop ? "stopped" : wait ? "waiting" : expiry ? "incomplete" : "ok");
-    put_number_if(sheet, whole, table_view_count(table, COUNT_ROWS));
-    put_number_if(sheet, whole, table_view_count(table, COUNT_VERSIONS));
-    put_number_if(sheet, settled, archives.row_count);
-    put_number(sheet, (uint64_t)shard_count_of(table));
-    put_time(sheet, committed_ms);
-    put_text(sheet, trouble ? trouble->message : whole ? NULL : partial.message);
+    put_text(meta_rows, stop ? "stopped" : wait ? "waiting" : expiry ? "incomplete" : "ok");
+    put_number_if(meta_rows, whole, table_view_count(table, COUNT_ROWS));
+    put_number_if(meta_rows, whole, table_view_count(table, COUNT_VERSIONS));
+    put_number_if(meta_rows, settled, archives.row_count);
+    put_number(meta_rows, (uint64_t)shard_count_of(table));
+    put_time(meta_rows, committed_ms);
+    put_text(meta_rows, trouble ? trouble->message : whole ? NULL : partial.message);
     archives_free(&archives);
     return loaded;
 }
@@ -128,11 +129,12 @@ static const struct sql_column column_columns[] = {
     COLUMN("key_position", TYPE_INTEGER),
 };
 
-static bool put_columns(struct sheet *sheet, const struct table_view *table, struct error *err)
+static bool put_columns(struct meta_rows *meta_rows, const struct table_view *table,
+                        struct error *err)
 {
     if (!table->definition)
         return true;
-    struct scan *scan = scan_open(sheet->view, table, &(struct scan_filter){0}, err);
+    struct scan *scan = scan_open(meta_rows->view, table, &(struct scan_filter){0}, err);
     if (!scan)
         return false;
     const struct columns *columns = scan_columns(scan);
@@ -141,12 +143,12 @@ static bool put_columns(struct sheet *sheet, const struct table_view *table, str
         size_t key = route->key_count;
         while (key && columns_find(columns, slice_of(route->keys[key - 1])) != i)
             key--;
-        put_text(sheet, table->name);
-        json_write_string(&sheet->cell, columns->items[i].name);
-        put_cell(sheet);
-        put_number(sheet, i + 1);
-        put_text(sheet, sql_type_name(columns->items[i].type, sheet->arena));
-        put_number_if(sheet, key, key);
+        put_text(meta_rows, table->name);
+        json_write_string(&meta_rows->cell, columns->items[i].name);
+        put_cell(meta_rows);
+        put_number(meta_rows, i + 1);
+        put_text(meta_rows, sql_type_name(columns->items[i].type, meta_rows->arena));
+        put_number_if(meta_rows, key, key);
     }
     return scan_close(scan, err);
 }
@@ -161,24 +163,25 @@ static const struct sql_column watermark_columns[] = {
     COLUMN("synced_at", TYPE_INSTANT),
 };
 
-static bool put_watermarks(struct sheet *sheet, const struct table_view *table, struct error *err)
+static bool put_watermarks(struct meta_rows *meta_rows, const struct table_view *table,
+                           struct error *err)
 {
-    if (!check_all_shards(sheet->view, table, err))
+    if (!check_all_shards(meta_rows->view, table, err))
         return false;
     for (int32_t i = 0; i < shard_count_of(table); i++) {
         struct loads *list;
         size_t count;
-        if (!loads_list(sheet->view->store, table->shards[i].space, sheet->arena, &list, &count,
-                        err))
+        if (!loads_list(meta_rows->view->store, table->shards[i].space, meta_rows->arena, &list,
+                        &count, err))
             return false;
         for (size_t j = 0; j < count; j++) {
-            put_text(sheet, table->name);
-            put_text(sheet, list[j].flow_name);
-            put_text(sheet, list[j].delta_column);
-            put_stamp(sheet, list[j].watermark);
-            put_text(sheet, list[j].file);
-            put_number(sheet, list[j].count);
-            put_time(sheet, list[j].ended_ms);
+            put_text(meta_rows, table->name);
+            put_text(meta_rows, list[j].flow_name);
+            put_text(meta_rows, list[j].delta_column);
+            put_stamp(meta_rows, list[j].watermark);
+            put_text(meta_rows, list[j].file);
+            put_number(meta_rows, list[j].count);
+            put_time(meta_rows, list[j].ended_ms);
         }
     }
     return true;
@@ -193,7 +196,7 @@ static const struct sql_column run_columns[] = {
     COLUMN("source", TYPE_STRING),     COLUMN("error", TYPE_STRING),
 };
 
-static bool put_runs(struct sheet *sheet, const struct table_view *table, struct error *err)
+static bool put_runs(struct meta_rows *meta_rows, const struct table_view *table, struct error *err)
 {
     static const char *const statuses[] = {[RUN_OK] = "ok",
                                            [RUN_SKIPPED] = "skipped",
@@ -202,7 +205,7 @@ static bool put_runs(struct sheet *sheet, const struct table_view *table, struct
                                            [RUN_UNFINISHED] = "unfinished"};
     static const char *const kinds[] = {
         [RUN_ONCE] = "once", [RUN_MINUTE] = "minute", [RUN_LOAD] = "load"};
-    const struct view *view = sheet->view;
+    const struct view *view = meta_rows->view;
     struct run_list runs = {0};
     bool loaded = check_all_shards(view, table, err) &&
                   run_list_load_skipped(&runs, view->state_folder, table->name, err);
@@ -211,18 +214,18 @@ static bool put_runs(struct sheet *sheet, const struct table_view *table, struct
     run_list_merge(&runs);
     for (size_t i = 0; i < runs.count; i++) {
         const struct run_entry *run = &runs.items[i];
-        put_text(sheet, table->name);
-        put_time(sheet, run->synced_ms);
-        put_number(sheet, run->rows);
-        put_text(sheet, statuses[run->status]);
-        put_text(sheet, kinds[run->kind]);
-        put_time(sheet, run->started_ms);
-        put_number(sheet, run->inserts);
-        put_number(sheet, run->updates);
-        put_number(sheet, run->deletes);
-        put_number(sheet, run->dead_letters);
-        put_text(sheet, run->source);
-        put_text(sheet, run->error);
+        put_text(meta_rows, table->name);
+        put_time(meta_rows, run->synced_ms);
+        put_number(meta_rows, run->rows);
+        put_text(meta_rows, statuses[run->status]);
+        put_text(meta_rows, kinds[run->kind]);
+        put_time(meta_rows, run->started_ms);
+        put_number(meta_rows, run->inserts);
+        put_number(meta_rows, run->updates);
+        put_number(meta_rows, run->deletes);
+        put_number(meta_rows, run->dead_letters);
+        put_text(meta_rows, run->source);
+        put_text(meta_rows, run->error);
     }
     run_list_free(&runs);
     return loaded;
@@ -232,7 +235,7 @@ static const struct meta {
     const char *name;
     const struct sql_column *columns;
     size_t column_count;
-    bool (*put)(struct sheet *sheet, const struct table_view *table, struct error *err);
+    bool (*put)(struct meta_rows *meta_rows, const struct table_view *table, struct error *err);
 } metas[] = {
     {"tables", table_columns, ARRAY_COUNT(table_columns), put_table},
     {"columns", column_columns, ARRAY_COUNT(column_columns), put_columns},
@@ -303,24 +306,24 @@ bool lake_meta_check_name(const char *name, struct error *err)
 const struct sql_table *lake_meta_open(struct lake *lake, const char *name, struct error *err)
 {
     const struct meta *meta = find_meta(name);
-    struct sheet sheet = {lake->view, .arena = &lake->arena};
+    struct meta_rows meta_rows = {lake->view, .arena = &lake->arena};
     bool made = true;
     for (size_t i = 0; made && i < lake->view->tables.count; i++)
-        made = meta->put(&sheet, &lake->view->tables.items[i], err);
+        made = meta->put(&meta_rows, &lake->view->tables.items[i], err);
     struct meta_table *table = arena_zeroed(&lake->arena, 1, sizeof *table);
-    table->cells = arena_zeroed(&lake->arena, sheet.cells.count, sizeof *table->cells);
-    for (size_t i = 0; i < sheet.cells.count; i++)
-        table->cells[i] = sheet.cells.items[i];
+    table->cells = arena_zeroed(&lake->arena, meta_rows.cells.count, sizeof *table->cells);
+    for (size_t i = 0; i < meta_rows.cells.count; i++)
+        table->cells[i] = meta_rows.cells.items[i];
     table->served = (struct sql_table){.columns = meta->columns,
                                        .column_count = meta->column_count,
-                                       .row_count = sheet.cells.count / meta->column_count,
+                                       .row_count = meta_rows.cells.count / meta->column_count,
                                        .open = open_cursor,
                                        .seek = seek,
                                        .next = next,
                                        .cell = cell,
                                        .identify = identify,
                                        .close = free};
-    free(sheet.cells.items);
-    buffer_free(&sheet.cell);
+    free(meta_rows.cells.items);
+    buffer_free(&meta_rows.cell);
     return made ? &table->served : NULL;
 }

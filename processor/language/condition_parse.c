@@ -16,14 +16,14 @@
 #include "schemas/record/limits.h"
 #include "schemas/types/value.h"
 
-struct reader {
+struct condition_reader {
     struct parser *parser;
     struct flow_draft *flow;
     unsigned depth;
 };
 
 /* Each rule returns NULL on failure. */
-typedef struct condition *rule(struct reader *reader);
+typedef struct condition *rule(struct condition_reader *reader);
 
 static rule read_or, read_not;
 
@@ -37,7 +37,7 @@ static const struct comparison comparisons[] = {
     {"<=>", .when_equal = true, .null_safe = true},
 };
 
-static struct condition *new_node(struct reader *reader, enum condition_kind kind,
+static struct condition *new_node(struct condition_reader *reader, enum condition_kind kind,
                                   const struct condition *first)
 {
     struct condition *node = arena_zeroed(reader->parser->arena, 1, sizeof *node);
@@ -47,14 +47,14 @@ static struct condition *new_node(struct reader *reader, enum condition_kind kin
     return node;
 }
 
-static struct condition *new_literal(struct reader *reader, struct datum literal)
+static struct condition *new_literal(struct condition_reader *reader, struct datum literal)
 {
     struct condition *node = new_node(reader, CONDITION_LITERAL, NULL);
     node->literal = literal;
     return node;
 }
 
-static bool add_operand(struct reader *reader, struct condition *node,
+static bool add_operand(struct condition_reader *reader, struct condition *node,
                         const struct condition *operand)
 {
     if (operand)
@@ -62,7 +62,7 @@ static bool add_operand(struct reader *reader, struct condition *node,
     return operand != NULL;
 }
 
-static struct condition *read_nested(struct reader *reader, rule *read)
+static struct condition *read_nested(struct condition_reader *reader, rule *read)
 {
     struct parser *parser = reader->parser;
     if (reader->depth == NESTING_MAX) {
@@ -99,7 +99,7 @@ static bool normalize_number(struct arena *arena, const char *written, bool nega
     return encoded;
 }
 
-static struct condition *read_number(struct reader *reader)
+static struct condition *read_number(struct condition_reader *reader)
 {
     struct parser *parser = reader->parser;
     bool negative = parser_at(parser, "-");
@@ -117,7 +117,7 @@ static struct condition *read_number(struct reader *reader)
 }
 
 /* Returns NULL, without failing, if none of NULL, TRUE and FALSE comes next. */
-static struct condition *take_constant(struct reader *reader)
+static struct condition *take_constant(struct condition_reader *reader)
 {
     if (parser_accept(reader->parser, "NULL"))
         return new_literal(reader, DATUM_NULL);
@@ -149,7 +149,7 @@ static bool refuse_false_columns(struct parser *parser)
     return is_name || parser_unexpected(parser, "a column, a number, a string");
 }
 
-static struct condition *read_field(struct reader *reader)
+static struct condition *read_field(struct condition_reader *reader)
 {
     const struct token *at = reader->parser->next;
     struct condition *node = new_node(reader, CONDITION_FIELD, NULL);
@@ -161,7 +161,7 @@ static struct condition *read_field(struct reader *reader)
     return node;
 }
 
-static struct condition *read_operand(struct reader *reader)
+static struct condition *read_operand(struct condition_reader *reader)
 {
     struct parser *parser = reader->parser;
     if (parser->next->kind == TOKEN_STRING)
@@ -213,7 +213,7 @@ static const struct comparison *take_comparison(struct parser *parser)
     return NULL;
 }
 
-static struct condition *read_comparison(struct reader *reader)
+static struct condition *read_comparison(struct condition_reader *reader)
 {
     const struct token *at = reader->parser->next;
     struct condition *left = read_operand(reader);
@@ -255,7 +255,7 @@ static void sort_list(struct condition *node)
     node->sorted = true;
 }
 
-static bool read_in(struct reader *reader, struct condition *node)
+static bool read_in(struct condition_reader *reader, struct condition *node)
 {
     if (!parser_expect(reader->parser, "("))
         return false;
@@ -267,13 +267,13 @@ static bool read_in(struct reader *reader, struct condition *node)
     return parser_expect(reader->parser, ")");
 }
 
-static bool read_between(struct reader *reader, struct condition *node)
+static bool read_between(struct condition_reader *reader, struct condition *node)
 {
     return add_operand(reader, node, read_operand(reader)) &&
            parser_expect(reader->parser, "AND") && add_operand(reader, node, read_operand(reader));
 }
 
-static bool read_is(struct reader *reader, struct condition *node)
+static bool read_is(struct condition_reader *reader, struct condition *node)
 {
     return parser_refuse(reader->parser, "DISTINCT FROM",
                          "a <=> b is true where a IS NOT DISTINCT FROM b.") &&
@@ -285,7 +285,7 @@ static const struct predicate {
     const char *phrase;
     enum condition_kind kind;
     bool negated;
-    bool (*read)(struct reader *reader, struct condition *node);
+    bool (*read)(struct condition_reader *reader, struct condition *node);
 } predicates[] = {
     {"IS NOT", CONDITION_IS, true, read_is},
     {"IS", CONDITION_IS, false, read_is},
@@ -309,7 +309,7 @@ static bool refuse_operators(struct parser *parser)
     return true;
 }
 
-static struct condition *read_predicate(struct reader *reader)
+static struct condition *read_predicate(struct condition_reader *reader)
 {
     const struct token *at = reader->parser->next;
     struct condition *left = read_comparison(reader);
@@ -337,7 +337,7 @@ static bool check_truth(struct parser *parser, const struct token *at, const str
                                    "The condition as a whole takes no quotes.");
 }
 
-static struct condition *read_not(struct reader *reader)
+static struct condition *read_not(struct condition_reader *reader)
 {
     if (!parser_accept(reader->parser, "NOT"))
         return read_predicate(reader);
@@ -348,7 +348,7 @@ static struct condition *read_not(struct reader *reader)
     return new_node(reader, CONDITION_NOT, operand);
 }
 
-static struct condition *read_chain(struct reader *reader, const char *word,
+static struct condition *read_chain(struct condition_reader *reader, const char *word,
                                     enum condition_kind kind, rule *read)
 {
     struct condition *chain = NULL;
@@ -367,12 +367,12 @@ static struct condition *read_chain(struct reader *reader, const char *word,
     return chain;
 }
 
-static struct condition *read_and(struct reader *reader)
+static struct condition *read_and(struct condition_reader *reader)
 {
     return read_chain(reader, "AND", CONDITION_AND, read_not);
 }
 
-static struct condition *read_or(struct reader *reader)
+static struct condition *read_or(struct condition_reader *reader)
 {
     return read_chain(reader, "OR", CONDITION_OR, read_and);
 }
@@ -380,7 +380,7 @@ static struct condition *read_or(struct reader *reader)
 const struct condition *condition_read(struct parser *parser, struct flow_draft *flow)
 {
     const struct token *at = parser->next;
-    struct reader reader = {parser, flow, 0};
+    struct condition_reader reader = {parser, flow, 0};
     const struct condition *condition = read_or(&reader);
     return condition && check_truth(parser, at, condition) ? condition : NULL;
 }

@@ -61,14 +61,15 @@ static const struct type_word {
     {"VARIANT", TYPE_NESTED, 0},
 };
 
-struct reader {
+struct declaration_reader {
     struct parser *parser;
     struct label column; /* The one being read. */
     unsigned depth;
     bool unit_unstated;
 };
 
-static void notice_unenforced(const struct reader *reader, const struct token *at, const char *what)
+static void notice_unenforced(const struct declaration_reader *reader, const struct token *at,
+                              const char *what)
 {
     struct parser *parser = reader->parser;
     parser_notice(parser, at,
@@ -90,7 +91,7 @@ static bool read_size(struct parser *parser, const char *what, unsigned lowest, 
 }
 
 /* What a type has between parentheses. */
-static bool read_sizes(const struct reader *reader, struct type *type)
+static bool read_sizes(const struct declaration_reader *reader, struct type *type)
 {
     struct parser *parser = reader->parser;
     uint64_t size = 0, scale = 0;
@@ -152,7 +153,7 @@ static bool fail_unknown_type(struct parser *parser)
                       nearest ? arena_format(parser->arena, "Did you mean %s? ", nearest) : "");
 }
 
-static bool read_scalar_type(struct reader *reader, struct type *type)
+static bool read_scalar_type(struct declaration_reader *reader, struct type *type)
 {
     struct parser *parser = reader->parser;
     const struct type_word *word = type_words;
@@ -173,7 +174,7 @@ static bool read_scalar_type(struct reader *reader, struct type *type)
     return true;
 }
 
-static bool read_constraints(const struct reader *reader)
+static bool read_constraints(const struct declaration_reader *reader)
 {
     static const char *const refused[] = {"DEFAULT", "GENERATED", "MASK",       "CHECK",
                                           "UNIQUE",  "COLLATE",   "REFERENCES", "CONSTRAINT"};
@@ -197,9 +198,9 @@ static bool read_constraints(const struct reader *reader)
     }
 }
 
-static bool read_type(struct reader *reader, struct type *type);
+static bool read_type(struct declaration_reader *reader, struct type *type);
 
-static bool read_struct_field(struct reader *reader)
+static bool read_struct_field(struct declaration_reader *reader)
 {
     struct label name;
     struct type type;
@@ -210,7 +211,7 @@ static bool read_struct_field(struct reader *reader)
 }
 
 /* What lies inside a nested value is kept as it came, so these types are only checked. */
-static bool read_nested_type(struct reader *reader)
+static bool read_nested_type(struct declaration_reader *reader)
 {
     struct parser *parser = reader->parser;
     struct type inner;
@@ -225,7 +226,7 @@ static bool read_nested_type(struct reader *reader)
     return read;
 }
 
-static bool read_type(struct reader *reader, struct type *type)
+static bool read_type(struct declaration_reader *reader, struct type *type)
 {
     struct parser *parser = reader->parser;
     if (parser_at(parser, "ARRAY") || parser_at(parser, "MAP") || parser_at(parser, "STRUCT")) {
@@ -278,7 +279,7 @@ static bool read_item(struct parser *parser, struct table_declaration *declarati
 {
     if (at_table_constraint(parser))
         return read_table_constraint(parser);
-    struct reader reader = {.parser = parser};
+    struct declaration_reader reader = {.parser = parser};
     struct type type;
     if (!clauses_read_column(parser, &reader.column) ||
         !parser_define(parser, seen, "column", reader.column, seen) || !read_type(&reader, &type) ||

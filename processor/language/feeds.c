@@ -72,7 +72,7 @@ void feeds_reserve(struct pipeline *pipeline, const struct feed_rule *rule, cons
 }
 
 /* One feed being added to a table. */
-struct candidate {
+struct feed_candidate {
     const struct pipeline *pipeline;
     const struct table *table;
     const char *table_name;
@@ -82,14 +82,14 @@ struct candidate {
     struct error *err;
 };
 
-static bool refuse(const struct candidate *candidate, const char *cause, const char *way_out)
+static bool refuse(const struct feed_candidate *candidate, const char *cause, const char *way_out)
 {
     error_set(candidate->err, ERROR_TABLE, "feed_invalid", "feed \"%s\" of table \"%s\" %s",
               candidate->rule->name, candidate->table_name, cause);
     return error_hint(candidate->err, "%s", way_out);
 }
 
-static bool check_topic(const struct candidate *candidate)
+static bool check_topic(const struct feed_candidate *candidate)
 {
     const char *topic = candidate->feed.topic;
     if (!name_suits_topic(topic))
@@ -110,7 +110,7 @@ static bool check_topic(const struct candidate *candidate)
     return true;
 }
 
-static bool check_path(const struct candidate *candidate)
+static bool check_path(const struct feed_candidate *candidate)
 {
     for (struct slice path = candidate->target; path.size; path.size--)
         if (path.data[path.size - 1] == '/' && map_get(&candidate->pipeline->source_paths, path))
@@ -119,7 +119,7 @@ static bool check_path(const struct candidate *candidate)
     return true;
 }
 
-static bool check_place(const struct candidate *candidate)
+static bool check_place(const struct feed_candidate *candidate)
 {
     const struct feed *feed = &candidate->feed;
     bool on_files = candidate->table->flows->source->kind == SOURCE_PATH;
@@ -136,7 +136,7 @@ static bool check_place(const struct candidate *candidate)
 }
 
 /* Whether the rule gives the candidate's topic to a table of another name that is no longer. */
-static bool may_claim(const struct candidate *candidate, const struct feed_rule *rule,
+static bool may_claim(const struct feed_candidate *candidate, const struct feed_rule *rule,
                       struct arena *arena)
 {
     const char *topic = candidate->feed.topic;
@@ -154,7 +154,7 @@ static bool may_claim(const struct candidate *candidate, const struct feed_rule 
 }
 
 /* A pattern's tables come in any order, so of two that could share a topic, one never gets it. */
-static bool check_unclaimed(const struct candidate *candidate, struct arena *arena)
+static bool check_unclaimed(const struct feed_candidate *candidate, struct arena *arena)
 {
     const struct pipeline *pipeline = candidate->pipeline;
     if (!candidate->feed.topic || map_get(&pipeline->feed_targets, candidate->target))
@@ -169,7 +169,7 @@ static bool check_unclaimed(const struct candidate *candidate, struct arena *are
     return true;
 }
 
-static bool check_alone(const struct candidate *candidate, struct arena *arena)
+static bool check_alone(const struct feed_candidate *candidate, struct arena *arena)
 {
     const struct table *table = candidate->table;
     const struct feed_rule *holder =
@@ -201,8 +201,8 @@ bool feeds_attach(const struct pipeline *pipeline, struct table *table, bool by_
         const struct feed_rule *rule = *culprit = &pipeline->feed_rules[i];
         if (!feed_rule_covers(rule, table->name))
             continue;
-        struct candidate candidate = {pipeline, table, table->name ? table->name : MODEL_NAME, rule,
-                                      .err = err};
+        struct feed_candidate candidate = {pipeline, table, table->name ? table->name : MODEL_NAME,
+                                           rule, .err = err};
         candidate.feed = make_feed(pipeline, rule, candidate.table_name, arena);
         candidate.target = target_of(&candidate.feed, &scratch);
         sound = check_place(&candidate) && check_alone(&candidate, &scratch) &&

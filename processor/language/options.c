@@ -22,7 +22,7 @@ struct source_places {
 };
 
 /* One "name = value" being applied, to a source, a table or a feed. */
-struct setting {
+struct option_setting {
     struct source *source;
     struct source_places *places;
     struct table_declaration *declaration;
@@ -34,7 +34,7 @@ struct setting {
 struct option {
     const char *name;
     const char *const *choices; /* NULL if the value is free text. */
-    bool (*set)(struct parser *parser, const struct setting *setting);
+    bool (*set)(struct parser *parser, const struct option_setting *setting);
 };
 
 struct option_set {
@@ -44,7 +44,7 @@ struct option_set {
     const char *const *ignored_prefixes;
 };
 
-static bool set_location(struct parser *parser, const struct setting *setting)
+static bool set_location(struct parser *parser, const struct option_setting *setting)
 {
     if (setting->source->location) {
         PARSER_FAIL(parser, setting->name.at, "pipeline_invalid",
@@ -55,7 +55,7 @@ static bool set_location(struct parser *parser, const struct setting *setting)
     return true;
 }
 
-static bool set_topic(struct parser *parser, const struct setting *setting)
+static bool set_topic(struct parser *parser, const struct option_setting *setting)
 {
     setting->source->kind = SOURCE_TOPIC;
     if (name_suits_topic(setting->value.text))
@@ -65,7 +65,7 @@ static bool set_topic(struct parser *parser, const struct setting *setting)
     return error_hint(parser->err, TOPIC_NAME_RULE " For several topics, use topic_pattern.");
 }
 
-static bool set_pattern(struct parser *parser, const struct setting *setting)
+static bool set_pattern(struct parser *parser, const struct option_setting *setting)
 {
     setting->source->kind = SOURCE_PATTERN;
     const char *cause;
@@ -80,7 +80,7 @@ static bool set_pattern(struct parser *parser, const struct setting *setting)
                                    "(?:...), which does not capture, work too.");
 }
 
-static bool set_exclude(struct parser *parser, const struct setting *setting)
+static bool set_exclude(struct parser *parser, const struct option_setting *setting)
 {
     const char *cause;
     struct pattern *pattern = pattern_compile(setting->value.text, PATTERN_MATCHES, &cause);
@@ -95,7 +95,7 @@ static bool set_exclude(struct parser *parser, const struct setting *setting)
                                    "names, as in '.*\\.(audit_log|tmp_.*)'.");
 }
 
-static bool set_path(struct parser *parser, const struct setting *setting)
+static bool set_path(struct parser *parser, const struct option_setting *setting)
 {
     const char *path = setting->value.text;
     if (!path[0]) {
@@ -109,21 +109,21 @@ static bool set_path(struct parser *parser, const struct setting *setting)
     return set_location(parser, setting);
 }
 
-static bool set_format(struct parser *parser, const struct setting *setting)
+static bool set_format(struct parser *parser, const struct option_setting *setting)
 {
     (void)parser;
     setting->source->format = (enum source_format)setting->choice;
     return true;
 }
 
-static bool set_repartition(struct parser *parser, const struct setting *setting)
+static bool set_repartition(struct parser *parser, const struct option_setting *setting)
 {
     (void)parser;
     setting->source->repartition = (enum repartition)setting->choice;
     return true;
 }
 
-static bool set_encoding(struct parser *parser, const struct setting *setting)
+static bool set_encoding(struct parser *parser, const struct option_setting *setting)
 {
     (void)parser;
     setting->source->encoding = (enum encoding)setting->choice;
@@ -132,14 +132,14 @@ static bool set_encoding(struct parser *parser, const struct setting *setting)
     return true;
 }
 
-static bool set_date_order(struct parser *parser, const struct setting *setting)
+static bool set_date_order(struct parser *parser, const struct option_setting *setting)
 {
     (void)parser;
     setting->source->date_order = (enum date_order)setting->choice;
     return true;
 }
 
-static bool set_placeholder(struct parser *parser, const struct setting *setting)
+static bool set_placeholder(struct parser *parser, const struct option_setting *setting)
 {
     setting->source->placeholder = setting->value.text;
     if (placeholder_is_valid(setting->value.text))
@@ -150,7 +150,7 @@ static bool set_placeholder(struct parser *parser, const struct setting *setting
                                    "text, or 'hex:' and pairs of hexadecimal digits.");
 }
 
-static bool set_start(struct parser *parser, const struct setting *setting)
+static bool set_start(struct parser *parser, const struct option_setting *setting)
 {
     static const char *const words[] = {"earliest", "latest"};
     struct slice text = slice_of(setting->value.text);
@@ -182,7 +182,7 @@ static bool set_start(struct parser *parser, const struct setting *setting)
     return error_hint(parser->err, "Write " START_VALUES);
 }
 
-static bool set_separator(struct parser *parser, const struct setting *setting)
+static bool set_separator(struct parser *parser, const struct option_setting *setting)
 {
     const char *text = strcasecmp(setting->value.text, "tab") == 0 ? "\t" : setting->value.text;
     unsigned char byte = (unsigned char)text[0];
@@ -196,7 +196,7 @@ static bool set_separator(struct parser *parser, const struct setting *setting)
                                    "digit, a double quote or a line break.");
 }
 
-static bool set_header(struct parser *parser, const struct setting *setting)
+static bool set_header(struct parser *parser, const struct option_setting *setting)
 {
     (void)parser;
     setting->places->csv_option = setting->name.at;
@@ -204,7 +204,7 @@ static bool set_header(struct parser *parser, const struct setting *setting)
     return true;
 }
 
-static bool set_escape(struct parser *parser, const struct setting *setting)
+static bool set_escape(struct parser *parser, const struct option_setting *setting)
 {
     (void)parser;
     setting->places->csv_option = setting->name.at;
@@ -213,7 +213,7 @@ static bool set_escape(struct parser *parser, const struct setting *setting)
 }
 
 /* After a slash, iconv takes requests to drop or replace what it cannot read. */
-static bool set_charset(struct parser *parser, const struct setting *setting)
+static bool set_charset(struct parser *parser, const struct option_setting *setting)
 {
     const char *name = setting->value.text;
     setting->places->charset = setting->name.at;
@@ -231,7 +231,7 @@ static bool set_charset(struct parser *parser, const struct setting *setting)
     return error_hint(parser->err, "Write a name that `iconv -l` lists, such as 'WINDOWS-1252'.");
 }
 
-static bool set_load(struct parser *parser, const struct setting *setting)
+static bool set_load(struct parser *parser, const struct option_setting *setting)
 {
     (void)parser;
     setting->places->load_option = setting->name.at;
@@ -239,7 +239,7 @@ static bool set_load(struct parser *parser, const struct setting *setting)
     return true;
 }
 
-static bool set_parts(struct parser *parser, const struct setting *setting)
+static bool set_parts(struct parser *parser, const struct option_setting *setting)
 {
     (void)parser;
     setting->places->load_option = setting->name.at;
@@ -247,7 +247,7 @@ static bool set_parts(struct parser *parser, const struct setting *setting)
     return true;
 }
 
-static bool set_delta_column(struct parser *parser, const struct setting *setting)
+static bool set_delta_column(struct parser *parser, const struct option_setting *setting)
 {
     setting->places->load_option = setting->name.at;
     setting->source->delta_column = setting->value.text;
@@ -259,14 +259,14 @@ static bool set_delta_column(struct parser *parser, const struct setting *settin
                       "Name a column of the files, as in delta_column = 'changed_at'.");
 }
 
-static bool set_check_keys(struct parser *parser, const struct setting *setting)
+static bool set_check_keys(struct parser *parser, const struct option_setting *setting)
 {
     (void)parser;
     setting->source->trusts_keys = setting->choice == 0;
     return true;
 }
 
-static bool set_allow_empty(struct parser *parser, const struct setting *setting)
+static bool set_allow_empty(struct parser *parser, const struct option_setting *setting)
 {
     (void)parser;
     setting->places->load_option = setting->name.at;
@@ -274,35 +274,35 @@ static bool set_allow_empty(struct parser *parser, const struct setting *setting
     return true;
 }
 
-static bool set_on_error(struct parser *parser, const struct setting *setting)
+static bool set_on_error(struct parser *parser, const struct option_setting *setting)
 {
     (void)parser;
     setting->declaration->table->dead_letters = setting->choice == 1;
     return true;
 }
 
-static bool set_deletes(struct parser *parser, const struct setting *setting)
+static bool set_deletes(struct parser *parser, const struct option_setting *setting)
 {
     (void)parser;
     setting->declaration->table->deletes = (enum deletes)setting->choice;
     return true;
 }
 
-static bool set_missing_keys(struct parser *parser, const struct setting *setting)
+static bool set_missing_keys(struct parser *parser, const struct option_setting *setting)
 {
     (void)parser;
     setting->declaration->table->missing_keys = (enum missing_keys)setting->choice;
     return true;
 }
 
-static bool set_source_tables(struct parser *parser, const struct setting *setting)
+static bool set_source_tables(struct parser *parser, const struct option_setting *setting)
 {
     (void)parser;
     setting->declaration->table->source_tables = (enum source_tables_rule)setting->choice;
     return true;
 }
 
-static bool set_new_columns(struct parser *parser, const struct setting *setting)
+static bool set_new_columns(struct parser *parser, const struct option_setting *setting)
 {
     (void)parser;
     setting->declaration->table->new_columns = (enum new_columns)setting->choice;
@@ -310,7 +310,7 @@ static bool set_new_columns(struct parser *parser, const struct setting *setting
     return true;
 }
 
-static bool set_surrogate_key(struct parser *parser, const struct setting *setting)
+static bool set_surrogate_key(struct parser *parser, const struct option_setting *setting)
 {
     const char *name = setting->value.text;
     const struct table fullest = {.scd_type = 2, .deletes = DELETES_MARK};
@@ -330,7 +330,7 @@ static bool has_stray_brace(const char *text)
     return false;
 }
 
-static bool set_feed_topic(struct parser *parser, const struct setting *setting)
+static bool set_feed_topic(struct parser *parser, const struct option_setting *setting)
 {
     struct feed_rule *rule = &setting->feed->rule;
     const struct token *at = setting->feed->location_at = setting->value.at;
@@ -352,7 +352,7 @@ static bool set_feed_topic(struct parser *parser, const struct setting *setting)
     return error_hint(parser->err, "Each table needs its own, as in 'out." TABLE_PLACEHOLDER "'.");
 }
 
-static bool set_feed_path(struct parser *parser, const struct setting *setting)
+static bool set_feed_path(struct parser *parser, const struct option_setting *setting)
 {
     setting->feed->rule.is_path = true;
     if (setting->value.text[0] && strcmp(setting->value.text, "-") != 0)
@@ -361,21 +361,21 @@ static bool set_feed_path(struct parser *parser, const struct setting *setting)
     return error_hint(parser->err, "To see a feed on standard output, use \"run --dry-run\".");
 }
 
-static bool set_shape(struct parser *parser, const struct setting *setting)
+static bool set_shape(struct parser *parser, const struct option_setting *setting)
 {
     (void)parser;
     setting->feed->rule.style.shape = (enum feed_shape)setting->choice;
     return true;
 }
 
-static bool set_feed_encoding(struct parser *parser, const struct setting *setting)
+static bool set_feed_encoding(struct parser *parser, const struct option_setting *setting)
 {
     (void)parser;
     setting->feed->rule.style.encoding = (enum feed_encoding)setting->choice;
     return true;
 }
 
-static bool set_rows(struct parser *parser, const struct setting *setting)
+static bool set_rows(struct parser *parser, const struct option_setting *setting)
 {
     (void)parser;
     setting->feed->rule.style.current_only = setting->choice == 1;
@@ -517,7 +517,7 @@ static const struct option *find_option(const struct option_set *set, const char
 }
 
 static bool read_setting(struct parser *parser, const struct option_set *set, struct map *given,
-                         struct setting setting)
+                         struct option_setting setting)
 {
     if (!read_text(parser, "a name", &setting.name) ||
         !parser_define(parser, given, set->noun, setting.name, given))
@@ -540,7 +540,7 @@ static bool read_setting(struct parser *parser, const struct option_set *set, st
 }
 
 static bool read_settings(struct parser *parser, const struct option_set *set,
-                          struct setting target)
+                          struct option_setting target)
 {
     if (!parser_expect(parser, "("))
         return false;
@@ -592,7 +592,7 @@ bool options_read_source(struct parser *parser, struct source_draft *draft)
 {
     struct source_places places = {0};
     if (!read_settings(parser, &source_set,
-                       (struct setting){.source = &draft->source, .places = &places}))
+                       (struct option_setting){.source = &draft->source, .places = &places}))
         return false;
     draft->load_option_at = places.load_option;
     if (draft->source.location)
@@ -604,10 +604,10 @@ bool options_read_source(struct parser *parser, struct source_draft *draft)
 
 bool options_read_table(struct parser *parser, struct table_declaration *declaration)
 {
-    return read_settings(parser, &table_set, (struct setting){.declaration = declaration});
+    return read_settings(parser, &table_set, (struct option_setting){.declaration = declaration});
 }
 
 bool options_read_feed(struct parser *parser, struct feed_draft *draft)
 {
-    return read_settings(parser, &feed_set, (struct setting){.feed = draft});
+    return read_settings(parser, &feed_set, (struct option_setting){.feed = draft});
 }

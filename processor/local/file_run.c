@@ -19,8 +19,8 @@
 
 struct file_run {
     const struct run_options *options;
-    struct board *board;
-    struct file_crew crew;
+    struct run_state *run_state;
+    struct file_threads pool;
     struct load_room room;
     struct shard_cache *cache;
     struct control *control;
@@ -29,7 +29,7 @@ struct file_run {
     struct record *records;
     struct map taken_requests; /* The files that stay, by path. */
     size_t batch_records;
-    int64_t batch_started_ms, requests_read_ms, sheet_due_ms;
+    int64_t batch_started_ms, requests_read_ms, metrics_due_ms;
     uint64_t committed_records;
 };
 
@@ -41,29 +41,29 @@ static uint64_t count_records(const struct file_run *run)
     return count;
 }
 
-static void publish_sheet(struct file_run *run)
+static void publish_metrics(struct file_run *run)
 {
     int64_t now_ms = clock_steady_ms();
-    if (!run->options->readings || now_ms < run->sheet_due_ms)
+    if (!run->options->metrics_registry || now_ms < run->metrics_due_ms)
         return;
-    run->sheet_due_ms = now_ms + SHEET_INTERVAL_MS;
-    struct sheet *sheet = sheet_new(run->table_count, now_ms);
+    run->metrics_due_ms = now_ms + METRICS_INTERVAL_MS;
+    struct metrics_report *metrics_report = metrics_report_new(run->table_count, now_ms);
     for (size_t i = 0; i < run->table_count; i++)
-        file_table_read(&run->tables[i], sheet);
-    readings_publish(run->options->readings, 0, sheet);
+        file_table_read(&run->tables[i], metrics_report);
+    metrics_registry_publish(run->options->metrics_registry, 0, metrics_report);
 }
 
-static void tally_commit(struct file_run *run, int64_t duration_ms)
+static void counters_commit(struct file_run *run, int64_t duration_ms)
 {
     for (size_t i = 0; i < run->table_count; i++) {
         struct file_table *table = &run->tables[i];
         if (!table->sealed)
             continue;
-        gauge_commit(&table->gauge, &table->tally, table->shard);
-        tally_time_commit(&table->tally, duration_ms);
+        shard_metrics_commit(&table->shard_metrics, &table->counters, table->shard);
+        counters_time_commit(&table->counters, duration_ms);
     }
-    run->sheet_due_ms = 0;
-    publish_sheet(run);
+    run->metrics_due_ms = 0;
+    publish_metrics(run);
 }
 
 static bool commit(struct file_run *run, struct error *err)
@@ -89,8 +89,8 @@ static bool commit(struct file_run *run, struct error *err)
         if (!file_table_publish(&run->tables[i], err))
             return false;
     fault_point("checkpointed");
-    tally_commit(run, clock_steady_ms() - started_ms);
-    run->board->records += (int64_t)(count_records(run) - run->committed_records);
+    counters_commit(run, clock_steady_ms() - started_ms);
+    run->run_state->records += (int64_t)(count_records(run) - run->committed_records);
     run->committed_records = count_records(run);
     FILE *printed = run->options->dry_run;
     return !printed || (fflush(printed) == 0 && !ferror(printed)) ||
@@ -154,7 +154,7 @@ static bool step(struct file_run *run, bool *busy, struct error *err)
 {
     size_t limit = run->options->batch_records_max ? run->options->batch_records_max : SIZE_MAX;
     int64_t started_ms = clock_steady_ms();
-    publish_sheet(run);
+    publish_metrics(run);
     for (size_t i = 0; i < run->table_count; i++) {
         struct file_table *table = &run->tables[i];
         size_t count;
@@ -193,8 +193,8 @@ static bool open_tables(struct file_run *run, struct store *store, struct error 
     for (size_t i = 0; i < run->table_count; i++) {
         run->tables[i] = (struct file_table){.table = &run->options->pipeline->tables[i],
                                              .options = run->options,
-                                             .board = run->board,
-                                             .crew = &run->crew,
+                                             .run_state = run->run_state,
+                                             .pool = &run->pool,
                                              .room = &run->room};
         if (!file_table_check(&run->tables[i], run->cache, err))
             return false;
@@ -202,9 +202,9 @@ static bool open_tables(struct file_run *run, struct store *store, struct error 
     for (size_t i = 0; i < run->table_count; i++)
         if (!file_table_open(&run->tables[i], store, run->control, err))
             return false;
-    run->board->shards = (int)run->table_count;
+    run->run_state->shards = (int)run->table_count;
     run->committed_records = count_records(run);
-    if (run->board->stops < (int)run->table_count || run->options->holds)
+    if (run->run_state->stops < (int)run->table_count || run->options->holds)
         return true;
     error_set(err, ERROR_FATAL, "nothing_to_read", "no table can read its source");
     return error_hint(err, "See the errors above.");
@@ -218,7 +218,7 @@ static bool keep_running(struct file_run *run, struct error *err)
     if ((must_commit && !commit(run, err)) || !take_requests(run, err))
         return false;
     run->batch_started_ms = clock_steady_ms();
-    while (!run->board->ending && !run->options->holds) {
+    while (!run->run_state->ending && !run->options->holds) {
         bool busy = false;
         if (!step(run, &busy, err))
             return false;
@@ -234,16 +234,17 @@ static bool keep_running(struct file_run *run, struct error *err)
 }
 
 bool file_run(const struct run_options *options, struct store *store, size_t cache_bytes,
-              struct board *board, struct error *err)
+              struct run_state *run_state, struct error *err)
 {
-    struct file_crew crew = {0};
-    if (!file_crew_open(&crew, options->threads, options->pipeline->table_count, &cache_bytes, err))
+    struct file_threads pool = {0};
+    if (!file_threads_open(&pool, options->threads, options->pipeline->table_count, &cache_bytes,
+                           err))
         return false;
     struct load_room room = load_room_take(options->pipeline, &cache_bytes);
     struct file_run run = {
         .options = options,
-        .board = board,
-        .crew = crew,
+        .run_state = run_state,
+        .pool = pool,
         .room = room,
         .cache = shard_cache_new(store, cache_bytes),
         .control = control_new(),
@@ -251,7 +252,7 @@ bool file_run(const struct run_options *options, struct store *store, size_t cac
         .table_count = options->pipeline->table_count,
         .records = memory_zeroed(CHUNK_RECORDS, sizeof *run.records),
     };
-    shard_cache_set_crew(run.cache, crew.crew);
+    shard_cache_set_pool(run.cache, pool.pool);
     bool ran = open_tables(&run, store, err) && keep_running(&run, err);
     for (size_t i = 0; i < run.table_count; i++)
         file_table_close(&run.tables[i]);
@@ -260,6 +261,6 @@ bool file_run(const struct run_options *options, struct store *store, size_t cac
     map_free(&run.taken_requests);
     control_free(run.control);
     shard_cache_free(run.cache);
-    crew_free(crew.crew);
+    thread_pool_free(pool.pool);
     return ran;
 }

@@ -8,6 +8,6 @@
 #include "processor/engine/run_state.h"
 #include "state/store.h"
 
-/* Runs until the board says to end or, with `once`, the sources do. */
+/* Runs until the run state says to end or, with `once`, the sources do. */
 bool file_run(const struct run_options *options, struct store *store, size_t cache_bytes,
-              struct board *board, struct error *err);
+              struct run_state *run_state, struct error *err);

@@ -34,7 +34,7 @@ static void write_feed(void *context, const struct feed_record *record)
 static void write_dead_letter(void *context, const struct dead_letter *letter)
 {
     struct file_table *table = context;
-    causes_add(&table->gauge.tally.open_causes, letter->code, 1);
+    causes_add(&table->shard_metrics.counters.open_causes, letter->code, 1);
     table->line.size = 0;
     dead_letter_write_line(&table->line, letter);
     if (table->sink_count)
@@ -45,7 +45,7 @@ static void stop(struct file_table *table, const struct error *why)
 {
     log_table_error(table->table->name, why);
     wait_end(&table->source_wait, table->shard, NULL);
-    table->board->stops += !table->shard->progress.stop;
+    table->run_state->stops += !table->shard->progress.stop;
     shard_set_stop(table->shard, why);
 }
 
@@ -132,7 +132,7 @@ static bool open_loader(struct file_table *table, struct error *err)
     table->loader =
         loader_open(&(struct loader_setup){table->shard, table->room,
                                            options->dry_run ? NULL : options->state_folder,
-                                           options->once, .crew = table->crew},
+                                           options->once, .pool = table->pool},
                     err);
     return table->loader;
 }
@@ -152,12 +152,12 @@ bool file_table_open(struct file_table *table, struct store *store, const struct
             .output = {.feed = write_feed, .dead_letter = write_dead_letter, .context = table},
             .dry_run = table->options->dry_run,
             .warned = &table->warned,
-            .origin = &table->board->origin,
+            .origin = &table->run_state->origin,
         },
         err);
     if (!table->shard || (!table->options->dry_run && !open_sinks(table, err)))
         return false;
-    gauge_open(&table->gauge, &table->tally, table->shard, clock_steady_ms());
+    shard_metrics_open(&table->shard_metrics, &table->counters, table->shard, clock_steady_ms());
     table->sources = memory_zeroed(table->table->flow_count, sizeof *table->sources);
     table->onces = memory_zeroed(table->table->flow_count, sizeof *table->onces);
     if (table_has_snapshots(table->table) && !open_loader(table, err))
@@ -197,8 +197,8 @@ void file_table_close(struct file_table *table)
         shard_state_close(table->state);
     definition_free(table->definition);
     buffer_free(&table->line);
-    gauge_close(&table->gauge);
-    tally_free(&table->tally);
+    shard_metrics_close(&table->shard_metrics);
+    counters_free(&table->counters);
 }
 
 /* With one writer, a proposal is a decision. */
@@ -209,15 +209,17 @@ static void adopt(struct file_table *table, struct definition *proposal)
     table->definition = proposal;
 }
 
-static enum intake take(struct file_table *table, uint32_t flow, const struct mail *mail,
-                        const struct record *records, size_t count, struct error *err)
+static enum intake take(struct file_table *table, uint32_t flow,
+                        const struct inbox_message *inbox_message, const struct record *records,
+                        size_t count, struct error *err)
 {
     for (;;) {
-        enum intake intake = mail ? shard_receive(table->shard, mail, err)
-                                  : shard_read(table->shard, flow, records, err);
+        enum intake intake = inbox_message ? shard_receive(table->shard, inbox_message, err)
+                                           : shard_read(table->shard, flow, records, err);
         struct definition *proposal = NULL;
         if (intake == INTAKE_UNDECIDED)
-            intake = shard_propose(table->shard, flow, mail, records, count, &proposal, err);
+            intake =
+                shard_propose(table->shard, flow, inbox_message, records, count, &proposal, err);
         if (!proposal)
             return intake;
         adopt(table, proposal);
@@ -243,7 +245,7 @@ static void apply_chunk(struct file_table *table, uint32_t flow, size_t count, s
 {
     bool reads_ahead = was_ahead;
     if (!table->ahead && capacity && count >= MIN(capacity, BACKLOG_RECORDS)) {
-        table->ahead = file_ahead_new(&(struct ahead_setup){table->crew, table->shard, flow,
+        table->ahead = file_ahead_new(&(struct ahead_setup){table->pool, table->shard, flow,
                                                             table->sources[flow], table->sinks,
                                                             .sink_count = table->sink_count});
         reads_ahead = table->ahead;
@@ -362,13 +364,15 @@ bool file_table_step(struct file_table *table, struct record *records, size_t ca
            step_load(table, capacity, count, err);
 }
 
-bool file_table_receive(struct file_table *table, struct slice packed_mail, struct error *err)
+bool file_table_receive(struct file_table *table, struct slice packed_message, struct error *err)
 {
     struct arena arena = {0};
-    struct mail mail;
-    bool taken = mail_unpack(&mail, packed_mail, &arena, err) &&
-                 follow(table, &table->mail_wait,
-                        take(table, mail.flow, &mail, &mail.record, 1, err), err) == INTAKE_TAKEN;
+    struct inbox_message inbox_message;
+    bool taken =
+        inbox_unpack(&inbox_message, packed_message, &arena, err) &&
+        follow(table, &table->inbox_wait,
+               take(table, inbox_message.flow, &inbox_message, &inbox_message.record, 1, err),
+               err) == INTAKE_TAKEN;
     shard_apply(table->shard, clock_wall_ms());
     arena_free(&arena);
     return taken;
@@ -380,13 +384,13 @@ void file_table_resume(struct file_table *table)
         if (!table->sources[i] && !table->table->flows[i].snapshot &&
             table->onces[i].phase != ONCE_FINISHED)
             return;
-    table->board->stops -= table->shard->progress.stop != NULL;
+    table->run_state->stops -= table->shard->progress.stop != NULL;
     shard_set_stop(table->shard, NULL);
 }
 
 bool file_table_ended(const struct file_table *table)
 {
-    if (shard_sweep_state(table->shard) != SWEEP_DONE || table->mail_wait.active ||
+    if (shard_sweep_state(table->shard) != SWEEP_DONE || table->inbox_wait.active ||
         (table->loader && !loader_ended(table->loader)))
         return false;
     for (size_t i = 0; i < table->table->flow_count && !table->shard->progress.stop; i++)
@@ -449,7 +453,7 @@ bool file_table_prepare(struct file_table *table, struct error *err)
 
 bool file_table_publish(struct file_table *table, struct error *err)
 {
-    table->board->feed_records += table->unpublished_count;
+    table->run_state->feed_records += table->unpublished_count;
     table->unpublished_count = 0;
     for (size_t i = 0; table->sealed && i < table->sink_count; i++)
         if (!file_sink_publish(table->sinks[i], err))
@@ -464,10 +468,11 @@ void file_table_follow(struct file_table *table, size_t count, int64_t started_m
         unfinished = table->sources[i] ? file_source_find_unfinished(table->sources[i]) : NULL;
     bool drained = count == 0 && shard_sweep_state(table->shard) == SWEEP_DONE &&
                    (!table->loader || loader_caught_up(table->loader));
-    gauge_follow_files(&table->gauge, table->shard, drained, unfinished, started_ms);
+    shard_metrics_follow_files(&table->shard_metrics, table->shard, drained, unfinished,
+                               started_ms);
 }
 
-void file_table_read(struct file_table *table, struct sheet *sheet)
+void file_table_read(struct file_table *table, struct metrics_report *metrics_report)
 {
     const struct table *defined = table->table;
     struct buffer paths = {0};
@@ -476,11 +481,12 @@ void file_table_read(struct file_table *table, struct sheet *sheet)
         buffer_format(&paths, "%s%s", i ? ", " : "", defined->flows[i].source->location);
         unread_bytes += table->sources[i] ? file_source_backlog_bytes(table->sources[i]) : 0;
     }
-    struct shard_reading *reading =
-        sheet_add_shard(sheet, sheet_add_table(sheet, defined, table->definition, &table->tally, 1),
-                        0, buffer_text(&paths));
+    struct shard_reading *reading = metrics_report_add_shard(
+        metrics_report,
+        metrics_report_add_table(metrics_report, defined, table->definition, &table->counters, 1),
+        0, buffer_text(&paths));
     reading->reads = READS_FILES;
     reading->unread_bytes = unread_bytes;
-    gauge_read(&table->gauge, table->shard, sheet, reading);
+    shard_metrics_read(&table->shard_metrics, table->shard, metrics_report, reading);
     buffer_free(&paths);
 }

@@ -17,8 +17,8 @@ struct file_table {
     /* The caller's. Zero the rest. */
     const struct table *table;
     const struct run_options *options;
-    struct board *board;
-    struct file_crew *crew; /* Or NULL, for one thread. */
+    struct run_state *run_state;
+    struct file_threads *pool; /* Or NULL, for one thread. */
     struct load_room *room;
 
     struct definition *definition;
@@ -35,11 +35,11 @@ struct file_table {
     bool sealed;
     int64_t unpublished_count; /* Feed records. */
     unsigned warned;
-    struct wait source_wait, mail_wait;
+    struct wait source_wait, inbox_wait;
     struct patience patience;
     struct buffer line;
-    struct tally tally;
-    struct gauge gauge;
+    struct counters counters;
+    struct shard_metrics shard_metrics;
 };
 
 /* Reads the stored definition, and checks the table against it. It writes nothing. */
@@ -56,8 +56,8 @@ void file_table_close(struct file_table *table);
 bool file_table_step(struct file_table *table, struct record *records, size_t capacity,
                      size_t *count, struct error *err);
 
-/* After an ERROR_RETRY, the table has not ended until it is given that mail again. */
-bool file_table_receive(struct file_table *table, struct slice packed_mail, struct error *err);
+/* After an ERROR_RETRY, the table has not ended until it is given that inbox message again. */
+bool file_table_receive(struct file_table *table, struct slice packed_message, struct error *err);
 
 /* Lets a table that stopped at a record try it again. */
 void file_table_resume(struct file_table *table);
@@ -72,8 +72,8 @@ void file_table_check_disputes(struct file_table *table, size_t count);
 bool file_table_prepare(struct file_table *table, struct error *err);
 bool file_table_publish(struct file_table *table, struct error *err);
 
-/* After a step that gave `count`: tells the gauge whether anything is left to read. */
+/* After a step that gave `count`: tells the shard's metrics whether anything is left to read. */
 void file_table_follow(struct file_table *table, size_t count, int64_t started_ms);
 
 /* Adds the table, as one shard. */
-void file_table_read(struct file_table *table, struct sheet *sheet);
+void file_table_read(struct file_table *table, struct metrics_report *metrics_report);

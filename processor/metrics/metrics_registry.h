@@ -1,8 +1,9 @@
 /* metrics_registry.h: what a run tells whoever watches it. It holds no row values and no keys.
  *
- * Each worker writes a whole *sheet* after a commit, and a few times a second, and publishes it in
- * place of its last. A published sheet never changes, so a reader holds the lock only to count
- * references, and a worker never waits for a reader. A sheet's age says whether its worker lives.
+ * Each worker writes a whole *metrics report* after a commit, and a few times a second, and
+ * publishes it in place of its last. A published report never changes, so a reader holds the lock
+ * only to count references, and a worker never waits for a reader. A report's age says whether its
+ * worker lives.
  */
 #pragma once
 
@@ -13,7 +14,7 @@
 #include "processor/metrics/table_counters.h"
 #include "state/definition.h"
 
-#define SHEET_INTERVAL_MS 200
+#define METRICS_INTERVAL_MS 200
 
 /* For a number that is not known. */
 #define UNKNOWN (-1)
@@ -64,13 +65,13 @@ struct table_reading {
     size_t key_count;
     const char *inbox;           /* The topic. NULL without brokers. */
     const struct error *problem; /* Why none of its shards may run; or NULL. */
-    struct tally tally;
+    struct counters counters;
     /* Those that the worker has. The first worker lists all others too. */
     struct shard_reading *shards;
     size_t shard_count;
 };
 
-struct sheet {
+struct metrics_report {
     struct arena arena; /* Holds all that it points to. */
     atomic_int references;
     int64_t written_ms;  /* By the steady clock. */
@@ -81,41 +82,47 @@ struct sheet {
 
 /* For a worker. */
 
-struct sheet *sheet_new(size_t table_count, int64_t now_ms);
+struct metrics_report *metrics_report_new(size_t table_count, int64_t now_ms);
 
 /* Adds a table, with room for `shard_count` shards. `definition` may be NULL. */
-struct table_reading *sheet_add_table(struct sheet *sheet, const struct table *table,
-                                      const struct definition *definition,
-                                      const struct tally *tally, size_t shard_count);
+struct table_reading *metrics_report_add_table(struct metrics_report *metrics_report,
+                                               const struct table *table,
+                                               const struct definition *definition,
+                                               const struct counters *counters, size_t shard_count);
 
 /* Adds a shard that is elsewhere, with nothing known of it. */
-struct shard_reading *sheet_add_shard(struct sheet *sheet, struct table_reading *table,
-                                      int32_t index, const char *source);
+struct shard_reading *metrics_report_add_shard(struct metrics_report *metrics_report,
+                                               struct table_reading *table, int32_t index,
+                                               const char *source);
 
 /* Copies an error, which may be NULL. */
-const struct error *sheet_copy_error(struct sheet *sheet, const struct error *error);
+const struct error *metrics_report_copy_error(struct metrics_report *metrics_report,
+                                              const struct error *error);
 
-struct readings;
+struct metrics_registry;
 
-/* Takes over the sheet. */
-void readings_publish(struct readings *readings, int worker, struct sheet *sheet);
+/* Takes over the metrics report. */
+void metrics_registry_publish(struct metrics_registry *metrics_registry, int worker,
+                              struct metrics_report *metrics_report);
 
 /* For the run: before its workers start, and once they are to end. */
-void readings_begin(struct readings *readings, const char *identity, int worker_count);
-void readings_end(struct readings *readings);
+void metrics_registry_begin(struct metrics_registry *metrics_registry, const char *identity,
+                            int worker_count);
+void metrics_registry_end(struct metrics_registry *metrics_registry);
 
 /* For a reader, on any thread. */
 
-struct readings *readings_new(void);
-void readings_free(struct readings *readings);
+struct metrics_registry *metrics_registry_new(void);
+void metrics_registry_free(struct metrics_registry *metrics_registry);
 
-struct sheets {
-    const char *identity; /* NULL until the run has begun. It lives as long as the readings. */
+struct metrics_reports {
+    const char *identity; /* NULL until the run has begun. It lives as long as the registry. */
     bool ending;
-    struct sheet **items; /* By worker. One that has published nothing has an empty sheet. */
+    struct metrics_report *
+        *items; /* By worker. One that has published nothing has an empty metrics report. */
     size_t count;
 };
 
-struct sheets readings_take(struct readings *readings);
-void sheets_release(struct sheets *sheets);
-bool readings_have_ended(const struct readings *readings);
+struct metrics_reports metrics_registry_take(struct metrics_registry *metrics_registry);
+void metrics_reports_release(struct metrics_reports *metrics_reports);
+bool metrics_registry_has_ended(const struct metrics_registry *metrics_registry);

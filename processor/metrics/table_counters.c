@@ -25,61 +25,61 @@ static void add_causes(struct causes *sum, const struct causes *causes)
         causes_add(sum, causes->items[i].code, causes->items[i].count);
 }
 
-void tally_open_shard(struct tally *tally, struct shard_tally *shard,
-                      const struct progress *progress)
+void counters_open_shard(struct counters *counters, struct shard_counters *shard,
+                         const struct progress *progress)
 {
     memcpy(shard->counts, progress->counts, sizeof shard->counts);
     shard->source_offset = progress->source_offset;
     shard->inbox_offset = progress->inbox_offset;
     shard->open_causes.count = 0;
-    tally->committed_ms = MAX(tally->committed_ms, progress->committed_ms);
+    counters->committed_ms = MAX(counters->committed_ms, progress->committed_ms);
 }
 
-void tally_close_shard(struct shard_tally *shard)
+void counters_close_shard(struct shard_counters *shard)
 {
     free(shard->open_causes.items);
 }
 
-void tally_commit_shard(struct tally *tally, struct shard_tally *shard,
-                        const struct progress *progress)
+void counters_commit_shard(struct counters *counters, struct shard_counters *shard,
+                           const struct progress *progress)
 {
     for (size_t i = 0; i < COUNT_KINDS; i++)
         if (progress->counts[i] > shard->counts[i])
-            tally->counts[i] += progress->counts[i] - shard->counts[i];
-    add_causes(&tally->causes, &shard->open_causes);
-    tally_open_shard(tally, shard, progress);
+            counters->counts[i] += progress->counts[i] - shard->counts[i];
+    add_causes(&counters->causes, &shard->open_causes);
+    counters_open_shard(counters, shard, progress);
 }
 
-void tally_time_commit(struct tally *tally, int64_t duration_ms)
+void counters_time_commit(struct counters *counters, int64_t duration_ms)
 {
     size_t bucket = 0;
     while (bucket < COMMIT_BOUND_COUNT && duration_ms > commit_bounds_ms[bucket])
         bucket++;
-    tally->commits[bucket]++;
-    tally->commit_sum_ms += duration_ms;
+    counters->commits[bucket]++;
+    counters->commit_sum_ms += duration_ms;
 }
 
-struct tally tally_copy(const struct tally *tally, struct arena *arena)
+struct counters counters_copy(const struct counters *counters, struct arena *arena)
 {
-    struct tally copy = *tally;
-    copy.causes.items = arena_zeroed(arena, tally->causes.count, sizeof *copy.causes.items);
-    for (size_t i = 0; i < tally->causes.count; i++)
-        copy.causes.items[i] = tally->causes.items[i];
+    struct counters copy = *counters;
+    copy.causes.items = arena_zeroed(arena, counters->causes.count, sizeof *copy.causes.items);
+    for (size_t i = 0; i < counters->causes.count; i++)
+        copy.causes.items[i] = counters->causes.items[i];
     return copy;
 }
 
-void tally_add(struct tally *sum, const struct tally *tally)
+void counters_add(struct counters *sum, const struct counters *counters)
 {
     for (size_t i = 0; i < COUNT_KINDS; i++)
-        sum->counts[i] += tally->counts[i];
+        sum->counts[i] += counters->counts[i];
     for (size_t i = 0; i < ARRAY_COUNT(sum->commits); i++)
-        sum->commits[i] += tally->commits[i];
-    add_causes(&sum->causes, &tally->causes);
-    sum->commit_sum_ms += tally->commit_sum_ms;
-    sum->committed_ms = MAX(sum->committed_ms, tally->committed_ms);
+        sum->commits[i] += counters->commits[i];
+    add_causes(&sum->causes, &counters->causes);
+    sum->commit_sum_ms += counters->commit_sum_ms;
+    sum->committed_ms = MAX(sum->committed_ms, counters->committed_ms);
 }
 
-void tally_free(struct tally *tally)
+void counters_free(struct counters *counters)
 {
-    free(tally->causes.items);
+    free(counters->causes.items);
 }

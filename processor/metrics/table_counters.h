@@ -1,7 +1,7 @@
 /* table_counters.h: what one thread has committed to a table since the process started.
  *
- * A shard's own counts travel with it, and include its open batch. A tally takes their growth at
- * each commit, so it never falls, and has nothing of a batch that was dropped. */
+ * A shard's own counts travel with it, and include its open batch. These counters take their growth
+ * at each commit, so they never fall, and have nothing of a batch that was dropped. */
 #pragma once
 
 #include "base/arena.h"
@@ -26,7 +26,7 @@ struct causes {
 void causes_add(struct causes *causes, const char *code, uint64_t count);
 
 /* Zeroed, it is empty. */
-struct tally {
+struct counters {
     uint64_t counts[COUNT_KINDS]; /* COUNT_ROWS and COUNT_VERSIONS mean nothing here. */
     struct causes causes;
     uint64_t commits[COMMIT_BOUND_COUNT + 1]; /* By bucket. The last has no bound. */
@@ -34,23 +34,23 @@ struct tally {
     int64_t committed_ms; /* The newest commit of a shard that it has had, by the wall clock. */
 };
 
-/* A shard, as of its last commit. Zeroed, it is ready for tally_open_shard. */
-struct shard_tally {
+/* A shard, as of its last commit. Zeroed, it is ready for counters_open_shard. */
+struct shard_counters {
     uint64_t counts[COUNT_KINDS];
     int64_t source_offset, inbox_offset;
     struct causes open_causes; /* The driver adds each dead letter of the open batch. */
 };
 
-void tally_open_shard(struct tally *tally, struct shard_tally *shard,
-                      const struct progress *progress);
-void tally_close_shard(struct shard_tally *shard);
+void counters_open_shard(struct counters *counters, struct shard_counters *shard,
+                         const struct progress *progress);
+void counters_close_shard(struct shard_counters *shard);
 
 /* After a commit: the first for each shard that was in it, and the second once for the table. */
-void tally_commit_shard(struct tally *tally, struct shard_tally *shard,
-                        const struct progress *progress);
-void tally_time_commit(struct tally *tally, int64_t duration_ms);
+void counters_commit_shard(struct counters *counters, struct shard_counters *shard,
+                           const struct progress *progress);
+void counters_time_commit(struct counters *counters, int64_t duration_ms);
 
 /* The copy borrows only from `arena`, and is neither added to nor freed. */
-struct tally tally_copy(const struct tally *tally, struct arena *arena);
-void tally_add(struct tally *sum, const struct tally *tally);
-void tally_free(struct tally *tally);
+struct counters counters_copy(const struct counters *counters, struct arena *arena);
+void counters_add(struct counters *sum, const struct counters *counters);
+void counters_free(struct counters *counters);

@@ -8,9 +8,9 @@
 
 void monitor_take_overview(const struct monitor_context *context, struct overview *overview)
 {
-    overview_take(overview, context->setup.run->readings);
-    if (context->lookout)
-        lookout_fill(context->lookout, overview);
+    overview_take(overview, context->setup.run->metrics_registry);
+    if (context->poller)
+        lag_poller_fill(context->poller, overview);
 }
 
 void monitor_write_seconds(struct buffer *out, int64_t ms)

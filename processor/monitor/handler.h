@@ -11,7 +11,8 @@ struct monitor_setup {
     const char *address; /* As http_listen takes it. */
     const char *token;   /* Or NULL. */
     const char *version;
-    /* The pipeline, its state folder, its name and its brokers. Its readings are the monitor's. */
+    /* The pipeline, its state folder, its name and its brokers. Its metrics registry is the
+     * monitor's. */
     struct run_options *run;
 };
 
@@ -27,12 +28,12 @@ struct monitor_context {
     enum row_access row_access;
     int64_t started_ms;
     struct recent *recent;
-    struct lookout *lookout; /* NULL without brokers. */
+    struct lag_poller *poller; /* NULL without brokers. */
 };
 
 struct overview;
 
-/* With all that the lookout knows. Free it with overview_free. */
+/* With all that the lag poller knows. Free it with overview_free. */
 void monitor_take_overview(const struct monitor_context *context, struct overview *overview);
 
 /* Handlers run on many threads at once, but those of row data one at a time. */

@@ -125,7 +125,7 @@ static bool write_matches(const struct inquiry *inquiry, struct buffer *out, str
     buffer_append(out, SLICE(",\"matches\":["));
     for (size_t i = 0; i < MIN(inquiry->key_count, HISTORY_MATCHES_MAX); i++) {
         const struct found_key *key = &inquiry->keys[i];
-        struct timeline *timeline =
+        struct key_timeline *timeline =
             timeline_read(inquiry->view, inquiry->stored, key, inquiry->before, err);
         if (!timeline)
             return false;

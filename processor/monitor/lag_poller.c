@@ -32,7 +32,7 @@ struct shard_track {
     char *owner;
 };
 
-struct lookout {
+struct lag_poller {
     const struct run_options *run;
     struct broker *broker; /* The thread's. */
     pthread_t thread;
@@ -47,18 +47,18 @@ struct lookout {
 struct round {
     struct overview overview;
     LIST(struct shard_track *) tracks;
-    LIST(const struct shard_reading *) readings;
+    LIST(const struct shard_reading *) metrics_registry;
     LIST(struct partition_offset) ends; /* The source's, and then the inbox's. */
     int64_t pause_ms;
 };
 
 static struct kafka_member member_of(const struct run_options *run, const struct overview *overview)
 {
-    return (struct kafka_member){run->name, overview->sheets.identity,
+    return (struct kafka_member){run->name, overview->metrics_reports.identity,
                                  .memory_bytes = CLIENT_MEMORY_BYTES};
 }
 
-const char *lookout_own_name(const struct run_options *run, struct overview *overview)
+const char *lag_poller_own_name(const struct run_options *run, struct overview *overview)
 {
     struct kafka_member member = member_of(run, overview);
     return member.identity && run->kafka ? kafka_process_name(run->kafka, &member, &overview->arena)
@@ -71,12 +71,12 @@ static struct slice pair_name(struct overview *overview, const char *name, int32
 }
 
 /* Hold the lock. */
-static struct shard_track *track_of(struct lookout *lookout, struct overview *overview,
+static struct shard_track *track_of(struct lag_poller *poller, struct overview *overview,
                                     const struct table_reading *table,
                                     const struct shard_reading *shard)
 {
     struct map_item *item =
-        map_place(&lookout->tracks, pair_name(overview, table->name, shard->index));
+        map_place(&poller->tracks, pair_name(overview, table->name, shard->index));
     if (!item->value) {
         struct shard_track *track = item->value = memory_zeroed(1, sizeof *track);
         track->source.offset = track->inbox.offset = UNKNOWN;
@@ -89,21 +89,21 @@ static bool runs_here(const struct shard_reading *shard)
     return shard->source_offset != UNKNOWN;
 }
 
-static void plan_round(struct lookout *lookout, struct round *round)
+static void plan_round(struct lag_poller *poller, struct round *round)
 {
-    pthread_mutex_lock(&lookout->lock);
+    pthread_mutex_lock(&poller->lock);
     for (size_t i = 0; i < round->overview.tables.count; i++) {
         const struct table_overview *table = round->overview.tables.items[i];
         for (size_t j = 0; j < table->shards.count; j++) {
             const struct shard_reading *shard = table->shards.items[j].reading;
-            struct shard_track *track = track_of(lookout, &round->overview, table->reading, shard);
+            struct shard_track *track = track_of(poller, &round->overview, table->reading, shard);
             if (runs_here(shard)) {
                 track->source.offset = shard->source_offset;
                 track->inbox.offset = shard->inbox_offset;
                 track->stopped = false;
             }
             LIST_PUSH(round->tracks, track);
-            LIST_PUSH(round->readings, shard);
+            LIST_PUSH(round->metrics_registry, shard);
             /* A topic with no name is asked nothing. */
             LIST_PUSH(round->ends,
                       (struct partition_offset){shard->reads == READS_TOPIC ? shard->source : "",
@@ -112,7 +112,7 @@ static void plan_round(struct lookout *lookout, struct round *round)
                                                              NO_OFFSET, ""});
         }
     }
-    pthread_mutex_unlock(&lookout->lock);
+    pthread_mutex_unlock(&poller->lock);
     round->pause_ms = PAUSE_MS + PAUSE_MS_PER_SHARD * (int64_t)round->tracks.count;
 }
 
@@ -131,30 +131,30 @@ static bool leave_out_forbidden(struct broker *broker, struct round *round, stru
     return true;
 }
 
-static bool ask_ends(struct lookout *lookout, struct round *round, struct error *err)
+static bool ask_ends(struct lag_poller *poller, struct round *round, struct error *err)
 {
-    struct broker *broker = lookout->broker;
+    struct broker *broker = poller->broker;
     struct partition_offset *ends = round->ends.items;
     if (!broker->calls->query_bounds(broker, BOUND_NEWEST, ends, round->ends.count, err) &&
         !(err->class == ERROR_TABLE && leave_out_forbidden(broker, round, err) &&
           broker->calls->query_bounds(broker, BOUND_NEWEST, ends, round->ends.count, err)))
         return false;
     int64_t now_ms = clock_steady_ms();
-    pthread_mutex_lock(&lookout->lock);
+    pthread_mutex_lock(&poller->lock);
     for (size_t i = 0; i < round->tracks.count; i++) {
-        const struct shard_reading *shard = round->readings.items[i];
+        const struct shard_reading *shard = round->metrics_registry.items[i];
         struct shard_track *track = round->tracks.items[i];
         backlog_add(&track->source.backlog,
                     shard->reads == READS_TOPIC_ONCE ? shard->once_end : ends[2 * i].offset,
                     track->source.offset, now_ms);
         backlog_add(&track->inbox.backlog, ends[2 * i + 1].offset, track->inbox.offset, now_ms);
     }
-    lookout->ends_expire_ms = now_ms + round->pause_ms + OVERDUE_MS;
-    pthread_mutex_unlock(&lookout->lock);
+    poller->ends_expire_ms = now_ms + round->pause_ms + OVERDUE_MS;
+    pthread_mutex_unlock(&poller->lock);
     return true;
 }
 
-static bool ask_standings(struct lookout *lookout, struct round *round, struct error *err)
+static bool ask_standings(struct lag_poller *poller, struct round *round, struct error *err)
 {
     struct partition_offset *committed =
         arena_zeroed(&round->overview.arena, round->tracks.count, sizeof *committed);
@@ -162,114 +162,116 @@ static bool ask_standings(struct lookout *lookout, struct round *round, struct e
         arena_zeroed(&round->overview.arena, round->tracks.count, sizeof *tracks);
     size_t count = 0;
     for (size_t i = 0; i < round->tracks.count; i++) {
-        if (runs_here(round->readings.items[i]) || round->ends.items[2 * i + 1].offset == NO_OFFSET)
+        if (runs_here(round->metrics_registry.items[i]) ||
+            round->ends.items[2 * i + 1].offset == NO_OFFSET)
             continue;
         tracks[count] = round->tracks.items[i];
         committed[count++] = round->ends.items[2 * i + 1];
     }
-    if (!lookout->broker->calls->query_committed(lookout->broker, committed, count, err))
+    if (!poller->broker->calls->query_committed(poller->broker, committed, count, err))
         return false;
-    pthread_mutex_lock(&lookout->lock);
+    pthread_mutex_lock(&poller->lock);
     for (size_t i = 0; i < count; i++) {
         if (committed[i].offset == NO_OFFSET)
             continue;
-        tracks[i]->source.offset = standing_source_offset(&committed[i]);
+        tracks[i]->source.offset = shard_status_source_offset(&committed[i]);
         tracks[i]->inbox.offset = committed[i].offset;
-        tracks[i]->stopped = standing_is_stopped(&committed[i]);
+        tracks[i]->stopped = shard_status_is_stopped(&committed[i]);
     }
-    pthread_mutex_unlock(&lookout->lock);
+    pthread_mutex_unlock(&poller->lock);
     return true;
 }
 
-static bool ask_owners(struct lookout *lookout, struct round *round, struct error *err)
+static bool ask_owners(struct lag_poller *poller, struct round *round, struct error *err)
 {
     struct overview *overview = &round->overview;
     struct partition_owner *owners = NULL;
     size_t count = 0;
     bool all_here = true;
-    for (size_t i = 0; i < round->readings.count; i++)
-        all_here &= round->readings.items[i]->local;
-    if (!all_here && !kafka_list_owners(lookout->broker, &overview->arena, &owners, &count, err))
+    for (size_t i = 0; i < round->metrics_registry.count; i++)
+        all_here &= round->metrics_registry.items[i]->local;
+    if (!all_here && !kafka_list_owners(poller->broker, &overview->arena, &owners, &count, err))
         return false;
-    const char *own_name = lookout_own_name(lookout->run, overview);
+    const char *own_name = lag_poller_own_name(poller->run, overview);
     struct map others = {0};
     for (size_t i = 0; i < count; i++)
         if (strcmp(owners[i].process, own_name) != 0)
             map_place(&others, pair_name(overview, owners[i].topic, owners[i].partition))->value =
                 &owners[i];
-    pthread_mutex_lock(&lookout->lock);
+    pthread_mutex_lock(&poller->lock);
     for (size_t i = 0; i < round->tracks.count; i++) {
         /* A shard that follows no topic is dealt out with its inbox. */
         const struct partition_offset *dealt =
-            &round->ends.items[2 * i + (round->readings.items[i]->reads != READS_TOPIC)];
+            &round->ends.items[2 * i + (round->metrics_registry.items[i]->reads != READS_TOPIC)];
         const struct partition_owner *owner =
             map_get(&others, pair_name(overview, dealt->topic, dealt->partition));
         free(round->tracks.items[i]->owner);
         round->tracks.items[i]->owner = owner ? memory_copy_text(owner->process) : NULL;
     }
-    lookout->owners_expire_ms = clock_steady_ms() + round->pause_ms + OVERDUE_MS;
-    pthread_mutex_unlock(&lookout->lock);
+    poller->owners_expire_ms = clock_steady_ms() + round->pause_ms + OVERDUE_MS;
+    pthread_mutex_unlock(&poller->lock);
     map_free(&others);
     return true;
 }
 
-static bool connect_once(struct lookout *lookout, struct round *round, struct error *err)
+static bool connect_once(struct lag_poller *poller, struct round *round, struct error *err)
 {
-    struct kafka_member member = member_of(lookout->run, &round->overview);
-    if (!lookout->broker)
-        lookout->broker = kafka_open(lookout->run->kafka, &member, err);
-    return lookout->broker;
+    struct kafka_member member = member_of(poller->run, &round->overview);
+    if (!poller->broker)
+        poller->broker = kafka_open(poller->run->kafka, &member, err);
+    return poller->broker;
 }
 
 /* Returns how long to pause. The workers report the brokers' trouble, so this does not. */
-static int64_t look_once(struct lookout *lookout)
+static int64_t look_once(struct lag_poller *poller)
 {
     static const struct {
-        bool (*ask)(struct lookout *lookout, struct round *round, struct error *err);
+        bool (*ask)(struct lag_poller *poller, struct round *round, struct error *err);
         bool needed; /* By the steps after it. */
     } steps[] = {
         {connect_once, true}, {ask_ends, true}, {ask_owners, false}, {ask_standings, false}};
     struct round round = {0};
-    overview_take(&round.overview, lookout->run->readings);
-    plan_round(lookout, &round);
+    overview_take(&round.overview, poller->run->metrics_registry);
+    plan_round(poller, &round);
     bool goes_on = round.tracks.count > 0;
     for (size_t i = 0; goes_on && i < ARRAY_COUNT(steps); i++) {
         struct error why;
-        if (readings_have_ended(lookout->run->readings) || steps[i].ask(lookout, &round, &why))
+        if (metrics_registry_has_ended(poller->run->metrics_registry) ||
+            steps[i].ask(poller, &round, &why))
             continue;
         log_debug("cannot measure the group: %s", why.message);
         goes_on = !steps[i].needed;
     }
-    int64_t pause_ms = round.tracks.count ? round.pause_ms : SHEET_INTERVAL_MS;
+    int64_t pause_ms = round.tracks.count ? round.pause_ms : METRICS_INTERVAL_MS;
     free(round.tracks.items);
-    free(round.readings.items);
+    free(round.metrics_registry.items);
     free(round.ends.items);
     overview_free(&round.overview);
     return pause_ms;
 }
 
 /* Returns whether to go on. */
-static bool pause_for(struct lookout *lookout, int64_t pause_ms)
+static bool pause_for(struct lag_poller *poller, int64_t pause_ms)
 {
     struct timespec deadline;
     clock_gettime(CLOCK_MONOTONIC, &deadline);
     int64_t nanos = deadline.tv_nsec + pause_ms * 1000000;
     deadline = (struct timespec){deadline.tv_sec + nanos / 1000000000, nanos % 1000000000};
-    pthread_mutex_lock(&lookout->lock);
-    for (int timed_out = 0; !lookout->stopping && !timed_out;)
-        timed_out = pthread_cond_timedwait(&lookout->woken, &lookout->lock, &deadline);
-    bool goes_on = !lookout->stopping;
-    pthread_mutex_unlock(&lookout->lock);
+    pthread_mutex_lock(&poller->lock);
+    for (int timed_out = 0; !poller->stopping && !timed_out;)
+        timed_out = pthread_cond_timedwait(&poller->woken, &poller->lock, &deadline);
+    bool goes_on = !poller->stopping;
+    pthread_mutex_unlock(&poller->lock);
     return goes_on;
 }
 
 static void *keep_looking(void *argument)
 {
-    struct lookout *lookout = argument;
-    for (int64_t pause_ms = SHEET_INTERVAL_MS; pause_for(lookout, pause_ms);)
-        pause_ms = look_once(lookout);
-    if (lookout->broker)
-        lookout->broker->calls->close(lookout->broker);
+    struct lag_poller *poller = argument;
+    for (int64_t pause_ms = METRICS_INTERVAL_MS; pause_for(poller, pause_ms);)
+        pause_ms = look_once(poller);
+    if (poller->broker)
+        poller->broker->calls->close(poller->broker);
     return NULL;
 }
 
@@ -301,65 +303,65 @@ static void measure_lag(const struct shard_track *track, const struct overview *
     shard->lag_ms = age_ms;
 }
 
-void lookout_fill(struct lookout *lookout, struct overview *overview)
+void lag_poller_fill(struct lag_poller *poller, struct overview *overview)
 {
-    pthread_mutex_lock(&lookout->lock);
+    pthread_mutex_lock(&poller->lock);
     for (size_t i = 0; i < overview->tables.count; i++) {
         struct table_overview *table = overview->tables.items[i];
         for (size_t j = 0; j < table->shards.count; j++) {
             struct shard_overview *shard = &table->shards.items[j];
             const struct shard_track *track =
-                track_of(lookout, overview, table->reading, shard->reading);
-            measure_lag(track, overview, overview->now_ms < lookout->ends_expire_ms, shard);
+                track_of(poller, overview, table->reading, shard->reading);
+            measure_lag(track, overview, overview->now_ms < poller->ends_expire_ms, shard);
             if (shard->reading->local)
                 continue;
-            if (track->owner && overview->now_ms < lookout->owners_expire_ms)
+            if (track->owner && overview->now_ms < poller->owners_expire_ms)
                 shard->owner = arena_text(&overview->arena, slice_of(track->owner));
             if (track->stopped || (table->problem && !shard->owner))
                 shard->activity = ACTIVITY_STOPPED;
         }
     }
-    pthread_mutex_unlock(&lookout->lock);
+    pthread_mutex_unlock(&poller->lock);
 }
 
-static void lookout_free(struct lookout *lookout)
+static void lag_poller_free(struct lag_poller *poller)
 {
     size_t cursor = 0;
-    for (const struct map_item *item; (item = map_next(&lookout->tracks, &cursor));) {
+    for (const struct map_item *item; (item = map_next(&poller->tracks, &cursor));) {
         struct shard_track *track = item->value;
         backlog_free(&track->source.backlog);
         backlog_free(&track->inbox.backlog);
         free(track->owner);
         free(track);
     }
-    map_free(&lookout->tracks);
-    pthread_cond_destroy(&lookout->woken);
-    pthread_mutex_destroy(&lookout->lock);
-    free(lookout);
+    map_free(&poller->tracks);
+    pthread_cond_destroy(&poller->woken);
+    pthread_mutex_destroy(&poller->lock);
+    free(poller);
 }
 
-struct lookout *lookout_start(const struct run_options *run, struct error *err)
+struct lag_poller *lag_poller_start(const struct run_options *run, struct error *err)
 {
-    struct lookout *lookout = memory_zeroed(1, sizeof *lookout);
-    lookout->run = run;
-    pthread_mutex_init(&lookout->lock, NULL);
+    struct lag_poller *poller = memory_zeroed(1, sizeof *poller);
+    poller->run = run;
+    pthread_mutex_init(&poller->lock, NULL);
     pthread_condattr_t steady;
     pthread_condattr_init(&steady);
     pthread_condattr_setclock(&steady, CLOCK_MONOTONIC);
-    pthread_cond_init(&lookout->woken, &steady);
+    pthread_cond_init(&poller->woken, &steady);
     pthread_condattr_destroy(&steady);
-    if (thread_start(&lookout->thread, keep_looking, lookout, err))
-        return lookout;
-    lookout_free(lookout);
+    if (thread_start(&poller->thread, keep_looking, poller, err))
+        return poller;
+    lag_poller_free(poller);
     return NULL;
 }
 
-void lookout_stop(struct lookout *lookout)
+void lag_poller_stop(struct lag_poller *poller)
 {
-    pthread_mutex_lock(&lookout->lock);
-    lookout->stopping = true;
-    pthread_cond_signal(&lookout->woken);
-    pthread_mutex_unlock(&lookout->lock);
-    pthread_join(lookout->thread, NULL);
-    lookout_free(lookout);
+    pthread_mutex_lock(&poller->lock);
+    poller->stopping = true;
+    pthread_cond_signal(&poller->woken);
+    pthread_mutex_unlock(&poller->lock);
+    pthread_join(poller->thread, NULL);
+    lag_poller_free(poller);
 }

@@ -8,16 +8,16 @@
 #include "processor/monitor/overview.h"
 #include "processor/run/run.h"
 
-struct lookout;
+struct lag_poller;
 
-/* `run` must have brokers and readings, and outlive the lookout. */
-struct lookout *lookout_start(const struct run_options *run, struct error *err);
+/* `run` must have brokers and a metrics registry, and outlive the lag poller. */
+struct lag_poller *lag_poller_start(const struct run_options *run, struct error *err);
 
 /* Waits for the call to the brokers that is under way. */
-void lookout_stop(struct lookout *lookout);
+void lag_poller_stop(struct lag_poller *poller);
 
 /* From any thread, and without waiting for the brokers. */
-void lookout_fill(struct lookout *lookout, struct overview *overview);
+void lag_poller_fill(struct lag_poller *poller, struct overview *overview);
 
 /* This process's name as an owner, in the overview's arena; or NULL before the run has begun. */
-const char *lookout_own_name(const struct run_options *run, struct overview *overview);
+const char *lag_poller_own_name(const struct run_options *run, struct overview *overview);

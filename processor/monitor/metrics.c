@@ -9,7 +9,7 @@
 /* What the metrics of one table, or of the process, are read from. */
 struct subject {
     const char *table; /* NULL for the process. */
-    struct tally tally;
+    struct counters counters;
     struct table_totals totals;
     int64_t stopped, committed_ms;
 
@@ -89,7 +89,7 @@ static void write_kinds(struct buffer *out, const struct metric *metric,
     } kinds[] = {{"insert", COUNT_INSERTS}, {"update", COUNT_UPDATES}, {"delete", COUNT_DELETES}};
     for (size_t i = 0; i < ARRAY_COUNT(kinds); i++) {
         begin_sample(out, metric, "", subject, "kind", kinds[i].name);
-        buffer_format(out, "%" PRIu64 "\n", subject->tally.counts[kinds[i].count]);
+        buffer_format(out, "%" PRIu64 "\n", subject->counters.counts[kinds[i].count]);
     }
 }
 
@@ -102,14 +102,14 @@ static void write_commits(struct buffer *out, const struct metric *metric,
         bound.size = 0;
         if (i < COMMIT_BOUND_COUNT)
             monitor_write_seconds(&bound, commit_bounds_ms[i]);
-        count += subject->tally.commits[i];
+        count += subject->counters.commits[i];
         begin_sample(out, metric, "_bucket", subject, "le",
                      bound.size ? buffer_text(&bound) : "+Inf");
         buffer_format(out, "%" PRIu64 "\n", count);
     }
     buffer_free(&bound);
     begin_sample(out, metric, "_sum", subject, NULL, NULL);
-    monitor_write_seconds(out, subject->tally.commit_sum_ms);
+    monitor_write_seconds(out, subject->counters.commit_sum_ms);
     buffer_append_byte(out, '\n');
     begin_sample(out, metric, "_count", subject, NULL, NULL);
     buffer_format(out, "%" PRIu64 "\n", count);
@@ -126,24 +126,24 @@ static void write_version(struct buffer *out, const struct metric *metric,
 #define SECONDS(member) write_seconds, offsetof(struct subject, member)
 
 static const struct metric metrics[] = {
-    {"tideline_events_total", "counter", OF_TABLE, NUMBER(tally.counts[COUNT_RECORDS]),
+    {"tideline_events_total", "counter", OF_TABLE, NUMBER(counters.counts[COUNT_RECORDS]),
      "Source records read, bad ones included."},
     {"tideline_feed_records_total", "counter", OF_TABLE, write_kinds, 0,
      "Inserts, updates and deletes published, each once however many feeds have it."},
-    {"tideline_late_changes_total", "counter", OF_TABLE, NUMBER(tally.counts[COUNT_LATE]),
+    {"tideline_late_changes_total", "counter", OF_TABLE, NUMBER(counters.counts[COUNT_LATE]),
      "Changes that came after one that they precede."},
-    {"tideline_repeated_changes_total", "counter", OF_TABLE, NUMBER(tally.counts[COUNT_REPEATED]),
-     "Changes that the table already had."},
-    {"tideline_tied_changes_total", "counter", OF_TABLE, NUMBER(tally.counts[COUNT_TIED]),
+    {"tideline_repeated_changes_total", "counter", OF_TABLE,
+     NUMBER(counters.counts[COUNT_REPEATED]), "Changes that the table already had."},
+    {"tideline_tied_changes_total", "counter", OF_TABLE, NUMBER(counters.counts[COUNT_TIED]),
      "Changes that only their arrival could order."},
-    {"tideline_columns_added_total", "counter", OF_TABLE, NUMBER(tally.counts[COUNT_COLUMNS_ADDED]),
-     "Columns that the source has added."},
+    {"tideline_columns_added_total", "counter", OF_TABLE,
+     NUMBER(counters.counts[COUNT_COLUMNS_ADDED]), "Columns that the source has added."},
     {"tideline_columns_dropped_total", "counter", OF_TABLE,
-     NUMBER(tally.counts[COUNT_COLUMNS_DROPPED]), "Columns that the source has dropped."},
+     NUMBER(counters.counts[COUNT_COLUMNS_DROPPED]), "Columns that the source has dropped."},
     {"tideline_columns_retyped_total", "counter", OF_TABLE,
-     NUMBER(tally.counts[COUNT_COLUMNS_RETYPED]),
+     NUMBER(counters.counts[COUNT_COLUMNS_RETYPED]),
      "Times that the source has given a column another type."},
-    {"tideline_bad_records_total", "counter", OF_TABLE, NUMBER(tally.counts[COUNT_DEAD_LETTERS]),
+    {"tideline_bad_records_total", "counter", OF_TABLE, NUMBER(counters.counts[COUNT_DEAD_LETTERS]),
      "Records set aside as dead letters."},
     {"tideline_lag_records", "gauge", OF_TABLE, NUMBER(totals.lag_records),
      "Offsets that are written and not yet committed."},
@@ -180,10 +180,10 @@ static struct subject subject_of(const struct overview *overview,
     struct table_totals totals = overview_add_up(overview, table);
     return (struct subject){
         .table = table->reading->name,
-        .tally = table->tally,
+        .counters = table->counters,
         .totals = totals,
         .stopped = totals.activity == ACTIVITY_STOPPED,
-        .committed_ms = table->tally.committed_ms ? table->tally.committed_ms : UNKNOWN,
+        .committed_ms = table->counters.committed_ms ? table->counters.committed_ms : UNKNOWN,
     };
 }
 

@@ -163,9 +163,9 @@ struct monitor *monitor_start(const struct monitor_setup *setup, struct error *e
     };
     monitor->loopback = listener.loopback;
     pthread_mutex_init(&monitor->row_lock, NULL);
-    setup->run->readings = readings_new();
+    setup->run->metrics_registry = metrics_registry_new();
     log_set_listener(recent_add, context->recent);
-    if (setup->run->kafka && !(context->lookout = lookout_start(setup->run, err)))
+    if (setup->run->kafka && !(context->poller = lag_poller_start(setup->run, err)))
         close(listener.socket);
     else
         monitor->server = http_server_start(&listener, serve, monitor, err);
@@ -180,15 +180,15 @@ struct monitor *monitor_start(const struct monitor_setup *setup, struct error *e
 void monitor_stop(struct monitor *monitor)
 {
     struct monitor_context *context = &monitor->context;
-    readings_end(context->setup.run->readings);
+    metrics_registry_end(context->setup.run->metrics_registry);
     if (monitor->server)
         http_server_stop(monitor->server);
-    if (context->lookout)
-        lookout_stop(context->lookout);
+    if (context->poller)
+        lag_poller_stop(context->poller);
     log_set_listener(NULL, NULL);
     recent_free(context->recent);
-    readings_free(context->setup.run->readings);
-    context->setup.run->readings = NULL;
+    metrics_registry_free(context->setup.run->metrics_registry);
+    context->setup.run->metrics_registry = NULL;
     pthread_mutex_destroy(&monitor->row_lock);
     free(monitor);
 }

@@ -7,7 +7,7 @@
 
 struct monitor;
 
-/* Listens, logs where, and sets the run's `readings`. Start it before the run, and stop it after.
- * There is one at a time, since it listens to the log. */
+/* Listens, logs where, and sets the run's `metrics_registry`. Start it before the run, and stop it
+ * after. There is one at a time, since it listens to the log. */
 struct monitor *monitor_start(const struct monitor_setup *setup, struct error *err);
 void monitor_stop(struct monitor *monitor);

@@ -5,22 +5,24 @@
 #include "base/clock.h"
 #include "base/map.h"
 
-/* Files may have come since an older sheet said that there were no more. */
-#define SHEET_FRESH_MS 5000
+/* Files may have come since an older metrics report said that there were no more. */
+#define METRICS_FRESH_MS 5000
 
-const char *sheets_find_unready(const struct sheets *sheets)
+const char *metrics_reports_find_unready(const struct metrics_reports *metrics_reports)
 {
-    const char *unready = sheets->ending ? "stopping" : sheets->count ? NULL : "starting";
-    for (size_t i = 0; !unready && i < sheets->count; i++)
-        unready = sheets->items[i]->unready;
+    const char *unready = metrics_reports->ending  ? "stopping"
+                          : metrics_reports->count ? NULL
+                                                   : "starting";
+    for (size_t i = 0; !unready && i < metrics_reports->count; i++)
+        unready = metrics_reports->items[i]->unready;
     return unready;
 }
 
-int64_t sheets_silence_ms(const struct sheets *sheets, int64_t now_ms)
+int64_t metrics_reports_silence_ms(const struct metrics_reports *metrics_reports, int64_t now_ms)
 {
     int64_t silence_ms = 0;
-    for (size_t i = 0; i < sheets->count; i++)
-        silence_ms = MAX(silence_ms, now_ms - sheets->items[i]->written_ms);
+    for (size_t i = 0; i < metrics_reports->count; i++)
+        silence_ms = MAX(silence_ms, now_ms - metrics_reports->items[i]->written_ms);
     return silence_ms;
 }
 
@@ -32,7 +34,7 @@ static struct shard_overview view_shard(const struct shard_reading *reading, int
                                    .lag_ms = UNKNOWN};
     if (reading->reads != READS_FILES)
         shard.offset = reading->source_offset;
-    else if (reading->complete && now_ms - written_ms < SHEET_FRESH_MS)
+    else if (reading->complete && now_ms - written_ms < METRICS_FRESH_MS)
         shard.lag_records = shard.lag_ms = 0;
     else if (reading->complete_ms != UNKNOWN)
         shard.lag_ms = now_ms - reading->complete_ms;
@@ -47,7 +49,7 @@ static void merge_table(struct table_overview *table, const struct table_reading
         table->reading = reading;
     if (reading->problem)
         table->problem = reading->problem;
-    tally_add(&table->tally, &reading->tally);
+    counters_add(&table->counters, &reading->counters);
     for (size_t i = 0; i < reading->shard_count; i++) {
         const struct shard_reading *shard = &reading->shards[i];
         while (table->shards.count <= (size_t)shard->index)
@@ -75,22 +77,23 @@ static int compare_tables(const void *a, const void *b)
                   (*(struct table_overview *const *)b)->reading->name);
 }
 
-void overview_take(struct overview *overview, struct readings *readings)
+void overview_take(struct overview *overview, struct metrics_registry *metrics_registry)
 {
-    *overview = (struct overview){.sheets = readings_take(readings)};
+    *overview = (struct overview){.metrics_reports = metrics_registry_take(metrics_registry)};
     overview->now_ms = clock_steady_ms();
     overview->wall_ms = clock_wall_ms();
-    overview->unready = sheets_find_unready(&overview->sheets);
+    overview->unready = metrics_reports_find_unready(&overview->metrics_reports);
     struct map by_name = {0};
-    for (size_t worker = 0; worker < overview->sheets.count; worker++) {
-        const struct sheet *sheet = overview->sheets.items[worker];
-        for (size_t i = 0; i < sheet->table_count; i++) {
-            struct map_item *item = map_place(&by_name, slice_of(sheet->tables[i].name));
+    for (size_t worker = 0; worker < overview->metrics_reports.count; worker++) {
+        const struct metrics_report *metrics_report = overview->metrics_reports.items[worker];
+        for (size_t i = 0; i < metrics_report->table_count; i++) {
+            struct map_item *item = map_place(&by_name, slice_of(metrics_report->tables[i].name));
             if (!item->value) {
                 item->value = arena_zeroed(&overview->arena, 1, sizeof(struct table_overview));
                 LIST_PUSH(overview->tables, item->value);
             }
-            merge_table(item->value, &sheet->tables[i], sheet->written_ms, overview->now_ms);
+            merge_table(item->value, &metrics_report->tables[i], metrics_report->written_ms,
+                        overview->now_ms);
         }
     }
     map_free(&by_name);
@@ -104,12 +107,12 @@ void overview_take(struct overview *overview, struct readings *readings)
 void overview_free(struct overview *overview)
 {
     for (size_t i = 0; i < overview->tables.count; i++) {
-        tally_free(&overview->tables.items[i]->tally);
+        counters_free(&overview->tables.items[i]->counters);
         free(overview->tables.items[i]->shards.items);
     }
     free(overview->tables.items);
     arena_free(&overview->arena);
-    sheets_release(&overview->sheets);
+    metrics_reports_release(&overview->metrics_reports);
 }
 
 /* A part of a lag is worth giving, but 0 must mean that all are caught up. */

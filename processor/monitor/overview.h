@@ -1,13 +1,15 @@
-/* overview.h: the whole process at one moment: its workers' sheets, merged. One thread at a time.
+/* overview.h: the whole process at one moment: its workers' metrics reports, merged. One thread at
+ * a time.
  *
- * Any number may be UNKNOWN. What only the brokers know is, until lookout_fill has been called. */
+ * Any number may be UNKNOWN. What only the brokers know is, until lag_poller_fill has been called.
+ */
 #pragma once
 
 #include "processor/metrics/metrics_registry.h"
 
 struct shard_overview {
     const struct shard_reading *reading;
-    int64_t written_ms; /* Of its sheet. */
+    int64_t written_ms; /* Of its metrics report. */
     enum activity activity;
     const char *owner; /* Another process's name; or NULL. */
     int64_t offset, end, lag_records, lag_ms;
@@ -16,24 +18,25 @@ struct shard_overview {
 struct table_overview {
     const struct table_reading *reading; /* One worker's. */
     const struct error *problem;
-    struct tally tally;
+    struct counters counters;
     LIST(struct shard_overview) shards; /* In order. */
 };
 
 struct overview {
-    struct sheets sheets;
+    struct metrics_reports metrics_reports;
     struct arena arena;
     int64_t now_ms, wall_ms;
     const char *unready;                  /* Why it is not ready; or NULL. */
     LIST(struct table_overview *) tables; /* By name. */
 };
 
-void overview_take(struct overview *overview, struct readings *readings);
+void overview_take(struct overview *overview, struct metrics_registry *metrics_registry);
 void overview_free(struct overview *overview);
 
-/* These two need only the sheets. The second gives how long the quietest worker has been so. */
-const char *sheets_find_unready(const struct sheets *sheets);
-int64_t sheets_silence_ms(const struct sheets *sheets, int64_t now_ms);
+/* These two need only the metrics reports. The second gives how long the quietest worker has been
+ * so. */
+const char *metrics_reports_find_unready(const struct metrics_reports *metrics_reports);
+int64_t metrics_reports_silence_ms(const struct metrics_reports *metrics_reports, int64_t now_ms);
 
 /* Of the shards that this process has. The lags also cover a stopped table's that nobody has. */
 struct table_totals {

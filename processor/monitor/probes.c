@@ -13,9 +13,9 @@ void probes_serve_health(const struct monitor_context *context, const struct htt
 {
     (void)request;
     const struct run_options *run = context->setup.run;
-    struct sheets sheets = readings_take(run->readings);
-    int64_t silence_ms = sheets_silence_ms(&sheets, clock_steady_ms());
-    sheets_release(&sheets);
+    struct metrics_reports metrics_reports = metrics_registry_take(run->metrics_registry);
+    int64_t silence_ms = metrics_reports_silence_ms(&metrics_reports, clock_steady_ms());
+    metrics_reports_release(&metrics_reports);
     int64_t wait_ms = run->kafka ? kafka_transaction_timeout_ms(run->kafka) : 0;
     if (silence_ms <= HUNG_MS + TRANSACTION_WAITS_MAX * wait_ms) {
         buffer_format(&response->body, "alive\n");
@@ -29,9 +29,10 @@ void probes_serve_readiness(const struct monitor_context *context,
                             const struct http_request *request, struct http_response *response)
 {
     (void)request;
-    struct sheets sheets = readings_take(context->setup.run->readings);
-    const char *unready = sheets_find_unready(&sheets);
+    struct metrics_reports metrics_reports =
+        metrics_registry_take(context->setup.run->metrics_registry);
+    const char *unready = metrics_reports_find_unready(&metrics_reports);
     response->status = unready ? 503 : 200;
     buffer_format(&response->body, "%s\n", unready ? unready : "ready");
-    sheets_release(&sheets);
+    metrics_reports_release(&metrics_reports);
 }

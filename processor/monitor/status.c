@@ -65,7 +65,7 @@ static void put_time(struct buffer *out, const char *name, int64_t wall_ms)
         instant_write(out, (struct instant){wall_ms / 1000, (int32_t)(wall_ms % 1000) * 1000000});
 }
 
-static void put_counts(struct buffer *out, const struct tally *tally)
+static void put_counts(struct buffer *out, const struct counters *counters)
 {
     static const struct {
         const char *name;
@@ -77,11 +77,11 @@ static void put_counts(struct buffer *out, const struct tally *tally)
     };
     put_raw(out, "counts", "{");
     for (size_t i = 0; i < ARRAY_COUNT(counts); i++)
-        put_number(out, counts[i].name, (int64_t)tally->counts[counts[i].count]);
+        put_number(out, counts[i].name, (int64_t)counters->counts[counts[i].count]);
     buffer_append_byte(out, '}');
     put_raw(out, "dead_letters", "{");
-    for (size_t i = 0; i < tally->causes.count; i++)
-        put_number(out, tally->causes.items[i].code, (int64_t)tally->causes.items[i].count);
+    for (size_t i = 0; i < counters->causes.count; i++)
+        put_number(out, counters->causes.items[i].code, (int64_t)counters->causes.items[i].count);
     buffer_append_byte(out, '}');
 }
 
@@ -123,9 +123,9 @@ static void put_table(struct buffer *out, const struct overview *overview,
     put_number(out, "lag", totals.lag_records);
     put_seconds(out, "lag_seconds", totals.lag_ms);
     put_number(out, "lag_bytes", totals.unread_bytes);
-    put_time(out, "committed_at", table->tally.committed_ms);
+    put_time(out, "committed_at", table->counters.committed_ms);
     put_number(out, "state_bytes", totals.state_bytes);
-    put_counts(out, &table->tally);
+    put_counts(out, &table->counters);
     if (put_or_null(out, "error", totals.error)) {
         buffer_append_byte(out, '{');
         monitor_write_error(out, totals.error->code, totals.error->message, totals.error->hint);
@@ -167,7 +167,7 @@ void status_serve(const struct monitor_context *context, const struct http_reque
     const struct run_options *run = context->setup.run;
     struct overview overview;
     monitor_take_overview(context, &overview);
-    const char *own_name = lookout_own_name(run, &overview);
+    const char *own_name = lag_poller_own_name(run, &overview);
     struct buffer *out = &response->body;
     response->content_type = CONTENT_TYPE_JSON;
     buffer_append_byte(out, '{');

@@ -147,7 +147,7 @@ static void write_key(struct buffer *out, const struct route *route, struct slic
     buffer_free(&json);
 }
 
-void timeline_write_json(struct buffer *out, const struct timeline *timeline,
+void timeline_write_json(struct buffer *out, const struct key_timeline *timeline,
                          const struct table_view *table, const struct found_key *key)
 {
     buffer_append(out, SLICE("{\"key\":["));

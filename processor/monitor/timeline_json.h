@@ -9,5 +9,5 @@
 #define VALUE_SHOWN_BYTES_MAX 4096
 
 /* Appends one element of "matches". */
-void timeline_write_json(struct buffer *out, const struct timeline *timeline,
+void timeline_write_json(struct buffer *out, const struct key_timeline *timeline,
                          const struct table_view *table, const struct found_key *key);

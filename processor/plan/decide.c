@@ -21,7 +21,7 @@ struct definition *definition_draft(const struct table *table)
         .scd_type = table->scd_type,
         .flows = arena_zeroed(&arena, table->flow_count, sizeof *draft.flows),
         .flow_count = table->flow_count,
-        .anchors = &(struct anchor){0},
+        .source_partitions = &(struct source_partition){0},
         .shard_count = 1,
         .key_shard_count = 1,
         .changelog_id = "",
@@ -40,7 +40,7 @@ struct definition *definition_draft(const struct table *table)
 int32_t definition_count_key_shards(const struct definition *draft)
 {
     int32_t count = draft->shard_count;
-    while (count > 0 && draft->flows[draft->anchors[count - 1].flow].files)
+    while (count > 0 && draft->flows[draft->source_partitions[count - 1].flow].files)
         count--;
     return count ? count : draft->shard_count;
 }

@@ -6,18 +6,18 @@
 #include "schemas/types/instant.h"
 
 /* Each clause below starts with `lead`, which ends the line before it. */
-struct writer {
+struct sql_writer {
     struct buffer *out;
     const char *lead;
     enum spelling spelling;
 };
 
-static void start_clause(const struct writer *writer, const char *phrase)
+static void start_clause(const struct sql_writer *writer, const char *phrase)
 {
     buffer_format(writer->out, "%s%s ", writer->lead, phrase);
 }
 
-static void write_keys(const struct writer *writer, const struct table *table)
+static void write_keys(const struct sql_writer *writer, const struct table *table)
 {
     if (table->key_count == 0) {
         buffer_format(writer->out, "%s-- KEYS: the fields of the Kafka key", writer->lead);
@@ -27,7 +27,7 @@ static void write_keys(const struct writer *writer, const struct table *table)
     spell_columns(writer->out, table->keys, table->key_count, writer->spelling);
 }
 
-static void write_condition(const struct writer *writer, const char *phrase,
+static void write_condition(const struct sql_writer *writer, const char *phrase,
                             const struct condition *condition, const struct flow *flow)
 {
     if (!condition)
@@ -36,7 +36,7 @@ static void write_condition(const struct writer *writer, const char *phrase,
     spell_condition(writer->out, condition, flow->fields, writer->spelling);
 }
 
-static void write_sequence(const struct writer *writer, const struct flow *flow)
+static void write_sequence(const struct sql_writer *writer, const struct flow *flow)
 {
     start_clause(writer, "SEQUENCE BY");
     if (flow->sequence_is_struct)
@@ -50,7 +50,7 @@ static void write_sequence(const struct writer *writer, const struct flow *flow)
         buffer_format(writer->out, ")");
 }
 
-static void write_flow_clauses(const struct writer *writer, const struct flow *flow)
+static void write_flow_clauses(const struct sql_writer *writer, const struct flow *flow)
 {
     if (!flow->snapshot)
         write_sequence(writer, flow);
@@ -69,7 +69,7 @@ static void write_flow_clauses(const struct writer *writer, const struct flow *f
     }
 }
 
-static void write_tracking(const struct writer *writer, const struct table *table)
+static void write_tracking(const struct sql_writer *writer, const struct table *table)
 {
     if (table->scd_type != 2)
         return;
@@ -206,7 +206,7 @@ static void describe_feed(const struct table *table, const struct feed *feed, st
 
 static void describe_flow(const struct table *table, const struct flow *flow, struct buffer *out)
 {
-    const struct writer writer = {out, "\n    ", SPELLING_READABLE};
+    const struct sql_writer writer = {out, "\n    ", SPELLING_READABLE};
     buffer_format(out, "CREATE FLOW ");
     spell_name(out, flow->name);
     buffer_format(out, " AS AUTO CDC %sINTO ", flow->once ? "ONCE " : "");
@@ -276,7 +276,7 @@ static void write_properties_meaning(const struct table *table, struct buffer *o
 
 void table_meaning(const struct table *table, struct buffer *out)
 {
-    const struct writer writer = {out, "\n", SPELLING_CANONICAL};
+    const struct sql_writer writer = {out, "\n", SPELLING_CANONICAL};
     buffer_format(out, "STORED AS SCD TYPE %d", table->scd_type);
     write_keys(&writer, table);
     write_tracking(&writer, table);

@@ -10,7 +10,7 @@
 #define PICK_LEAD "COLUMNS "
 
 /* The parts of a meaning that are compared apart. */
-enum part {
+enum meaning_part {
     PART_TYPE,
     PART_KEYS,
     PART_TRACKING,
@@ -24,16 +24,16 @@ enum part {
     PART_COUNT,
 };
 
-struct parts {
+struct impact_parts {
     struct buffer lines[PART_COUNT];
     size_t flow_count;
 };
 
-static enum part part_of(struct slice line)
+static enum meaning_part part_of(struct slice line)
 {
     static const struct {
         const char *lead;
-        enum part part;
+        enum meaning_part part;
     } leads[] = {
         {"STORED AS ", PART_TYPE},    {"KEYS ", PART_KEYS},
         {"-- KEYS", PART_KEYS},       {"TRACK HISTORY ", PART_TRACKING},
@@ -48,11 +48,11 @@ static enum part part_of(struct slice line)
     return PART_RULES;
 }
 
-static void split(const char *meaning, struct parts *parts)
+static void split(const char *meaning, struct impact_parts *parts)
 {
     for (const char *at = meaning; *at; at += *at == '\n') {
         struct slice line = {at, strcspn(at, "\n")};
-        enum part part = part_of(line);
+        enum meaning_part part = part_of(line);
         parts->flow_count += part == PART_SOURCES;
         if (part == PART_RULES)
             buffer_format(&parts->lines[part], "%zu ", parts->flow_count);
@@ -117,8 +117,8 @@ struct impact impact_of(const char *stored, const struct table *table)
     renames_restate(table, stored, &restated);
     stored = buffer_text(&restated);
     struct buffer meaning = {0};
-    struct parts before = {0};
-    struct parts now = {0};
+    struct impact_parts before = {0};
+    struct impact_parts now = {0};
     table_meaning(table, &meaning);
     split(stored, &before);
     split(buffer_text(&meaning), &now);

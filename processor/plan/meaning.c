@@ -4,18 +4,18 @@
 #include "processor/language/spelling.h"
 
 /* Each line of `columns` starts with its line break. */
-struct parts {
+struct meaning_parts {
     struct slice clauses, columns, others;
 };
 
-static struct parts split(const char *meaning)
+static struct meaning_parts split(const char *meaning)
 {
     const char *others = strstr(meaning, MEANING_OTHERS), *last = strrchr(meaning, '\n');
     const char *end = others ? others : last ? last : strchr(meaning, '\0');
     const char *columns = strstr(meaning, MEANING_COLUMN);
     if (!columns || columns > end)
         columns = end;
-    return (struct parts){
+    return (struct meaning_parts){
         {meaning, (size_t)(columns - meaning)}, {columns, (size_t)(end - columns)}, slice_of(end)};
 }
 
@@ -39,7 +39,7 @@ static bool has_every_line(struct slice lines, struct slice wanted)
 
 enum meaning_change meaning_compare(const char *stored, const char *now)
 {
-    struct parts before = split(stored), after = split(now);
+    struct meaning_parts before = split(stored), after = split(now);
     if (!slice_equal(before.clauses, after.clauses) ||
         !has_every_line(after.columns, before.columns))
         return MEANING_ALTERED;

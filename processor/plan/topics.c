@@ -35,14 +35,14 @@ bool topic_may_be_ours(const char *name, const char *topic)
 }
 
 /* What a list of topics says of the group's tables. */
-struct listing {
+struct topic_listing {
     const struct pipeline *pipeline;
     const char *name;
     struct arena arena;
     struct map topics, tables; /* Sets. */
 };
 
-static const struct table *match(struct listing *listing, const char *topic)
+static const struct table *match(struct topic_listing *listing, const char *topic)
 {
     const struct table *table;
     struct error ignored;
@@ -50,13 +50,13 @@ static const struct table *match(struct listing *listing, const char *topic)
     return table;
 }
 
-static bool has_topic(struct listing *listing, const char *table, enum topic_role role)
+static bool has_topic(struct topic_listing *listing, const char *table, enum topic_role role)
 {
     return map_get(&listing->topics,
                    slice_of(topic_name(&listing->arena, listing->name, table, role)));
 }
 
-static bool is_source(struct listing *listing, const char *topic)
+static bool is_source(struct topic_listing *listing, const char *topic)
 {
     if (!topic_may_be_ours(listing->name, topic))
         return strncmp(topic, "__", 2) != 0;
@@ -80,7 +80,7 @@ static bool is_source(struct listing *listing, const char *topic)
 size_t topics_keep_sources(const struct pipeline *pipeline, const char *name, const char **topics,
                            size_t count)
 {
-    struct listing listing = {.pipeline = pipeline, .name = name};
+    struct topic_listing listing = {.pipeline = pipeline, .name = name};
     for (size_t i = 0; i < pipeline->table_count; i++)
         map_place(&listing.tables, slice_of(pipeline->tables[i].name))->value = &listing;
     for (size_t i = 0; i < count; i++) {

@@ -273,9 +273,9 @@ static char *skip_subject(const char *source, int32_t partition, int64_t offset)
 /* With the topic's id, since an offset means nothing in a topic that was recreated. */
 static char *source_subject(const struct definition *definition, int32_t shard)
 {
-    struct anchor anchor = definition->anchors[shard];
-    const struct defined_flow *flow = &definition->flows[anchor.flow];
-    return memory_format("%s:%s:%d", flow->source, flow->topic_id, anchor.partition);
+    struct source_partition source_partition = definition->source_partitions[shard];
+    const struct defined_flow *flow = &definition->flows[source_partition.flow];
+    return memory_format("%s:%s:%d", flow->source, flow->topic_id, source_partition.partition);
 }
 
 bool control_skips(const struct control *control, const char *source, int32_t partition,

@@ -80,45 +80,46 @@ static void unpack_record(struct unpacker *in, struct arena *arena, struct recor
     record->headers = headers_of(arena, items, count);
 }
 
-void mail_pack(struct buffer *out, const struct mail *mail)
+void inbox_pack(struct buffer *out, const struct inbox_message *inbox_message)
 {
     buffer_append_byte(out, FORMAT_VERSION);
-    buffer_append_byte(out, mail->kind);
-    pack_varint(out, mail->revision);
-    if (mail->kind == MAIL_RECORD || mail->kind == MAIL_REDRIVE) {
-        pack_varint(out, mail->flow);
-        pack_varint(out, mail->serial);
-        pack_record(out, &mail->record);
+    buffer_append_byte(out, inbox_message->kind);
+    pack_varint(out, inbox_message->revision);
+    if (inbox_message->kind == INBOX_RECORD || inbox_message->kind == INBOX_REDRIVE) {
+        pack_varint(out, inbox_message->flow);
+        pack_varint(out, inbox_message->serial);
+        pack_record(out, &inbox_message->record);
         return;
     }
-    pack_bytes(out, mail->asker_key);
-    pack_bytes(out, mail->asker_order);
-    pack_bytes(out, mail->move.key);
-    pack_bytes(out, mail->move.place);
-    pack_bytes(out, mail->named_row);
-    buffer_append_byte(out, mail->follows);
+    pack_bytes(out, inbox_message->asker_key);
+    pack_bytes(out, inbox_message->asker_order);
+    pack_bytes(out, inbox_message->key_change.key);
+    pack_bytes(out, inbox_message->key_change.place);
+    pack_bytes(out, inbox_message->named_row);
+    buffer_append_byte(out, inbox_message->follows);
 }
 
-bool mail_unpack(struct mail *mail, struct slice packed, struct arena *arena, struct error *err)
+bool inbox_unpack(struct inbox_message *inbox_message, struct slice packed, struct arena *arena,
+                  struct error *err)
 {
     struct unpacker in = {.rest = packed};
     unsigned version = unpack_byte(&in);
-    *mail = (struct mail){.kind = (enum mail_kind)unpack_byte(&in)};
-    mail->revision = unpack_varint(&in);
-    if (!format_version_is_known(version) || mail->kind < MAIL_RECORD ||
-        mail->kind > MAIL_SNAPSHOT) {
+    *inbox_message = (struct inbox_message){.kind = (enum inbox_kind)unpack_byte(&in)};
+    inbox_message->revision = unpack_varint(&in);
+    if (!format_version_is_known(version) || inbox_message->kind < INBOX_RECORD ||
+        inbox_message->kind > INBOX_SNAPSHOT) {
         in.failed = true;
-    } else if (mail->kind == MAIL_RECORD || mail->kind == MAIL_REDRIVE) {
-        mail->flow = (uint32_t)unpack_varint(&in);
-        mail->serial = unpack_varint(&in);
-        unpack_record(&in, arena, &mail->record);
+    } else if (inbox_message->kind == INBOX_RECORD || inbox_message->kind == INBOX_REDRIVE) {
+        inbox_message->flow = (uint32_t)unpack_varint(&in);
+        inbox_message->serial = unpack_varint(&in);
+        unpack_record(&in, arena, &inbox_message->record);
     } else {
-        mail->asker_key = unpack_bytes(&in);
-        mail->asker_order = unpack_bytes(&in);
-        mail->move.key = unpack_bytes(&in);
-        mail->move.place = unpack_bytes(&in);
-        mail->named_row = unpack_bytes(&in);
-        mail->follows = version > 1 && unpack_byte(&in);
+        inbox_message->asker_key = unpack_bytes(&in);
+        inbox_message->asker_order = unpack_bytes(&in);
+        inbox_message->key_change.key = unpack_bytes(&in);
+        inbox_message->key_change.place = unpack_bytes(&in);
+        inbox_message->named_row = unpack_bytes(&in);
+        inbox_message->follows = version > 1 && unpack_byte(&in);
     }
     if (!in.failed)
         return true;

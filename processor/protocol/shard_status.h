@@ -6,21 +6,21 @@
 
 #include "connectors/broker.h"
 
-enum shard_standing {
-    STANDING_RUNNING = 'r',
-    STANDING_SWEEPING = 'w',
-    STANDING_SOURCE_STOPPED = 's',
-    STANDING_INBOX_STOPPED = 'x',
+enum shard_status {
+    SHARD_STATUS_RUNNING = 'r',
+    SHARD_STATUS_SWEEPING = 'w',
+    SHARD_STATUS_SOURCE_STOPPED = 's',
+    SHARD_STATUS_INBOX_STOPPED = 'x',
 };
 
 /* 0 if the shard has never committed. */
-static inline int64_t standing_source_offset(const struct partition_offset *committed)
+static inline int64_t shard_status_source_offset(const struct partition_offset *committed)
 {
     return committed->note[0] ? strtoll(committed->note + 1, NULL, 16) : 0;
 }
 
-static inline bool standing_is_stopped(const struct partition_offset *committed)
+static inline bool shard_status_is_stopped(const struct partition_offset *committed)
 {
-    return committed->note[0] == STANDING_SOURCE_STOPPED ||
-           committed->note[0] == STANDING_INBOX_STOPPED;
+    return committed->note[0] == SHARD_STATUS_SOURCE_STOPPED ||
+           committed->note[0] == SHARD_STATUS_INBOX_STOPPED;
 }

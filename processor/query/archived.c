@@ -51,13 +51,13 @@ static bool add_erased(void *context, struct slice name, struct slice key, struc
 static bool check_not_pruning(const struct view *view, const struct table_view *table,
                               struct error *err)
 {
-    struct zones zones;
-    bool settled = zones_load(&zones, view->store, table->shards[0].space, err);
-    if (settled && zones.intent.archived_count) {
+    struct repair_ranges repair_ranges;
+    bool settled = repair_ranges_load(&repair_ranges, view->store, table->shards[0].space, err);
+    if (settled && repair_ranges.intent.archived_count) {
         *err = *table->unfinished;
         settled = error_locate(err, "cannot show the history of table \"%s\"", table->name);
     }
-    zones_free(&zones);
+    repair_ranges_free(&repair_ranges);
     return settled;
 }
 

@@ -10,14 +10,14 @@
 #define NO_SOURCE SIZE_MAX
 
 /* Several tables may read one partition, and a request may name it only once. */
-struct sources {
+struct lag_sources {
     LIST(struct partition_offset) ends;
     struct partition_offset *committed;
     struct map numbers; /* "topic:partition" to size_t. */
     LIST(size_t) of_shards;
 };
 
-static void add_source(struct sources *sources, struct arena *arena, const char *topic,
+static void add_source(struct lag_sources *sources, struct arena *arena, const char *topic,
                        int32_t partition)
 {
     const char *name = arena_format(arena, "%s:%d", topic, partition);
@@ -32,17 +32,18 @@ static void add_source(struct sources *sources, struct arena *arena, const char 
     LIST_PUSH(sources->of_shards, *(const size_t *)item->value);
 }
 
-static void list_sources(struct sources *sources, struct view *view)
+static void list_sources(struct lag_sources *sources, struct view *view)
 {
     for (size_t i = 0; i < view->tables.count; i++) {
         const struct definition *definition = view->tables.items[i].definition;
         for (int32_t shard = 0; definition && shard < definition->shard_count; shard++) {
-            struct anchor anchor = definition->anchors[shard];
-            if (definition->flows[anchor.flow].once || definition->flows[anchor.flow].files)
+            struct source_partition source_partition = definition->source_partitions[shard];
+            if (definition->flows[source_partition.flow].once ||
+                definition->flows[source_partition.flow].files)
                 LIST_PUSH(sources->of_shards, NO_SOURCE);
             else
-                add_source(sources, &view->arena, definition->flows[anchor.flow].source,
-                           anchor.partition);
+                add_source(sources, &view->arena, definition->flows[source_partition.flow].source,
+                           source_partition.partition);
         }
     }
     sources->committed =
@@ -52,7 +53,7 @@ static void list_sources(struct sources *sources, struct view *view)
 }
 
 /* A dead member's open transaction withholds the offsets. The shards' own then stand in. */
-static bool query_committed(struct broker *broker, struct sources *sources, struct error *err)
+static bool query_committed(struct broker *broker, struct lag_sources *sources, struct error *err)
 {
     size_t count = sources->ends.count;
     int64_t started_ms = clock_steady_ms();
@@ -77,16 +78,17 @@ static struct shard_lag lag_of(const struct shard_view *shard, int64_t end, int6
 }
 
 static struct shard_lag lag_of_once(const struct view *view, const struct shard_view *shard,
-                                    struct anchor anchor)
+                                    struct source_partition source_partition)
 {
     if (!shard->present && !view->broker)
-        return (struct shard_lag){anchor.end, NO_OFFSET};
-    return lag_of(shard, anchor.end, MAX(shard->progress.source_offset, anchor.start));
+        return (struct shard_lag){source_partition.end, NO_OFFSET};
+    return lag_of(shard, source_partition.end,
+                  MAX(shard->progress.source_offset, source_partition.start));
 }
 
 bool lag_measure(struct view *view, struct shard_lag **lags, struct error *err)
 {
-    struct sources sources = {0};
+    struct lag_sources sources = {0};
     list_sources(&sources, view);
     bool measured =
         !view->broker || (query_committed(view->broker, &sources, err) &&
@@ -99,11 +101,11 @@ bool lag_measure(struct view *view, struct shard_lag **lags, struct error *err)
         for (int32_t shard = 0; table->definition && shard < table->definition->shard_count;
              shard++) {
             size_t number = sources.of_shards.items[done];
-            struct anchor anchor = table->definition->anchors[shard];
-            (*lags)[done++] = table->definition->flows[anchor.flow].files
+            struct source_partition source_partition = table->definition->source_partitions[shard];
+            (*lags)[done++] = table->definition->flows[source_partition.flow].files
                                   ? (struct shard_lag){NO_OFFSET, NO_OFFSET}
                               : number == NO_SOURCE
-                                  ? lag_of_once(view, &table->shards[shard], anchor)
+                                  ? lag_of_once(view, &table->shards[shard], source_partition)
                                   : lag_of(&table->shards[shard], sources.ends.items[number].offset,
                                            sources.committed[number].offset);
         }

@@ -98,12 +98,12 @@ static bool pass_requested(struct collection *collection, const char *table, uin
         if (!requests_read(paths[i], &collection->scratch, &requests, &count, err))
             return false;
         for (size_t j = 0; j < count; j++) {
-            struct mail mail;
+            struct inbox_message inbox_message;
             if (strcmp(requests[j].table, table) != 0)
                 continue;
-            if (!mail_unpack(&mail, requests[j].message, &collection->scratch, err))
+            if (!inbox_unpack(&inbox_message, requests[j].message, &collection->scratch, err))
                 return false;
-            *through = MAX(*through, mail.serial);
+            *through = MAX(*through, inbox_message.serial);
         }
     }
     return true;

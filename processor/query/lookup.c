@@ -70,11 +70,11 @@ static bool search_keys(struct key_search *search, int32_t shard, size_t column,
         return true;
     }
     struct slice word = slice_of(search->words[column]);
-    struct slice readings[] = {as_json(word), as_string(word, arena)};
+    struct slice interpretations[] = {as_json(word), as_string(word, arena)};
     size_t size = search->prefix.size;
-    for (size_t i = 0; i < ARRAY_COUNT(readings); i++) {
+    for (size_t i = 0; i < ARRAY_COUNT(interpretations); i++) {
         search->prefix.size = size;
-        if (readings[i].size == 0 || !value_encode(&search->prefix, readings[i]))
+        if (interpretations[i].size == 0 || !value_encode(&search->prefix, interpretations[i]))
             continue;
         bool occurs = false;
         if (!find_prefix(search, shard, &occurs, err) ||
@@ -152,11 +152,11 @@ static void find_homes(struct key_search *search, size_t column, struct buffer *
         return;
     }
     struct slice word = slice_of(search->words[column]);
-    struct slice readings[] = {as_json(word), as_string(word, &search->view->arena)};
+    struct slice interpretations[] = {as_json(word), as_string(word, &search->view->arena)};
     size_t size = search->prefix.size;
-    for (size_t i = 0; i < ARRAY_COUNT(readings); i++) {
+    for (size_t i = 0; i < ARRAY_COUNT(interpretations); i++) {
         search->prefix.size = size;
-        if (readings[i].size && value_encode(&search->prefix, readings[i]))
+        if (interpretations[i].size && value_encode(&search->prefix, interpretations[i]))
             find_homes(search, column + 1, scratch, homes);
     }
 }
@@ -318,21 +318,22 @@ static bool encode_hex(struct stamp_shape *shape, struct slice text, struct buff
 static bool encode_field(struct stamp_shape *shape, const struct stamp_field *field,
                          struct buffer *sort)
 {
-    struct slice readings[] = {as_json(field->typed), as_string(field->typed, &shape->arena)};
+    struct slice interpretations[] = {as_json(field->typed),
+                                      as_string(field->typed, &shape->arena)};
     size_t size = sort->size;
-    for (size_t i = 0; field->typed.size && i < ARRAY_COUNT(readings); i++) {
+    for (size_t i = 0; field->typed.size && i < ARRAY_COUNT(interpretations); i++) {
         sort->size = size;
-        if (readings[i].size == 0 || !value_encode_sequence(sort, readings[i]))
+        if (interpretations[i].size == 0 || !value_encode_sequence(sort, interpretations[i]))
             continue;
         enum value_kind kind = value_kind_of(slice_after(buffer_slice(sort), size));
         /* Digits can be text. See string_stamp.h. */
         if (kind == VALUE_NUMBER && field->kind == VALUE_TEXT &&
-            json_kind_of(readings[i]) == JSON_STRING) {
+            json_kind_of(interpretations[i]) == JSON_STRING) {
             sort->size = size;
-            return value_encode(sort, readings[i]);
+            return value_encode(sort, interpretations[i]);
         }
         if (kind == VALUE_TEXT && field->kind == VALUE_NUMBER &&
-            encode_hex(shape, readings[i], sort, size))
+            encode_hex(shape, interpretations[i], sort, size))
             return true;
         if (kind == VALUE_NULL ? shape->is_struct
                                : field->kind == VALUE_NULL || kind == field->kind)

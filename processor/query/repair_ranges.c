@@ -13,8 +13,8 @@ void intent_pack(struct buffer *out, const struct intent *intent)
     buffer_append_byte(out, intent->silent);
     pack_varint(out, intent->archived_count);
     pack_fixed(out, intent->archived_sum);
-    pack_varint(out, intent->zone_count);
-    for (size_t i = 0; i < intent->zone_count; i++)
+    pack_varint(out, intent->range_count);
+    for (size_t i = 0; i < intent->range_count; i++)
         pack_bytes(out, intent->bounds[i]);
 }
 
@@ -30,15 +30,15 @@ static bool intent_unpack(struct intent *intent, struct slice packed, struct are
     size_t count = unpack_varint(&in);
     if (count > in.rest.size)
         return false;
-    intent->zone_count = count;
+    intent->range_count = count;
     intent->bounds = arena_zeroed(arena, count, sizeof *intent->bounds);
     for (size_t i = 0; i < count; i++)
         intent->bounds[i] = unpack_bytes(&in);
     return !in.failed;
 }
 
-void zone_pack(struct buffer *out, const struct definition *definition,
-               const struct columns *columns)
+void repair_range_pack(struct buffer *out, const struct definition *definition,
+                       const struct columns *columns)
 {
     struct buffer part = {0};
     definition_pack(&part, definition);
@@ -51,70 +51,76 @@ void zone_pack(struct buffer *out, const struct definition *definition,
     buffer_free(&part);
 }
 
-static bool zone_unpack(struct zone *zone, struct slice packed, struct error *err)
+static bool repair_range_unpack(struct repair_range *repair_range, struct slice packed,
+                                struct error *err)
 {
-    /* The shard may be newer than the zone. */
+    /* The shard may be newer than the range. */
     if (packed.size == 0)
         return true;
     struct unpacker in = {.rest = packed};
-    zone->definition = definition_unpack(unpack_bytes(&in), err);
-    while (zone->definition && in.rest.size)
-        if (!columns_unpack(&zone->columns, unpack_bytes(&in)))
+    repair_range->definition = definition_unpack(unpack_bytes(&in), err);
+    while (repair_range->definition && in.rest.size)
+        if (!columns_unpack(&repair_range->columns, unpack_bytes(&in)))
             return error_damaged(err, "column");
-    return zone->definition;
+    return repair_range->definition;
 }
 
-static bool load(struct zones *zones, struct store *store, uint32_t space, struct buffer *name,
-                 struct buffer *note, struct error *err)
+static bool load(struct repair_ranges *repair_ranges, struct store *store, uint32_t space,
+                 struct buffer *name, struct buffer *note, struct error *err)
 {
     if (!store_get(store, space, FAMILY_NOTE, NOTE_INTENT, note, err))
         return false;
-    if (note->size && !intent_unpack(&zones->intent, buffer_slice(note), &zones->arena))
+    if (note->size &&
+        !intent_unpack(&repair_ranges->intent, buffer_slice(note), &repair_ranges->arena))
         return error_damaged(err, "record of an unfinished repair");
-    zones->count = zones->intent.zone_count + 1;
-    zones->items = arena_zeroed(&zones->arena, zones->count, sizeof *zones->items);
+    repair_ranges->count = repair_ranges->intent.range_count + 1;
+    repair_ranges->items =
+        arena_zeroed(&repair_ranges->arena, repair_ranges->count, sizeof *repair_ranges->items);
     if (!store_get(store, space, FAMILY_NOTE, NOTE_DEFINITION, note, err) ||
-        !notes_load_columns(store, space, &zones->items[0].columns, err))
+        !notes_load_columns(store, space, &repair_ranges->items[0].columns, err))
         return false;
-    if (note->size && !(zones->items[0].definition = definition_unpack(buffer_slice(note), err)))
+    if (note->size &&
+        !(repair_ranges->items[0].definition = definition_unpack(buffer_slice(note), err)))
         return false;
-    for (size_t i = 1; i < zones->count; i++)
-        if (!store_get(store, space, FAMILY_NOTE, note_numbered(name, NOTE_ZONE, i), note, err) ||
-            !zone_unpack(&zones->items[i], buffer_slice(note), err))
+    for (size_t i = 1; i < repair_ranges->count; i++)
+        if (!store_get(store, space, FAMILY_NOTE, note_numbered(name, NOTE_REPAIR_RANGE, i), note,
+                       err) ||
+            !repair_range_unpack(&repair_ranges->items[i], buffer_slice(note), err))
             return false;
     return true;
 }
 
-bool zones_load(struct zones *zones, struct store *store, uint32_t space, struct error *err)
+bool repair_ranges_load(struct repair_ranges *repair_ranges, struct store *store, uint32_t space,
+                        struct error *err)
 {
     struct buffer name = {0};
     struct buffer note = {0};
-    *zones = (struct zones){0};
-    bool loaded = load(zones, store, space, &name, &note, err);
+    *repair_ranges = (struct repair_ranges){0};
+    bool loaded = load(repair_ranges, store, space, &name, &note, err);
     buffer_free(&name);
     buffer_free(&note);
     return loaded;
 }
 
-void zones_free(struct zones *zones)
+void repair_ranges_free(struct repair_ranges *repair_ranges)
 {
-    for (size_t i = 0; i < zones->count; i++) {
-        definition_free(zones->items[i].definition);
-        columns_free(&zones->items[i].columns);
+    for (size_t i = 0; i < repair_ranges->count; i++) {
+        definition_free(repair_ranges->items[i].definition);
+        columns_free(&repair_ranges->items[i].columns);
     }
-    arena_free(&zones->arena);
-    *zones = (struct zones){0};
+    arena_free(&repair_ranges->arena);
+    *repair_ranges = (struct repair_ranges){0};
 }
 
-size_t zones_find(const struct zones *zones, struct slice key)
+size_t repair_ranges_find(const struct repair_ranges *repair_ranges, struct slice key)
 {
-    size_t number = zones->intent.zone_count;
-    while (number && slice_compare(key, zones->intent.bounds[number - 1]) > 0)
+    size_t number = repair_ranges->intent.range_count;
+    while (number && slice_compare(key, repair_ranges->intent.bounds[number - 1]) > 0)
         number--;
     return number;
 }
 
-bool zone_has_keys(const struct definition *a, const struct definition *b)
+bool repair_range_has_keys(const struct definition *a, const struct definition *b)
 {
     bool same = a->route.key_count == b->route.key_count;
     for (size_t i = 0; same && i < a->route.key_count; i++)
@@ -122,7 +128,7 @@ bool zone_has_keys(const struct definition *a, const struct definition *b)
     return same;
 }
 
-bool zone_has_identity(const struct definition *a, const struct definition *b)
+bool repair_range_has_identity(const struct definition *a, const struct definition *b)
 {
-    return a->scd_type == b->scd_type && zone_has_keys(a, b);
+    return a->scd_type == b->scd_type && repair_range_has_keys(a, b);
 }

@@ -1,8 +1,8 @@
 /* repair_ranges.h: how to read a table that a repair has left half done.
  *
  * A repair goes through the keys in order, and commits as it goes. The shard's own definition and
- * columns stay until its last commit, so the keys that it has done lie in a *zone* with their own.
- * A rebuild that is begun again starts from the first key, and adds a zone.
+ * columns stay until its last commit, so the keys that it has done lie in a *range* with their own.
+ * A rebuild that is begun again starts from the first key, and adds a range.
  *
  *   keys   |-- second try --|-- first try --|-------- the shard's own --------| */
 #pragma once
@@ -21,34 +21,35 @@ struct intent {
     bool adopts; /* The table had no state, so it takes the numbers of the rebuilt one. */
     bool silent; /* And its feed has the rows already. */
     uint64_t archived_count, archived_sum;
-    struct slice *bounds; /* By zone, oldest first: its last key, or empty. */
-    size_t zone_count;
+    struct slice *bounds; /* By range, oldest first: its last key, or empty. */
+    size_t range_count;
 };
 
 void intent_pack(struct buffer *out, const struct intent *intent);
 
-struct zone {
+struct repair_range {
     struct definition *definition; /* NULL in a shard that has never committed. */
     struct columns columns;
 };
 
-void zone_pack(struct buffer *out, const struct definition *definition,
-               const struct columns *columns);
+void repair_range_pack(struct buffer *out, const struct definition *definition,
+                       const struct columns *columns);
 
-struct zones {
+struct repair_ranges {
     struct intent intent;
-    struct zone *items; /* The shard's own, and then one for each of the intent's. */
+    struct repair_range *items; /* The shard's own, and then one for each of the intent's. */
     size_t count;
     struct arena arena;
 };
 
 /* Free them even if this fails. */
-bool zones_load(struct zones *zones, struct store *store, uint32_t space, struct error *err);
-void zones_free(struct zones *zones);
+bool repair_ranges_load(struct repair_ranges *repair_ranges, struct store *store, uint32_t space,
+                        struct error *err);
+void repair_ranges_free(struct repair_ranges *repair_ranges);
 
 /* Which of the items the key is stored under. */
-size_t zones_find(const struct zones *zones, struct slice key);
+size_t repair_ranges_find(const struct repair_ranges *repair_ranges, struct slice key);
 
 /* Whether the two have the same key columns; and also the same kind of row. */
-bool zone_has_keys(const struct definition *a, const struct definition *b);
-bool zone_has_identity(const struct definition *a, const struct definition *b);
+bool repair_range_has_keys(const struct definition *a, const struct definition *b);
+bool repair_range_has_identity(const struct definition *a, const struct definition *b);

@@ -10,9 +10,9 @@
 
 struct shard_scan {
     struct change_walk walk;
-    struct zones zones;
-    size_t **places; /* By zone: for each of its columns, the table's. */
-    size_t zone;     /* The key's. */
+    struct repair_ranges repair_ranges;
+    size_t **places;     /* By range: for each of its columns, the table's. */
+    size_t repair_range; /* The key's. */
 
     struct version_fold fold;
     struct buffer folded_key; /* Empty between keys. */
@@ -54,7 +54,7 @@ static bool next_head_row(struct shard_scan *shard)
     while (change_walk_next(walk)) {
         if (change_walk_at_head_end(walk) && walk->entry.row.size) {
             shard->key = walk->key;
-            shard->zone = zones_find(&shard->zones, walk->key);
+            shard->repair_range = repair_ranges_find(&shard->repair_ranges, walk->key);
             shard->version.row = walk->entry.row;
             return walk->definition->scd_type != 2 || read_start(shard);
         }
@@ -69,8 +69,8 @@ static bool next_version(struct shard_scan *shard)
         shard->entry_waits = shard->entry_waits || change_walk_next(walk);
         if (shard->entry_waits && shard->folded_key.size == 0) {
             buffer_set(&shard->folded_key, walk->key);
-            shard->zone = zones_find(&shard->zones, walk->key);
-            shard->fold.columns = &shard->zones.items[shard->zone].columns;
+            shard->repair_range = repair_ranges_find(&shard->repair_ranges, walk->key);
+            shard->fold.columns = &shard->repair_ranges.items[shard->repair_range].columns;
         }
         shard->key = buffer_slice(&shard->folded_key);
 
@@ -135,8 +135,9 @@ static void fill_cells(struct scan *scan, const struct shard_scan *shard)
 {
     memset(scan->cells, 0, scan->columns.count * sizeof *scan->cells);
     struct slice row = shard->version.row;
-    for (size_t i = 0; i < shard->zones.items[shard->zone].columns.count && row.size; i++)
-        scan->cells[shard->places[shard->zone][i]] = row_take(&row).text;
+    for (size_t i = 0;
+         i < shard->repair_ranges.items[shard->repair_range].columns.count && row.size; i++)
+        scan->cells[shard->places[shard->repair_range][i]] = row_take(&row).text;
     if (!scan->versioned)
         return;
     scan->stamps.size = 0;
@@ -181,8 +182,8 @@ bool scan_next(struct scan *scan, struct scan_row *row)
 struct slice scan_cell(struct scan *scan, size_t column)
 {
     const struct shard_scan *shard = scan->heap[0];
-    const size_t *places = shard->places[shard->zone];
-    size_t count = shard->zones.items[shard->zone].columns.count;
+    const size_t *places = shard->places[shard->repair_range];
+    size_t count = shard->repair_ranges.items[shard->repair_range].columns.count;
     size_t own = column < count && places[column] == column ? column : 0;
     while (own < count && places[own] != column)
         own++;
@@ -222,20 +223,22 @@ static bool add_shard(struct scan *scan, const struct view *view, const struct t
         change_walk_open_heads(&shard->walk, view, table, (int32_t)index, scan->filter.key);
     else
         change_walk_open(&shard->walk, view, table, (int32_t)index, scan->filter.key);
-    if (!zones_load(&shard->zones, view->store, table->shards[index].space, err))
+    if (!repair_ranges_load(&shard->repair_ranges, view->store, table->shards[index].space, err))
         return false;
-    shard->places = arena_zeroed(&shard->zones.arena, shard->zones.count, sizeof *shard->places);
-    for (size_t zone = 0; zone < shard->zones.count; zone++) {
-        const struct columns *columns = &shard->zones.items[zone].columns;
-        shard->places[zone] =
-            arena_zeroed(&shard->zones.arena, columns->count, sizeof **shard->places);
+    shard->places = arena_zeroed(&shard->repair_ranges.arena, shard->repair_ranges.count,
+                                 sizeof *shard->places);
+    for (size_t repair_range = 0; repair_range < shard->repair_ranges.count; repair_range++) {
+        const struct columns *columns = &shard->repair_ranges.items[repair_range].columns;
+        shard->places[repair_range] =
+            arena_zeroed(&shard->repair_ranges.arena, columns->count, sizeof **shard->places);
         for (size_t i = 0; i < columns->count; i++) {
             struct slice name = columns->items[i].name;
             size_t place = columns_find(&scan->columns, name);
-            shard->places[zone][i] =
+            shard->places[repair_range][i] =
                 place == NO_COLUMN ? columns_add(&scan->columns, name, false) : place;
             if (columns->items[i].type.kind != TYPE_UNKNOWN)
-                columns_set_type(&scan->columns, shard->places[zone][i], columns->items[i].type);
+                columns_set_type(&scan->columns, shard->places[repair_range][i],
+                                 columns->items[i].type);
         }
     }
     return true;
@@ -284,7 +287,7 @@ bool scan_close(struct scan *scan, struct error *err)
     for (size_t i = 0; i < scan->shard_count; i++) {
         struct shard_scan *shard = &scan->shards[i];
         read = change_walk_close(&shard->walk, err) && read;
-        zones_free(&shard->zones);
+        repair_ranges_free(&shard->repair_ranges);
         version_fold_free(&shard->fold);
         buffer_free(&shard->folded_key);
     }

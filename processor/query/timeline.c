@@ -5,12 +5,12 @@
 /* What a cell or a change counts for beside its text, so that many small ones add up too. */
 #define ITEM_BYTES 48
 
-static struct timeline_version *in_ring(struct timeline *timeline, size_t index)
+static struct timeline_version *in_ring(struct key_timeline *timeline, size_t index)
 {
     return &timeline->ring[(timeline->ring_first + index) % ARRAY_COUNT(timeline->ring)];
 }
 
-static struct timeline_version *drop_oldest(struct timeline *timeline)
+static struct timeline_version *drop_oldest(struct key_timeline *timeline)
 {
     struct timeline_version *oldest = in_ring(timeline, 0);
     timeline->ring_bytes -= oldest->bytes;
@@ -60,7 +60,7 @@ static void keep_changes(struct timeline_version *kept, struct history_walk *wal
         kept->bytes += ITEM_BYTES + stamp_bytes(kept->changes[i].change.stamp);
 }
 
-static void keep_version(struct timeline *timeline, struct history_walk *walk,
+static void keep_version(struct key_timeline *timeline, struct history_walk *walk,
                          const struct history_version *version, uint64_t number)
 {
     if (timeline->ring_count == ARRAY_COUNT(timeline->ring))
@@ -86,7 +86,7 @@ static void keep_version(struct timeline *timeline, struct history_walk *walk,
 }
 
 /* `earliest` is the first to come of all the changes after the stretch. */
-static void mark_late(struct timeline *timeline, struct turn earliest)
+static void mark_late(struct key_timeline *timeline, struct turn earliest)
 {
     for (size_t i = timeline->ring_count; i-- > 0;) {
         struct timeline_version *version = in_ring(timeline, i);
@@ -99,7 +99,7 @@ static void mark_late(struct timeline *timeline, struct turn earliest)
     }
 }
 
-static void list_versions(struct timeline *timeline)
+static void list_versions(struct key_timeline *timeline)
 {
     for (size_t i = 0; i < timeline->ring_count; i++) {
         const struct timeline_version *version = in_ring(timeline, i);
@@ -110,13 +110,13 @@ static void list_versions(struct timeline *timeline)
     }
 }
 
-struct timeline *timeline_read(struct view *view, const struct table_view *table,
-                               const struct found_key *key, uint64_t before, struct error *err)
+struct key_timeline *timeline_read(struct view *view, const struct table_view *table,
+                                   const struct found_key *key, uint64_t before, struct error *err)
 {
     struct history_walk walk;
     if (!history_walk_open(&walk, view, table, key, err))
         return NULL;
-    struct timeline *timeline = memory_zeroed(1, sizeof *timeline);
+    struct key_timeline *timeline = memory_zeroed(1, sizeof *timeline);
     columns_copy(&timeline->columns, walk.columns);
     struct turn earliest = {0};
     uint64_t number = 1;
@@ -137,7 +137,7 @@ struct timeline *timeline_read(struct view *view, const struct table_view *table
     return NULL;
 }
 
-void timeline_free(struct timeline *timeline)
+void timeline_free(struct key_timeline *timeline)
 {
     for (size_t i = 0; i < ARRAY_COUNT(timeline->ring); i++)
         arena_free(&timeline->ring[i].arena);

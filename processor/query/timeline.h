@@ -33,7 +33,7 @@ struct timeline_version {
     struct arena arena;
 };
 
-struct timeline {
+struct key_timeline {
     struct columns columns;
     const struct timeline_version *versions[TIMELINE_VERSIONS_MAX]; /* Oldest first. */
     size_t count;
@@ -45,6 +45,6 @@ struct timeline {
 };
 
 /* Reads the last versions with a number below `before`. It borrows from the view. */
-struct timeline *timeline_read(struct view *view, const struct table_view *table,
-                               const struct found_key *key, uint64_t before, struct error *err);
-void timeline_free(struct timeline *timeline);
+struct key_timeline *timeline_read(struct view *view, const struct table_view *table,
+                                   const struct found_key *key, uint64_t before, struct error *err);
+void timeline_free(struct key_timeline *timeline);

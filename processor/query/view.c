@@ -87,22 +87,22 @@ static bool load_shard(struct view *view, struct shard_view *shard, uint32_t spa
 static bool load_repair(struct view *view, struct table_view *table, uint32_t space,
                         struct error *err)
 {
-    struct zones zones;
-    bool loaded = zones_load(&zones, view->store, space, err);
-    if (loaded && zones.intent.done.command) {
+    struct repair_ranges repair_ranges;
+    bool loaded = repair_ranges_load(&repair_ranges, view->store, space, err);
+    if (loaded && repair_ranges.intent.done.command) {
         struct error *why = arena_alloc(&view->arena, sizeof *why);
         error_set(why, ERROR_TABLE, "repair_unfinished", "a repair is under way, or was cut short");
         error_hint(why, "Unless it is running, give `%s` again, with --execute.",
-                   zones.intent.done.command);
+                   repair_ranges.intent.done.command);
         table->unfinished = why;
     }
-    for (size_t i = 0; loaded && table->unfinished && i < zones.count; i++) {
-        const struct definition *other = zones.items[i].definition;
-        if (other && (!zone_has_identity(other, table->definition) ||
+    for (size_t i = 0; loaded && table->unfinished && i < repair_ranges.count; i++) {
+        const struct definition *other = repair_ranges.items[i].definition;
+        if (other && (!repair_range_has_identity(other, table->definition) ||
                       other->key_shard_count != table->definition->key_shard_count))
             table->unreadable = table->unfinished;
     }
-    zones_free(&zones);
+    repair_ranges_free(&repair_ranges);
     return loaded;
 }
 
@@ -175,7 +175,7 @@ static void add_problem(struct view *view, struct slice name, bool defined,
         LIST_PUSH(view->tables, stopped);
 }
 
-/* Reads what agree_store_problems wrote. */
+/* Reads what control_topic_store_problems wrote. */
 static bool load_local_problems(struct view *view, struct error *err)
 {
     struct buffer packed = {0};

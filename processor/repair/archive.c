@@ -38,9 +38,9 @@ struct archive archive_named(struct arena *arena, const char *root, const char *
                                                  time_text, (int)(time_ms % 1000))};
 }
 
-struct writing {
+struct archive_writing {
     struct archive *archive;
-    struct holding *holding;
+    struct table_handle *handle;
     struct slice floor;
     struct columns columns;
     struct slice *cells;
@@ -51,7 +51,7 @@ struct writing {
     struct buffer out, stamps;
 };
 
-static void fill_cells(struct writing *writing, const struct layout *layout,
+static void fill_cells(struct archive_writing *writing, const struct layout *layout,
                        const struct whole_row *version)
 {
     memset(writing->cells, 0, writing->count * sizeof *writing->cells);
@@ -66,12 +66,12 @@ static void fill_cells(struct writing *writing, const struct layout *layout,
     writing->cells[writing->count - 1] = slice_after(buffer_slice(&writing->stamps), size);
 }
 
-static struct type candidate(const struct writing *writing, size_t column, size_t number)
+static struct type candidate(const struct archive_writing *writing, size_t column, size_t number)
 {
     return number ? guesses[number - 1] : parquet_stored_type(writing->columns.items[column].type);
 }
 
-static bool try_types(struct writing *writing, struct error *err)
+static bool try_types(struct archive_writing *writing, struct error *err)
 {
     (void)err;
     for (size_t i = 0; i < writing->count; i++) {
@@ -85,7 +85,7 @@ static bool try_types(struct writing *writing, struct error *err)
     return true;
 }
 
-static bool flush(struct writing *writing, struct error *err)
+static bool flush(struct archive_writing *writing, struct error *err)
 {
     bool written = disk_write(writing->archive->file, buffer_slice(&writing->out),
                               writing->archive->hidden_path, err);
@@ -93,19 +93,20 @@ static bool flush(struct writing *writing, struct error *err)
     return written;
 }
 
-static bool write_row(struct writing *writing, struct error *err)
+static bool write_row(struct archive_writing *writing, struct error *err)
 {
     writing->archive->sum = archived_add_row(writing->archive->sum, writing->cells, writing->count);
     return parquet_writer_add(writing->writer, writing->cells, &writing->out, err) &&
            (writing->out.size < WRITE_BYTES || flush(writing, err));
 }
 
-static bool visit_versions(struct writing *writing, const char *doing,
-                           bool (*visit)(struct writing *, struct error *), struct error *err)
+static bool visit_versions(struct archive_writing *writing, const char *doing,
+                           bool (*visit)(struct archive_writing *, struct error *),
+                           struct error *err)
 {
-    const struct image *live = &writing->holding->live;
+    const struct image *live = &writing->handle->live;
     struct meter meter =
-        meter_start(writing->holding->name, doing, "rows", image_count(live, COUNT_VERSIONS));
+        meter_start(writing->handle->name, doing, "rows", image_count(live, COUNT_VERSIONS));
     struct image_walk *walk = image_walk_open(live, NO_SLICE);
     struct layouts layouts = {0};
     struct whole_rows rows = {0};
@@ -113,16 +114,18 @@ static bool visit_versions(struct writing *writing, const char *doing,
     uint64_t done = 0;
     for (const struct whole_key *key; visited && (key = image_walk_next(walk));
          done += rows.count) {
-        restate_rows(key->zone->definition->scd_type, &key->zone->columns, &key->entries, &rows);
-        for (size_t i = 0, count = graft_count_pruned(&rows, writing->floor); visited && i < count;
-             i++) {
-            fill_cells(writing, layouts_find(&layouts, &key->zone->columns, &writing->columns),
+        restate_rows(key->repair_range->definition->scd_type, &key->repair_range->columns,
+                     &key->entries, &rows);
+        for (size_t i = 0, count = reconcile_count_pruned(&rows, writing->floor);
+             visited && i < count; i++) {
+            fill_cells(writing,
+                       layouts_find(&layouts, &key->repair_range->columns, &writing->columns),
                        &rows.items[i]);
             visited = visit(writing, err);
         }
         if (visited && (done + rows.count) / 4096 > done / 4096) {
             meter_show(&meter, done);
-            visited = site_tend(writing->holding->site, err);
+            visited = session_tend(writing->handle->session, err);
         }
     }
     meter_stop();
@@ -132,10 +135,10 @@ static bool visit_versions(struct writing *writing, const char *doing,
     return image_walk_close(walk, visited ? err : &unread) && visited;
 }
 
-static struct parquet_writer *new_writer(const struct writing *writing)
+static struct parquet_writer *new_writer(const struct archive_writing *writing)
 {
     struct typed_column *typed =
-        arena_zeroed(&writing->holding->arena, writing->count, sizeof *typed);
+        arena_zeroed(&writing->handle->arena, writing->count, sizeof *typed);
     for (size_t i = 0; i < writing->count; i++) {
         typed[i].name = writing->columns.items[i].name;
         for (size_t j = 0; j <= (writing->has_value[i] ? ARRAY_COUNT(guesses) : 0) &&
@@ -147,13 +150,13 @@ static struct parquet_writer *new_writer(const struct writing *writing)
     return parquet_writer_new(typed, writing->count, PARQUET_FIT_TEXT);
 }
 
-static void add_notes(struct writing *writing)
+static void add_notes(struct archive_writing *writing)
 {
-    struct arena *arena = &writing->holding->arena;
+    struct arena *arena = &writing->handle->arena;
     const struct archive *archive = writing->archive;
     parquet_writer_note(writing->writer, SLICE("tideline.format"),
                         slice_of(arena_format(arena, "%d", FORMAT_VERSION)));
-    parquet_writer_note(writing->writer, SLICE("tideline.table"), slice_of(writing->holding->name));
+    parquet_writer_note(writing->writer, SLICE("tideline.table"), slice_of(writing->handle->name));
     parquet_writer_note(writing->writer, SLICE("tideline.checksum"),
                         slice_of(arena_format(arena, "%016" PRIx64, archive->sum)));
 }
@@ -171,11 +174,11 @@ static bool create_file(struct archive *archive, struct arena *arena, struct err
     return archive->file >= 0 || error_system(err, errno, "create", archive->hidden_path);
 }
 
-static bool write_file(struct writing *writing, struct error *err)
+static bool write_file(struct archive_writing *writing, struct error *err)
 {
     struct archive *archive = writing->archive;
     const char *path = archive->hidden_path;
-    if (!create_file(archive, &writing->holding->arena, err))
+    if (!create_file(archive, &writing->handle->arena, err))
         return false;
     writing->writer = new_writer(writing);
     bool written = visit_versions(writing, "archiving", write_row, err);
@@ -197,22 +200,22 @@ static bool write_file(struct writing *writing, struct error *err)
     return false;
 }
 
-bool archive_write(struct archive *archive, struct holding *holding, struct slice floor,
+bool archive_write(struct archive *archive, struct table_handle *handle, struct slice floor,
                    struct error *err)
 {
-    struct writing writing = {archive, holding, .floor = floor};
-    const struct image *live = &holding->live;
+    struct archive_writing writing = {archive, handle, .floor = floor};
+    const struct image *live = &handle->live;
     for (int32_t i = 0; i < live->shard_count; i++)
         for (size_t j = 0;
-             live->shards[i].space && j < live->shards[i].zones.items[0].columns.count; j++)
-            layout_add_column(&writing.columns, &live->shards[i].zones.items[0].columns.items[j],
-                              false);
+             live->shards[i].space && j < live->shards[i].repair_ranges.items[0].columns.count; j++)
+            layout_add_column(&writing.columns,
+                              &live->shards[i].repair_ranges.items[0].columns.items[j], false);
     writing.count = writing.columns.count + STAMP_COLUMNS;
     columns_add(&writing.columns, SLICE("__START_AT"), false);
     columns_add(&writing.columns, SLICE("__END_AT"), false);
-    writing.cells = arena_zeroed(&holding->arena, writing.count, sizeof *writing.cells);
-    writing.misfits = arena_zeroed(&holding->arena, writing.count, sizeof *writing.misfits);
-    writing.has_value = arena_zeroed(&holding->arena, writing.count, sizeof *writing.has_value);
+    writing.cells = arena_zeroed(&handle->arena, writing.count, sizeof *writing.cells);
+    writing.misfits = arena_zeroed(&handle->arena, writing.count, sizeof *writing.misfits);
+    writing.has_value = arena_zeroed(&handle->arena, writing.count, sizeof *writing.has_value);
     archive->count = archive->sum = 0;
     bool written = visit_versions(&writing, "choosing the archive's types", try_types, err) &&
                    (archive->count == 0 || write_file(&writing, err));

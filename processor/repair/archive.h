@@ -21,7 +21,7 @@ struct archive archive_named(struct arena *arena, const char *root, const char *
 
 /* Writes the versions that end at or before `floor`, and checks them. With none, there is no file.
  */
-bool archive_write(struct archive *archive, struct holding *holding, struct slice floor,
+bool archive_write(struct archive *archive, struct table_handle *handle, struct slice floor,
                    struct error *err);
 bool archive_publish(const struct archive *archive, struct error *err);
 

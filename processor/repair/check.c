@@ -9,7 +9,7 @@
 
 struct checking {
     const struct image *live;
-    struct frame *frames;
+    struct shard_meta *frames;
     uint64_t *row_counts, *version_counts; /* By shard. */
     struct entries refolded;
     struct whole_rows rows;
@@ -50,7 +50,7 @@ static const char *check_key(struct checking *checking, const struct whole_key *
 {
     const struct definition *definition = checking->live->definition;
     struct whole_rows *rows = &checking->rows;
-    restate_rows(definition->scd_type, &key->zone->columns, &key->entries, rows);
+    restate_rows(definition->scd_type, &key->repair_range->columns, &key->entries, rows);
     if (route_shard(definition, key->key, &checking->scratch) != key->shard)
         return "it is in another shard than its own";
     checking->version_counts[key->shard] += rows->count;
@@ -70,23 +70,24 @@ static void set_frames(struct checking *checking)
             continue;
         checking->frames[i].fold = (struct fold){
             .scd_type = live->definition->scd_type,
-            .columns = &live->shards[i].zones.items[0].columns,
+            .columns = &live->shards[i].repair_ranges.items[0].columns,
             .mark.name = strstr(live->definition->meaning, MEANING_MARKS) ? MARK_COLUMN : NULL,
         };
     }
 }
 
-bool check_table(struct holding *holding, check_report *report, void *context, struct error *err)
+bool check_table(struct table_handle *handle, check_report *report, void *context,
+                 struct error *err)
 {
-    const struct image *live = &holding->live;
+    const struct image *live = &handle->live;
     size_t count = (size_t)live->shard_count;
-    struct checking checking = {live, arena_zeroed(&holding->arena, count, sizeof *checking.frames),
-                                arena_zeroed(&holding->arena, count, sizeof(uint64_t)),
+    struct checking checking = {live, arena_zeroed(&handle->arena, count, sizeof *checking.frames),
+                                arena_zeroed(&handle->arena, count, sizeof(uint64_t)),
                                 .version_counts =
-                                    arena_zeroed(&holding->arena, count, sizeof(uint64_t))};
+                                    arena_zeroed(&handle->arena, count, sizeof(uint64_t))};
     set_frames(&checking);
     struct meter meter =
-        meter_start(holding->name, "checking", "rows", image_count(live, COUNT_VERSIONS));
+        meter_start(handle->name, "checking", "rows", image_count(live, COUNT_VERSIONS));
     struct image_walk *walk = image_walk_open(live, NO_SLICE);
     uint64_t done = 0;
     for (const struct whole_key *key; (key = image_walk_next(walk));) {
@@ -104,7 +105,7 @@ bool check_table(struct holding *holding, check_report *report, void *context, s
         if (read && (counts[COUNT_ROWS] != checking.row_counts[i] ||
                      counts[COUNT_VERSIONS] != checking.version_counts[i]))
             report(context, live->definition, NO_SLICE,
-                   arena_format(&holding->arena,
+                   arena_format(&handle->arena,
                                 "shard %zu counts %" PRIu64 " rows in %" PRIu64
                                 " versions, and has %" PRIu64 " in %" PRIu64,
                                 i, counts[COUNT_ROWS], counts[COUNT_VERSIONS],

@@ -9,4 +9,5 @@ typedef void check_report(void *context, const struct definition *definition, st
                           const char *fault);
 
 /* Reports each fault. It fails if the table cannot be read at all. */
-bool check_table(struct holding *holding, check_report *report, void *context, struct error *err);
+bool check_table(struct table_handle *handle, check_report *report, void *context,
+                 struct error *err);

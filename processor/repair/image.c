@@ -7,13 +7,13 @@
 static bool load_shard(struct image *image, struct image_shard *shard, struct error *err)
 {
     struct buffer note = {0};
-    bool loaded = zones_load(&shard->zones, image->store, shard->space, err) &&
+    bool loaded = repair_ranges_load(&shard->repair_ranges, image->store, shard->space, err) &&
                   store_get(image->store, shard->space, FAMILY_NOTE, NOTE_PROGRESS, &note, err) &&
                   progress_unpack(&shard->progress, buffer_slice(&note), err) &&
                   notes_visit(image->store, shard->space, NOTE_TRUNCATE, truncates_load,
                               &shard->truncates, err);
     buffer_free(&note);
-    const struct definition *own = loaded ? shard->zones.items[0].definition : NULL;
+    const struct definition *own = loaded ? shard->repair_ranges.items[0].definition : NULL;
     if (own && (!image->definition || own->revision > image->definition->revision))
         image->definition = own;
     return loaded;
@@ -46,7 +46,7 @@ void image_free(struct image *image)
 {
     for (int32_t i = 0; i < image->shard_count; i++) {
         progress_free(&image->shards[i].progress);
-        zones_free(&image->shards[i].zones);
+        repair_ranges_free(&image->shards[i].repair_ranges);
         truncates_free(&image->shards[i].truncates);
     }
     free(image->shards);
@@ -56,7 +56,8 @@ void image_free(struct image *image)
 
 const struct intent *image_intent(const struct image *image)
 {
-    const struct intent *intent = image->shard_count ? &image->shards[0].zones.intent : NULL;
+    const struct intent *intent =
+        image->shard_count ? &image->shards[0].repair_ranges.intent : NULL;
     return intent && intent->done.command ? intent : NULL;
 }
 
@@ -75,25 +76,25 @@ void whole_key_free(struct whole_key *whole)
 }
 
 /* A cursor, and the record that it is at. `key.data` is NULL at its end. */
-struct place {
+struct image_cursor {
     struct store_cursor *cursor;
     struct slice key, value;
 };
 
 struct image_walk {
     const struct image *image;
-    struct place *heads, *entries; /* By shard. */
+    struct image_cursor *heads, *entries; /* By shard. */
     struct whole_key whole;
     const char *damaged; /* What is. */
 };
 
-static void step(struct place *place)
+static void step(struct image_cursor *place)
 {
     if (!place->cursor || !store_cursor_next(place->cursor, &place->key, &place->value))
         place->key = NO_SLICE;
 }
 
-static void open_place(struct place *place, const struct image *image, int32_t shard,
+static void open_place(struct image_cursor *place, const struct image *image, int32_t shard,
                        enum family family, struct slice after)
 {
     if (!image->shards[shard].space)
@@ -119,7 +120,7 @@ struct image_walk *image_walk_open(const struct image *image, struct slice after
     return walk;
 }
 
-static void read_entries(struct image_walk *walk, struct place *place)
+static void read_entries(struct image_walk *walk, struct image_cursor *place)
 {
     struct whole_key *whole = &walk->whole;
     if (place->key.data && slice_compare(place->key, whole->key) < 0)
@@ -139,28 +140,29 @@ static void read_entries(struct image_walk *walk, struct place *place)
 static void read_key(struct image_walk *walk, int32_t shard)
 {
     struct whole_key *whole = &walk->whole;
-    const struct zones *zones = &walk->image->shards[shard].zones;
+    const struct repair_ranges *repair_ranges = &walk->image->shards[shard].repair_ranges;
     arena_reset(&whole->arena);
     whole->entries.count = 0;
     whole->shard = shard;
     whole->key = arena_copy(&whole->arena, walk->heads[shard].key);
     whole->head = arena_copy(&whole->arena, walk->heads[shard].value);
-    whole->zone_number = zones_find(zones, whole->key);
-    whole->zone = &zones->items[whole->zone_number];
+    whole->range_number = repair_ranges_find(repair_ranges, whole->key);
+    whole->repair_range = &repair_ranges->items[whole->range_number];
     step(&walk->heads[shard]);
 
     struct head_reader reader = head_read(whole->head);
-    bool versioned = whole->zone->definition && whole->zone->definition->scd_type == 2;
+    bool versioned =
+        whole->repair_range->definition && whole->repair_range->definition->scd_type == 2;
     for (struct entry entry; !versioned && head_next_entry(&reader, &entry);)
         LIST_PUSH(whole->entries, entry);
-    if (!whole->zone->definition || reader.entries.failed ||
+    if (!whole->repair_range->definition || reader.entries.failed ||
         !summary_unpack(&whole->summary, reader.summary))
         walk->damaged = "key";
     read_entries(walk, &walk->entries[shard]);
 }
 
 /* A cursor that has failed looks like one that has ended, and its keys would seem to be gone. */
-static bool ended_soundly(struct place *place)
+static bool ended_soundly(struct image_cursor *place)
 {
     struct error ignored;
     return place->key.data || !place->cursor || store_cursor_check(place->cursor, &ignored);

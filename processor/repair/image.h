@@ -9,7 +9,7 @@
 struct image_shard {
     uint32_t space; /* 0 if the store does not have it. */
     struct progress progress;
-    struct zones zones;
+    struct repair_ranges repair_ranges;
     struct truncates truncates;
 };
 
@@ -35,8 +35,8 @@ uint64_t image_count(const struct image *image, enum count count);
 struct whole_key {
     struct slice key;
     int32_t shard;
-    size_t zone_number;
-    const struct zone *zone;
+    size_t range_number;
+    const struct repair_range *repair_range;
     struct slice head;
     struct summary summary;
     struct entries entries; /* In type 2 all of them, and in type 1 those of the head. */

@@ -7,9 +7,9 @@
 #include "processor/shard/shard_internal.h"
 
 void publisher_open(struct publisher *publisher, const struct shard_setup *setup,
-                    const struct image *stamped, struct witness witness)
+                    const struct image *stamped, struct observer observer)
 {
-    *publisher = (struct publisher){.table = *setup->table, .witness = witness};
+    *publisher = (struct publisher){.table = *setup->table, .observer = observer};
     struct shard *shard = &publisher->shard;
     publisher->table.scd_type = setup->definition->scd_type;
     shard->setup = *setup;
@@ -121,9 +121,9 @@ bool publisher_compare(struct publisher *publisher, struct slice key, struct sid
         /* A stored row that a typed feed cannot hold is written as it would be in a run. */
         if (!shard_feeds_admit(shard, &(struct change){CHANGE_UPSERT, .stamp = one->cause}, err))
             return false;
-        if (publisher->witness.see)
-            publisher->witness.see(publisher->witness.context, shard->setup.definition, key,
-                                   &shard->columns, one);
+        if (publisher->observer.see)
+            publisher->observer.see(publisher->observer.context, shard->setup.definition, key,
+                                    &shard->columns, one);
     }
     shard_feeds_catch_up(shard);
     if (fold->differences.count && shard->setup.output.feed)

@@ -9,7 +9,7 @@
 #include "processor/shard/shard.h"
 
 /* Sees each difference, with the columns of its rows. */
-struct witness {
+struct observer {
     void (*see)(void *context, const struct definition *definition, struct slice key,
                 const struct columns *columns, const struct difference *difference);
     void *context;
@@ -18,7 +18,7 @@ struct witness {
 struct publisher {
     struct shard shard; /* It has no state: only what writing feeds needs. */
     struct table table;
-    struct witness witness;
+    struct observer observer;
     unsigned warned;
     struct layouts layouts;
     struct arena arena;
@@ -27,7 +27,7 @@ struct publisher {
 /* `setup` needs its table, definition, registry, feed topics and output. Rows have the definition's
  * SCD type. The stamps are like those of the image. Add all columns before the first key. */
 void publisher_open(struct publisher *publisher, const struct shard_setup *setup,
-                    const struct image *stamped, struct witness witness);
+                    const struct image *stamped, struct observer observer);
 void publisher_add_columns(struct publisher *publisher, const struct columns *columns);
 void publisher_close(struct publisher *publisher);
 

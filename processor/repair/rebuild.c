@@ -14,10 +14,10 @@ bool rebuild_refuse_gap(const struct rebuild *rebuild, struct error *err)
 {
     struct error cause = *err;
     error_set(err, ERROR_FATAL, "input_gap", "table \"%s\" cannot be rebuilt: %s",
-              rebuild->holding->name, cause.message);
+              rebuild->handle->name, cause.message);
     error_detail(err, "%s%sWhat is missing would be published as deletes. Nothing was changed.",
                  cause.detail, cause.detail[0] ? "\n" : "");
-    if (!rebuild->holding->site->broker)
+    if (!rebuild->handle->session->broker)
         return error_hint(err,
                           "Put the files back as they were; or start from a later checkpoint; or, "
                           "to do without them, use `rollback` and run again.");
@@ -27,10 +27,10 @@ bool rebuild_refuse_gap(const struct rebuild *rebuild, struct error *err)
              "`rollback --to empty`.");
 }
 
-static void keep_mail(void *context, int32_t shard, struct slice packed)
+static void keep_inbox(void *context, int32_t shard, struct slice packed)
 {
     const struct rebuilt_shard *sender = context;
-    pack_bytes(&sender->rebuild->shards[shard].mail, packed);
+    pack_bytes(&sender->rebuild->shards[shard].inbox_message, packed);
 }
 
 void rebuild_adopt(struct rebuild *rebuild, struct definition *proposal)
@@ -44,16 +44,17 @@ void rebuild_adopt(struct rebuild *rebuild, struct definition *proposal)
     rebuild->definition = proposal;
 }
 
-bool rebuild_take(struct rebuild *rebuild, int32_t index, uint32_t flow, const struct mail *mail,
-                  const struct record *records, size_t count, struct error *err)
+bool rebuild_take(struct rebuild *rebuild, int32_t index, uint32_t flow,
+                  const struct inbox_message *inbox_message, const struct record *records,
+                  size_t count, struct error *err)
 {
     struct shard *shard = rebuild->shards[index].shard;
     for (int64_t troubled_ms = 0;;) {
-        enum intake intake =
-            mail ? shard_receive(shard, mail, err) : shard_read(shard, flow, records, err);
+        enum intake intake = inbox_message ? shard_receive(shard, inbox_message, err)
+                                           : shard_read(shard, flow, records, err);
         struct definition *proposal = NULL;
         if (intake == INTAKE_UNDECIDED)
-            intake = shard_propose(shard, flow, mail, records, count, &proposal, err);
+            intake = shard_propose(shard, flow, inbox_message, records, count, &proposal, err);
         if (proposal) {
             rebuild_adopt(rebuild, proposal);
             continue;
@@ -81,17 +82,18 @@ bool rebuild_checkpoint(struct rebuild *rebuild, struct error *err)
     return true;
 }
 
-static bool read_mail(struct rebuild *rebuild, int32_t index, struct error *err)
+static bool read_inbox(struct rebuild *rebuild, int32_t index, struct error *err)
 {
-    struct buffer packed = rebuild->shards[index].mail;
+    struct buffer packed = rebuild->shards[index].inbox_message;
     struct arena arena = {0};
     bool taken = true;
-    rebuild->shards[index].mail = (struct buffer){0};
+    rebuild->shards[index].inbox_message = (struct buffer){0};
     for (struct unpacker in = {.rest = buffer_slice(&packed)}; taken && in.rest.size;) {
-        struct mail mail;
-        taken = mail_unpack(&mail, unpack_bytes(&in), &arena, err);
-        mail.revision = 0;
-        taken = taken && rebuild_take(rebuild, index, mail.flow, &mail, &mail.record, 1, err);
+        struct inbox_message inbox_message;
+        taken = inbox_unpack(&inbox_message, unpack_bytes(&in), &arena, err);
+        inbox_message.revision = 0;
+        taken = taken && rebuild_take(rebuild, index, inbox_message.flow, &inbox_message,
+                                      &inbox_message.record, 1, err);
     }
     arena_free(&arena);
     buffer_free(&packed);
@@ -106,14 +108,14 @@ bool rebuild_apply(struct rebuild *rebuild, struct error *err)
             if (rebuild->shards[i].shard->first_job)
                 shard_apply(rebuild->shards[i].shard, clock_wall_ms());
         for (int32_t i = 0; i < rebuild->shard_count; i++) {
-            pending |= rebuild->shards[i].mail.size > 0;
-            if (rebuild->shards[i].mail.size && !read_mail(rebuild, i, err))
+            pending |= rebuild->shards[i].inbox_message.size > 0;
+            if (rebuild->shards[i].inbox_message.size && !read_inbox(rebuild, i, err))
                 return false;
         }
     }
     fault_point("rebuilding");
     meter_show(&rebuild->meter, rebuild->read_count);
-    return site_tend(rebuild->holding->site, err) &&
+    return session_tend(rebuild->handle->session, err) &&
            (!shard_cache_trim(rebuild->cache) || rebuild_checkpoint(rebuild, err));
 }
 
@@ -121,7 +123,7 @@ bool rebuild_apply(struct rebuild *rebuild, struct error *err)
  * have reported on. The next run sees to the others. */
 static bool report_snapshots(struct rebuild *rebuild, struct error *err)
 {
-    const struct image *live = &rebuild->holding->live;
+    const struct image *live = &rebuild->handle->live;
     bool loaded = true;
     for (int32_t i = 0; loaded && rebuild->reads && i < rebuild->shard_count; i++) {
         int32_t index = MAX(rebuild->shards[i].live_index, 0);
@@ -159,36 +161,36 @@ static bool sweep(struct rebuild *rebuild, struct error *err)
 
 static bool open_states(struct rebuild *rebuild, struct error *err)
 {
-    struct site *site = rebuild->holding->site;
-    if (!site_make_scratch(site, &rebuild->folder, err))
+    struct repair_session *session = rebuild->handle->session;
+    if (!session_make_scratch(session, &rebuild->folder, err))
         return false;
-    rebuild->store = store_open(rebuild->folder.path, "", site->budget.store_bytes, err);
+    rebuild->store = store_open(rebuild->folder.path, "", session->budget.store_bytes, err);
     if (!rebuild->store)
         return false;
-    size_t cache_bytes = site->budget.cache_bytes;
-    rebuild->room = load_room_take(site->options->pipeline, &cache_bytes);
+    size_t cache_bytes = session->budget.cache_bytes;
+    rebuild->room = load_room_take(session->options->pipeline, &cache_bytes);
     rebuild->cache = shard_cache_new(rebuild->store, cache_bytes);
     for (int32_t i = 0; i < rebuild->shard_count; i++) {
         rebuild->shards[i].rebuild = rebuild;
         rebuild->shards[i].state =
-            shard_state_open(rebuild->cache, rebuild->holding->name, i, 1, err);
+            shard_state_open(rebuild->cache, rebuild->handle->name, i, 1, err);
         if (!rebuild->shards[i].state)
             return false;
     }
     return true;
 }
 
-static bool keep_saved_mail(void *context, struct slice packed, struct error *err)
+static bool keep_saved_inbox(void *context, struct slice packed, struct error *err)
 {
     (void)err;
-    pack_bytes(&((struct rebuilt_shard *)context)->mail, packed);
+    pack_bytes(&((struct rebuilt_shard *)context)->inbox_message, packed);
     return true;
 }
 
 static bool open_shards(struct rebuild *rebuild, struct error *err)
 {
-    struct site *site = rebuild->holding->site;
-    rebuild->table = *rebuild->holding->table;
+    struct repair_session *session = rebuild->handle->session;
+    rebuild->table = *rebuild->handle->table;
     rebuild->table.dead_letters = true;
     rebuild->warned = ~0U;
     for (int32_t i = 0; i < rebuild->shard_count; i++) {
@@ -200,17 +202,17 @@ static bool open_shards(struct rebuild *rebuild, struct error *err)
                 .index = i,
                 .store = rebuild->store,
                 .state = rebuilt->state,
-                .control = site->control,
-                .registry = site->options->registry,
-                .output = {.mail = keep_mail,
+                .control = session->control,
+                .registry = session->options->registry,
+                .output = {.inbox_message = keep_inbox,
                            .dead_letter = rebuild_see_letter,
                            .context = rebuilt},
                 .warned = &rebuild->warned,
             },
             err);
         if (!rebuilt->shard || (rebuild->checkpoint && i < rebuild->seed.definition->shard_count &&
-                                !checkpoint_mail(rebuild->checkpoint, rebuild->holding->name, i,
-                                                 keep_saved_mail, rebuilt, err)))
+                                !checkpoint_inbox(rebuild->checkpoint, rebuild->handle->name, i,
+                                                  keep_saved_inbox, rebuilt, err)))
             return false;
         rebuilt->shard->progress.source_offset = rebuilt->start;
     }
@@ -223,7 +225,7 @@ static void close_shards(struct rebuild *rebuild)
         shard_close(rebuild->shards[i].shard);
         if (rebuild->shards[i].state)
             shard_state_close(rebuild->shards[i].state);
-        buffer_free(&rebuild->shards[i].mail);
+        buffer_free(&rebuild->shards[i].inbox_message);
     }
     if (rebuild->cache)
         shard_cache_free(rebuild->cache);
@@ -231,17 +233,17 @@ static void close_shards(struct rebuild *rebuild)
 
 static bool read_sources(struct rebuild *rebuild, struct error *err)
 {
-    const struct holding *holding = rebuild->holding;
-    uint64_t total = image_count(&holding->live, COUNT_RECORDS);
+    const struct table_handle *handle = rebuild->handle;
+    uint64_t total = image_count(&handle->live, COUNT_RECORDS);
     total -= MIN(total, image_count(&rebuild->seed, COUNT_RECORDS));
-    rebuild->meter = meter_start(holding->name, "rebuilding", "records", total);
+    rebuild->meter = meter_start(handle->name, "rebuilding", "records", total);
     if (!rebuild_list_letters(rebuild, err) || !rebuild_apply(rebuild, err))
         return false;
     if (!rebuild->reads)
         return true;
-    return (!holding->site->broker || rebuild_read_topics(rebuild, err)) &&
-           (rebuild_has_loads(holding) ? rebuild_read_loads(rebuild, err)
-                                       : rebuild_read_files(rebuild, err)) &&
+    return (!handle->session->broker || rebuild_read_topics(rebuild, err)) &&
+           (rebuild_has_loads(handle) ? rebuild_read_loads(rebuild, err)
+                                      : rebuild_read_files(rebuild, err)) &&
            rebuild_redrive(rebuild, err);
 }
 
@@ -253,7 +255,7 @@ bool rebuild_run(struct rebuild *rebuild, struct error *err)
                  sweep(rebuild, err) && rebuild_checkpoint(rebuild, err);
     meter_stop();
     close_shards(rebuild);
-    return built && image_load(&rebuild->image, rebuild->store, rebuild->holding->name, err);
+    return built && image_load(&rebuild->image, rebuild->store, rebuild->handle->name, err);
 }
 
 void rebuild_free(struct rebuild *rebuild)

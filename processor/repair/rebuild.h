@@ -1,5 +1,5 @@
-/* rebuild.h: builds a table afresh in a scratch store, as the target of a graft. It runs the same
- * shards as `run`, with their mail passed in memory, and writes no feed.
+/* rebuild.h: builds a table afresh in a scratch store, as the target of a reconciliation. It runs
+ * the same shards as `run`, with their inbox messages passed in memory, and writes no feed.
  *
  *   replay --from source    from nothing, up to the live table's offsets
  *   replay --from NAME      from a checkpoint, up to the same
@@ -17,15 +17,15 @@ struct rebuilt_shard {
     struct rebuild *rebuild;
     struct shard_state *state;
     struct shard *shard;
-    struct buffer mail;  /* bytes(mail) for each that it has yet to read. */
-    int64_t start, goal; /* With brokers. */
-    int32_t live_index;  /* Of the live shard that reads the same partition, or -1. */
+    struct buffer inbox_message; /* bytes(inbox message) for each that it has yet to read. */
+    int64_t start, goal;         /* With brokers. */
+    int32_t live_index;          /* Of the live shard that reads the same partition, or -1. */
     bool watched;
 };
 
 struct rebuild {
     /* The caller's. Zero the rest. */
-    struct holding *holding;
+    struct table_handle *handle;
     struct view *checkpoint; /* Or NULL. */
     bool reads;
 
@@ -60,10 +60,11 @@ bool rebuild_run(struct rebuild *rebuild, struct error *err);
 void rebuild_free(struct rebuild *rebuild);
 
 /* rebuild.c: gives a shard the first of these records; the others are evidence. */
-bool rebuild_take(struct rebuild *rebuild, int32_t shard, uint32_t flow, const struct mail *mail,
-                  const struct record *records, size_t count, struct error *err);
+bool rebuild_take(struct rebuild *rebuild, int32_t shard, uint32_t flow,
+                  const struct inbox_message *inbox_message, const struct record *records,
+                  size_t count, struct error *err);
 
-/* rebuild.c: applies what was taken, and the mail that follows from it. */
+/* rebuild.c: applies what was taken, and the inbox messages that follow from it. */
 bool rebuild_apply(struct rebuild *rebuild, struct error *err);
 
 /* rebuild.c: moves all shards on to a revision, which it then owns; and puts all in the store. */
@@ -84,12 +85,12 @@ void rebuild_see_letter(void *context, const struct dead_letter *letter);
 bool rebuild_redrive(struct rebuild *rebuild, struct error *err);
 
 /* rebuild_topics.c: the shards, with where each starts and ends; and reading that far. */
-bool rebuild_anchor(struct rebuild *rebuild, struct definition *draft, struct error *err);
+bool rebuild_source_partition(struct rebuild *rebuild, struct definition *draft, struct error *err);
 bool rebuild_read_topics(struct rebuild *rebuild, struct error *err);
 
 /* rebuild_files.c: reads what the live table's marks cover, and takes those marks. */
 bool rebuild_read_files(struct rebuild *rebuild, struct error *err);
 
 /* rebuild_loads.c: whether the table is, or was, FROM SNAPSHOT; and loading its files again. */
-bool rebuild_has_loads(const struct holding *holding);
+bool rebuild_has_loads(const struct table_handle *handle);
 bool rebuild_read_loads(struct rebuild *rebuild, struct error *err);

@@ -70,7 +70,7 @@ static bool take_saved_mark(void *context, struct slice name, struct slice value
     struct read_file *file = map_get(&reading->by_name, slice_after(name, 1));
     if (mark.place.bytes > (file ? file->mark.place.bytes : 0)) {
         error_set(err, ERROR_USAGE, "checkpoint_ahead", "the checkpoint is ahead of table \"%s\"",
-                  reading->rebuild->holding->name);
+                  reading->rebuild->handle->name);
         return error_hint(err, "Use `rollback --to` to go to it.");
     }
     if (file)
@@ -88,7 +88,7 @@ static int compare_numbers(const void *a, const void *b)
 
 static bool list_files(struct flow_reading *reading, struct error *err)
 {
-    const struct image *live = &reading->rebuild->holding->live;
+    const struct image *live = &reading->rebuild->handle->live;
     const struct image *seed = &reading->rebuild->seed;
     static const enum note_kind kinds[] = {NOTE_FILE, NOTE_ONCE};
     for (size_t i = 0; i < ARRAY_COUNT(kinds); i++) {
@@ -210,7 +210,7 @@ static bool read_flow(struct flow_reading *reading, struct error *err)
 
 static bool check_count(const struct rebuild *rebuild, int32_t shard, struct error *err)
 {
-    const struct image *live = &rebuild->holding->live;
+    const struct image *live = &rebuild->handle->live;
     const struct rebuilt_shard *rebuilt = &rebuild->shards[shard];
     uint64_t expected = live->shards[rebuilt->live_index].progress.counts[COUNT_RECORDS];
     uint64_t count = rebuilt->shard->progress.counts[COUNT_RECORDS];
@@ -238,10 +238,10 @@ static bool read_in_shard(struct rebuild *rebuild, uint32_t flow, int32_t shard,
 static bool read_own_shards(struct rebuild *rebuild, struct error *err)
 {
     for (int32_t i = 0; i < rebuild->shard_count; i++) {
-        uint32_t flow = rebuild->definition->anchors[i].flow;
+        uint32_t flow = rebuild->definition->source_partitions[i].flow;
         int32_t live = rebuild->shards[i].live_index;
         if (rebuild->definition->flows[flow].files && live >= 0 &&
-            live < rebuild->holding->live.shard_count &&
+            live < rebuild->handle->live.shard_count &&
             (!read_in_shard(rebuild, flow, i, err) || !check_count(rebuild, i, err)))
             return false;
     }
@@ -250,9 +250,9 @@ static bool read_own_shards(struct rebuild *rebuild, struct error *err)
 
 bool rebuild_read_files(struct rebuild *rebuild, struct error *err)
 {
-    if (!rebuild->holding->live.definition)
+    if (!rebuild->handle->live.definition)
         return true;
-    if (rebuild->holding->site->broker)
+    if (rebuild->handle->session->broker)
         return read_own_shards(rebuild, err);
     size_t flow_count = 0;
     for (uint32_t flow = 0; flow < rebuild->table.flow_count; flow++) {

@@ -31,7 +31,7 @@ static uint64_t redriven_through(const struct image *image, int32_t shard)
 
 static void remember(struct rebuild *rebuild, const struct dead_letter *letter)
 {
-    const struct holding *holding = rebuild->holding;
+    const struct table_handle *handle = rebuild->handle;
     const struct image *seed = &rebuild->seed;
     char *place = place_of(&letter->record);
     struct map_item *item = map_place(&rebuild->letters, slice_of(place));
@@ -44,8 +44,8 @@ static void remember(struct rebuild *rebuild, const struct dead_letter *letter)
     known->letter = copy;
     known->redriven =
         letter->serial <=
-        (holding->lost ? control_redriven(holding->site->control, holding->name, letter->shard)
-                       : redriven_through(&holding->live, letter->shard));
+        (handle->lost ? control_redriven(handle->session->control, handle->name, letter->shard)
+                      : redriven_through(&handle->live, letter->shard));
     known->due |= letter->shard < seed->shard_count &&
                   letter->serial > redriven_through(seed, letter->shard) &&
                   letter->serial <= seed->shards[letter->shard].progress.counts[COUNT_DEAD_LETTERS];
@@ -53,13 +53,14 @@ static void remember(struct rebuild *rebuild, const struct dead_letter *letter)
 
 bool rebuild_list_letters(struct rebuild *rebuild, struct error *err)
 {
-    const struct holding *holding = rebuild->holding;
-    const struct site *site = holding->site;
-    if (!holding->lost && image_count(&holding->live, COUNT_DEAD_LETTERS) == 0)
+    const struct table_handle *handle = rebuild->handle;
+    const struct repair_session *session = handle->session;
+    if (!handle->lost && image_count(&handle->live, COUNT_DEAD_LETTERS) == 0)
         return true;
-    struct table_view table = {.name = holding->name};
-    struct view view = {site->options->name, site->options->state_folder, .broker = site->broker,
-                        .control = site->control, .tables = {&table, 1, 1}};
+    struct table_view table = {.name = handle->name};
+    struct view view = {session->options->name, session->options->state_folder,
+                        .broker = session->broker, .control = session->control,
+                        .tables = {&table, 1, 1}};
     struct dead_letter *letters = NULL;
     size_t count = 0;
     bool listed = letters_list_all(&view, &table, &letters, &count, err);
@@ -89,15 +90,15 @@ static struct error *fail(struct rebuild *rebuild, const struct dead_letter *let
 void rebuild_see_letter(void *context, const struct dead_letter *letter)
 {
     struct rebuild *rebuild = ((struct rebuilt_shard *)context)->rebuild;
-    const struct holding *holding = rebuild->holding;
+    const struct table_handle *handle = rebuild->handle;
     const struct record *record = &letter->record;
     char *place = place_of(record);
     struct known_letter *known = map_get(&rebuild->letters, slice_of(place));
     free(place);
     if (known) {
         known->due = true;
-    } else if (!holding->table->dead_letters &&
-               !control_skips(holding->site->control, record->source,
+    } else if (!handle->table->dead_letters &&
+               !control_skips(handle->session->control, record->source,
                               record->from_file ? 0 : record->partition, record->offset)) {
         error_hint(
             fail(rebuild, letter, letter->code, letter->message),
@@ -129,13 +130,15 @@ static int compare_serials(const void *left, const void *right)
 static bool redrive(struct rebuild *rebuild, const struct dead_letter *letter, struct error *err)
 {
     int32_t index = MIN(letter->shard, rebuild->shard_count - 1);
-    struct mail mail = {
-        MAIL_REDRIVE, .record = letter->record,
+    struct inbox_message inbox_message = {
+        INBOX_REDRIVE, .record = letter->record,
         .serial = MAX(letter->serial, rebuild->shards[index].shard->progress.redriven_through + 1)};
-    while (mail.flow < rebuild->table.flow_count && rebuild->live_flows[mail.flow] != letter->flow)
-        mail.flow++;
-    return mail.flow == rebuild->table.flow_count ||
-           (rebuild_take(rebuild, index, mail.flow, &mail, &mail.record, 1, err) &&
+    while (inbox_message.flow < rebuild->table.flow_count &&
+           rebuild->live_flows[inbox_message.flow] != letter->flow)
+        inbox_message.flow++;
+    return inbox_message.flow == rebuild->table.flow_count ||
+           (rebuild_take(rebuild, index, inbox_message.flow, &inbox_message, &inbox_message.record,
+                         1, err) &&
             rebuild_apply(rebuild, err));
 }
 

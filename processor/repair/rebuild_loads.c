@@ -12,22 +12,22 @@
 #define STEP_KEYS 1024
 #define REST_MS 50
 
-bool rebuild_has_loads(const struct holding *holding)
+bool rebuild_has_loads(const struct table_handle *handle)
 {
-    const struct definition *live = holding->live.definition;
-    return table_has_snapshots(holding->table) || (live && meaning_has_snapshots(live->meaning));
+    const struct definition *live = handle->live.definition;
+    return table_has_snapshots(handle->table) || (live && meaning_has_snapshots(live->meaning));
 }
 
 /* Which rows a load deletes or passes over depends on what the table held at the time. */
-static bool check_repeatable(const struct holding *holding, struct error *err)
+static bool check_repeatable(const struct table_handle *handle, struct error *err)
 {
-    const struct image *live = &holding->live;
+    const struct image *live = &handle->live;
     bool cut = false;
     for (size_t i = 0; i < live->horizons.count; i++)
         cut |= live->horizons.items[i].kind == HORIZON_CUTOFF;
     const char *cause =
-        holding->table->flow_count > 1 || live->definition->flow_count > 1 ? "it has several flows"
-        : table_has_snapshots(holding->table) != meaning_has_snapshots(live->definition->meaning)
+        handle->table->flow_count > 1 || live->definition->flow_count > 1 ? "it has several flows"
+        : table_has_snapshots(handle->table) != meaning_has_snapshots(live->definition->meaning)
             ? "its flow has changed between FROM STREAM and FROM SNAPSHOT"
         : cut                             ? "it was rolled back to a stamp"
         : image_count(live, COUNT_ERASED) ? "a key of it was erased"
@@ -35,7 +35,7 @@ static bool check_repeatable(const struct holding *holding, struct error *err)
     if (!cause)
         return true;
     error_set(err, ERROR_USAGE, "repair_refused",
-              "the loads of table \"%s\" cannot be repeated: %s", holding->name, cause);
+              "the loads of table \"%s\" cannot be repeated: %s", handle->name, cause);
     return error_hint(err, "Use `rollback --to empty` or to a checkpoint, and run again.");
 }
 
@@ -51,7 +51,7 @@ static bool count_loads(struct store *store, uint32_t space, struct arena *arena
 
 static bool check_count(struct rebuild *rebuild, struct error *err)
 {
-    const struct image *live = &rebuild->holding->live;
+    const struct image *live = &rebuild->handle->live;
     uint64_t expected, count;
     if (!rebuild_checkpoint(rebuild, err) ||
         !count_loads(live->store, live->shards[0].space, &rebuild->arena, &expected, err) ||
@@ -86,12 +86,12 @@ static bool run_loader(struct rebuild *rebuild, struct loader *loader, struct er
 
 bool rebuild_read_loads(struct rebuild *rebuild, struct error *err)
 {
-    const struct image *live = &rebuild->holding->live;
+    const struct image *live = &rebuild->handle->live;
     if (!live->definition)
         return true;
     struct load_queue repeated = {0};
     struct loader *loader = NULL;
-    if (check_repeatable(rebuild->holding, err) &&
+    if (check_repeatable(rebuild->handle, err) &&
         notes_visit(live->store, live->shards[0].space, NOTE_FILE, load_queue_remember, &repeated,
                     err))
         loader =

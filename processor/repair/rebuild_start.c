@@ -33,21 +33,20 @@ static bool keeps_flows(const struct table *table, const struct definition *stor
 /* What a prune, a rollback or an erasure left out is known by its keys, stamps and offsets. */
 static bool check_memory(const struct rebuild *rebuild, struct error *err)
 {
-    const struct holding *holding = rebuild->holding;
+    const struct table_handle *handle = rebuild->handle;
     const struct impact *impact = &rebuild->impact;
-    bool bounded =
-        rebuild->reads ? holding->live.horizons.count : holding->live.horizons.floor.size;
-    bool erased = image_count(&holding->live, COUNT_ERASED);
+    bool bounded = rebuild->reads ? handle->live.horizons.count : handle->live.horizons.floor.size;
+    bool erased = image_count(&handle->live, COUNT_ERASED);
     const char *changed = (bounded || erased) && impact->keys ? "KEYS"
                           : (bounded || (erased && !rebuild->reads)) && impact->sequence
                               ? "SEQUENCE BY"
-                          : bounded && impact->scd_type                            ? "SCD type"
-                          : bounded && !keeps_flows(holding->table, rebuild->live) ? "sources"
-                                                                                   : NULL;
+                          : bounded && impact->scd_type                           ? "SCD type"
+                          : bounded && !keeps_flows(handle->table, rebuild->live) ? "sources"
+                                                                                  : NULL;
     if (!changed)
         return true;
-    error_set(err, ERROR_USAGE, "repair_refused", "table \"%s\" cannot change its %s",
-              holding->name, changed);
+    error_set(err, ERROR_USAGE, "repair_refused", "table \"%s\" cannot change its %s", handle->name,
+              changed);
     error_detail(err, "It has been %s, and what was removed could then come back.",
                  bounded ? "pruned, or rolled back to a stamp" : "asked to erase a key");
     return error_hint(err, "Build the new table under another name.");
@@ -55,7 +54,7 @@ static bool check_memory(const struct rebuild *rebuild, struct error *err)
 
 static bool check_seed(const struct rebuild *rebuild, struct error *err)
 {
-    const struct table *table = rebuild->holding->table;
+    const struct table *table = rebuild->handle->table;
     const struct definition *saved = rebuild->seed.definition;
     if (!saved) {
         error_set(err, ERROR_USAGE, "table_unknown", "the checkpoint has no table \"%s\"",
@@ -81,11 +80,11 @@ static bool check_seed(const struct rebuild *rebuild, struct error *err)
     return true;
 }
 
-static bool is_stopped_by(const struct holding *holding, const char *code)
+static bool is_stopped_by(const struct table_handle *handle, const char *code)
 {
     bool stopped = false;
-    for (int32_t i = 0; i < holding->live.shard_count; i++) {
-        const struct error *stop = holding->live.shards[i].progress.stop;
+    for (int32_t i = 0; i < handle->live.shard_count; i++) {
+        const struct error *stop = handle->live.shards[i].progress.stop;
         stopped |= stop && error_is(stop, code);
     }
     return stopped;
@@ -95,18 +94,18 @@ static bool is_stopped_by(const struct holding *holding, const char *code)
  * first records. Erasures and horizons are kept by key, and so need the old one. */
 static bool forgets_keys(const struct rebuild *rebuild)
 {
-    const struct holding *holding = rebuild->holding;
-    return !rebuild->reads && !rebuild->checkpoint && holding->live.horizons.count == 0 &&
-           image_count(&holding->live, COUNT_ERASED) == 0 &&
-           (is_stopped_by(holding, "key_changed") || is_stopped_by(holding, "mixed_key") ||
-            is_stopped_by(holding, "old_image_missing"));
+    const struct table_handle *handle = rebuild->handle;
+    return !rebuild->reads && !rebuild->checkpoint && handle->live.horizons.count == 0 &&
+           image_count(&handle->live, COUNT_ERASED) == 0 &&
+           (is_stopped_by(handle, "key_changed") || is_stopped_by(handle, "mixed_key") ||
+            is_stopped_by(handle, "old_image_missing"));
 }
 
 /* Keys stay in their shards for as long as they are the same keys. */
 static void keep_decisions(const struct rebuild *rebuild, struct definition *draft,
                            const struct definition *stored)
 {
-    const struct table *table = rebuild->holding->table;
+    const struct table *table = rebuild->handle->table;
     struct impact impact = impact_of(stored->meaning, table);
     if (!impact.keys && (table->key_count || !impact.sources) && !forgets_keys(rebuild))
         draft->route = renaming_route(table, &stored->route, &draft->arena);
@@ -125,13 +124,13 @@ static void keep_decisions(const struct rebuild *rebuild, struct definition *dra
 
 bool rebuild_define(struct rebuild *rebuild, struct error *err)
 {
-    struct holding *holding = rebuild->holding;
-    const struct table *table = holding->table;
+    struct table_handle *handle = rebuild->handle;
+    const struct table *table = handle->table;
     /* An unfinished repair may have announced its definition already. */
     const struct definition *live =
-        holding->live.definition ? holding->live.definition : holding->agreed;
+        handle->live.definition ? handle->live.definition : handle->agreed;
     if (rebuild->checkpoint &&
-        (!image_load(&rebuild->seed, rebuild->checkpoint->store, holding->name, err) ||
+        (!image_load(&rebuild->seed, rebuild->checkpoint->store, handle->name, err) ||
          !check_seed(rebuild, err)))
         return false;
     const struct definition *start = rebuild->checkpoint ? rebuild->seed.definition : live;
@@ -151,18 +150,18 @@ bool rebuild_define(struct rebuild *rebuild, struct error *err)
     draft->renames = renaming_history(table, &live->renames, &draft->arena);
     draft->excepted = start->excepted;
     draft->excepted_count = start->excepted_count;
-    if (holding->agreed) {
-        draft->feeds = holding->agreed->feeds;
-        draft->feed_count = holding->agreed->feed_count;
+    if (handle->agreed) {
+        draft->feeds = handle->agreed->feeds;
+        draft->feed_count = handle->agreed->feed_count;
     }
-    rebuild->repartitions = is_stopped_by(holding, "key_changed") ||
-                            is_stopped_by(holding, "key_schema_changed") ||
-                            is_stopped_by(holding, "key_in_wrong_partition") ||
+    rebuild->repartitions = is_stopped_by(handle, "key_changed") ||
+                            is_stopped_by(handle, "key_schema_changed") ||
+                            is_stopped_by(handle, "key_in_wrong_partition") ||
                             rebuild->impact.declared || rebuild->impact.sources ||
                             (live->route.key_count && !live->route.direct && !rebuild->impact.keys);
     rebuild->shard_count = 1;
     rebuild->shards = arena_zeroed(&rebuild->arena, 1, sizeof *rebuild->shards);
-    bool defined = !holding->site->broker || rebuild_anchor(rebuild, draft, err);
+    bool defined = !handle->session->broker || rebuild_source_partition(rebuild, draft, err);
     draft->route.direct &= !rebuild->repartitions;
     rebuild->definition = definition_copy(draft);
     definition_free(draft);
@@ -187,7 +186,7 @@ static bool settle(struct rebuild *rebuild, struct error *err)
         note.size = 0;
     }
     buffer_free(&note);
-    return site_tend(rebuild->holding->site, err) &&
+    return session_tend(rebuild->handle->session, err) &&
            shard_cache_checkpoint(rebuild->cache, false, err);
 }
 
@@ -207,11 +206,11 @@ static void put_numbered(struct seeding *seeding, enum note_kind kind, size_t nu
     shard_state_put_note(seeding->state, note_numbered(&seeding->name, kind, number), value);
 }
 
-static bool seed_notes(struct seeding *seeding, const struct frame *frame, uint32_t space,
+static bool seed_notes(struct seeding *seeding, const struct shard_meta *frame, uint32_t space,
                        struct error *err)
 {
     static const enum note_kind kinds[] = {
-        NOTE_MOVE,        NOTE_KEYS,      NOTE_FILE,   NOTE_ONCE,   NOTE_LOADS,
+        NOTE_KEY_CHANGE,  NOTE_KEYS,      NOTE_FILE,   NOTE_ONCE,   NOTE_LOADS,
         NOTE_LOAD_INTENT, NOTE_SNAPSHOTS, NOTE_SOURCE, NOTE_SCHEMA, NOTE_DDL};
     for (size_t i = 0; i < frame->columns.count; i++) {
         seeding->value.size = 0;
@@ -247,11 +246,11 @@ static void seed_key(struct seeding *seeding, const struct whole_key *key)
         shard_state_put_head(state, slot, buffer_slice(&seeding->value), versioned && held);
 }
 
-static bool seed_keys(struct seeding *seeding, struct reshape *reshape, struct frame *frames,
+static bool seed_keys(struct seeding *seeding, struct reshape *reshape, struct shard_meta *frames,
                       struct error *err)
 {
     struct rebuild *rebuild = seeding->rebuild;
-    struct meter meter = meter_start(rebuild->holding->name, "reading the checkpoint", "keys", 0);
+    struct meter meter = meter_start(rebuild->handle->name, "reading the checkpoint", "keys", 0);
     struct image_walk *walk = image_walk_open(&rebuild->seed, NO_SLICE);
     bool seeded = true;
     uint64_t count = 0;
@@ -286,7 +285,7 @@ static void seed_horizons(struct seeding *seeding)
 {
     const struct rebuild *rebuild = seeding->rebuild;
     const struct horizons *saved = &rebuild->seed.horizons;
-    const struct horizons *live = &rebuild->holding->live.horizons;
+    const struct horizons *live = &rebuild->handle->live.horizons;
     for (size_t i = 0, number = 0; i < saved->count + live->count; i++) {
         const struct horizon *horizon =
             i < saved->count ? &saved->items[i] : &live->items[i - saved->count];
@@ -309,15 +308,16 @@ bool rebuild_seed(struct rebuild *rebuild, struct error *err)
     const struct image *seed = &rebuild->seed;
     struct seeding seeding = {.rebuild = rebuild};
     seed_horizons(&seeding);
-    struct reshape reshape = {.cutoffs = rebuild->reads ? &rebuild->holding->live.horizons : NULL};
+    struct reshape reshape = {.cutoffs = rebuild->reads ? &rebuild->handle->live.horizons : NULL};
     reshape.refolds =
         seed->definition && strcmp(seed->definition->meaning, rebuild->definition->meaning) != 0;
-    struct frame *frames = arena_zeroed(&rebuild->arena, (size_t)seed->shard_count, sizeof *frames);
+    struct shard_meta *frames =
+        arena_zeroed(&rebuild->arena, (size_t)seed->shard_count, sizeof *frames);
     int32_t count = MIN(seed->shard_count, rebuild->shard_count);
     bool seeded = true;
     for (int32_t i = 0; seeded && i < count; i++) {
         seeding.state = rebuild->shards[i].state;
-        seeded = frame_make(&frames[i], rebuild->holding->table, rebuild->definition, seed, i,
+        seeded = frame_make(&frames[i], rebuild->handle->table, rebuild->definition, seed, i,
                             &reshape, err) &&
                  seed_notes(&seeding, &frames[i], seed->shards[i].space, err);
     }

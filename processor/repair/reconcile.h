@@ -12,9 +12,9 @@
 #include "processor/repair/reshape.h"
 #include "processor/repair/session.h"
 
-struct graft {
+struct reconciler {
     /* The caller's. Zero the rest. */
-    struct holding *holding;
+    struct table_handle *handle;
     const struct image *target;    /* NULL for the live table. */
     struct definition *definition; /* What the table is to have. */
     struct intent intent;          /* Its command and fingerprint, and what was archived. */
@@ -24,41 +24,42 @@ struct graft {
     bool resequences; /* The target's stamps are not comparable with the live ones. */
     const struct dead_letter *letters; /* New ones. */
     size_t letter_count;
-    struct witness witness;
+    struct observer observer;
     /* If not NULL, it is called once the intent is committed. */
     bool (*begun)(void *context, struct error *err);
     void *context;
 
-    struct frame *frames; /* By shard of the definition. */
+    struct shard_meta *frames; /* By shard of the definition. */
     struct buffer cursor, head, scratch;
     struct whole_key work;
     struct side before, after;
     struct arena arena;
 };
 
-/* Carries it out, or on a site that only looks, counts. The counts are in `intent.done`. */
-bool graft_run(struct graft *graft, struct error *err);
-void graft_free(struct graft *graft);
+/* Carries it out, or in a session that only looks, counts. The counts are in `intent.done`. */
+bool reconcile_run(struct reconciler *reconciler, struct error *err);
+void reconcile_free(struct reconciler *reconciler);
 
-/* Whether the graft would go on from where an unfinished one stopped. */
-bool graft_resumes(const struct graft *graft);
+/* Whether the reconciliation would go on from where an unfinished one stopped. */
+bool reconcile_resumes(const struct reconciler *reconciler);
 
 /* Whether rows that were stored under a definition keep their keys, but under other names. */
-bool graft_renames_keys(const struct graft *graft, const struct definition *stored);
+bool reconcile_renames_keys(const struct reconciler *reconciler, const struct definition *stored);
 
 /* reconcile_key.c: one key, of which either side may be NULL. If its columns are renamed, a feed's
  * readers see another key: then `former` deletes the live rows, and otherwise it is NULL. */
-bool graft_key(struct graft *graft, struct publisher *publisher, struct publisher *former,
-               struct whole_key *live, struct whole_key *target, struct error *err);
+bool reconcile_key(struct reconciler *reconciler, struct publisher *publisher,
+                   struct publisher *former, struct whole_key *live, struct whole_key *target,
+                   struct error *err);
 
 /* reconcile_key.c: deletes the rows of a key that is not of the target's kind. */
-bool graft_clear_key(struct graft *graft, struct publisher *publisher, struct whole_key *live,
-                     struct error *err);
+bool reconcile_clear_key(struct reconciler *reconciler, struct publisher *publisher,
+                         struct whole_key *live, struct error *err);
 
 /* reconcile_notes.c: the first commit, one in between, and the last. */
-bool graft_begin(struct graft *graft, struct error *err);
-bool graft_commit(struct graft *graft, bool settle, struct error *err);
-bool graft_finish(struct graft *graft, struct error *err);
+bool reconcile_begin(struct reconciler *reconciler, struct error *err);
+bool reconcile_commit(struct reconciler *reconciler, bool settle, struct error *err);
+bool reconcile_finish(struct reconciler *reconciler, struct error *err);
 
 /* How many of a key's rows a prune removes. They are the first. */
-size_t graft_count_pruned(const struct whole_rows *rows, struct slice floor);
+size_t reconcile_count_pruned(const struct whole_rows *rows, struct slice floor);

@@ -1,4 +1,4 @@
-/* reconcile_notes.c: a graft's commits, and all that it changes beside the keys. */
+/* reconcile_notes.c: a reconciliation's commits, and all that it changes beside the keys. */
 #include <stdlib.h>
 
 #include "base/clock.h"
@@ -7,35 +7,39 @@
 #include "processor/repair/reconcile.h"
 #include "state/notes.h"
 
-static void put_everywhere(struct graft *graft, struct slice name, struct slice value)
+static void put_everywhere(struct reconciler *reconciler, struct slice name, struct slice value)
 {
-    for (int32_t i = 0; i < graft->holding->state_count; i++)
-        shard_state_put_note(graft->holding->states[i], name, value);
+    for (int32_t i = 0; i < reconciler->handle->state_count; i++)
+        shard_state_put_note(reconciler->handle->states[i], name, value);
 }
 
-bool graft_commit(struct graft *graft, bool settle, struct error *err)
+bool reconcile_commit(struct reconciler *reconciler, bool settle, struct error *err)
 {
-    graft->intent.bounds[graft->intent.zone_count - 1] = buffer_slice(&graft->cursor);
-    graft->scratch.size = 0;
-    intent_pack(&graft->scratch, &graft->intent);
-    put_everywhere(graft, NOTE_INTENT, buffer_slice(&graft->scratch));
-    return holding_commit(graft->holding, graft->definition, settle, err);
+    reconciler->intent.bounds[reconciler->intent.range_count - 1] =
+        buffer_slice(&reconciler->cursor);
+    reconciler->scratch.size = 0;
+    intent_pack(&reconciler->scratch, &reconciler->intent);
+    put_everywhere(reconciler, NOTE_INTENT, buffer_slice(&reconciler->scratch));
+    return table_handle_commit(reconciler->handle, reconciler->definition, settle, err);
 }
 
 /* A shard gives every nth number, where n is the number of shards. If that changes, all go on from
  * above the highest. */
-static void realign_surrogates(struct graft *graft)
+static void realign_surrogates(struct reconciler *reconciler)
 {
-    struct image *live = &graft->holding->live;
-    uint64_t step = (uint64_t)graft->definition->key_shard_count;
+    struct image *live = &reconciler->handle->live;
+    uint64_t step = (uint64_t)reconciler->definition->key_shard_count;
     uint64_t widest = 0;
     uint64_t highest = 0;
     for (int32_t i = 0; i < live->shard_count; i++) {
-        const struct zones *zones = &live->shards[i].zones;
+        const struct repair_ranges *repair_ranges = &live->shards[i].repair_ranges;
         highest = MAX(highest, live->shards[i].progress.counts[COUNT_SURROGATES]);
-        for (const struct zone *zone = zones->items; zone < zones->items + zones->count; zone++)
-            if (zone->definition && (uint64_t)zone->definition->key_shard_count != step)
-                widest = MAX(widest, MAX(step, (uint64_t)zone->definition->key_shard_count));
+        for (const struct repair_range *repair_range = repair_ranges->items;
+             repair_range < repair_ranges->items + repair_ranges->count; repair_range++)
+            if (repair_range->definition &&
+                (uint64_t)repair_range->definition->key_shard_count != step)
+                widest =
+                    MAX(widest, MAX(step, (uint64_t)repair_range->definition->key_shard_count));
     }
     for (int32_t i = 0; widest && i < live->shard_count; i++)
         live->shards[i].progress.counts[COUNT_SURROGATES] = (highest * widest + step - 1) / step;
@@ -52,37 +56,39 @@ static void adopt(struct progress *progress, const struct progress *target)
         MAX(progress->counts[COUNT_SURROGATES], target->counts[COUNT_SURROGATES]);
 }
 
-bool graft_begin(struct graft *graft, struct error *err)
+bool reconcile_begin(struct reconciler *reconciler, struct error *err)
 {
-    struct holding *holding = graft->holding;
+    struct table_handle *handle = reconciler->handle;
     struct buffer name = {0};
-    note_numbered(&name, NOTE_ZONE, graft->intent.zone_count);
-    realign_surrogates(graft);
-    for (int32_t i = 0; i < holding->state_count; i++) {
-        struct progress *progress = &holding->live.shards[i].progress;
-        bool defined = i < graft->definition->shard_count;
+    note_numbered(&name, NOTE_REPAIR_RANGE, reconciler->intent.range_count);
+    realign_surrogates(reconciler);
+    for (int32_t i = 0; i < handle->state_count; i++) {
+        struct progress *progress = &handle->live.shards[i].progress;
+        bool defined = i < reconciler->definition->shard_count;
         progress->repairing = true;
-        if (holding->inbox_lost)
+        if (handle->inbox_lost)
             progress->inbox_offset = 0;
-        if (defined && graft->intent.adopts)
-            adopt(progress, &graft->target->shards[i].progress);
-        else if (defined && progress->commit == 0 && graft->target)
-            progress->source_offset = graft->target->shards[i].progress.source_offset;
-        graft->scratch.size = 0;
+        if (defined && reconciler->intent.adopts)
+            adopt(progress, &reconciler->target->shards[i].progress);
+        else if (defined && progress->commit == 0 && reconciler->target)
+            progress->source_offset = reconciler->target->shards[i].progress.source_offset;
+        reconciler->scratch.size = 0;
         if (defined)
-            zone_pack(&graft->scratch, graft->definition, &graft->frames[i].columns);
-        shard_state_put_note(holding->states[i], buffer_slice(&name),
-                             buffer_slice(&graft->scratch));
+            repair_range_pack(&reconciler->scratch, reconciler->definition,
+                              &reconciler->frames[i].columns);
+        shard_state_put_note(handle->states[i], buffer_slice(&name),
+                             buffer_slice(&reconciler->scratch));
     }
     buffer_free(&name);
-    if (!graft->intent.done.time_ms)
-        graft->intent.done.time_ms = clock_wall_ms();
-    return graft_commit(graft, true, err) && (!graft->begun || graft->begun(graft->context, err));
+    if (!reconciler->intent.done.time_ms)
+        reconciler->intent.done.time_ms = clock_wall_ms();
+    return reconcile_commit(reconciler, true, err) &&
+           (!reconciler->begun || reconciler->begun(reconciler->context, err));
 }
 
 /* Copies one shard's notes of one kind from the target. */
 struct copying {
-    struct graft *graft;
+    struct reconciler *reconciler;
     int32_t shard;
     enum note_kind kind;
     const struct map *erased;
@@ -101,27 +107,27 @@ static struct slice name_of(struct copying *copying, struct slice rest)
 static bool is_erased(const struct copying *copying, struct slice rest)
 {
     struct slice key = rest;
-    for (size_t i = 0; i < copying->graft->definition->route.key_count; i++)
+    for (size_t i = 0; i < copying->reconciler->definition->route.key_count; i++)
         value_take(&rest);
     key.size -= rest.size;
-    return copying->kind == NOTE_MOVE && map_get(copying->erased, key);
+    return copying->kind == NOTE_KEY_CHANGE && map_get(copying->erased, key);
 }
 
 /* Only the notes of keys and key changes are many, and they alone may change before the last
  * commit. */
 static bool put_copied(struct copying *copying, struct slice value, struct error *err)
 {
-    struct holding *holding = copying->graft->holding;
-    shard_state_put_note(holding->states[copying->shard], buffer_slice(&copying->name), value);
-    holding->batch_bytes += copying->name.size + value.size;
-    return (copying->kind != NOTE_MOVE && copying->kind != NOTE_KEYS) ||
-           !holding_is_full(holding) || graft_commit(copying->graft, false, err);
+    struct table_handle *handle = copying->reconciler->handle;
+    shard_state_put_note(handle->states[copying->shard], buffer_slice(&copying->name), value);
+    handle->batch_bytes += copying->name.size + value.size;
+    return (copying->kind != NOTE_KEY_CHANGE && copying->kind != NOTE_KEYS) ||
+           !table_handle_is_full(handle) || reconcile_commit(copying->reconciler, false, err);
 }
 
 static bool remove_if_gone(void *context, struct slice rest, struct slice value, struct error *err)
 {
     struct copying *copying = context;
-    const struct image *target = copying->graft->target;
+    const struct image *target = copying->reconciler->target;
     struct slice name = name_of(copying, rest);
     copying->value.size = 0;
     if (copying->shard < target->shard_count &&
@@ -140,18 +146,18 @@ static bool remove_if_gone(void *context, struct slice rest, struct slice value,
 static bool put_if_changed(void *context, struct slice rest, struct slice value, struct error *err)
 {
     struct copying *copying = context;
-    shard_state_get_note(copying->graft->holding->states[copying->shard], name_of(copying, rest),
-                         &copying->value);
+    shard_state_get_note(copying->reconciler->handle->states[copying->shard],
+                         name_of(copying, rest), &copying->value);
     return slice_equal(value, buffer_slice(&copying->value)) || is_erased(copying, rest) ||
            put_copied(copying, value, err);
 }
 
-static bool copy_notes(struct graft *graft, enum note_kind kind, const struct map *erased,
+static bool copy_notes(struct reconciler *reconciler, enum note_kind kind, const struct map *erased,
                        struct error *err)
 {
-    const struct image *live = &graft->holding->live;
-    const struct image *target = graft->target;
-    struct copying copying = {graft, .kind = kind, .erased = erased};
+    const struct image *live = &reconciler->handle->live;
+    const struct image *target = reconciler->target;
+    struct copying copying = {reconciler, .kind = kind, .erased = erased};
     bool copied = true;
     for (; copied && copying.shard < live->shard_count; copying.shard++)
         copied = notes_visit(live->store, live->shards[copying.shard].space, kind, remove_if_gone,
@@ -171,22 +177,22 @@ static bool note_erased(void *erased, struct slice name, struct slice key, struc
     return true;
 }
 
-static bool copy_moves(struct graft *graft, struct error *err)
+static bool copy_key_changes(struct reconciler *reconciler, struct error *err)
 {
-    const struct image *live = &graft->holding->live;
+    const struct image *live = &reconciler->handle->live;
     struct map erased = {0};
     bool copied = true;
     for (int32_t i = 0; copied && i < live->shard_count; i++)
         copied =
             notes_visit(live->store, live->shards[i].space, NOTE_ERASED, note_erased, &erased, err);
-    copied = copied && copy_notes(graft, NOTE_MOVE, &erased, err) &&
-             copy_notes(graft, NOTE_KEYS, &erased, err);
+    copied = copied && copy_notes(reconciler, NOTE_KEY_CHANGE, &erased, err) &&
+             copy_notes(reconciler, NOTE_KEYS, &erased, err);
     map_free(&erased);
     return copied;
 }
 
 struct forwarding {
-    struct holding *holding;
+    struct table_handle *handle;
     int32_t shard;
 };
 
@@ -195,10 +201,10 @@ static bool keep_request(void *context, struct slice packed, struct error *err)
 {
     const struct forwarding *forwarding = context;
     struct arena arena = {0};
-    struct mail mail;
-    bool read = mail_unpack(&mail, packed, &arena, err);
-    if (read && (mail.kind == MAIL_REDRIVE || mail.kind == MAIL_ERASE))
-        holding_send_mail(forwarding->holding, forwarding->shard, packed);
+    struct inbox_message inbox_message;
+    bool read = inbox_unpack(&inbox_message, packed, &arena, err);
+    if (read && (inbox_message.kind == INBOX_REDRIVE || inbox_message.kind == INBOX_ERASE))
+        table_handle_send_to_inbox(forwarding->handle, forwarding->shard, packed);
     arena_free(&arena);
     return read;
 }
@@ -227,97 +233,101 @@ static void take_progress(struct progress *progress, const struct progress *targ
     progress_set_wait(progress, NULL);
 }
 
-static bool take_target(struct graft *graft, struct error *err)
+static bool take_target(struct reconciler *reconciler, struct error *err)
 {
-    struct holding *holding = graft->holding;
-    const struct image *target = graft->target;
+    struct table_handle *handle = reconciler->handle;
+    const struct image *target = reconciler->target;
     const struct map none = {0};
-    for (int32_t i = 0; i < holding->state_count; i++) {
-        struct progress *progress = &holding->live.shards[i].progress;
-        struct forwarding forwarding = {holding, i < graft->definition->shard_count ? i : 0};
+    for (int32_t i = 0; i < handle->state_count; i++) {
+        struct progress *progress = &handle->live.shards[i].progress;
+        struct forwarding forwarding = {handle, i < reconciler->definition->shard_count ? i : 0};
         take_progress(progress, i < target->shard_count ? &target->shards[i].progress
                                                         : &(struct progress){0});
-        if (!holding_read_inbox(holding, i, keep_request, &forwarding, &progress->inbox_offset,
-                                err))
+        if (!table_handle_read_inbox(handle, i, keep_request, &forwarding, &progress->inbox_offset,
+                                     err))
             return false;
     }
-    for (size_t i = 0; i < graft->letter_count; i++) {
-        struct dead_letter letter = graft->letters[i];
-        letter.serial = ++holding->live.shards[letter.shard].progress.counts[COUNT_DEAD_LETTERS];
-        holding_send_letter(holding, &letter);
+    for (size_t i = 0; i < reconciler->letter_count; i++) {
+        struct dead_letter letter = reconciler->letters[i];
+        letter.serial = ++handle->live.shards[letter.shard].progress.counts[COUNT_DEAD_LETTERS];
+        table_handle_send_letter(handle, &letter);
     }
-    holding->moves_offsets = true;
+    handle->moves_offsets = true;
     /* A table keeps its columns' ids, unless it had no state: then it has its checkpoint's. */
-    if (graft->intent.adopts && !copy_notes(graft, NOTE_SCHEMA, &none, err))
+    if (reconciler->intent.adopts && !copy_notes(reconciler, NOTE_SCHEMA, &none, err))
         return false;
     /* A table that is read again from where it began still lacks what came before. */
-    if ((graft->intent.adopts || image_count(target, COUNT_RECORDS) == 0) &&
-        !copy_notes(graft, NOTE_EXPIRY, &none, err))
+    if ((reconciler->intent.adopts || image_count(target, COUNT_RECORDS) == 0) &&
+        !copy_notes(reconciler, NOTE_EXPIRY, &none, err))
         return false;
-    return copy_notes(graft, NOTE_HORIZON, &none, err) &&
-           copy_notes(graft, NOTE_FILE, &none, err) && copy_notes(graft, NOTE_ONCE, &none, err) &&
-           copy_notes(graft, NOTE_LOADS, &none, err) && copy_notes(graft, NOTE_DDL, &none, err) &&
-           copy_notes(graft, NOTE_SNAPSHOTS, &none, err) &&
-           copy_notes(graft, NOTE_SOURCE, &none, err) &&
-           copy_notes(graft, NOTE_LOAD_INTENT, &none, err);
+    return copy_notes(reconciler, NOTE_HORIZON, &none, err) &&
+           copy_notes(reconciler, NOTE_FILE, &none, err) &&
+           copy_notes(reconciler, NOTE_ONCE, &none, err) &&
+           copy_notes(reconciler, NOTE_LOADS, &none, err) &&
+           copy_notes(reconciler, NOTE_DDL, &none, err) &&
+           copy_notes(reconciler, NOTE_SNAPSHOTS, &none, err) &&
+           copy_notes(reconciler, NOTE_SOURCE, &none, err) &&
+           copy_notes(reconciler, NOTE_LOAD_INTENT, &none, err);
 }
 
-static void put_frame(struct graft *graft, int32_t shard, struct buffer *name)
+static void put_frame(struct reconciler *reconciler, int32_t shard, struct buffer *name)
 {
-    struct shard_state *state = graft->holding->states[shard];
-    static const char kinds[] = {NOTE_COLUMN, NOTE_TRUNCATE, NOTE_ZONE};
+    struct shard_state *state = reconciler->handle->states[shard];
+    static const char kinds[] = {NOTE_COLUMN, NOTE_TRUNCATE, NOTE_REPAIR_RANGE};
     for (size_t i = 0; i < ARRAY_COUNT(kinds); i++)
         shard_state_remove_notes(state, (struct slice){&kinds[i], 1});
     shard_state_put_note(state, NOTE_INTENT, NO_SLICE);
     shard_state_put_note(state, NOTE_DEFINITION, NO_SLICE);
-    graft->holding->live.shards[shard].progress.repairing = false;
-    if (shard >= graft->definition->shard_count)
+    reconciler->handle->live.shards[shard].progress.repairing = false;
+    if (shard >= reconciler->definition->shard_count)
         return;
-    const struct frame *frame = &graft->frames[shard];
+    const struct shard_meta *frame = &reconciler->frames[shard];
     for (size_t i = 0; i < frame->columns.count; i++) {
-        graft->scratch.size = 0;
-        column_pack(&graft->scratch, &frame->columns.items[i]);
+        reconciler->scratch.size = 0;
+        column_pack(&reconciler->scratch, &frame->columns.items[i]);
         shard_state_put_note(state, note_numbered(name, NOTE_COLUMN, i),
-                             buffer_slice(&graft->scratch));
+                             buffer_slice(&reconciler->scratch));
     }
     for (size_t i = 0; i < frame->packed_truncates.count; i++)
         shard_state_put_note(state, note_numbered(name, NOTE_TRUNCATE, i),
                              frame->packed_truncates.items[i]);
-    graft->scratch.size = 0;
-    definition_pack(&graft->scratch, graft->definition);
-    shard_state_put_note(state, NOTE_DEFINITION, buffer_slice(&graft->scratch));
+    reconciler->scratch.size = 0;
+    definition_pack(&reconciler->scratch, reconciler->definition);
+    shard_state_put_note(state, NOTE_DEFINITION, buffer_slice(&reconciler->scratch));
 }
 
-bool graft_finish(struct graft *graft, struct error *err)
+bool reconcile_finish(struct reconciler *reconciler, struct error *err)
 {
-    struct holding *holding = graft->holding;
-    bool sent_all = graft->resends || (graft->intent.adopts && !holding->agreed);
-    bool refilled = sent_all || (graft->intent.adopts && !graft->intent.silent);
-    for (size_t i = 0; i < holding->table->feed_count; i++) {
-        if (holding->only_feed && holding->only_feed != &holding->table->feeds[i])
+    struct table_handle *handle = reconciler->handle;
+    bool sent_all = reconciler->resends || (reconciler->intent.adopts && !handle->agreed);
+    bool refilled = sent_all || (reconciler->intent.adopts && !reconciler->intent.silent);
+    for (size_t i = 0; i < handle->table->feed_count; i++) {
+        if (handle->only_feed && handle->only_feed != &handle->table->feeds[i])
             continue;
         if (sent_all)
-            graft->definition->feeds[i].partial = false;
-        if (refilled && holding->feeds[i].topic_id)
-            graft->definition->feeds[i].topic_id = holding->feeds[i].topic_id;
+            reconciler->definition->feeds[i].partial = false;
+        if (refilled && handle->feeds[i].topic_id)
+            reconciler->definition->feeds[i].topic_id = handle->feeds[i].topic_id;
     }
-    if ((graft->target && !copy_moves(graft, err)) || !graft_commit(graft, false, err) ||
-        !holding_agree(holding, graft->definition, err))
+    if ((reconciler->target && !copy_key_changes(reconciler, err)) ||
+        !reconcile_commit(reconciler, false, err) ||
+        !table_handle_publish_definition(handle, reconciler->definition, err))
         return false;
     fault_point("grafted");
-    if (graft->target && !take_target(graft, err))
+    if (reconciler->target && !take_target(reconciler, err))
         return false;
     struct buffer name = {0};
-    for (int32_t i = 0; i < holding->state_count; i++)
-        put_frame(graft, i, &name);
-    if (graft->horizon) {
-        graft->scratch.size = 0;
-        horizon_pack(&graft->scratch, graft->horizon);
-        put_everywhere(graft, note_numbered(&name, NOTE_HORIZON, holding->live.horizons.count),
-                       buffer_slice(&graft->scratch));
+    for (int32_t i = 0; i < handle->state_count; i++)
+        put_frame(reconciler, i, &name);
+    if (reconciler->horizon) {
+        reconciler->scratch.size = 0;
+        horizon_pack(&reconciler->scratch, reconciler->horizon);
+        put_everywhere(reconciler, note_numbered(&name, NOTE_HORIZON, handle->live.horizons.count),
+                       buffer_slice(&reconciler->scratch));
     }
     buffer_free(&name);
-    journal_put(holding->states[0], &graft->intent.done, holding->live.shards[0].progress.commit);
-    return holding_commit(holding, graft->definition, true, err) &&
-           holding_clear_problem(holding, err);
+    journal_put(handle->states[0], &reconciler->intent.done,
+                handle->live.shards[0].progress.commit);
+    return table_handle_commit(handle, reconciler->definition, true, err) &&
+           table_handle_clear_problem(handle, err);
 }

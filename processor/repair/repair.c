@@ -16,10 +16,10 @@
 #include "processor/repair/reconcile.h"
 #include "state/notes.h"
 
-static struct intent intent_of(const struct repair *repair, const struct holding *holding)
+static struct intent intent_of(const struct repair *repair, const struct table_handle *handle)
 {
     struct buffer text = {0};
-    table_meaning(holding->table, &text);
+    table_meaning(handle->table, &text);
     buffer_append(&text, slice_of(repair->command));
     struct intent intent = {.done.command = repair->command,
                             .fingerprint = hash_bytes(buffer_slice(&text))};
@@ -27,110 +27,111 @@ static struct intent intent_of(const struct repair *repair, const struct holding
     return intent;
 }
 
-static bool run_graft(struct repair *repair, struct graft *graft, struct error *err)
+static bool run_reconciler(struct repair *repair, struct reconciler *reconciler, struct error *err)
 {
-    graft->witness = repair->witness;
-    bool done = graft_run(graft, err);
-    repair->counts = graft->intent.done.counts;
-    graft_free(graft);
+    reconciler->observer = repair->observer;
+    bool done = reconcile_run(reconciler, err);
+    repair->counts = reconciler->intent.done.counts;
+    reconcile_free(reconciler);
     return done;
 }
 
-static bool refuse_lost(const struct holding *holding, struct error *err)
+static bool refuse_lost(const struct table_handle *handle, struct error *err)
 {
-    if (!holding->agreed) {
+    if (!handle->agreed) {
         error_set(err, ERROR_FATAL, "state_missing", "nothing is stored for table \"%s\"",
-                  holding->name);
+                  handle->name);
         return error_hint(
             err, "Check --state, or -b and --name. A table whose state was lost comes back with "
                  "`rollback --to CHECKPOINT`.");
     }
     error_set(err, ERROR_FATAL, "changelog_lost", "the %s topic of table \"%s\" was deleted",
-              holding->lost ? "changelog" : "inbox", holding->name);
+              handle->lost ? "changelog" : "inbox", handle->name);
     return error_hint(err, "Bring the table back with `replay --from %s`.",
-                      holding->lost ? "CHECKPOINT" : "source");
+                      handle->lost ? "CHECKPOINT" : "source");
 }
 
-static bool count_mail(void *count, struct slice packed, struct error *err)
+static bool count_inbox(void *count, struct slice packed, struct error *err)
 {
     (void)packed, (void)err;
     ++*(size_t *)count;
     return true;
 }
 
-/* A rebuilt table has had all its mail and truncates, which a live one may still be applying. */
-static bool check_settled(struct holding *holding, struct error *err)
+/* A rebuilt table has had all its inbox messages and truncates, which a live one may still be
+ * applying. */
+static bool check_settled(struct table_handle *handle, struct error *err)
 {
     size_t pending = 0;
-    for (int32_t i = 0; i < holding->live.shard_count; i++) {
-        const struct image_shard *shard = &holding->live.shards[i];
+    for (int32_t i = 0; i < handle->live.shard_count; i++) {
+        const struct image_shard *shard = &handle->live.shards[i];
         int64_t end;
         pending += shard->progress.swept_truncates < shard->truncates.count;
-        if (!holding_read_inbox(holding, i, count_mail, &pending, &end, err))
+        if (!table_handle_read_inbox(handle, i, count_inbox, &pending, &end, err))
             return false;
     }
     if (pending == 0)
         return true;
     error_set(err, ERROR_FATAL, "table_busy",
-              "table \"%s\" has read changes that it has yet to apply", holding->name);
+              "table \"%s\" has read changes that it has yet to apply", handle->name);
     return error_hint(
         err, "It cannot be compared now. Verify it when it is idle, or after `run --once`.");
 }
 
-static bool check_rebuildable(const struct holding *holding, struct error *err)
+static bool check_rebuildable(const struct table_handle *handle, struct error *err)
 {
-    if (!holding->site->broker || !rebuild_has_loads(holding))
+    if (!handle->session->broker || !rebuild_has_loads(handle))
         return true;
     error_set(
         err, ERROR_USAGE, "not_supported",
         "table \"%s\" loads snapshots with brokers, and this version cannot rebuild such a table",
-        holding->name);
+        handle->name);
     return error_hint(err, "`replay --from stored` and `rollback --to STAMP` work on it. To fill "
                            "it anew, take it out of the pipeline, `drop` it, and put it back.");
 }
 
 /* Only a rebuild can replace keys that are in the middle of another repair. Not those of a prune:
  * the feed's readers still have what it removed. */
-static bool check_free(const struct holding *holding, bool rebuilds, struct error *err)
+static bool check_free(const struct table_handle *handle, bool rebuilds, struct error *err)
 {
-    const struct intent *earlier = image_intent(&holding->live);
+    const struct intent *earlier = image_intent(&handle->live);
     if (!earlier ||
         (rebuilds && !slice_starts_with(slice_of(earlier->done.command), SLICE("prune"))))
         return true;
     error_set(err, ERROR_FATAL, "repair_unfinished", "a repair of table \"%s\" was cut short",
-              holding->name);
+              handle->name);
     return error_hint(err, "First give `%s` again, with the pipeline that it had.",
                       earlier->done.command);
 }
 
-static bool rebuild_table(struct repair *repair, struct holding *holding, struct error *err)
+static bool rebuild_table(struct repair *repair, struct table_handle *handle, struct error *err)
 {
-    if (!check_rebuildable(holding, err))
+    if (!check_rebuildable(handle, err))
         return false;
-    bool absent = !holding->live.definition;
+    bool absent = !handle->live.definition;
     if (absent && (!repair->checkpoint || repair->kind == REPAIR_VERIFY))
-        return refuse_lost(holding, err);
-    if (!check_free(holding, true, err) ||
-        (repair->kind == REPAIR_VERIFY && !check_settled(holding, err)))
+        return refuse_lost(handle, err);
+    if (!check_free(handle, true, err) ||
+        (repair->kind == REPAIR_VERIFY && !check_settled(handle, err)))
         return false;
     /* What was published after the checkpoint must be known before it can be taken back. */
-    struct rebuild rebuild = {holding, repair->checkpoint,
+    struct rebuild rebuild = {handle, repair->checkpoint,
                               .reads = repair->kind != REPAIR_ROLLBACK || absent};
     bool done = rebuild_run(&rebuild, err);
     if (done) {
-        struct graft graft = {
-            .holding = holding,
+        struct reconciler reconciler = {
+            .handle = handle,
             .target = &rebuild.image,
             .definition = rebuild.definition,
-            .intent = intent_of(repair, holding),
+            .intent = intent_of(repair, handle),
             .reshape.floor = rebuild.image.horizons.floor,
             .resequences = rebuild.impact.sequence,
             .letters = rebuild.new_letters.items,
             .letter_count = rebuild.new_letters.count,
         };
         repair->letter_count = rebuild.new_letters.count;
-        holding->feed_has_records = absent && holding->lost && !holding->site->writes;
-        done = run_graft(repair, &graft, err);
+        handle->feed_has_records = absent && handle->lost && !handle->session->writes;
+        done = run_reconciler(repair, &reconciler, err);
     }
     rebuild_free(&rebuild);
     return done;
@@ -152,22 +153,23 @@ static bool add_file_end(void *context, struct slice name, struct slice packed, 
     return true;
 }
 
-static bool find_reach(struct holding *holding, struct horizon *horizon, struct error *err)
+static bool find_reach(struct table_handle *handle, struct horizon *horizon, struct error *err)
 {
-    const struct image *live = &holding->live;
+    const struct image *live = &handle->live;
     struct reach reach = {0};
     bool found = true;
-    for (int32_t i = 0; found && i < holding->agreed->shard_count; i++) {
-        struct anchor anchor = holding->agreed->anchors[i];
-        if (holding->agreed->flows[anchor.flow].files)
+    for (int32_t i = 0; found && i < handle->agreed->shard_count; i++) {
+        struct source_partition source_partition = handle->agreed->source_partitions[i];
+        if (handle->agreed->flows[source_partition.flow].files)
             found = notes_visit(live->store, live->shards[i].space, NOTE_FILE, add_file_end, &reach,
                                 err);
         else
-            LIST_PUSH(reach.places, (struct origin){anchor.flow, anchor.partition,
-                                                    live->shards[i].progress.source_offset});
+            LIST_PUSH(reach.places,
+                      (struct origin){source_partition.flow, source_partition.partition,
+                                      live->shards[i].progress.source_offset});
     }
     horizon->reach_count = reach.places.count;
-    horizon->reach = arena_zeroed(&holding->arena, reach.places.count, sizeof *horizon->reach);
+    horizon->reach = arena_zeroed(&handle->arena, reach.places.count, sizeof *horizon->reach);
     for (size_t i = 0; i < reach.places.count; i++)
         horizon->reach[i] = reach.places.items[i];
     qsort(horizon->reach, horizon->reach_count, sizeof *horizon->reach, horizon_compare_places);
@@ -186,14 +188,14 @@ static bool find_stamp_kind(const struct image *image, struct buffer *kinds, str
 }
 
 /* It stays empty if the table has none to compare it with. */
-static bool read_stamp(const struct repair *repair, struct holding *holding, struct slice *stamp,
-                       struct error *err)
+static bool read_stamp(const struct repair *repair, struct table_handle *handle,
+                       struct slice *stamp, struct error *err)
 {
-    const struct image *live = &holding->live;
-    struct definition definition = *holding->agreed;
+    const struct image *live = &handle->live;
+    struct definition definition = *handle->agreed;
     struct table_view table = {
-        holding->name, &definition,
-        .shards = arena_zeroed(&holding->arena, (size_t)live->shard_count, sizeof *table.shards)};
+        handle->name, &definition,
+        .shards = arena_zeroed(&handle->arena, (size_t)live->shard_count, sizeof *table.shards)};
     bool known = false;
     for (int32_t i = 0; i < live->shard_count; i++) {
         table.shards[i] =
@@ -208,29 +210,28 @@ static bool read_stamp(const struct repair *repair, struct holding *holding, str
     if (read && (known || kinds.size))
         read = lookup_any_stamp(&(struct view){.store = live->store}, &table, repair->stamp, &sort,
                                 err);
-    *stamp = arena_copy(&holding->arena, buffer_slice(&sort));
+    *stamp = arena_copy(&handle->arena, buffer_slice(&sort));
     buffer_free(&kinds);
     buffer_free(&sort);
     return read;
 }
 
-static bool check_cutoff(const struct holding *holding, struct slice stamp, struct error *err)
+static bool check_cutoff(const struct table_handle *handle, struct slice stamp, struct error *err)
 {
-    if (holding->live.definition->route.image_count) {
+    if (handle->live.definition->route.image_count) {
         error_set(err, ERROR_USAGE, "repair_refused",
-                  "table \"%s\" has no key, and so cannot be rolled back to a stamp",
-                  holding->name);
+                  "table \"%s\" has no key, and so cannot be rolled back to a stamp", handle->name);
         return error_hint(err, "Roll it back to a checkpoint, or to empty.");
     }
-    if (slice_compare(stamp, holding->live.horizons.floor) >= 0)
+    if (slice_compare(stamp, handle->live.horizons.floor) >= 0)
         return true;
     error_set(err, ERROR_USAGE, "repair_refused", "table \"%s\" was pruned beyond that stamp",
-              holding->name);
+              handle->name);
     return error_hint(err, "Its versions of that time are gone. Choose a later stamp.");
 }
 
 /* Every change until then would be a bad record, and a prune cannot be undone. */
-static bool check_floor(const struct holding *holding, struct slice stamp, struct error *err)
+static bool check_floor(const struct table_handle *handle, struct slice stamp, struct error *err)
 {
     struct buffer now = {0};
     value_encode_instant(&now, instant_from_nanos(clock_wall_ms() * (NANOS_PER_SECOND / 1000)));
@@ -240,7 +241,7 @@ static bool check_floor(const struct holding *holding, struct slice stamp, struc
     if (!ahead)
         return true;
     error_set(err, ERROR_USAGE, "repair_refused",
-              "table \"%s\" cannot be pruned before a time that has yet to come", holding->name);
+              "table \"%s\" cannot be pruned before a time that has yet to come", handle->name);
     return error_hint(err, "Every change until then would be a bad record. Choose an earlier one.");
 }
 
@@ -250,44 +251,46 @@ static bool publish_archive(void *archive, struct error *err)
 }
 
 /* A prune that is taken up again writes its archive anew, unless some of it has been purged. */
-static bool prepare_archive(struct repair *repair, struct graft *graft, struct horizon *horizon,
-                            struct archive *archive, struct error *err)
+static bool prepare_archive(struct repair *repair, struct reconciler *reconciler,
+                            struct horizon *horizon, struct archive *archive, struct error *err)
 {
-    struct holding *holding = graft->holding;
-    const struct intent *earlier = graft_resumes(graft) ? image_intent(&holding->live) : NULL;
+    struct table_handle *handle = reconciler->handle;
+    const struct intent *earlier =
+        reconcile_resumes(reconciler) ? image_intent(&handle->live) : NULL;
     if (!disk_make_folder(repair->archive, err))
         return false;
     char *root = realpath(repair->archive, NULL);
     if (!root)
         return error_system(err, errno, "find", repair->archive);
-    graft->intent.done.time_ms = earlier ? earlier->done.time_ms : clock_wall_ms();
-    *archive = archive_named(&holding->arena, root, holding->name, graft->intent.done.time_ms);
+    reconciler->intent.done.time_ms = earlier ? earlier->done.time_ms : clock_wall_ms();
+    *archive = archive_named(&handle->arena, root, handle->name, reconciler->intent.done.time_ms);
     free(root);
-    if (earlier && earlier->bounds[earlier->zone_count - 1].size) {
+    if (earlier && earlier->bounds[earlier->range_count - 1].size) {
         archive->count = earlier->archived_count;
         archive->sum = earlier->archived_sum;
         if (archive->count && !archive_check(archive, archive->path, err))
             return false;
     } else {
-        if (!archive_write(archive, holding, horizon->stamp, err))
+        if (!archive_write(archive, handle, horizon->stamp, err))
             return false;
-        graft->begun = publish_archive;
-        graft->context = archive;
+        reconciler->begun = publish_archive;
+        reconciler->context = archive;
     }
     horizon->archive = archive->count ? archive->path : "";
-    horizon->archived_count = graft->intent.archived_count = archive->count;
-    horizon->archived_sum = graft->intent.archived_sum = archive->sum;
+    horizon->archived_count = reconciler->intent.archived_count = archive->count;
+    horizon->archived_sum = reconciler->intent.archived_sum = archive->sum;
     repair->archive_path = archive->count ? archive->path : NULL;
     return true;
 }
 
-static bool check_in_place(const struct repair *repair, struct holding *holding, struct error *err)
+static bool check_in_place(const struct repair *repair, struct table_handle *handle,
+                           struct error *err)
 {
-    const struct table *table = holding->table;
-    const struct image *live = &holding->live;
-    if (!holding->agreed || holding->lost || holding->inbox_lost)
-        return refuse_lost(holding, err);
-    for (int32_t i = 0; i < holding->agreed->shard_count; i++) {
+    const struct table *table = handle->table;
+    const struct image *live = &handle->live;
+    if (!handle->agreed || handle->lost || handle->inbox_lost)
+        return refuse_lost(handle, err);
+    for (int32_t i = 0; i < handle->agreed->shard_count; i++) {
         if (i < live->shard_count && live->shards[i].progress.commit && live->definition)
             continue;
         error_set(err, ERROR_FATAL, "state_partial", "shard %d of table \"%s\" has never run",
@@ -304,7 +307,7 @@ static bool check_in_place(const struct repair *repair, struct holding *holding,
         return error_hint(err, "Use the source or a checkpoint.");
     }
     if (repair->kind != REPAIR_REPLAY)
-        return conflict_check(table, holding->agreed, err);
+        return conflict_check(table, handle->agreed, err);
     struct impact impact = impact_of(live->definition->meaning, table);
     const char *reason = impact_needs_source(&impact, table);
     if (!reason)
@@ -314,100 +317,100 @@ static bool check_in_place(const struct repair *repair, struct holding *holding,
     return error_hint(err, "Use `replay --from source`.");
 }
 
-static bool find_feed(const struct repair *repair, struct holding *holding, struct error *err)
+static bool find_feed(const struct repair *repair, struct table_handle *handle, struct error *err)
 {
-    const struct table *table = holding->table;
+    const struct table *table = handle->table;
     for (size_t i = 0; repair->feed && i < table->feed_count; i++)
         if (table->feeds[i].name && strcasecmp(table->feeds[i].name, repair->feed) == 0)
-            holding->only_feed = &table->feeds[i];
-    if (!repair->feed || holding->only_feed)
+            handle->only_feed = &table->feeds[i];
+    if (!repair->feed || handle->only_feed)
         return true;
     error_set(err, ERROR_USAGE, "feed_unknown", "table \"%s\" has no feed \"%s\"", table->name,
               repair->feed);
     return error_hint(err, "`tideline plan` lists the feeds.");
 }
 
-static bool set_horizon(struct repair *repair, struct graft *graft, struct horizon *horizon,
-                        struct archive *archive, struct error *err)
+static bool set_horizon(struct repair *repair, struct reconciler *reconciler,
+                        struct horizon *horizon, struct archive *archive, struct error *err)
 {
-    struct holding *holding = graft->holding;
+    struct table_handle *handle = reconciler->handle;
     *horizon = (struct horizon){repair->kind == REPAIR_PRUNE ? HORIZON_FLOOR : HORIZON_CUTOFF,
                                 .archive = ""};
-    if (!read_stamp(repair, holding, &horizon->stamp, err) || !find_reach(holding, horizon, err))
+    if (!read_stamp(repair, handle, &horizon->stamp, err) || !find_reach(handle, horizon, err))
         return false;
     if (horizon->stamp.size == 0)
         return true;
-    graft->horizon = horizon;
+    reconciler->horizon = horizon;
     if (horizon->kind == HORIZON_CUTOFF) {
-        graft->reshape.cutoff = horizon->stamp;
-        return check_cutoff(holding, horizon->stamp, err);
+        reconciler->reshape.cutoff = horizon->stamp;
+        return check_cutoff(handle, horizon->stamp, err);
     }
-    if (!graft_resumes(graft) && !check_floor(holding, horizon->stamp, err))
+    if (!reconcile_resumes(reconciler) && !check_floor(handle, horizon->stamp, err))
         return false;
-    if (slice_compare(horizon->stamp, graft->reshape.floor) > 0)
-        graft->reshape.floor = horizon->stamp;
-    return !repair->archive || !holding->site->writes ||
-           prepare_archive(repair, graft, horizon, archive, err);
+    if (slice_compare(horizon->stamp, reconciler->reshape.floor) > 0)
+        reconciler->reshape.floor = horizon->stamp;
+    return !repair->archive || !handle->session->writes ||
+           prepare_archive(repair, reconciler, horizon, archive, err);
 }
 
 /* A prune whose archive is lost can be finished without one. */
-static void give_up_archive(const struct repair *repair, struct graft *graft)
+static void give_up_archive(const struct repair *repair, struct reconciler *reconciler)
 {
-    const struct intent *earlier = image_intent(&graft->holding->live);
-    const char *lead = arena_format(&graft->holding->arena, "%s --archive ", repair->command);
+    const struct intent *earlier = image_intent(&reconciler->handle->live);
+    const char *lead = arena_format(&reconciler->handle->arena, "%s --archive ", repair->command);
     if (earlier && slice_starts_with(slice_of(earlier->done.command), slice_of(lead)))
-        graft->intent.fingerprint = earlier->fingerprint;
+        reconciler->intent.fingerprint = earlier->fingerprint;
 }
 
-static bool reshape_table(struct repair *repair, struct holding *holding, struct error *err)
+static bool reshape_table(struct repair *repair, struct table_handle *handle, struct error *err)
 {
-    struct graft graft = {
-        .holding = holding,
-        .intent = intent_of(repair, holding),
+    struct reconciler reconciler = {
+        .handle = handle,
+        .intent = intent_of(repair, handle),
         .reshape.refolds = repair->kind == REPAIR_REPLAY,
         .resends = repair->kind == REPAIR_RESEND,
     };
-    give_up_archive(repair, &graft);
-    if (!(graft_resumes(&graft) || check_free(holding, false, err)) ||
-        !check_in_place(repair, holding, err) || !find_feed(repair, holding, err))
+    give_up_archive(repair, &reconciler);
+    if (!(reconcile_resumes(&reconciler) || check_free(handle, false, err)) ||
+        !check_in_place(repair, handle, err) || !find_feed(repair, handle, err))
         return false;
-    /* The live image is loaded again as the graft begins. */
-    if (!graft.resends)
-        graft.reshape.floor = arena_copy(&holding->arena, holding->live.horizons.floor);
+    /* The live image is loaded again as the reconciliation begins. */
+    if (!reconciler.resends)
+        reconciler.reshape.floor = arena_copy(&handle->arena, handle->live.horizons.floor);
     struct horizon horizon;
     struct archive archive;
-    if (repair->stamp && !set_horizon(repair, &graft, &horizon, &archive, err))
+    if (repair->stamp && !set_horizon(repair, &reconciler, &horizon, &archive, err))
         return false;
     struct buffer meaning = {0};
-    table_meaning(holding->table, &meaning);
-    graft.definition = definition_copy(holding->agreed);
+    table_meaning(handle->table, &meaning);
+    reconciler.definition = definition_copy(handle->agreed);
     if (repair->kind == REPAIR_REPLAY) {
-        graft.definition->meaning = buffer_text(&meaning);
-        graft.definition->route =
-            renaming_route(holding->table, &graft.definition->route, &holding->arena);
-        graft.definition->renames =
-            renaming_history(holding->table, &graft.definition->renames, &holding->arena);
+        reconciler.definition->meaning = buffer_text(&meaning);
+        reconciler.definition->route =
+            renaming_route(handle->table, &reconciler.definition->route, &handle->arena);
+        reconciler.definition->renames =
+            renaming_history(handle->table, &reconciler.definition->renames, &handle->arena);
     }
-    bool done = run_graft(repair, &graft, err);
-    definition_free(graft.definition);
+    bool done = run_reconciler(repair, &reconciler, err);
+    definition_free(reconciler.definition);
     buffer_free(&meaning);
     return done;
 }
 
-static bool check_store(struct repair *repair, struct holding *holding, struct error *err)
+static bool check_store(struct repair *repair, struct table_handle *handle, struct error *err)
 {
-    if (!holding->live.definition)
-        return refuse_lost(holding, err);
-    if (!check_free(holding, false, err))
+    if (!handle->live.definition)
+        return refuse_lost(handle, err);
+    if (!check_free(handle, false, err))
         return false;
-    return check_table(holding, repair->report, repair->witness.context, err);
+    return check_table(handle, repair->report, repair->observer.context, err);
 }
 
 /* A rollback to a checkpoint or to nothing replaces the load along with the rows. */
-static bool check_not_loading(const struct repair *repair, const struct holding *holding,
+static bool check_not_loading(const struct repair *repair, const struct table_handle *handle,
                               struct error *err)
 {
-    const struct image *live = &holding->live;
+    const struct image *live = &handle->live;
     if (!live->definition || (repair->kind == REPAIR_ROLLBACK && repair->base != BASE_STORED))
         return true;
     struct buffer intent = {0};
@@ -418,31 +421,31 @@ static bool check_not_loading(const struct repair *repair, const struct holding 
     if (!read || !loading)
         return read;
     error_set(err, ERROR_FATAL, "table_busy", "table \"%s\" is in the middle of a load",
-              holding->name);
+              handle->name);
     return error_hint(err, "`run --once` finishes it.");
 }
 
 /* Only all rows may go to a feed that has lost its records. A repair that was cut short must be
  * finished before they can, and one that brings a lost table back sends them itself. */
-static bool check_feeds_kept(const struct repair *repair, struct holding *holding,
+static bool check_feeds_kept(const struct repair *repair, struct table_handle *handle,
                              struct error *err)
 {
-    return !holding->site->broker || !holding->site->writes || repair->kind == REPAIR_RESEND ||
-           !holding->live.definition || holding->inbox_lost || image_intent(&holding->live) ||
-           !definition_is_used(holding->agreed) || holding_check_feeds(holding, err);
+    return !handle->session->broker || !handle->session->writes || repair->kind == REPAIR_RESEND ||
+           !handle->live.definition || handle->inbox_lost || image_intent(&handle->live) ||
+           !definition_is_used(handle->agreed) || table_handle_check_feeds(handle, err);
 }
 
-bool repair_table(struct repair *repair, struct holding *holding, struct error *err)
+bool repair_table(struct repair *repair, struct table_handle *handle, struct error *err)
 {
     repair->counts = (struct repair_counts){0};
     repair->letter_count = 0;
     repair->archive_path = NULL;
-    if (!check_not_loading(repair, holding, err) || !check_feeds_kept(repair, holding, err))
+    if (!check_not_loading(repair, handle, err) || !check_feeds_kept(repair, handle, err))
         return false;
-    if ((holding->agreed &&
-         !feeds_check(site_home(holding->site), holding->table, holding->agreed, err)) ||
-        (repair->kind == REPAIR_VERIFY && !check_store(repair, holding, err)))
+    if ((handle->agreed &&
+         !feeds_check(session_home(handle->session), handle->table, handle->agreed, err)) ||
+        (repair->kind == REPAIR_VERIFY && !check_store(repair, handle, err)))
         return false;
-    return repair->base == BASE_STORED ? reshape_table(repair, holding, err)
-                                       : rebuild_table(repair, holding, err);
+    return repair->base == BASE_STORED ? reshape_table(repair, handle, err)
+                                       : rebuild_table(repair, handle, err);
 }

@@ -1,5 +1,5 @@
 /* repair.h: replay, rollback, verify, resend and prune, for one table. docs/repair.md says what
- * each does. All are a graft (reconcile.h), of a rebuilt table or of the live one. */
+ * each does. Each is a reconciliation (reconcile.h), of a rebuilt table or of the live one. */
 #pragma once
 
 #include "processor/repair/check.h"
@@ -26,15 +26,15 @@ struct repair {
     const char *stamp;   /* As typed, or NULL. */
     const char *archive; /* A folder, or NULL. */
     const char *feed;    /* The one to resend to, or NULL. */
-    struct witness witness;
-    check_report *report; /* With the witness's context. */
+    struct observer observer;
+    check_report *report; /* With the observer's context. */
 
     /* Results. */
     struct repair_counts counts;
     size_t letter_count;
-    const char *archive_path; /* In the holding's arena. */
+    const char *archive_path; /* In the handle's arena. */
 };
 
-/* On a site that only looks, it changes nothing. The holding must have its table. Fails with
+/* In a session that only looks, it changes nothing. The handle must have its table. Fails with
  * "no_history" where the table is type 1 and the repair needs type 2. */
-bool repair_table(struct repair *repair, struct holding *holding, struct error *err);
+bool repair_table(struct repair *repair, struct table_handle *handle, struct error *err);

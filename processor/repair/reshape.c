@@ -7,7 +7,7 @@
 #include "processor/shard/shard.h"
 #include "state/notes.h"
 
-static void add_made_column(struct columns *columns, const char *name, struct type type)
+static void add_generated_column(struct columns *columns, const char *name, struct type type)
 {
     if (name && columns->count)
         layout_add_column(columns, &(struct column){.name = slice_of(name), .type = type}, true);
@@ -18,8 +18,8 @@ static bool is_named(struct slice name, const char *other)
     return other && pick_includes(&(struct pick){PICK_ONLY, &other, 1}, name);
 }
 
-static void choose_columns(struct frame *frame, const struct table *table,
-                           const struct definition *definition, const struct zone *stored)
+static void choose_columns(struct shard_meta *frame, const struct table *table,
+                           const struct definition *definition, const struct repair_range *stored)
 {
     const struct pick keys = {PICK_ONLY, definition->route.keys, definition->route.key_count};
     bool was_marked = stored->definition && strstr(stored->definition->meaning, MEANING_MARKS);
@@ -27,23 +27,23 @@ static void choose_columns(struct frame *frame, const struct table *table,
         struct column renamed = stored->columns.items[i];
         renamed.name = renames_resolve(table, renamed.name);
         const struct column *column = &renamed;
-        bool made = is_named(column->name, table->surrogate_key) ||
-                    is_named(column->name, frame->fold.mark.name);
+        bool generated = is_named(column->name, table->surrogate_key) ||
+                         is_named(column->name, frame->fold.mark.name);
         bool picked = pick_includes(&keys, column->name);
         for (size_t flow = 0; flow < table->flow_count; flow++)
             picked |= pick_includes(&table->flows[flow].columns, column->name);
-        if (made || (picked && !(was_marked && is_named(column->name, MARK_COLUMN))))
+        if (generated || (picked && !(was_marked && is_named(column->name, MARK_COLUMN))))
             layout_add_column(&frame->columns, column,
-                              made || pick_includes(&table->tracked, column->name));
+                              generated || pick_includes(&table->tracked, column->name));
     }
-    add_made_column(&frame->columns, table->surrogate_key, (struct type){TYPE_INTEGER, 64, 0});
-    add_made_column(&frame->columns, frame->fold.mark.name, (struct type){TYPE_BOOLEAN, 0, 0});
+    add_generated_column(&frame->columns, table->surrogate_key, (struct type){TYPE_INTEGER, 64, 0});
+    add_generated_column(&frame->columns, frame->fold.mark.name, (struct type){TYPE_BOOLEAN, 0, 0});
 }
 
 static bool keep_truncate(void *context, struct slice name, struct slice value, struct error *err)
 {
     (void)name, (void)err;
-    struct frame *frame = context;
+    struct shard_meta *frame = context;
     LIST_PUSH(frame->packed_truncates, arena_copy(&frame->truncates.arena, value));
     return true;
 }
@@ -55,19 +55,19 @@ static bool is_cut_off(const struct reshape *reshape, struct stamp stamp, struct
                                              &(struct change){.stamp = stamp, .origin = origin}));
 }
 
-bool frame_make(struct frame *frame, const struct table *table, const struct definition *definition,
-                const struct image *image, int32_t shard, const struct reshape *reshape,
-                struct error *err)
+bool frame_make(struct shard_meta *frame, const struct table *table,
+                const struct definition *definition, const struct image *image, int32_t shard,
+                const struct reshape *reshape, struct error *err)
 {
-    *frame = (struct frame){.table = table,
-                            .fold = {.columns = &frame->columns,
-                                     .truncates = &frame->truncates,
-                                     .counts = frame->counts}};
+    *frame = (struct shard_meta){.table = table,
+                                 .fold = {.columns = &frame->columns,
+                                          .truncates = &frame->truncates,
+                                          .counts = frame->counts}};
     shard_set_rules(&frame->fold, table, definition);
     const struct image_shard *stored = shard < image->shard_count ? &image->shards[shard] : NULL;
     if (!stored || !stored->space)
         return true;
-    choose_columns(frame, table, definition, &stored->zones.items[0]);
+    choose_columns(frame, table, definition, &stored->repair_ranges.items[0]);
     if (!notes_visit(image->store, stored->space, NOTE_TRUNCATE, keep_truncate, frame, err))
         return false;
     struct buffer packed = {0};
@@ -84,7 +84,7 @@ bool frame_make(struct frame *frame, const struct table *table, const struct def
     return true;
 }
 
-void frame_free(struct frame *frame)
+void frame_free(struct shard_meta *frame)
 {
     columns_free(&frame->columns);
     truncates_free(&frame->truncates);
@@ -116,21 +116,22 @@ static bool drop_entries(const struct reshape *reshape, const struct fold *fold,
     return entries->count < count;
 }
 
-static void give_surrogate(struct reshape *reshape, struct frame *frame, struct whole_key *whole)
+static void give_surrogate(struct reshape *reshape, struct shard_meta *frame,
+                           struct whole_key *whole)
 {
-    struct made_column *made = &frame->fold.surrogate;
-    if (!made->found)
-        made->position = columns_find(&frame->columns, slice_of(made->name));
-    made->found = made->position != NO_COLUMN;
+    struct generated_column *generated = &frame->fold.surrogate;
+    if (!generated->found)
+        generated->position = columns_find(&frame->columns, slice_of(generated->name));
+    generated->found = generated->position != NO_COLUMN;
     reshape->row.size = 0;
     buffer_append_decimal(&reshape->row, whole->summary.surrogate);
     struct slice number = arena_copy(&whole->arena, buffer_slice(&reshape->row));
-    for (size_t i = 0; made->found && i < whole->entries.count; i++) {
+    for (size_t i = 0; generated->found && i < whole->entries.count; i++) {
         struct entry *entry = &whole->entries.items[i];
         if (entry->row.size == 0)
             continue;
         reshape->row.size = 0;
-        row_make(&reshape->row, entry->row, entry_tail(entry), made->position, number);
+        row_make(&reshape->row, entry->row, entry_tail(entry), generated->position, number);
         if (!slice_equal(entry->row, buffer_slice(&reshape->row)))
             entry->row = arena_copy(&whole->arena, buffer_slice(&reshape->row));
     }
@@ -148,8 +149,9 @@ static void detach(struct reshape *reshape, struct whole_key *whole, struct entr
     reshape->row.size = 0;
     for (struct slice rest = entry->row; rest.size;) {
         struct cell cell = row_take(&rest);
-        row_append(&reshape->row,
-                   (struct cell){cell.text, cell.kind == CELL_MADE ? CELL_MADE : CELL_OWN});
+        row_append(
+            &reshape->row,
+            (struct cell){cell.text, cell.kind == CELL_GENERATED ? CELL_GENERATED : CELL_OWN});
     }
     entry->row = arena_copy(&whole->arena, buffer_slice(&reshape->row));
     entry->flags &= ~(unsigned)(ENTRY_PARTIAL | ENTRY_OPEN | ENTRY_MOVED | ENTRY_BY_RULE);
@@ -181,7 +183,7 @@ static void mark_needed(const struct whole_rows *rows, const struct entries *ent
 }
 
 /* Returns whether it changed anything. */
-static bool trim_history(struct reshape *reshape, const struct frame *frame,
+static bool trim_history(struct reshape *reshape, const struct shard_meta *frame,
                          struct whole_key *whole)
 {
     struct entries *entries = &whole->entries;
@@ -221,14 +223,14 @@ static void trim_head(const struct reshape *reshape, struct entries *held)
         held->count = 0;
 }
 
-static void refold(struct frame *frame, struct whole_key *whole, bool resort)
+static void refold(struct shard_meta *frame, struct whole_key *whole, bool resort)
 {
     frame->fold.summary = whole->summary;
     restate_entries(&frame->fold, &whole->entries, resort);
     whole->summary = frame->fold.summary;
 }
 
-void reshape_key(struct reshape *reshape, struct frame *frame, struct whole_key *whole)
+void reshape_key(struct reshape *reshape, struct shard_meta *frame, struct whole_key *whole)
 {
     struct entries *entries = &whole->entries;
     if (entries->count == 0)
@@ -236,7 +238,7 @@ void reshape_key(struct reshape *reshape, struct frame *frame, struct whole_key 
     arena_reset(&frame->fold.arena);
     reshape->layouts.table = frame->table;
     const struct layout *layout =
-        layouts_find(&reshape->layouts, &whole->zone->columns, &frame->columns);
+        layouts_find(&reshape->layouts, &whole->repair_range->columns, &frame->columns);
     for (size_t i = 0; !layout->same && i < entries->count; i++)
         entries->items[i].row = layout_apply(&reshape->layouts, layout, entries->items[i].row,
                                              entry_tail(&entries->items[i]), &whole->arena);

@@ -17,7 +17,7 @@ struct reshape {
 };
 
 /* What a shard holds beside its keys. */
-struct frame {
+struct shard_meta {
     const struct table *table;
     struct columns columns;
     struct truncates truncates;
@@ -28,14 +28,14 @@ struct frame {
 
 /* Makes the frame that a shard has under the table's present definition. It withdraws the truncates
  * that are cut off. The image need not have the shard. Free it even if this fails. */
-bool frame_make(struct frame *frame, const struct table *table, const struct definition *definition,
-                const struct image *image, int32_t shard, const struct reshape *reshape,
-                struct error *err);
-void frame_free(struct frame *frame);
+bool frame_make(struct shard_meta *frame, const struct table *table,
+                const struct definition *definition, const struct image *image, int32_t shard,
+                const struct reshape *reshape, struct error *err);
+void frame_free(struct shard_meta *frame);
 
 /* Puts a key's rows into the frame's columns, and leaves of its entries what the reshape and its
  * own summary allow: nothing erased, and nothing pruned. Its rows get the summary's surrogate key.
  * The results last until the frame is used again. */
-void reshape_key(struct reshape *reshape, struct frame *frame, struct whole_key *whole);
+void reshape_key(struct reshape *reshape, struct shard_meta *frame, struct whole_key *whole);
 
 void reshape_free(struct reshape *reshape);

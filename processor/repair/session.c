@@ -14,258 +14,264 @@
 #define FILE_COMMIT_MS 5000
 
 /* Skips are all that a rebuild needs of the requests. */
-static bool read_requests(struct site *site, struct error *err)
+static bool read_requests(struct repair_session *session, struct error *err)
 {
     const char **paths = NULL;
     size_t count = 0;
     struct arena arena = {0};
-    bool read = requests_list(site->options->state_folder, &site->arena, &paths, &count, err);
+    bool read = requests_list(session->options->state_folder, &session->arena, &paths, &count, err);
     for (size_t i = 0; read && i < count; i++) {
         struct request *requests = NULL;
         size_t request_count = 0;
         read = requests_read(paths[i], &arena, &requests, &request_count, err);
         for (size_t j = 0; read && j < request_count; j++)
-            read = requests[j].table[0] || control_accept(site->control, requests[j].message, err);
+            read =
+                requests[j].table[0] || control_accept(session->control, requests[j].message, err);
         arena_free(&arena);
     }
     return read;
 }
 
-static bool open_files(struct site *site, struct error *err)
+static bool open_files(struct repair_session *session, struct error *err)
 {
-    if (!site->writes) {
-        site->store = store_open_reader(site->options->state_folder, site->budget.store_bytes, err);
-        if (!site->store)
+    if (!session->writes) {
+        session->store =
+            store_open_reader(session->options->state_folder, session->budget.store_bytes, err);
+        if (!session->store)
             return error_is(err, "state_missing");
     }
-    if (store_owner(site->store)[0]) {
+    if (store_owner(session->store)[0]) {
         error_set(err, ERROR_USAGE, "brokers_missing", "\"%s\" is the state of a group",
-                  site->options->state_folder);
-        return error_hint(err, "Add -b BROKERS --name %s.", store_owner(site->store));
+                  session->options->state_folder);
+        return error_hint(err, "Add -b BROKERS --name %s.", store_owner(session->store));
     }
     struct stored_shard *shards = NULL;
     size_t count = 0;
-    if (!store_list_shards(site->store, &site->arena, &shards, &count, err))
+    if (!store_list_shards(session->store, &session->arena, &shards, &count, err))
         return false;
     for (size_t i = 0; i < count; i++)
-        LIST_PUSH(site->table_names, shards[i].table);
-    return read_requests(site, err);
+        LIST_PUSH(session->table_names, shards[i].table);
+    return read_requests(session, err);
 }
 
-bool site_open(struct site *site, const struct run_options *options, bool writes, struct error *err)
+bool session_open(struct repair_session *session, const struct run_options *options, bool writes,
+                  struct error *err)
 {
-    *site = (struct site){options, writes, run_share_memory(options, 1), .control = control_new()};
+    *session = (struct repair_session){options, writes, run_share_memory(options, 1),
+                                       .control = control_new()};
     /* There are up to three stores: the live one, a checkpoint and the rebuilt one. */
-    site->budget.cache_bytes -= 2 * site->budget.store_bytes;
+    session->budget.cache_bytes -= 2 * session->budget.store_bytes;
     if (!run_check_options(options, err))
         return false;
     if (writes) {
-        site->store =
-            store_open(options->state_folder, options->name, site->budget.store_bytes, err);
-        if (!site->store && error_is(err, "state_locked"))
+        session->store =
+            store_open(options->state_folder, options->name, session->budget.store_bytes, err);
+        if (!session->store && error_is(err, "state_locked"))
             error_hint(err,
                        "This command needs the pipeline stopped, and has changed nothing. Stop "
                        "it, and give the command again.");
-        if (!site->store)
+        if (!session->store)
             return false;
     }
-    return options->kafka ? site_connect(site, err) : open_files(site, err);
+    return options->kafka ? session_connect(session, err) : open_files(session, err);
 }
 
-void site_close(struct site *site)
+void session_close(struct repair_session *session)
 {
-    if (site->broker)
-        site->broker->calls->close(site->broker);
-    store_close(site->store);
-    control_free(site->control);
-    free(site->table_names.items);
-    arena_free(&site->arena);
+    if (session->broker)
+        session->broker->calls->close(session->broker);
+    store_close(session->store);
+    control_free(session->control);
+    free(session->table_names.items);
+    arena_free(&session->arena);
 }
 
-bool site_make_scratch(const struct site *site, struct scratch *scratch, struct error *err)
+bool session_make_scratch(const struct repair_session *session, struct scratch *scratch,
+                          struct error *err)
 {
-    const char *state_folder = site->options->state_folder;
+    const char *state_folder = session->options->state_folder;
     return access(state_folder, W_OK) == 0
                ? scratch_make(scratch, state_folder, REBUILD_PREFIX, 0777, err)
                : scratch_make_temporary(scratch, err);
 }
 
-bool holding_open(struct holding *holding, struct site *site, const char *name, struct error *err)
+bool table_handle_open(struct table_handle *handle, struct repair_session *session,
+                       const char *name, struct error *err)
 {
-    *holding = (struct holding){.site = site, .name = name};
-    if (site->broker)
-        return holding_follow(holding, err);
-    if (!image_load(&holding->live, site->store, name, err))
+    *handle = (struct table_handle){.session = session, .name = name};
+    if (session->broker)
+        return table_handle_follow(handle, err);
+    if (!image_load(&handle->live, session->store, name, err))
         return false;
-    if (holding->live.definition) {
-        struct definition *copy = definition_copy(holding->live.definition);
-        holding->agreed = holding->own = copy;
+    if (handle->live.definition) {
+        struct definition *copy = definition_copy(handle->live.definition);
+        handle->agreed = handle->own = copy;
     }
     return true;
 }
 
-void holding_close(struct holding *holding)
+void table_handle_close(struct table_handle *handle)
 {
-    for (size_t i = 0; holding->feeds && i <= holding->table->feed_count; i++)
-        if (holding->feeds[i].sink)
-            file_sink_close(holding->feeds[i].sink);
-    for (int32_t i = 0; i < holding->state_count; i++)
-        shard_state_close(holding->states[i]);
-    if (holding->cache)
-        shard_cache_free(holding->cache);
-    image_free(&holding->live);
-    definition_free(holding->own);
-    buffer_free(&holding->packed);
-    arena_free(&holding->arena);
+    for (size_t i = 0; handle->feeds && i <= handle->table->feed_count; i++)
+        if (handle->feeds[i].sink)
+            file_sink_close(handle->feeds[i].sink);
+    for (int32_t i = 0; i < handle->state_count; i++)
+        shard_state_close(handle->states[i]);
+    if (handle->cache)
+        shard_cache_free(handle->cache);
+    image_free(&handle->live);
+    definition_free(handle->own);
+    buffer_free(&handle->packed);
+    arena_free(&handle->arena);
 }
 
-static bool open_sinks(struct holding *holding, struct error *err)
+static bool open_sinks(struct table_handle *handle, struct error *err)
 {
-    const struct table *table = holding->table;
-    struct site *site = holding->site;
+    const struct table *table = handle->table;
+    struct repair_session *session = handle->session;
     for (size_t i = 0; i <= table->feed_count; i++) {
         const char *folder =
             i < table->feed_count
-                ? feed_target(&holding->arena, site_home(site), table, &table->feeds[i])
-                : folder_name(&holding->arena, site->options->state_folder, table->name,
+                ? feed_target(&handle->arena, session_home(session), table, &table->feeds[i])
+                : folder_name(&handle->arena, session->options->state_folder, table->name,
                               TOPIC_DEAD_LETTERS);
-        holding->feeds[i].sink =
-            file_sink_open(folder, holding->live.shards[0].progress.commit, err);
-        if (!holding->feeds[i].sink)
+        handle->feeds[i].sink = file_sink_open(folder, handle->live.shards[0].progress.commit, err);
+        if (!handle->feeds[i].sink)
             return false;
     }
     return true;
 }
 
-static bool open_states(struct holding *holding, int32_t count, struct error *err)
+static bool open_states(struct table_handle *handle, int32_t count, struct error *err)
 {
-    struct site *site = holding->site;
-    holding->cache = shard_cache_new(site->store, site->budget.cache_bytes);
-    holding->states = arena_zeroed(&holding->arena, (size_t)count, sizeof *holding->states);
+    struct repair_session *session = handle->session;
+    handle->cache = shard_cache_new(session->store, session->budget.cache_bytes);
+    handle->states = arena_zeroed(&handle->arena, (size_t)count, sizeof *handle->states);
     for (int32_t i = 0; i < count; i++) {
-        holding->states[i] = shard_state_open(holding->cache, holding->name, i, 1, err);
-        if (!holding->states[i])
+        handle->states[i] = shard_state_open(handle->cache, handle->name, i, 1, err);
+        if (!handle->states[i])
             return false;
-        holding->state_count++;
+        handle->state_count++;
     }
-    image_free(&holding->live);
-    return image_load(&holding->live, site->store, holding->name, err);
+    image_free(&handle->live);
+    return image_load(&handle->live, session->store, handle->name, err);
 }
 
-bool holding_prepare(struct holding *holding, struct definition *definition, struct error *err)
+bool table_handle_prepare(struct table_handle *handle, struct definition *definition,
+                          struct error *err)
 {
-    struct site *site = holding->site;
-    holding->feeds =
-        arena_zeroed(&holding->arena, holding->table->feed_count + 1, sizeof *holding->feeds);
-    holding->batch_started_ms = clock_steady_ms();
-    if (site->broker)
-        return holding_prepare_topics(holding, definition, err) &&
-               open_states(holding, holding->live.shard_count, err);
-    feeds_revise(site_home(site), holding->table, NULL, definition);
-    return open_states(holding, 1, err) && open_sinks(holding, err);
+    struct repair_session *session = handle->session;
+    handle->feeds =
+        arena_zeroed(&handle->arena, handle->table->feed_count + 1, sizeof *handle->feeds);
+    handle->batch_started_ms = clock_steady_ms();
+    if (session->broker)
+        return table_handle_prepare_topics(handle, definition, err) &&
+               open_states(handle, handle->live.shard_count, err);
+    feeds_revise(session_home(session), handle->table, NULL, definition);
+    return open_states(handle, 1, err) && open_sinks(handle, err);
 }
 
-static void send_message(struct holding *holding, const struct message *message)
+static void send_message(struct table_handle *handle, const struct message *message)
 {
-    holding->batch_bytes += message->key.size + message->value.size;
-    holding->site->broker->calls->send(holding->site->broker, message);
+    handle->batch_bytes += message->key.size + message->value.size;
+    handle->session->broker->calls->send(handle->session->broker, message);
 }
 
-void holding_send_feed(void *context, const struct feed_record *record)
+void table_handle_send_feed(void *context, const struct feed_record *record)
 {
-    struct holding *holding = context;
-    const struct held_feed *feed = &holding->feeds[record->feed];
-    if (holding->only_feed && holding->only_feed != &holding->table->feeds[record->feed])
+    struct table_handle *handle = context;
+    const struct held_feed *feed = &handle->feeds[record->feed];
+    if (handle->only_feed && handle->only_feed != &handle->table->feeds[record->feed])
         return;
     if (feed->sink) {
         file_sink_append(feed->sink, record->value);
         return;
     }
     struct header unfit = {SLICE(FEED_UNFIT_HEADER), record->unfit};
-    send_message(holding,
+    send_message(handle,
                  &(struct message){
-                     feed->outlet,
+                     feed->producer_topic,
                      hash_partition(PARTITIONER_MURMUR2, record->keys, feed->used_count),
                      record->key, record->value, &unfit, .header_count = record->unfit.size > 0});
 }
 
-void holding_send_letter(struct holding *holding, const struct dead_letter *letter)
+void table_handle_send_letter(struct table_handle *handle, const struct dead_letter *letter)
 {
-    const struct held_feed *letters = &holding->feeds[holding->table->feed_count];
+    const struct held_feed *letters = &handle->feeds[handle->table->feed_count];
     if (letters->sink) {
-        holding->packed.size = 0;
-        dead_letter_write_line(&holding->packed, letter);
-        file_sink_append(letters->sink, buffer_slice(&holding->packed));
+        handle->packed.size = 0;
+        dead_letter_write_line(&handle->packed, letter);
+        file_sink_append(letters->sink, buffer_slice(&handle->packed));
         return;
     }
-    struct message message = {letters->outlet, 0, letter->record.key,
+    struct message message = {letters->producer_topic, 0, letter->record.key,
                               .value = letter->record.value};
     struct header *headers;
-    dead_letter_headers(letter, holding->site->options->name, &holding->arena, &headers,
+    dead_letter_headers(letter, handle->session->options->name, &handle->arena, &headers,
                         &message.header_count);
     message.headers = headers;
-    send_message(holding, &message);
+    send_message(handle, &message);
 }
 
-void holding_send_mail(struct holding *holding, int32_t shard, struct slice packed)
+void table_handle_send_to_inbox(struct table_handle *handle, int32_t shard, struct slice packed)
 {
-    send_message(holding, &(struct message){holding->inbox_outlet, shard, .value = packed});
+    send_message(handle, &(struct message){handle->inbox_producer, shard, .value = packed});
 }
 
-bool holding_is_full(struct holding *holding)
+bool table_handle_is_full(struct table_handle *handle)
 {
-    const struct site *site = holding->site;
-    size_t limit = site->options->batch_records_max;
-    holding->batch_keys++;
-    holding->must_settle |= shard_cache_trim(holding->cache);
-    return holding->must_settle || (limit && holding->batch_keys >= limit) ||
-           (site->broker && holding->batch_bytes >= site->budget.kafka_bytes / 8) ||
-           (holding->batch_keys % 256 == 0 && clock_steady_ms() - holding->batch_started_ms >=
-                                                  (site->broker ? TRANSACTION_MS : FILE_COMMIT_MS));
+    const struct repair_session *session = handle->session;
+    size_t limit = session->options->batch_records_max;
+    handle->batch_keys++;
+    handle->must_settle |= shard_cache_trim(handle->cache);
+    return handle->must_settle || (limit && handle->batch_keys >= limit) ||
+           (session->broker && handle->batch_bytes >= session->budget.kafka_bytes / 8) ||
+           (handle->batch_keys % 256 == 0 &&
+            clock_steady_ms() - handle->batch_started_ms >=
+                (session->broker ? TRANSACTION_MS : FILE_COMMIT_MS));
 }
 
-static bool commit_files(struct holding *holding, struct error *err)
+static bool commit_files(struct table_handle *handle, struct error *err)
 {
-    shard_state_log(holding->states[0], NOTE_PROGRESS, NULL, NULL);
-    for (size_t i = 0; i <= holding->table->feed_count; i++)
-        if (!file_sink_prepare(holding->feeds[i].sink, holding->live.shards[0].progress.commit,
-                               err))
+    shard_state_log(handle->states[0], NOTE_PROGRESS, NULL, NULL);
+    for (size_t i = 0; i <= handle->table->feed_count; i++)
+        if (!file_sink_prepare(handle->feeds[i].sink, handle->live.shards[0].progress.commit, err))
             return false;
     fault_point("prepared");
-    if (!shard_cache_checkpoint(holding->cache, true, err))
+    if (!shard_cache_checkpoint(handle->cache, true, err))
         return false;
     fault_point("committed");
-    for (size_t i = 0; i <= holding->table->feed_count; i++)
-        if (!file_sink_publish(holding->feeds[i].sink, err))
+    for (size_t i = 0; i <= handle->table->feed_count; i++)
+        if (!file_sink_publish(handle->feeds[i].sink, err))
             return false;
     return true;
 }
 
-bool holding_commit(struct holding *holding, const struct definition *definition, bool settle,
-                    struct error *err)
+bool table_handle_commit(struct table_handle *handle, const struct definition *definition,
+                         bool settle, struct error *err)
 {
     fault_point("applied");
-    for (int32_t i = 0; i < holding->state_count; i++) {
-        struct progress *progress = &holding->live.shards[i].progress;
+    for (int32_t i = 0; i < handle->state_count; i++) {
+        struct progress *progress = &handle->live.shards[i].progress;
         /* A shard beyond the definition's is as if new, should it be needed again. */
         progress->commit =
             i < definition->shard_count || progress->repairing ? progress->commit + 1 : 0;
         progress->committed_ms = clock_wall_ms();
-        holding->packed.size = 0;
-        progress_pack(&holding->packed, progress);
-        shard_state_put_note(holding->states[i], NOTE_PROGRESS, buffer_slice(&holding->packed));
-        if (!shard_state_healthy(holding->states[i], err))
+        handle->packed.size = 0;
+        progress_pack(&handle->packed, progress);
+        shard_state_put_note(handle->states[i], NOTE_PROGRESS, buffer_slice(&handle->packed));
+        if (!shard_state_healthy(handle->states[i], err))
             return false;
     }
-    bool committed = holding->site->broker
-                         ? holding_transact(holding, definition, err) &&
-                               (!(settle || holding->must_settle) ||
-                                shard_cache_checkpoint(holding->cache, false, err))
-                         : commit_files(holding, err);
+    bool committed = handle->session->broker
+                         ? table_handle_transact(handle, definition, err) &&
+                               (!(settle || handle->must_settle) ||
+                                shard_cache_checkpoint(handle->cache, false, err))
+                         : commit_files(handle, err);
     fault_point("checkpointed");
-    holding->batch_bytes = holding->batch_keys = 0;
-    holding->must_settle = false;
-    holding->batch_started_ms = clock_steady_ms();
+    handle->batch_bytes = handle->batch_keys = 0;
+    handle->must_settle = false;
+    handle->batch_started_ms = clock_steady_ms();
     return committed;
 }
 
@@ -281,14 +287,15 @@ static bool is_agreed(const struct definition *agreed, const struct definition *
     return same;
 }
 
-bool holding_agree(struct holding *holding, struct definition *definition, struct error *err)
+bool table_handle_publish_definition(struct table_handle *handle, struct definition *definition,
+                                     struct error *err)
 {
-    const struct definition *agreed = holding->agreed;
+    const struct definition *agreed = handle->agreed;
     definition->revision = agreed ? agreed->revision : 0;
     definition->generation = agreed ? agreed->generation : 0;
     if (agreed && is_agreed(agreed, definition))
         return true;
     definition->revision++;
     definition->generation++;
-    return !holding->site->broker || holding_announce(holding, definition, err);
+    return !handle->session->broker || table_handle_announce(handle, definition, err);
 }

@@ -13,7 +13,7 @@
 #include "processor/run/run.h"
 #include "processor/shard/shard.h"
 
-struct site {
+struct repair_session {
     const struct run_options *options;
     bool writes;
     struct budget budget;
@@ -27,32 +27,33 @@ struct site {
 
 /* Close it even if this fails. With `writes`, it fails with "state_locked" or "group_running", and
  * has then changed nothing. */
-bool site_open(struct site *site, const struct run_options *options, bool writes,
-               struct error *err);
-void site_close(struct site *site);
+bool session_open(struct repair_session *session, const struct run_options *options, bool writes,
+                  struct error *err);
+void session_close(struct repair_session *session);
 
 /* Call it every second or so in long work. It fails if the group is no longer ours alone. */
-bool site_tend(struct site *site, struct error *err);
+bool session_tend(struct repair_session *session, struct error *err);
 
-static inline struct feed_home site_home(const struct site *site)
+static inline struct feed_home session_home(const struct repair_session *session)
 {
-    return (struct feed_home){site->broker ? site->options->name : NULL,
-                              site->options->state_folder};
+    return (struct feed_home){session->broker ? session->options->name : NULL,
+                              session->options->state_folder};
 }
 
 /* A new folder for a store that does not outlive the command. */
-bool site_make_scratch(const struct site *site, struct scratch *scratch, struct error *err);
+bool session_make_scratch(const struct repair_session *session, struct scratch *scratch,
+                          struct error *err);
 
 struct held_feed {
     struct file_sink *sink;
-    struct outlet *outlet;
+    struct producer_topic *producer_topic;
     int32_t used_count;   /* Of its partitions. */
     const char *topic_id; /* Of the topic that is there now; NULL on files. */
 };
 
 /* One table. */
-struct holding {
-    struct site *site;
+struct table_handle {
+    struct repair_session *session;
     const char *name;
     const struct table *table;       /* NULL if the pipeline does not have it. */
     const struct definition *agreed; /* NULL if it has never run here. */
@@ -61,7 +62,7 @@ struct holding {
     bool lost; /* Its changelog is gone, so `live` says nothing of what was published. */
     bool inbox_lost;
 
-    /* From holding_prepare. */
+    /* From table_handle_prepare. */
     struct shard_cache *cache;
     struct shard_state **states; /* For each shard of `live`. */
     int32_t state_count;
@@ -69,7 +70,7 @@ struct holding {
     const char **feed_topics;
     const struct feed *only_feed; /* The caller may set it: no other is written. */
     bool feed_has_records;        /* Looked up only where the table is lost. */
-    struct outlet *changelog_outlet, *inbox_outlet;
+    struct producer_topic *changelog_producer, *inbox_producer;
     int64_t *commit_offsets;
     size_t batch_bytes, batch_keys;
     bool must_settle;
@@ -79,47 +80,51 @@ struct holding {
     struct arena arena;
 };
 
-/* Brings the table up to date in the site's store, and loads it. Close it even if this fails. */
-bool holding_open(struct holding *holding, struct site *site, const char *name, struct error *err);
-void holding_close(struct holding *holding);
+/* Brings the table up to date in the session's store, and loads it. Close it even if this fails. */
+bool table_handle_open(struct table_handle *handle, struct repair_session *session,
+                       const char *name, struct error *err);
+void table_handle_close(struct table_handle *handle);
 
 /* With brokers: fails with "feed_lost" if a feed's topic was deleted. */
-bool holding_check_feeds(struct holding *holding, struct error *err);
+bool table_handle_check_feeds(struct table_handle *handle, struct error *err);
 
 /* Makes ready to write the table under a definition, which it gives the pipeline's feeds and the
  * ids of the topics. It makes what topics and shards that needs, and loads `live` again. */
-bool holding_prepare(struct holding *holding, struct definition *definition, struct error *err);
+bool table_handle_prepare(struct table_handle *handle, struct definition *definition,
+                          struct error *err);
 
-void holding_send_feed(void *context, const struct feed_record *record);
-void holding_send_letter(struct holding *holding, const struct dead_letter *letter);
-void holding_send_mail(struct holding *holding, int32_t shard, struct slice packed);
+void table_handle_send_feed(void *context, const struct feed_record *record);
+void table_handle_send_letter(struct table_handle *handle, const struct dead_letter *letter);
+void table_handle_send_to_inbox(struct table_handle *handle, int32_t shard, struct slice packed);
 
 /* Call it after each key. It ends the life of the states' slots. */
-bool holding_is_full(struct holding *holding);
+bool table_handle_is_full(struct table_handle *handle);
 
 /* Commits what was put and sent, with each shard's progress in `live`. With `settle`, it is in the
  * store afterwards; on files it always is. */
-bool holding_commit(struct holding *holding, const struct definition *definition, bool settle,
-                    struct error *err);
+bool table_handle_commit(struct table_handle *handle, const struct definition *definition,
+                         bool settle, struct error *err);
 
 /* Makes the definition the agreed one, and gives it its revision. */
-bool holding_agree(struct holding *holding, struct definition *definition, struct error *err);
+bool table_handle_publish_definition(struct table_handle *handle, struct definition *definition,
+                                     struct error *err);
 
 /* Withdraws what a member reported as the reason that the table cannot run. */
-bool holding_clear_problem(struct holding *holding, struct error *err);
+bool table_handle_clear_problem(struct table_handle *handle, struct error *err);
 
-/* Visits the mail that a shard has yet to read, and gives the offset after it. */
-bool holding_read_inbox(struct holding *holding, int32_t shard,
-                        bool (*visit)(void *context, struct slice packed, struct error *err),
-                        void *context, int64_t *end, struct error *err);
+/* Visits the inbox messages that a shard has yet to read, and gives the offset after it. */
+bool table_handle_read_inbox(struct table_handle *handle, int32_t shard,
+                             bool (*visit)(void *context, struct slice packed, struct error *err),
+                             void *context, int64_t *end, struct error *err);
 
 /* What differs with brokers: session_kafka.c. */
-bool site_connect(struct site *site, struct error *err);
-bool site_append_control(struct site *site, struct buffer *message,
-                         struct error *err); /* Frees it. */
-bool holding_follow(struct holding *holding, struct error *err);
-bool holding_prepare_topics(struct holding *holding, struct definition *definition,
-                            struct error *err);
-bool holding_transact(struct holding *holding, const struct definition *definition,
-                      struct error *err);
-bool holding_announce(struct holding *holding, struct definition *definition, struct error *err);
+bool session_connect(struct repair_session *session, struct error *err);
+bool session_append_control(struct repair_session *session, struct buffer *message,
+                            struct error *err); /* Frees it. */
+bool table_handle_follow(struct table_handle *handle, struct error *err);
+bool table_handle_prepare_topics(struct table_handle *handle, struct definition *definition,
+                                 struct error *err);
+bool table_handle_transact(struct table_handle *handle, const struct definition *definition,
+                           struct error *err);
+bool table_handle_announce(struct table_handle *handle, struct definition *definition,
+                           struct error *err);

@@ -33,7 +33,7 @@ struct run {
     const struct run_options *options;
     struct budget budget;
     struct store *store;
-    struct board board;
+    struct run_state run_state;
     char *identity;
     int thread_count;
 };
@@ -80,15 +80,15 @@ static bool run_member(struct run *run, int number, struct error *err)
     if (!broker)
         return false;
     if (options->dry_run)
-        broker = rehearsal_open(broker, options->dry_run);
+        broker = dry_run_open(broker, options->dry_run);
     struct worker *worker = worker_new(&(struct worker_setup){
         .pipeline = options->pipeline,
         .name = options->name,
         .broker = broker,
         .registry = options->registry,
         .store = run->store,
-        .board = &run->board,
-        .readings = options->readings,
+        .run_state = &run->run_state,
+        .metrics_registry = options->metrics_registry,
         .number = number,
         .steady_ms = clock_steady_ms,
         .wall_ms = clock_wall_ms,
@@ -101,12 +101,12 @@ static bool run_member(struct run *run, int number, struct error *err)
         .checkpoint_interval_ms = options->checkpoint_interval_ms,
     });
     bool ran = true;
-    while (ran && !run->board.ending) {
+    while (ran && !run->run_state.ending) {
         ran = worker_step(worker, err);
-        if (run->board.finished_workers == run->thread_count)
-            run->board.ending = true;
+        if (run->run_state.finished_workers == run->thread_count)
+            run->run_state.ending = true;
     }
-    run->board.ending = true;
+    run->run_state.ending = true;
     ran = ran && worker_finish(worker, err);
     /* The broker may still hold the addresses at which the worker awaits offsets. */
     broker->calls->close(broker);
@@ -120,28 +120,28 @@ static void *run_thread(void *argument)
     struct run *run = thread->run;
     thread->failed = run->options->kafka
                          ? !run_member(run, thread->number, &thread->error)
-                         : !file_run(run->options, run->store, run->budget.cache_bytes, &run->board,
-                                     &thread->error);
-    run->board.ending = true;
+                         : !file_run(run->options, run->store, run->budget.cache_bytes,
+                                     &run->run_state, &thread->error);
+    run->run_state.ending = true;
     return NULL;
 }
 
 static void show_progress(const struct run *run, int64_t records_per_second)
 {
-    const struct board *board = &run->board;
+    const struct run_state *run_state = &run->run_state;
     struct buffer line = {0};
-    if (board->left_to_restore > 0)
+    if (run_state->left_to_restore > 0)
         buffer_format(&line, "restoring: %" PRIdFAST64 " records to go",
-                      board->left_to_restore + 0);
-    else if (board->shards == 0)
+                      run_state->left_to_restore + 0);
+    else if (run_state->shards == 0)
         buffer_format(&line, "%s",
                       run->options->kafka ? "waiting for shards" : "opening the tables");
     else
         buffer_format(&line,
                       "%" PRIdFAST64 " records in, %" PRIdFAST64 " feed records out, %" PRId64
                       " a second",
-                      board->records + 0, board->feed_records + 0, records_per_second);
-    if (board->stops > 0)
+                      run_state->records + 0, run_state->feed_records + 0, records_per_second);
+    if (run_state->stops > 0)
         buffer_format(&line, "; STOPPED in part: see above");
     log_progress(buffer_text(&line));
     buffer_free(&line);
@@ -163,12 +163,12 @@ static void watch(struct run *run, struct thread *threads, int count)
     for (int joined = 0; joined < count;) {
         int64_t now_ms = clock_steady_ms();
         if (*run->options->interrupted)
-            run->board.ending = true;
-        if (run->board.ending && run->options->readings)
-            readings_end(run->options->readings);
+            run->run_state.ending = true;
+        if (run->run_state.ending && run->options->metrics_registry)
+            metrics_registry_end(run->options->metrics_registry);
         if (now_ms - rate_ms >= 2000) {
-            rate = (run->board.records - rate_records) * 1000 / (now_ms - rate_ms);
-            rate_records = run->board.records;
+            rate = (run->run_state.records - rate_records) * 1000 / (now_ms - rate_ms);
+            rate_records = run->run_state.records;
             rate_ms = now_ms;
         }
         if (now_ms - shown_ms >= PROGRESS_INTERVAL_MS && !run->options->dry_run &&
@@ -186,14 +186,14 @@ static bool run_threads(struct run *run, struct error *err)
     struct thread *threads = memory_zeroed((size_t)run->thread_count, sizeof *threads);
     bool ran = true;
     int started = 0;
-    if (run->options->readings)
-        readings_begin(run->options->readings, run->identity, run->thread_count);
+    if (run->options->metrics_registry)
+        metrics_registry_begin(run->options->metrics_registry, run->identity, run->thread_count);
     while (ran && started < run->thread_count) {
         struct thread *thread = &threads[started];
         *thread = (struct thread){.run = run, .number = started};
         if (!thread_start(&thread->handle, run_thread, thread, err)) {
             ran = false;
-            run->board.ending = true;
+            run->run_state.ending = true;
         }
         started += ran;
     }
@@ -302,12 +302,12 @@ static bool copy_state(const struct run *run, struct error *err)
 
 static bool report(const struct run *run, int64_t started_ms, struct error *err)
 {
-    const struct board *board = &run->board;
+    const struct run_state *run_state = &run->run_state;
     log_info("%s %" PRIdFAST64 " records and %s %" PRIdFAST64 " feed records in %.1f s",
-             *run->options->interrupted ? "stopped cleanly; read" : "read", board->records + 0,
-             run->options->dry_run ? "printed" : "wrote", board->feed_records + 0,
+             *run->options->interrupted ? "stopped cleanly; read" : "read", run_state->records + 0,
+             run->options->dry_run ? "printed" : "wrote", run_state->feed_records + 0,
              (double)(clock_steady_ms() - started_ms) / 1000);
-    if (board->stops == 0 || *run->options->interrupted)
+    if (run_state->stops == 0 || *run->options->interrupted)
         return true;
     error_set(err, ERROR_FATAL, "table_stopped", "not every table reached the end of its source");
     return error_hint(err, "The errors above say why, and so does `tideline status`.");
@@ -324,7 +324,7 @@ static bool skip_stored_tables(const struct run *run, struct error *err)
     bool logged = store && store_list_shards(store, &arena, &shards, &count, err);
     for (size_t i = 0; logged && i < count; i++)
         if (i == 0 || strcmp(shards[i].table, shards[i - 1].table) != 0)
-            logged = run_log_skip(&run->board.origin, shards[i].table, err);
+            logged = run_log_skip(&run->run_state.origin, shards[i].table, err);
     if (store)
         store_close(store);
     arena_free(&arena);
@@ -334,12 +334,12 @@ static bool skip_stored_tables(const struct run *run, struct error *err)
 static void log_skipped(const struct run *run)
 {
     const struct pipeline *pipeline = run->options->pipeline;
-    if (!run->board.origin.state_folder)
+    if (!run->run_state.origin.state_folder)
         return;
     struct error why;
     bool logged = true;
     for (size_t i = 0; logged && i < pipeline->table_count; i++)
-        logged = run_log_skip(&run->board.origin, pipeline->tables[i].name, &why);
+        logged = run_log_skip(&run->run_state.origin, pipeline->tables[i].name, &why);
     if (!logged || (pipeline->wildcard_count && !skip_stored_tables(run, &why)))
         log_warning("%s; the run is not logged as skipped", why.message);
 }
@@ -354,8 +354,8 @@ bool run_pipeline(const struct run_options *options, struct error *err)
     run.budget = run_share_memory(options, run.thread_count);
     memory_keep_warm(options->memory_bytes);
     if (!options->dry_run && !options->holds)
-        run.board.origin = (struct run_origin){options->once ? RUN_ONCE : RUN_MINUTE,
-                                               clock_wall_ms(), options->state_folder};
+        run.run_state.origin = (struct run_origin){options->once ? RUN_ONCE : RUN_MINUTE,
+                                                   clock_wall_ms(), options->state_folder};
 
     struct scratch scratch = {0};
     if (options->dry_run && !scratch_make_temporary(&scratch, err))
@@ -372,6 +372,6 @@ bool run_pipeline(const struct run_options *options, struct error *err)
         store_close(run.store);
     scratch_remove(&scratch);
     free(run.identity);
-    board_free(&run.board);
+    run_state_free(&run.run_state);
     return ran && report(&run, started_ms, err);
 }

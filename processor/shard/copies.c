@@ -2,7 +2,7 @@
 
 #include "state/notes.h"
 
-static void pack_moment(struct buffer *out, const struct moment *moment)
+static void pack_moment(struct buffer *out, const struct copy_event *moment)
 {
     position_pack(out, &moment->position);
     buffer_append_byte(out, moment->position.partial | (unsigned)moment->snapshot << 1);
@@ -14,7 +14,7 @@ static void pack_moment(struct buffer *out, const struct moment *moment)
     pack_varint(out, moment->sent_ms);
 }
 
-static void unpack_moment(struct unpacker *in, struct moment *moment)
+static void unpack_moment(struct unpacker *in, struct copy_event *moment)
 {
     position_unpack(in, &moment->position);
     unsigned flags = unpack_byte(in);

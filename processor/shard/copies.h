@@ -8,7 +8,7 @@
 #include "processor/shard/shard.h"
 
 /* When a change happened, and where it was read. */
-struct moment {
+struct copy_event {
     struct position position;
     int64_t time_ns;
     struct stamp stamp;
@@ -30,7 +30,7 @@ struct copy {
     uint64_t number;
     uint64_t next; /* In its list; 0 at the end. */
     bool closed;
-    struct moment insert, delete;
+    struct copy_event insert, delete;
     struct slice added; /* As in struct row_image. */
 };
 
@@ -40,8 +40,8 @@ struct copies {
     struct slice digest;
     uint64_t count;
     uint64_t first[COPY_LIST_COUNT];
-    struct moment last_delete; /* No closed copy has a later one. */
-    struct moment snapshot;    /* The latest that had such a row, if its `snapshot` is set. */
+    struct copy_event last_delete; /* No closed copy has a later one. */
+    struct copy_event snapshot;    /* The latest that had such a row, if its `snapshot` is set. */
     uint64_t snapshot_run;
 };
 

@@ -23,17 +23,18 @@ static void pack_notice(struct buffer *out, const char *topic, int32_t partition
     stop_pack(out, &notice);
 }
 
-void expiry_review(struct shard *shard, struct anchor anchor)
+void expiry_review(struct shard *shard, struct source_partition source_partition)
 {
     const struct table *table = shard->setup.table;
-    const struct source *source = table->flows[anchor.flow].source;
+    const struct source *source = table->flows[source_partition.flow].source;
     struct buffer *note = &shard->value;
     shard_state_get_note(shard->setup.state, NOTE_EXPIRED_START, note);
     bool is_new = shard->progress.commit == 0 && shard->progress.source_offset > 0;
     if (source->states_start ? note->size > 0 : is_new) {
         note->size = 0;
         if (!source->states_start)
-            pack_notice(note, source->location, anchor.partition, shard->progress.source_offset);
+            pack_notice(note, source->location, source_partition.partition,
+                        shard->progress.source_offset);
         shard_state_put_note(shard->setup.state, NOTE_EXPIRED_START, buffer_slice(note));
         shard->dirty = true;
     }

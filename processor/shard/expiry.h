@@ -7,7 +7,7 @@
 #include "processor/shard/shard.h"
 
 /* Call it when a shard that reads a topic has been opened, and has its source offset. */
-void expiry_review(struct shard *shard, struct anchor anchor);
+void expiry_review(struct shard *shard, struct source_partition source_partition);
 
 /* Sets `*notice` to what a stored shard lacks, in `arena`; or to NULL. */
 bool expiry_load(struct store *store, uint32_t space, struct arena *arena,

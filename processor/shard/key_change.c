@@ -2,13 +2,13 @@
  *
  * The two halves may be in different shards, and are read in either order. The delete leaves a note
  * with the row that it removed. An insert that has unchanged columns asks for that note, and if the
- * delete has not come yet, the question waits in the note. The answer repairs the new key as a late
- * change would. If the old key was itself still waiting, the answer says where to ask next.
+ * delete has not come yet, the request waits in the note. The reply repairs the new key as a late
+ * change would. If the old key was itself still waiting, the reply says where to ask next.
  *
- *   old key's shard                 new key's shard
- *                      <- want --   insert: I, with nulls
- *   delete: D          -- answer -> U, with the values
- *   late change        -- answer -> U, with the new values
+ *   old key's shard                  new key's shard
+ *                     <- request --  insert: I, with nulls
+ *   delete: D         -- reply --->  U, with the values
+ *   late change       -- reply --->  U, with the new values
  *
  * Where the note is already here, the insert is whole from the start. Either way it stays listed in
  * the note, and is answered again when a late change alters the row that the delete removed. */
@@ -24,7 +24,7 @@
  * key's summary lists them, the newest first, each as bytes(the delete's order) bytes(place). */
 #define DEPARTURES_MAX 16
 
-/* Places sort in time order, so that a chain of moves can be seen to end. */
+/* Places sort in time order, so that a chain of key changes can be seen to end. */
 static struct slice place_of(struct shard *shard, const struct change *change)
 {
     shard->value.size = 0;
@@ -34,26 +34,28 @@ static struct slice place_of(struct shard *shard, const struct change *change)
     return arena_copy(&shard->arena, buffer_slice(&shard->value));
 }
 
-static struct slice note_name(struct shard *shard, struct move move)
+static struct slice note_name(struct shard *shard, struct key_change key_change)
 {
     shard->name.size = 0;
-    buffer_append_byte(&shard->name, NOTE_MOVE);
-    buffer_append(&shard->name, move.key);
-    buffer_append(&shard->name, move.place);
+    buffer_append_byte(&shard->name, NOTE_KEY_CHANGE);
+    buffer_append(&shard->name, key_change.key);
+    buffer_append(&shard->name, key_change.place);
     return buffer_slice(&shard->name);
 }
 
-static struct move_note read_note(struct shard *shard, struct move move)
+static struct key_change_note read_note(struct shard *shard, struct key_change key_change)
 {
-    shard_state_get_note(shard->setup.state, note_name(shard, move), &shard->value);
-    return move_note_unpack(arena_copy(&shard->arena, buffer_slice(&shard->value)));
+    shard_state_get_note(shard->setup.state, note_name(shard, key_change), &shard->value);
+    return key_change_note_unpack(arena_copy(&shard->arena, buffer_slice(&shard->value)));
 }
 
-static void write_note(struct shard *shard, struct move move, const struct move_note *note)
+static void write_note(struct shard *shard, struct key_change key_change,
+                       const struct key_change_note *note)
 {
     shard->value.size = 0;
-    move_note_pack(&shard->value, note);
-    shard_state_put_note(shard->setup.state, note_name(shard, move), buffer_slice(&shard->value));
+    key_change_note_pack(&shard->value, note);
+    shard_state_put_note(shard->setup.state, note_name(shard, key_change),
+                         buffer_slice(&shard->value));
 }
 
 static struct slice name_columns(struct shard *shard, struct slice row)
@@ -74,12 +76,13 @@ static struct slice number_columns(struct shard *shard, struct slice named_row)
 struct slice moves_departed_row(struct shard *shard, const struct change *insert,
                                 struct slice old_key)
 {
-    struct move_note note = read_note(shard, (struct move){old_key, place_of(shard, insert)});
+    struct key_change_note note =
+        read_note(shard, (struct key_change){old_key, place_of(shard, insert)});
     return note.departed ? number_columns(shard, note.named_row) : NO_SLICE;
 }
 
 /* What nobody can be asked for any more is null. */
-static bool is_orphan(struct slice old_row, struct move earlier)
+static bool is_orphan(struct slice old_row, struct key_change earlier)
 {
     return old_row.size == 0 || (earlier.key.size == 0 && row_has_kind(old_row, CELL_AWAITED));
 }
@@ -100,24 +103,24 @@ static struct slice prepend_pair(struct shard *shard, struct slice first, struct
     return arena_copy(&shard->arena, buffer_slice(&shard->value));
 }
 
-static void answer_all(struct shard *shard, struct job *job, const struct move_note *note,
-                       struct slice list, bool follows)
+static void reply_to_all(struct shard *shard, struct job *job, const struct key_change_note *note,
+                         struct slice list, bool follows)
 {
-    struct mail answer = {MAIL_ANSWER, .move = note->earlier, .named_row = note->named_row,
-                          .follows = follows};
+    struct inbox_message reply = {INBOX_ROW_REPLY, .key_change = note->earlier,
+                                  .named_row = note->named_row, .follows = follows};
     for (struct unpacker in = {.rest = list}; in.rest.size;) {
-        answer.asker_key = unpack_bytes(&in);
-        answer.asker_order = unpack_bytes(&in);
-        shard_post(shard, job, answer.asker_key, &answer);
+        reply.asker_key = unpack_bytes(&in);
+        reply.asker_order = unpack_bytes(&in);
+        shard_post(shard, job, reply.asker_key, &reply);
     }
 }
 
 static void ask(struct shard *shard, struct job *job, struct slice key, struct slice order,
-                struct move move, bool follows)
+                struct key_change key_change, bool follows)
 {
-    shard_post(shard, job, move.key,
-               &(struct mail){MAIL_WANT, .asker_key = key, .asker_order = order, .move = move,
-                              .follows = follows});
+    shard_post(shard, job, key_change.key,
+               &(struct inbox_message){INBOX_ROW_REQUEST, .asker_key = key, .asker_order = order,
+                                       .key_change = key_change, .follows = follows});
 }
 
 /* After a call of the fold on the loaded key: passes on what it did to rows that have moved. */
@@ -127,18 +130,19 @@ static void revise_departures(struct shard *shard, struct job *job, struct slice
     struct entries kept = {0};
     for (struct unpacker in = {.rest = fold->summary.departures}; in.rest.size;) {
         struct slice order = unpack_bytes(&in);
-        struct move move = {key, unpack_bytes(&in)};
+        struct key_change key_change = {key, unpack_bytes(&in)};
         if (!fold_touched_before(fold, order))
             continue;
-        struct move_note note = read_note(shard, move);
-        fold->damaged |= !move_note_unpack_kept(&shard->arena, &shard->columns, note.kept, &kept);
+        struct key_change_note note = read_note(shard, key_change);
+        fold->damaged |=
+            !key_change_note_unpack_kept(&shard->arena, &shard->columns, note.kept, &kept);
         struct slice named_row = name_columns(shard, fold_row_before(fold, order, &kept));
         bool changed = !slice_equal(named_row, note.named_row);
         note.named_row = named_row;
-        note.kept = move_note_pack_kept(&shard->arena, &shard->columns, &kept);
-        write_note(shard, move, &note);
+        note.kept = key_change_note_pack_kept(&shard->arena, &shard->columns, &kept);
+        write_note(shard, key_change, &note);
         if (changed)
-            answer_all(shard, job, &note, note.followers, true);
+            reply_to_all(shard, job, &note, note.followers, true);
     }
     free(kept.items);
 }
@@ -146,24 +150,24 @@ static void revise_departures(struct shard *shard, struct job *job, struct slice
 static void fold_old_half(struct shard *shard, struct job *job)
 {
     struct summary *summary = &shard->fold.summary;
-    struct move move = {job->change.key, place_of(shard, &job->change)};
+    struct key_change key_change = {job->change.key, place_of(shard, &job->change)};
     struct entries kept = {0};
     struct outcome outcome = fold_departure(&shard->fold, &job->change, &kept);
-    struct move_note note = read_note(shard, move);
+    struct key_change_note note = read_note(shard, key_change);
     if (!note.departed) {
         struct slice askers = note.askers;
         note.departed = true;
         note.askers = NO_SLICE;
         if (row_has_kind(outcome.previous_row, CELL_AWAITED) &&
-            slice_compare(summary->awaited.place, move.place) < 0)
+            slice_compare(summary->awaited.place, key_change.place) < 0)
             note.earlier = summary->awaited;
         note.named_row = name_columns(shard, outcome.previous_row);
-        note.kept = move_note_pack_kept(&shard->arena, &shard->columns, &kept);
-        write_note(shard, move, &note);
-        answer_all(shard, job, &note, askers, false);
-        answer_all(shard, job, &note, note.followers, true);
+        note.kept = key_change_note_pack_kept(&shard->arena, &shard->columns, &kept);
+        write_note(shard, key_change, &note);
+        reply_to_all(shard, job, &note, askers, false);
+        reply_to_all(shard, job, &note, note.followers, true);
         if (outcome.order.size)
-            summary->departures = prepend_pair(shard, outcome.order, move.place,
+            summary->departures = prepend_pair(shard, outcome.order, key_change.place,
                                                summary->departures, DEPARTURES_MAX - 1);
     }
     free(kept.items);
@@ -172,31 +176,33 @@ static void fold_old_half(struct shard *shard, struct job *job)
 static void fold_new_half(struct shard *shard, struct job *job)
 {
     struct change *change = &job->change;
-    const struct move own = {change->old_key, place_of(shard, change)};
-    struct move move = own;
-    for (struct move_note note; move.key.size && (note = read_note(shard, move)).departed;) {
+    const struct key_change own = {change->old_key, place_of(shard, change)};
+    struct key_change key_change = own;
+    for (struct key_change_note note;
+         key_change.key.size && (note = read_note(shard, key_change)).departed;) {
         struct carry carry = {number_columns(shard, note.named_row), false};
         shard->progress.counts[COUNT_ORPHANS] += is_orphan(carry.old_row, note.earlier);
         shard->value.size = 0;
         row_carry(&shard->value, change->row, change->open ? CELL_INHERITED : CELL_OWN, &carry);
         change->row = arena_copy(&shard->arena, buffer_slice(&shard->value));
-        move = row_has_kind(change->row, CELL_AWAITED) ? note.earlier : (struct move){0};
+        key_change =
+            row_has_kind(change->row, CELL_AWAITED) ? note.earlier : (struct key_change){0};
     }
     struct slice order = fold_change(&shard->fold, change).order;
     if (order.size == 0)
         return;
-    struct move_note note = read_note(shard, own);
+    struct key_change_note note = read_note(shard, own);
     if (note.departed) {
         note.followers = prepend_pair(shard, change->key, order, note.followers, SIZE_MAX);
         write_note(shard, own, &note);
     }
-    if (move.key.size == 0)
+    if (key_change.key.size == 0)
         return;
-    if (slice_compare(move.place, shard->fold.summary.awaited.place) >= 0)
-        shard->fold.summary.awaited = move;
+    if (slice_compare(key_change.place, shard->fold.summary.awaited.place) >= 0)
+        shard->fold.summary.awaited = key_change;
     /* In a table of one shard the delete comes first, unless it is missing. */
     shard->progress.counts[COUNT_ORPHANS] += shard->setup.definition->shard_count == 1;
-    ask(shard, job, change->key, order, move, !note.departed);
+    ask(shard, job, change->key, order, key_change, !note.departed);
 }
 
 /* Whether all that the loaded key holds is from after the key change. */
@@ -239,7 +245,8 @@ bool moves_check(struct shard *shard, const struct change *change, struct error 
     shard_peek(shard, old_key);
     if (!is_overtaken(&shard->fold, change) || is_truncated(&shard->truncates, change))
         return true;
-    struct move_note note = read_note(shard, (struct move){old_key, place_of(shard, change)});
+    struct key_change_note note =
+        read_note(shard, (struct key_change){old_key, place_of(shard, change)});
     /* A delete matters only if its insert waits for it, and neither does when it is sent again. */
     bool matters = change->departs ? !note.departed && (note.askers.size || note.followers.size)
                                    : note.followers.size == 0;
@@ -253,7 +260,7 @@ bool moves_check(struct shard *shard, const struct change *change, struct error 
                            "an incremental snapshot.");
 }
 
-void moves_fold_change(struct shard *shard, struct job *job)
+void key_change_fold(struct shard *shard, struct job *job)
 {
     if (job->change.departs)
         fold_old_half(shard, job);
@@ -264,36 +271,37 @@ void moves_fold_change(struct shard *shard, struct job *job)
     revise_departures(shard, job, job->change.key);
 }
 
-static void receive_want(struct shard *shard, struct job *job)
+static void receive_request(struct shard *shard, struct job *job)
 {
-    const struct mail *want = job->mail;
-    struct move_note note = read_note(shard, want->move);
+    const struct inbox_message *request = job->inbox_message;
+    struct key_change_note note = read_note(shard, request->key_change);
     if (note.departed)
-        answer_all(shard, job, &note,
-                   prepend_pair(shard, want->asker_key, want->asker_order, NO_SLICE, 0),
-                   want->follows);
-    if (note.departed && !want->follows)
+        reply_to_all(shard, job, &note,
+                     prepend_pair(shard, request->asker_key, request->asker_order, NO_SLICE, 0),
+                     request->follows);
+    if (note.departed && !request->follows)
         return;
-    struct slice *list = want->follows ? &note.followers : &note.askers;
-    *list = prepend_pair(shard, want->asker_key, want->asker_order, *list, SIZE_MAX);
-    write_note(shard, want->move, &note);
+    struct slice *list = request->follows ? &note.followers : &note.askers;
+    *list = prepend_pair(shard, request->asker_key, request->asker_order, *list, SIZE_MAX);
+    write_note(shard, request->key_change, &note);
 }
 
-void moves_receive(struct shard *shard, struct job *job)
+void key_change_receive(struct shard *shard, struct job *job)
 {
-    const struct mail *mail = job->mail;
-    if (mail->kind == MAIL_WANT) {
-        receive_want(shard, job);
+    const struct inbox_message *inbox_message = job->inbox_message;
+    if (inbox_message->kind == INBOX_ROW_REQUEST) {
+        receive_request(shard, job);
         return;
     }
     struct key_slot *slot;
-    shard_state_fetch(shard->setup.state, &mail->asker_key, 1, &slot);
+    shard_state_fetch(shard->setup.state, &inbox_message->asker_key, 1, &slot);
     shard_load_key(shard, slot);
-    struct carry carry = {number_columns(shard, mail->named_row), mail->follows};
-    shard->progress.counts[COUNT_ORPHANS] += is_orphan(carry.old_row, mail->move);
-    bool awaits_more = fold_carry(&shard->fold, mail->asker_order, &carry);
-    revise_departures(shard, job, mail->asker_key);
-    shard_save_key(shard, mail->asker_key);
-    if (awaits_more && mail->move.key.size)
-        ask(shard, job, mail->asker_key, mail->asker_order, mail->move, false);
+    struct carry carry = {number_columns(shard, inbox_message->named_row), inbox_message->follows};
+    shard->progress.counts[COUNT_ORPHANS] += is_orphan(carry.old_row, inbox_message->key_change);
+    bool awaits_more = fold_carry(&shard->fold, inbox_message->asker_order, &carry);
+    revise_departures(shard, job, inbox_message->asker_key);
+    shard_save_key(shard, inbox_message->asker_key);
+    if (awaits_more && inbox_message->key_change.key.size)
+        ask(shard, job, inbox_message->asker_key, inbox_message->asker_order,
+            inbox_message->key_change, false);
 }

@@ -5,17 +5,17 @@
 /* A note's first byte. These numbers are stored, and the first two only by format 1. */
 enum note_form {
     FORM_WANTED = 1, /* The askers. */
-    FORM_DEPARTED,   /* The earlier move, then the named row. */
-    FORM_WHOLE,      /* All of struct move_note. */
+    FORM_DEPARTED,   /* The earlier key change, then the named row. */
+    FORM_WHOLE,      /* All of struct key_change_note. */
 };
 
-struct move_note move_note_unpack(struct slice packed)
+struct key_change_note key_change_note_unpack(struct slice packed)
 {
-    struct move_note note = {0};
+    struct key_change_note note = {0};
     struct unpacker in = {.rest = packed};
     unsigned form = packed.size ? unpack_byte(&in) : FORM_WANTED;
     if (form == FORM_WANTED)
-        return (struct move_note){.askers = in.rest};
+        return (struct key_change_note){.askers = in.rest};
     note.departed = form == FORM_DEPARTED || unpack_byte(&in);
     note.earlier.key = unpack_bytes(&in);
     note.earlier.place = unpack_bytes(&in);
@@ -28,7 +28,7 @@ struct move_note move_note_unpack(struct slice packed)
     return note;
 }
 
-void move_note_pack(struct buffer *out, const struct move_note *note)
+void key_change_note_pack(struct buffer *out, const struct key_change_note *note)
 {
     buffer_append_byte(out, FORM_WHOLE);
     buffer_append_byte(out, note->departed);
@@ -40,8 +40,8 @@ void move_note_pack(struct buffer *out, const struct move_note *note)
     buffer_append(out, note->named_row);
 }
 
-struct slice move_note_pack_kept(struct arena *arena, const struct columns *columns,
-                                 const struct entries *kept)
+struct slice key_change_note_pack_kept(struct arena *arena, const struct columns *columns,
+                                       const struct entries *kept)
 {
     struct buffer out = {0}, row = {0}, packed = {0};
     for (size_t i = 0; i < kept->count; i++) {
@@ -60,8 +60,8 @@ struct slice move_note_pack_kept(struct arena *arena, const struct columns *colu
     return result;
 }
 
-bool move_note_unpack_kept(struct arena *arena, struct columns *columns, struct slice packed,
-                           struct entries *kept)
+bool key_change_note_unpack_kept(struct arena *arena, struct columns *columns, struct slice packed,
+                                 struct entries *kept)
 {
     struct head_reader reader = {.entries = {.rest = packed}};
     struct buffer row = {0};

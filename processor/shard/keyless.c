@@ -18,20 +18,20 @@
 /* Any copy that fits gives the right rows. The best of this many gives the likeliest history. */
 #define CANDIDATES_MAX 16
 
-static struct moment moment_of(const struct change *change)
+static struct copy_event moment_of(const struct change *change)
 {
-    return (struct moment){change->position,
-                           change->time_ns,
-                           change->stamp,
-                           change->origin,
-                           change->lane,
-                           change->snapshot,
-                           change->provenance.server,
-                           change->image->sent_ms};
+    return (struct copy_event){change->position,
+                               change->time_ns,
+                               change->stamp,
+                               change->origin,
+                               change->lane,
+                               change->snapshot,
+                               change->provenance.server,
+                               change->image->sent_ms};
 }
 
 /* Whether `a` is known to be the earlier. Where neither is, they count in the order of arrival. */
-static bool precedes(const struct moment *a, const struct moment *b)
+static bool precedes(const struct copy_event *a, const struct copy_event *b)
 {
     if (a->position.count == 0 || b->position.count == 0)
         return a->lane != b->lane && a->time_ns < b->time_ns;
@@ -50,7 +50,8 @@ static bool precedes(const struct moment *a, const struct moment *b)
 }
 
 /* Whether they are in one commit, inside which the producer's positions are in no order. */
-static bool ties(const struct moment *a, const struct moment *b, const struct change *change)
+static bool ties(const struct copy_event *a, const struct copy_event *b,
+                 const struct change *change)
 {
     size_t count = change->provenance.producer->ordered_parts;
     return count && position_shares(&a->position, &b->position, count);
@@ -125,7 +126,7 @@ static void fold_in(const struct copies *copies, uint64_t number, struct change 
 /* Folds in the copy's delete, which need not be that of `cause`. */
 static void close_copy(struct copies *copies, struct copy *copy, const struct change *cause)
 {
-    const struct moment *moment = &copy->delete;
+    const struct copy_event *moment = &copy->delete;
     struct change delete = *cause;
     delete.kind = CHANGE_DELETE;
     delete.snapshot = delete.partial = delete.open = false;
@@ -157,7 +158,7 @@ struct choice {
 
 /* Whether the copy was inserted after the moment. Positions from two servers do not show that. */
 static bool is_inserted_after(const struct copies *copies, const struct copy *copy,
-                              const struct moment *moment, const struct change *change)
+                              const struct copy_event *moment, const struct change *change)
 {
     const struct entries *held = &copies->shard->fold.held;
     uint32_t server = change->provenance.server;
@@ -172,7 +173,7 @@ static bool is_inserted_after(const struct copies *copies, const struct copy *co
 
 /* Improves on the choice with the live copy that was last inserted before the moment. One from the
  * change's own source table is better than another's. */
-static void choose_live(struct copies *copies, enum copy_list list, const struct moment *moment,
+static void choose_live(struct copies *copies, enum copy_list list, const struct copy_event *moment,
                         const struct change *change, struct choice *best)
 {
     uint64_t previous = 0;
@@ -202,7 +203,7 @@ static void choose_live(struct copies *copies, enum copy_list list, const struct
     }
 }
 
-static struct choice choose_for_delete(struct copies *copies, const struct moment *moment,
+static struct choice choose_for_delete(struct copies *copies, const struct copy_event *moment,
                                        const struct change *change)
 {
     struct choice best = {0};
@@ -212,7 +213,7 @@ static struct choice choose_for_delete(struct copies *copies, const struct momen
 }
 
 /* The waiting delete that comes first after the moment. */
-static struct choice choose_waiting(const struct copies *copies, const struct moment *moment,
+static struct choice choose_waiting(const struct copies *copies, const struct copy_event *moment,
                                     const struct change *insert)
 {
     struct choice best = {0};
@@ -230,7 +231,7 @@ static struct choice choose_waiting(const struct copies *copies, const struct mo
 }
 
 /* A closed copy that was live at the moment. Its number is 0 if there is none. */
-static struct copy find_spanning(const struct copies *copies, const struct moment *moment,
+static struct copy find_spanning(const struct copies *copies, const struct copy_event *moment,
                                  struct slice added)
 {
     for (uint64_t number = precedes(moment, &copies->last_delete) ? copies->count : 0; number;
@@ -246,7 +247,7 @@ static struct copy find_spanning(const struct copies *copies, const struct momen
 static void add_delete(struct copies *copies, const struct change *change)
 {
     struct slice added = change->image->added;
-    struct moment moment = moment_of(change);
+    struct copy_event moment = moment_of(change);
     struct choice live;
     while (!(live = choose_for_delete(copies, &moment, change)).copy.number) {
         struct copy spanning = find_spanning(copies, &moment, added);
@@ -255,7 +256,7 @@ static void add_delete(struct copies *copies, const struct change *change)
                         &(struct copy){++copies->count, .delete = moment, .added = added});
             return;
         }
-        struct moment displaced = spanning.delete;
+        struct copy_event displaced = spanning.delete;
         spanning.delete = moment;
         close_copy(copies, &spanning, change);
         moment = displaced;
@@ -301,7 +302,7 @@ static void enter_snapshot(struct copies *copies, const struct change *row)
 static void add_insert(struct copies *copies, const struct change *change)
 {
     struct slice added = change->image->added;
-    struct moment moment = moment_of(change);
+    struct copy_event moment = moment_of(change);
     struct choice choice = {0};
     /* A later snapshot has counted it, if it was still there. */
     if (copies->snapshot.snapshot && moment.position.count &&

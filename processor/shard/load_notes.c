@@ -68,7 +68,7 @@ bool loading_unpack(struct loading *loading, struct slice packed, struct arena *
     return !in.failed && loads_unpack(&loading->after, in.rest, arena);
 }
 
-struct listing {
+struct load_listing {
     struct arena *arena;
     LIST(struct loads) found;
 };
@@ -76,7 +76,7 @@ struct listing {
 static bool add_loads(void *context, struct slice name, struct slice packed, struct error *err)
 {
     (void)name;
-    struct listing *listing = context;
+    struct load_listing *listing = context;
     struct loads loads;
     if (!loads_unpack(&loads, packed, listing->arena))
         return error_damaged(err, "record of loads");
@@ -87,7 +87,7 @@ static bool add_loads(void *context, struct slice name, struct slice packed, str
 bool loads_list(struct store *store, uint32_t space, struct arena *arena, struct loads **list,
                 size_t *count, struct error *err)
 {
-    struct listing listing = {.arena = arena};
+    struct load_listing listing = {.arena = arena};
     bool listed = notes_visit(store, space, NOTE_LOADS, add_loads, &listing, err);
     *count = listing.found.count;
     *list = arena_zeroed(arena, *count, sizeof **list);

@@ -10,21 +10,21 @@
 #define NANOS_PER_MS 1000000
 
 /* When a snapshot began, as far as its marks tell. */
-struct span {
+struct sweep_span {
     int64_t began_ms;
     int64_t rows_from_ms; /* Snapshot rows from this time on may be its own. */
 };
 
 /* Older connectors mark no first row, and none does in a table of one row. Then the position tells
  * the snapshot's rows from others; without one, all rows since the last snapshot must count. */
-static struct span span_of(const struct snapshot_source *source)
+static struct sweep_span span_of(const struct snapshot_source *source)
 {
     const struct resnapshot *snapshot = source->ended.items;
     if (snapshot->first.time_ms > source->settled_ms || !snapshot->ends_with_row)
-        return (struct span){snapshot->first.time_ms, snapshot->first.time_ms};
-    return (struct span){snapshot->last.time_ms, snapshot->last.position_hash
-                                                     ? snapshot->last.time_ms
-                                                     : source->settled_ms + 1};
+        return (struct sweep_span){snapshot->first.time_ms, snapshot->first.time_ms};
+    return (struct sweep_span){snapshot->last.time_ms, snapshot->last.position_hash
+                                                           ? snapshot->last.time_ms
+                                                           : source->settled_ms + 1};
 }
 
 /* What the user calls the snapshot. It is the same in every shard, and in a replay. */
@@ -56,7 +56,7 @@ static size_t find_complete(const struct definition *definition,
 {
     uint64_t readers = 0;
     for (int32_t i = 0; definition->shard_count > 1 && i < definition->shard_count; i++)
-        readers += definition->anchors[i].flow == source->flow;
+        readers += definition->source_partitions[i].flow == source->flow;
     size_t at = 0;
     while (at < source->ended.count && source->ended.items[at].reports < MAX(readers, 1))
         at++;
@@ -215,7 +215,7 @@ static const bool *find_own_tables(struct shard *shard, const struct snapshot_so
     return own;
 }
 
-static bool is_missing(const struct shard *shard, const bool *own, struct span span,
+static bool is_missing(const struct shard *shard, const bool *own, struct sweep_span span,
                        const struct truncates *place)
 {
     const struct fold *fold = &shard->fold;
@@ -273,7 +273,7 @@ bool resnapshots_sweep(struct shard *shard, size_t key_count, struct error *err)
         truncates_free(&place);
         return error_damaged(err, "snapshot note");
     }
-    struct span span = span_of(source);
+    struct sweep_span span = span_of(source);
     const bool *own = find_own_tables(shard, source);
     place.items->time_ms = span.began_ms;
     place.items->stamp = closing_of(shard, place.items->origin, span.began_ms).stamp;

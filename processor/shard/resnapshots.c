@@ -220,11 +220,11 @@ static void tell_others(struct shard *shard, const struct notice *notice)
     const struct shard_setup *setup = &shard->setup;
     struct buffer content = {0}, packed = {0};
     notice_pack(&content, notice);
-    mail_pack(&packed, &(struct mail){MAIL_SNAPSHOT, setup->definition->revision,
-                                      .named_row = buffer_slice(&content)});
+    inbox_pack(&packed, &(struct inbox_message){INBOX_SNAPSHOT, setup->definition->revision,
+                                                .named_row = buffer_slice(&content)});
     for (int32_t i = 0; i < setup->definition->shard_count; i++)
         if (i != setup->index)
-            setup->output.mail(setup->output.context, i, buffer_slice(&packed));
+            setup->output.inbox_message(setup->output.context, i, buffer_slice(&packed));
     buffer_free(&content);
     buffer_free(&packed);
 }
@@ -298,7 +298,8 @@ void resnapshots_receive(struct shard *shard, struct slice packed)
 static bool reads_flow(const struct shard *shard, uint32_t flow)
 {
     const struct definition *definition = shard->setup.definition;
-    return definition->shard_count == 1 || definition->anchors[shard->setup.index].flow == flow;
+    return definition->shard_count == 1 ||
+           definition->source_partitions[shard->setup.index].flow == flow;
 }
 
 bool resnapshots_owe_report(const struct shard *shard, uint32_t flow)

@@ -87,7 +87,7 @@ bool resnapshots_load(void *resnapshots, struct slice name, struct slice packed,
 void resnapshots_save(struct shard *shard);
 void resnapshots_free(struct resnapshots *resnapshots);
 
-/* The content of a MAIL_SNAPSHOT, in the shard's arena, for a first or last row that it has read.
+/* The content of a INBOX_SNAPSHOT, in the shard's arena, for a first or last row that it has read.
  */
 struct slice resnapshots_pack_mark(struct shard *shard, const struct change *change);
 void resnapshots_receive(struct shard *shard, struct slice packed);

@@ -1,4 +1,5 @@
-/* shard.h: one partition's share of a table: records in; state, feed records and mail out.
+/* shard.h: one partition's share of a table: records in; state, feed records and inbox messages
+ * out.
  *
  *   shard_read, shard_receive ...   shard_apply   ...   shard_seal   (the driver commits)
  *
@@ -34,7 +35,7 @@ struct feed_record {
 /* All slices are valid only during the call. Without `feed`, no feed record is made. */
 struct shard_output {
     void (*feed)(void *context, const struct feed_record *record);
-    void (*mail)(void *context, int32_t shard, struct slice packed);
+    void (*inbox_message)(void *context, int32_t shard, struct slice packed);
     void (*dead_letter)(void *context, const struct dead_letter *letter);
     void *context;
 };
@@ -60,14 +61,14 @@ struct shard_setup {
 };
 
 struct job;
-struct edition;
+struct feed_version;
 
 /* The schemas of the feeds that have them. */
 struct shard_feeds {
     enum feed_encoding encoding; /* feeds_strictest() */
-    struct edition *in_use;      /* By the fold. */
-    struct edition *newest;      /* That a change was accepted under. */
-    struct edition *draft;       /* No change was accepted under it yet. */
+    struct feed_version *in_use; /* By the fold. */
+    struct feed_version *newest; /* That a change was accepted under. */
+    struct feed_version *draft;  /* No change was accepted under it yet. */
     struct buffer line;
 };
 
@@ -144,7 +145,8 @@ enum intake {
  * after the call. */
 enum intake shard_read(struct shard *shard, uint32_t flow, const struct record *record,
                        struct error *err);
-enum intake shard_receive(struct shard *shard, const struct mail *mail, struct error *err);
+enum intake shard_receive(struct shard *shard, const struct inbox_message *inbox_message,
+                          struct error *err);
 
 /* As shard_read, in a table's only shard, for a record of one row that another binder has bound,
  * row and all, under the shard's present definition and columns. What the binding borrows must last
@@ -154,11 +156,12 @@ enum intake shard_read_bound(struct shard *shard, uint32_t flow, const struct re
 
 /* Decides what the first record left undecided, looking at the others too, and sets `*proposal` to
  * the next revision, for the caller to free; read the record again once a revision is adopted. If
- * the record turns out bad, nothing is decided, and it is taken or stops as in shard_read. `mail`
- * is what the record came in, or NULL; if its sender has decided already, there is no proposal. */
-enum intake shard_propose(struct shard *shard, uint32_t flow, const struct mail *mail,
-                          const struct record *records, size_t count, struct definition **proposal,
-                          struct error *err);
+ * the record turns out bad, nothing is decided, and it is taken or stops as in shard_read.
+ * `inbox_message` is what the record came in, or NULL; if its sender has decided already, there is
+ * no proposal. */
+enum intake shard_propose(struct shard *shard, uint32_t flow,
+                          const struct inbox_message *inbox_message, const struct record *records,
+                          size_t count, struct definition **proposal, struct error *err);
 
 /* Whether the last thing taken, and not yet applied, is a truncate. */
 bool shard_has_queued_truncate(const struct shard *shard);

@@ -30,38 +30,40 @@ void shard_save_key(struct shard *shard, struct slice key)
                              fold->scd_type == 2 && fold->held.count == 1);
 }
 
-struct job *shard_mail_job(struct shard *shard, const struct mail *mail)
+struct job *shard_inbox_job(struct shard *shard, const struct inbox_message *inbox_message)
 {
     struct arena *arena = &shard->arena;
-    struct mail *copy = arena_alloc(arena, sizeof *copy);
-    *copy = (struct mail){
-        .kind = mail->kind,
-        .asker_key = arena_copy(arena, mail->asker_key),
-        .asker_order = arena_copy(arena, mail->asker_order),
-        .move = {arena_copy(arena, mail->move.key), arena_copy(arena, mail->move.place)},
-        .named_row = arena_copy(arena, mail->named_row),
-        .follows = mail->follows,
+    struct inbox_message *copy = arena_alloc(arena, sizeof *copy);
+    *copy = (struct inbox_message){
+        .kind = inbox_message->kind,
+        .asker_key = arena_copy(arena, inbox_message->asker_key),
+        .asker_order = arena_copy(arena, inbox_message->asker_order),
+        .key_change = {arena_copy(arena, inbox_message->key_change.key),
+                       arena_copy(arena, inbox_message->key_change.place)},
+        .named_row = arena_copy(arena, inbox_message->named_row),
+        .follows = inbox_message->follows,
     };
     struct job *job = arena_alloc(arena, sizeof *job);
-    *job = (struct job){.mail = copy};
+    *job = (struct job){.inbox_message = copy};
     return job;
 }
 
-void shard_post(struct shard *shard, struct job *current, struct slice key, const struct mail *mail)
+void shard_post(struct shard *shard, struct job *current, struct slice key,
+                const struct inbox_message *inbox_message)
 {
     const struct shard_setup *setup = &shard->setup;
     struct buffer packed = {0};
     int32_t owner = route_shard(setup->definition, key, &packed);
     if (owner == setup->index) {
-        struct job *job = shard_mail_job(shard, mail);
+        struct job *job = shard_inbox_job(shard, inbox_message);
         job->next = current->next;
         current->next = job;
     } else {
-        struct mail sent = *mail;
+        struct inbox_message sent = *inbox_message;
         sent.revision = setup->definition->revision;
         packed.size = 0;
-        mail_pack(&packed, &sent);
-        setup->output.mail(setup->output.context, owner, buffer_slice(&packed));
+        inbox_pack(&packed, &sent);
+        setup->output.inbox_message(setup->output.context, owner, buffer_slice(&packed));
     }
     buffer_free(&packed);
 }
@@ -88,12 +90,12 @@ static void add_truncate(struct shard *shard, const struct change *change)
 
 static bool has_key(const struct job *job)
 {
-    return !job->mail && job->change.kind != CHANGE_TRUNCATE;
+    return !job->inbox_message && job->change.kind != CHANGE_TRUNCATE;
 }
 
 bool shard_has_queued_truncate(const struct shard *shard)
 {
-    return shard->last_job && !shard->last_job->mail && !has_key(shard->last_job);
+    return shard->last_job && !shard->last_job->inbox_message && !has_key(shard->last_job);
 }
 
 /* Applies the jobs before `end`, and takes them off the queue. */
@@ -112,19 +114,19 @@ static void apply_jobs(struct shard *shard, struct job *end, int64_t now_ms)
 
     shard->fold.now_ms = now_ms;
     for (struct job *job = shard->first_job; job != end; job = job->next) {
-        if (job->edition)
-            shard->feeds.in_use = job->edition;
-        if (job->mail && job->mail->kind == MAIL_ERASE) {
+        if (job->feed_version)
+            shard->feeds.in_use = job->feed_version;
+        if (job->inbox_message && job->inbox_message->kind == INBOX_ERASE) {
             /* A repair may have moved the key since the command looked. */
-            if (route_shard(shard->setup.definition, job->mail->asker_key, &shard->key) ==
+            if (route_shard(shard->setup.definition, job->inbox_message->asker_key, &shard->key) ==
                 shard->setup.index)
-                shard_erase(shard, job->mail->asker_key);
+                shard_erase(shard, job->inbox_message->asker_key);
             else
-                shard_post(shard, job, job->mail->asker_key, job->mail);
-        } else if (job->mail && job->mail->kind == MAIL_SNAPSHOT) {
-            resnapshots_receive(shard, job->mail->named_row);
-        } else if (job->mail) {
-            moves_receive(shard, job);
+                shard_post(shard, job, job->inbox_message->asker_key, job->inbox_message);
+        } else if (job->inbox_message && job->inbox_message->kind == INBOX_SNAPSHOT) {
+            resnapshots_receive(shard, job->inbox_message->named_row);
+        } else if (job->inbox_message) {
+            key_change_receive(shard, job);
         } else if (!has_key(job)) {
             add_truncate(shard, &job->change);
         } else if (job->change.image) {
@@ -139,7 +141,7 @@ static void apply_jobs(struct shard *shard, struct job *end, int64_t now_ms)
                 unsent_drop_filler(&job->change, &shard->fold, &shard->arena);
             if (job->change.departs || job->change.old_key.size ||
                 (shard->fold.summary.departures.size && !job->filtered))
-                moves_fold_change(shard, job);
+                key_change_fold(shard, job);
             else if (!job->filtered)
                 fold_change(&shard->fold, &job->change);
             shard_save_key(shard, job->change.key);

@@ -37,7 +37,8 @@ void ddl_free(struct stored_ddl *stored)
 void ddl_store(struct shard *shard, uint32_t flow, const struct record *record)
 {
     shard->value.size = 0;
-    mail_pack(&shard->value, &(struct mail){MAIL_RECORD, .flow = flow, .record = *record});
+    inbox_pack(&shard->value,
+               &(struct inbox_message){INBOX_RECORD, .flow = flow, .record = *record});
     struct slice name = note_numbered(&shard->name, NOTE_DDL, shard->ddl.records.count);
     shard_state_put_note(shard->setup.state, name, buffer_slice(&shard->value));
     ddl_load(&shard->ddl, name, buffer_slice(&shard->value), NULL);
@@ -298,15 +299,16 @@ static bool recall(struct shard *shard, struct slice packed, const struct change
                    struct ddl_truncate **truncates, struct error *err)
 {
     const struct shard_setup *setup = &shard->setup;
-    struct mail mail;
-    if (!mail_unpack(&mail, packed, &shard->arena, err))
+    struct inbox_message inbox_message;
+    if (!inbox_unpack(&inbox_message, packed, &shard->arena, err))
         return false;
-    if (mail.flow >= setup->definition->flow_count)
+    if (inbox_message.flow >= setup->definition->flow_count)
         return true;
     /* The flow's own binder is in the middle of another record. */
-    struct binder *binder = binder_new(setup->table, setup->definition, mail.flow, setup->registry);
+    struct binder *binder =
+        binder_new(setup->table, setup->definition, inbox_message.flow, setup->registry);
     struct binding binding;
-    bool bound = bind_record(binder, &mail.record, &shard->arena, &binding, err);
+    bool bound = bind_record(binder, &inbox_message.record, &shard->arena, &binding, err);
     binder_free(binder);
     if (!bound || binding.kind != BOUND_DDL)
         return bound;
@@ -317,7 +319,7 @@ static bool recall(struct shard *shard, struct slice packed, const struct change
         first->snapshot && first->position.count && ddl->position.count
             ? position_compare(&ddl->position, &first->position) < 0
             : ddl->time_ns < first->time_ns || (ddl->time_ns == first->time_ns && one_lane);
-    return hear(&(struct hearing){shard, &mail.record, &binding,
+    return hear(&(struct hearing){shard, &inbox_message.record, &binding,
                                   source_name_split(first->source_name), first->origin.flow,
                                   predates, truncates},
                 err);

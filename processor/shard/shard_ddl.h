@@ -10,7 +10,7 @@
 
 struct shard;
 
-/* The stored records, as packed mail. Zeroed, there are none. */
+/* The stored records, as packed inbox messages. Zeroed, there are none. */
 struct stored_ddl {
     LIST(struct slice) records;
     struct arena arena;

@@ -72,12 +72,12 @@ static struct slice identity_of(struct shard *shard, struct slice row)
     const struct route *route = &shard->setup.definition->route;
     const struct pick keys = {PICK_ONLY, route->keys, route->key_count};
     const char *surrogate = shard->setup.table->surrogate_key;
-    size_t made = surrogate ? columns_find(&shard->columns, slice_of(surrogate)) : NO_COLUMN;
+    size_t generated = surrogate ? columns_find(&shard->columns, slice_of(surrogate)) : NO_COLUMN;
     size_t size = 0;
     shard->value.size = 0;
     for (size_t i = 0; i < shard->columns.count && row.size; i++) {
         struct slice text = row_take(&row).text;
-        bool kept = i == made || pick_includes(&keys, shard->columns.items[i].name);
+        bool kept = i == generated || pick_includes(&keys, shard->columns.items[i].name);
         row_append(&shard->value, (struct cell){kept ? text : NO_SLICE, CELL_OWN});
         size = kept ? shard->value.size : size;
     }
@@ -159,7 +159,7 @@ void shard_erase(struct shard *shard, struct slice key)
     free(entries.items);
 
     shard->name.size = 0;
-    buffer_append_byte(&shard->name, NOTE_MOVE);
+    buffer_append_byte(&shard->name, NOTE_KEY_CHANGE);
     buffer_append(&shard->name, key);
     shard_state_remove_notes(state, buffer_slice(&shard->name));
     uint64_t number = shard->progress.counts[COUNT_ERASED]++;

@@ -1,8 +1,8 @@
 /* shard_feed.c: writes the loaded key's differences to each of the table's feeds.
  *
  * A typed feed's schema follows the columns, which change as records are bound, ahead of the fold.
- * So each change is queued with the edition of the schemas that it was accepted under, and its
- * records are the same however many others were bound with it. */
+ * So each change is queued with the version of the feeds' schemas that it was accepted under, and
+ * its records are the same however many others were bound with it. */
 #include <stdlib.h>
 
 #include "base/log.h"
@@ -13,22 +13,22 @@
 #include "schemas/feed/typed.h"
 #include "schemas/row/row.h"
 
-struct edition {
-    struct edition *older;
+struct feed_version {
+    struct feed_version *older;
     uint64_t revision; /* Of the columns. */
     enum value_kind stamp_kind;
     bool registered;
     struct typed_feed *feeds[]; /* NULL where a feed is plain JSON. */
 };
 
-static void free_editions(const struct shard *shard, struct edition *edition)
+static void free_feed_versions(const struct shard *shard, struct feed_version *feed_version)
 {
-    while (edition) {
-        struct edition *older = edition->older;
+    while (feed_version) {
+        struct feed_version *older = feed_version->older;
         for (size_t i = 0; i < shard->setup.table->feed_count; i++)
-            typed_feed_free(edition->feeds[i]);
-        free(edition);
-        edition = older;
+            typed_feed_free(feed_version->feeds[i]);
+        free(feed_version);
+        feed_version = older;
     }
 }
 
@@ -83,7 +83,7 @@ static struct type find_sequence_type(const struct shard *shard)
     return column == NO_COLUMN ? (struct type){0} : shard->columns.items[column].type;
 }
 
-static struct edition *new_edition(const struct shard *shard, enum value_kind stamp_kind)
+static struct feed_version *new_feed_version(const struct shard *shard, enum value_kind stamp_kind)
 {
     const struct table *table = shard->setup.table;
     struct typed_table typed = {
@@ -95,51 +95,52 @@ static struct edition *new_edition(const struct shard *shard, enum value_kind st
         .stamp_kind = stamp_kind,
         .sequence_type = find_sequence_type(shard),
     };
-    struct edition *edition =
-        memory_zeroed(1, sizeof *edition + table->feed_count * sizeof *edition->feeds);
-    edition->revision = shard->columns.revision;
-    edition->stamp_kind = stamp_kind;
+    struct feed_version *feed_version =
+        memory_zeroed(1, sizeof *feed_version + table->feed_count * sizeof *feed_version->feeds);
+    feed_version->revision = shard->columns.revision;
+    feed_version->stamp_kind = stamp_kind;
     for (size_t i = 0; i < table->feed_count; i++)
         if (table->feeds[i].style.encoding != FEED_JSON)
-            edition->feeds[i] = typed_feed_new(table->feeds[i].style, &typed);
-    return edition;
+            feed_version->feeds[i] = typed_feed_new(table->feeds[i].style, &typed);
+    return feed_version;
 }
 
-static bool is_up_to_date(const struct shard *shard, const struct edition *edition,
+static bool is_up_to_date(const struct shard *shard, const struct feed_version *feed_version,
                           enum value_kind stamp_kind)
 {
-    return edition && edition->revision == shard->columns.revision &&
-           edition->stamp_kind == stamp_kind;
+    return feed_version && feed_version->revision == shard->columns.revision &&
+           feed_version->stamp_kind == stamp_kind;
 }
 
-static bool check_change(const struct shard *shard, struct edition *edition,
+static bool check_change(const struct shard *shard, struct feed_version *feed_version,
                          const struct change *change, struct error *err)
 {
     struct slice row = change->kind == CHANGE_UPSERT ? change->row : NO_SLICE;
     for (size_t i = 0; i < shard->setup.table->feed_count; i++)
-        if (edition->feeds[i] && !typed_feed_check(edition->feeds[i], row, change->stamp, err))
+        if (feed_version->feeds[i] &&
+            !typed_feed_check(feed_version->feeds[i], row, change->stamp, err))
             return false;
     return true;
 }
 
-static bool register_edition(const struct shard_setup *setup, struct edition *edition,
-                             struct error *err)
+static bool register_feed_version(const struct shard_setup *setup,
+                                  struct feed_version *feed_version, struct error *err)
 {
     for (size_t i = 0; setup->feed_topics && i < setup->table->feed_count; i++)
-        if (edition->feeds[i] &&
-            !typed_feed_register(edition->feeds[i], setup->registry, setup->feed_topics[i], err))
+        if (feed_version->feeds[i] && !typed_feed_register(feed_version->feeds[i], setup->registry,
+                                                           setup->feed_topics[i], err))
             return false;
-    edition->registered = true;
+    feed_version->registered = true;
     return true;
 }
 
 bool shard_feeds_register(struct shard *shard, struct error *err)
 {
     while (shard->feeds.newest && !shard->feeds.newest->registered) {
-        struct edition *oldest = shard->feeds.newest;
+        struct feed_version *oldest = shard->feeds.newest;
         while (oldest->older && !oldest->older->registered)
             oldest = oldest->older;
-        if (!register_edition(&shard->setup, oldest, err))
+        if (!register_feed_version(&shard->setup, oldest, err))
             return false;
     }
     return true;
@@ -149,24 +150,24 @@ static void drop_draft(void *target, struct slice saved)
 {
     struct shard *shard = target;
     (void)saved;
-    free_editions(shard, shard->feeds.draft);
+    free_feed_versions(shard, shard->feeds.draft);
     shard->feeds.draft = NULL;
 }
 
 static void drop_newest(void *target, struct slice saved)
 {
     struct shard *shard = target;
-    struct edition *newest = shard->feeds.newest;
+    struct feed_version *newest = shard->feeds.newest;
     (void)saved;
     shard->feeds.newest = newest->older;
     newest->older = NULL;
-    free_editions(shard, newest);
+    free_feed_versions(shard, newest);
 }
 
 static bool accept_draft(struct shard *shard, struct error *err)
 {
     struct shard_feeds *feeds = &shard->feeds;
-    if (!shard->undo && !register_edition(&shard->setup, feeds->draft, err))
+    if (!shard->undo && !register_feed_version(&shard->setup, feeds->draft, err))
         return false;
     undo_push(shard->undo, drop_newest, shard, NO_SLICE);
     UNDO_SAVE(shard->undo, shard->progress.feed_stamp_kind);
@@ -187,8 +188,8 @@ static bool renew(struct shard *shard, const struct change *change, struct error
     if (stamp_kind == VALUE_NULL || !keys_have_types(shard))
         return true; /* The typed feeds have never had a row, so they have none to delete. */
     if (!is_up_to_date(shard, feeds->draft, stamp_kind)) {
-        free_editions(shard, feeds->draft);
-        feeds->draft = new_edition(shard, stamp_kind);
+        free_feed_versions(shard, feeds->draft);
+        feeds->draft = new_feed_version(shard, stamp_kind);
         undo_push(shard->undo, drop_draft, shard, NO_SLICE);
     }
     return (!change || check_change(shard, feeds->draft, change, err)) && accept_draft(shard, err);
@@ -202,11 +203,12 @@ bool shard_feeds_admit(struct shard *shard, const struct change *change, struct 
             renew(shard, change, err));
 }
 
-bool shard_feeds_admit_answer(struct shard *shard, const struct mail *answer, struct error *err)
+bool shard_feeds_admit_reply(struct shard *shard, const struct inbox_message *reply,
+                             struct error *err)
 {
     /* Its columns are added now, so that applying a job never adds one. */
     shard->value.size = 0;
-    row_from_named(&shard->value, &shard->columns, answer->named_row, CELL_OWN);
+    row_from_named(&shard->value, &shard->columns, reply->named_row, CELL_OWN);
     return shard->feeds.encoding == FEED_JSON || renew(shard, NULL, err);
 }
 
@@ -222,17 +224,17 @@ bool shard_prepare_sweep(struct shard *shard, struct error *err)
 
 void shard_feeds_catch_up(struct shard *shard)
 {
-    struct edition *newest = shard->feeds.in_use = shard->feeds.newest;
+    struct feed_version *newest = shard->feeds.in_use = shard->feeds.newest;
     if (!newest)
         return;
-    free_editions(shard, newest->older);
+    free_feed_versions(shard, newest->older);
     newest->older = NULL;
 }
 
 void shard_feeds_close(struct shard *shard)
 {
-    free_editions(shard, shard->feeds.newest);
-    free_editions(shard, shard->feeds.draft);
+    free_feed_versions(shard, shard->feeds.newest);
+    free_feed_versions(shard, shard->feeds.draft);
     buffer_free(&shard->feeds.line);
 }
 
@@ -269,14 +271,14 @@ static void warn_of_unfit(const struct shard *shard, const struct feed *feed, st
 static bool encode(struct shard *shard, struct feed_record *record)
 {
     const struct feed *feed = &shard->setup.table->feeds[record->feed];
-    struct edition *edition = shard->feeds.in_use;
+    struct feed_version *feed_version = shard->feeds.in_use;
     if (feed->style.encoding == FEED_AVRO && !shard->setup.feed_topics)
         return true;
-    if (!edition)
+    if (!feed_version)
         return false;
     struct typed_record typed;
     bool encoded =
-        typed_feed_encode(edition->feeds[record->feed], record->key, record->value, &typed);
+        typed_feed_encode(feed_version->feeds[record->feed], record->key, record->value, &typed);
     if (typed.unfit_column.data)
         warn_of_unfit(shard, feed, typed.unfit_column);
     record->key = typed.key;

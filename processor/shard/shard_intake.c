@@ -12,13 +12,13 @@
 struct input {
     uint32_t flow;
     const struct record *record;
-    const struct mail *mail; /* NULL if it came from the source. */
-    struct binding *bound;   /* NULL unless it was bound beforehand. */
+    const struct inbox_message *inbox_message; /* NULL if it came from the source. */
+    struct binding *bound;                     /* NULL unless it was bound beforehand. */
 };
 
 static bool is_forwarded(const struct input *input)
 {
-    return input->mail && input->mail->kind == MAIL_RECORD;
+    return input->inbox_message && input->inbox_message->kind == INBOX_RECORD;
 }
 
 static void enqueue(struct shard *shard, struct job *job)
@@ -29,9 +29,9 @@ static void enqueue(struct shard *shard, struct job *job)
 
 static enum intake taken(struct shard *shard, const struct input *input)
 {
-    shard->progress.counts[COUNT_RECORDS] += !input->mail;
-    if (input->mail && input->mail->kind == MAIL_REDRIVE)
-        shard->progress.redriven_through = input->mail->serial;
+    shard->progress.counts[COUNT_RECORDS] += !input->inbox_message;
+    if (input->inbox_message && input->inbox_message->kind == INBOX_REDRIVE)
+        shard->progress.redriven_through = input->inbox_message->serial;
     shard->last_accepted_job = shard->last_job;
     shard->dirty = true;
     return INTAKE_TAKEN;
@@ -76,10 +76,10 @@ static enum intake reject(struct shard *shard, const struct input *input, struct
         return INTAKE_WAITING;
     /* One record in an encoding that we do not read may be a stray. With two in a row it is the
      * topic's, and dead letters would only hide that the table stands still. */
-    bool unsupported = !input->mail && error_is(err, "encoding_unsupported");
+    bool unsupported = !input->inbox_message && error_is(err, "encoding_unsupported");
     if (unsupported && shard->progress.met_unsupported)
         err->class = ERROR_TABLE;
-    bool redriven = input->mail && input->mail->kind == MAIL_REDRIVE;
+    bool redriven = input->inbox_message && input->inbox_message->kind == INBOX_REDRIVE;
     if ((err->class == ERROR_RECORD && setup->table->dead_letters) || redriven ||
         control_skips(setup->control, record->source, record->from_file ? 0 : record->partition,
                       record->offset)) {
@@ -176,8 +176,8 @@ static bool reads_directly(const struct shard *shard, const struct input *input)
 {
     const struct definition *definition = shard->setup.definition;
     enum repartition asked = shard->setup.table->flows[input->flow].source->repartition;
-    return !input->mail && definition->key_shard_count > 1 && definition->flow_count == 1 &&
-           !definition->route.image_count &&
+    return !input->inbox_message && definition->key_shard_count > 1 &&
+           definition->flow_count == 1 && !definition->route.image_count &&
            (asked == REPARTITION_FALSE || (asked == REPARTITION_AUTO && definition->route.direct));
 }
 
@@ -206,13 +206,13 @@ static void forward(struct shard *shard, const struct input *input)
 {
     const struct shard_setup *setup = &shard->setup;
     shard->value.size = 0;
-    mail_pack(&shard->value,
-              &(struct mail){MAIL_RECORD, .flow = input->flow, .record = *input->record,
-                             .revision = setup->definition->revision});
+    inbox_pack(&shard->value,
+               &(struct inbox_message){INBOX_RECORD, .flow = input->flow, .record = *input->record,
+                                       .revision = setup->definition->revision});
     shard->progress.counts[COUNT_FORWARDED]++;
     for (size_t i = 0; i < shard->addressees.count; i++)
-        setup->output.mail(setup->output.context, shard->addressees.items[i],
-                           buffer_slice(&shard->value));
+        setup->output.inbox_message(setup->output.context, shard->addressees.items[i],
+                                    buffer_slice(&shard->value));
 }
 
 /* Whether a tombstone comes right after a delete with its Kafka key. */
@@ -267,7 +267,7 @@ static bool take_changes(struct shard *shard, const struct input *input, struct 
     int32_t owners[2] = {0};
     struct change *own = &binding->changes[binding->count - 1];
     bool truncates = own->kind == CHANGE_TRUNCATE;
-    if (!identity_check(shard, input->record, binding, !input->mail, err))
+    if (!identity_check(shard, input->record, binding, !input->inbox_message, err))
         return false;
     for (size_t i = 0; i < binding->count; i++) {
         struct change *change = &binding->changes[i];
@@ -321,7 +321,7 @@ static bool take_changes(struct shard *shard, const struct input *input, struct 
         }
         order_note(shard, &binding->changes[i]);
         struct job *job = arena_alloc(&shard->arena, sizeof *job);
-        *job = (struct job){.change = binding->changes[i], .edition = shard->feeds.newest};
+        *job = (struct job){.change = binding->changes[i], .feed_version = shard->feeds.newest};
         enqueue(shard, job);
     }
     return true;
@@ -376,14 +376,15 @@ static void take_snapshot_part(struct shard *shard, const struct input *input,
         address(shard, owner);
         if (owner == shard->setup.index) {
             struct job *job = arena_alloc(&shard->arena, sizeof *job);
-            *job =
-                (struct job){.change = *change, .filtered = true, .edition = shard->feeds.newest};
+            *job = (struct job){
+                .change = *change, .filtered = true, .feed_version = shard->feeds.newest};
             enqueue(shard, job);
         }
     }
     if (change->snapshot_part != SNAPSHOT_ROW && !is_forwarded(input)) {
-        struct mail mail = {MAIL_SNAPSHOT, .named_row = resnapshots_pack_mark(shard, change)};
-        enqueue(shard, shard_mail_job(shard, &mail));
+        struct inbox_message inbox_message = {INBOX_SNAPSHOT,
+                                              .named_row = resnapshots_pack_mark(shard, change)};
+        enqueue(shard, shard_inbox_job(shard, &inbox_message));
     }
 }
 
@@ -399,7 +400,7 @@ static bool take_keyless(struct shard *shard, const struct input *input, struct 
 }
 
 /* What came of a record's rows. */
-struct tally {
+struct intake_counts {
     size_t changed, filtered;
     bool has_ddl;
     bool again; /* Only earlier DDL was taken. That stands even if the record is then refused. */
@@ -414,8 +415,8 @@ static bool disowns(const struct shard *shard, const struct binding *binding)
            (binding->kind == BOUND_FOREIGN || shard->sources.tables.numbered.count > 1);
 }
 
-static enum intake take_rows(struct shard *shard, const struct input *input, struct tally *tally,
-                             struct error *err)
+static enum intake take_rows(struct shard *shard, const struct input *input,
+                             struct intake_counts *counted, struct error *err)
 {
     struct binder *binder = shard->binders[input->flow];
     struct binding own;
@@ -424,7 +425,7 @@ static enum intake take_rows(struct shard *shard, const struct input *input, str
          bound; bound = bind_next(binder, &shard->arena, &own, err)) {
         if (binding->kind == BOUND_UNDECIDED)
             return INTAKE_UNDECIDED;
-        if (shard->sources.echo_count && binding->changes->tombstone && !input->mail &&
+        if (shard->sources.echo_count && binding->changes->tombstone && !input->inbox_message &&
             sources_take_echo(shard, input->flow, input->record))
             binding->kind = BOUND_NOTHING;
         if (shard->horizons.count &&
@@ -433,37 +434,37 @@ static enum intake take_rows(struct shard *shard, const struct input *input, str
             binding->kind = BOUND_FILTERED;
             binding->changes[0].snapshot_part = SNAPSHOT_NONE;
         }
-        tally->again = shard->ddl.records.count && binding->kind == BOUND_CHANGES &&
-                       tally->changed == 0 && ddl_awaits(shard, binding->changes);
-        if (tally->again)
+        counted->again = shard->ddl.records.count && binding->kind == BOUND_CHANGES &&
+                         counted->changed == 0 && ddl_awaits(shard, binding->changes);
+        if (counted->again)
             return take_earlier_ddl(shard, input, binding->changes, err) ? INTAKE_TAKEN
                                                                          : INTAKE_STOPPED;
-        tally->has_ddl = binding->kind == BOUND_DDL;
-        if (binding->kind == BOUND_CHANGES && binding->changes[0].image && !input->mail &&
+        counted->has_ddl = binding->kind == BOUND_DDL;
+        if (binding->kind == BOUND_CHANGES && binding->changes[0].image && !input->inbox_message &&
             keyless_repeats_snapshot(shard, &binding->changes[0]))
             binding->kind = BOUND_NOTHING;
         if ((binding->kind == BOUND_CHANGES && !take_changes(shard, input, binding, err)) ||
-            (tally->has_ddl && !take_ddl(shard, input, binding, err)) ||
+            (counted->has_ddl && !take_ddl(shard, input, binding, err)) ||
             (binding->kind == BOUND_KEYLESS && !take_keyless(shard, input, err)))
             break;
         if (binding->changes[0].snapshot_part != SNAPSHOT_NONE && binding->kind != BOUND_FOREIGN)
             take_snapshot_part(shard, input, binding);
-        tally->disowns = binding->changes->kind == CHANGE_DELETE && disowns(shard, binding);
-        tally->filtered += binding->kind == BOUND_FILTERED || binding->kind == BOUND_FOREIGN;
-        tally->changed += binding->kind == BOUND_CHANGES;
+        counted->disowns = binding->changes->kind == CHANGE_DELETE && disowns(shard, binding);
+        counted->filtered += binding->kind == BOUND_FILTERED || binding->kind == BOUND_FOREIGN;
+        counted->changed += binding->kind == BOUND_CHANGES;
         if (binding->kind == BOUND_CHANGES)
-            tally->deletes = binding->changes[binding->count - 1].kind == CHANGE_DELETE;
+            counted->deletes = binding->changes[binding->count - 1].kind == CHANGE_DELETE;
         if (binding->more)
             continue;
         if (!shard_feeds_register(shard, err))
             break;
         if (binding->kind == BOUND_CHANGES)
-            identity_remember(shard, input->record, binding, !input->mail);
+            identity_remember(shard, input->record, binding, !input->inbox_message);
         return INTAKE_TAKEN;
     }
     /* A record that lacks the table's key may have the source's new one. */
     if (error_is(err, "null_key") && identity_check_fit(shard, input->record, binding, err))
-        tally->lacks_key_part = binding->identity.deletes_by_part;
+        counted->lacks_key_part = binding->identity.deletes_by_part;
     return INTAKE_STOPPED;
 }
 
@@ -471,7 +472,7 @@ static enum intake take_rows(struct shard *shard, const struct input *input, str
 static bool needs_samples(const struct shard *shard, const struct input *input,
                           const struct error *err)
 {
-    return !input->mail && !shard->setup.definition->flows[input->flow].format[0] &&
+    return !input->inbox_message && !shard->setup.definition->flows[input->flow].format[0] &&
            err->class == ERROR_RECORD && error_is(err, "encoding_unsupported");
 }
 
@@ -498,46 +499,47 @@ static void end_record(struct shard *shard, bool accepted)
 }
 
 /* A record is taken whole or not at all. So all that take_rows changes in the shard is either a job
- * or noted in `shard->undo`, and what cannot be undone, such as mail, waits until after it. */
+ * or noted in `shard->undo`, and what cannot be undone, such as an inbox message, waits until after
+ * it. */
 static enum intake take(struct shard *shard, const struct input *input, struct error *err)
 {
-    struct tally tally = {0};
+    struct intake_counts counted = {0};
     begin_record(shard);
-    enum intake intake = take_rows(shard, input, &tally, err);
+    enum intake intake = take_rows(shard, input, &counted, err);
     end_record(shard, intake == INTAKE_TAKEN);
-    if (intake == INTAKE_TAKEN && tally.again) {
+    if (intake == INTAKE_TAKEN && counted.again) {
         shard->last_accepted_job = shard->last_job;
         shard->dirty = true;
-        tally = (struct tally){0};
+        counted = (struct intake_counts){0};
         begin_record(shard);
-        intake = take_rows(shard, input, &tally, err);
+        intake = take_rows(shard, input, &counted, err);
         end_record(shard, intake == INTAKE_TAKEN);
-        assert(!tally.again);
+        assert(!counted.again);
     }
     struct record completed;
-    if (tally.lacks_key_part && !input->mail &&
+    if (counted.lacks_key_part && !input->inbox_message &&
         identity_complete(shard, input->flow, input->record, &completed))
         return take(shard, &(struct input){input->flow, &completed, NULL, NULL}, err);
     if (intake != INTAKE_TAKEN)
         return intake == INTAKE_UNDECIDED || needs_samples(shard, input, err)
                    ? INTAKE_UNDECIDED
                    : reject(shard, input, err);
-    if (tally.has_ddl)
+    if (counted.has_ddl)
         ddl_store(shard, input->flow, input->record);
-    if (!input->mail && input->record->value.size)
+    if (!input->inbox_message && input->record->value.size)
         shard->progress.met_unsupported = false;
     if (is_forwarded(input))
         return taken(shard, input);
     if (shard->addressees.count)
         forward(shard, input);
-    if (tally.disowns && !input->mail && input->record->key.size)
+    if (counted.disowns && !input->inbox_message && input->record->key.size)
         sources_expect_echo(shard, input->flow, input->record);
-    shard->progress.counts[COUNT_FILTERED] += tally.filtered;
-    shard->progress.counts[COUNT_PASSED] += tally.changed + tally.filtered == 0;
+    shard->progress.counts[COUNT_FILTERED] += counted.filtered;
+    shard->progress.counts[COUNT_PASSED] += counted.changed + counted.filtered == 0;
     if (input->record->value.size || !is_echo(shard, input))
-        shard->log.rows += tally.changed + tally.filtered;
-    if (!input->mail && tally.changed)
-        shard->progress.last_delete_hash = tally.deletes ? hash_bytes(input->record->key) | 1 : 0;
+        shard->log.rows += counted.changed + counted.filtered;
+    if (!input->inbox_message && counted.changed)
+        shard->progress.last_delete_hash = counted.deletes ? hash_bytes(input->record->key) | 1 : 0;
     return taken(shard, input);
 }
 
@@ -557,28 +559,30 @@ enum intake shard_read_bound(struct shard *shard, uint32_t flow, const struct re
     return take(shard, &(struct input){flow, record, NULL, binding}, err);
 }
 
-enum intake shard_receive(struct shard *shard, const struct mail *mail, struct error *err)
+enum intake shard_receive(struct shard *shard, const struct inbox_message *inbox_message,
+                          struct error *err)
 {
-    struct input input = {mail->flow, &mail->record, mail, NULL};
+    struct input input = {inbox_message->flow, &inbox_message->record, inbox_message, NULL};
     const struct definition *definition = shard->setup.definition;
     /* Its sender had a later revision, which is on its way here. */
-    if (mail->revision > definition->revision)
+    if (inbox_message->revision > definition->revision)
         return INTAKE_UNDECIDED;
-    if ((mail->kind == MAIL_ANSWER || mail->kind == MAIL_ERASE) &&
-        !shard_feeds_admit_answer(shard, mail, err)) {
+    if ((inbox_message->kind == INBOX_ROW_REPLY || inbox_message->kind == INBOX_ERASE) &&
+        !shard_feeds_admit_reply(shard, inbox_message, err)) {
         if (err->class == ERROR_RETRY)
             return INTAKE_WAITING;
         error_locate(err, "table \"%s\" stopped", definition->table);
         return INTAKE_STOPPED;
     }
-    if (mail->kind != MAIL_RECORD && mail->kind != MAIL_REDRIVE) {
-        enqueue(shard, shard_mail_job(shard, mail));
-        shard->last_job->edition = shard->feeds.newest;
+    if (inbox_message->kind != INBOX_RECORD && inbox_message->kind != INBOX_REDRIVE) {
+        enqueue(shard, shard_inbox_job(shard, inbox_message));
+        shard->last_job->feed_version = shard->feeds.newest;
         return taken(shard, &input);
     }
-    if (mail->kind == MAIL_REDRIVE && mail->serial <= shard->progress.redriven_through)
+    if (inbox_message->kind == INBOX_REDRIVE &&
+        inbox_message->serial <= shard->progress.redriven_through)
         return INTAKE_TAKEN;
-    if (mail->flow >= definition->flow_count) {
+    if (inbox_message->flow >= definition->flow_count) {
         error_set(err, ERROR_TABLE, "inbox_unreadable",
                   "an inbox message of table \"%s\" is for a flow that it does not have",
                   definition->table);
@@ -588,15 +592,15 @@ enum intake shard_receive(struct shard *shard, const struct mail *mail, struct e
     return take(shard, &input, err);
 }
 
-enum intake shard_propose(struct shard *shard, uint32_t flow, const struct mail *mail,
-                          const struct record *records, size_t count, struct definition **proposal,
-                          struct error *err)
+enum intake shard_propose(struct shard *shard, uint32_t flow,
+                          const struct inbox_message *inbox_message, const struct record *records,
+                          size_t count, struct definition **proposal, struct error *err)
 {
     *proposal = NULL;
-    if (mail && mail->revision > shard->setup.definition->revision)
+    if (inbox_message && inbox_message->revision > shard->setup.definition->revision)
         return INTAKE_UNDECIDED;
     *proposal = decide(shard->setup.table, shard->setup.definition, flow, records, count,
                        shard->setup.registry, err);
     return *proposal ? INTAKE_UNDECIDED
-                     : reject(shard, &(struct input){flow, records, mail, NULL}, err);
+                     : reject(shard, &(struct input){flow, records, inbox_message, NULL}, err);
 }

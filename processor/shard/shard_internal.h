@@ -6,10 +6,12 @@
 /* One thing to apply. It lives in the shard's arena. */
 struct job {
     struct job *next;
-    const struct mail *mail; /* A want, an answer or an erasure; or NULL for a change. */
+    const struct inbox_message
+        *inbox_message; /* A request, a reply or an erasure; or NULL for a change. */
     struct change change;
     bool filtered; /* A snapshot row that is not applied, and yet shows that its key exists. */
-    struct edition *edition; /* What its feed records are written under; NULL for no other. */
+    struct feed_version
+        *feed_version; /* What its feed records are written under; NULL for no other. */
 };
 
 /* Beside the counts, what a table warns of once. */
@@ -26,9 +28,10 @@ bool shard_first_warning(const struct shard *shard, unsigned number);
 void shard_renew_binders(struct shard *shard);
 
 /* shard_feed.c: these make sure that all feeds can write what a bound change, or another shard's
- * answer, brings. They fail as bind_record does. Queue it with `shard->feeds.newest`. */
+ * reply, brings. They fail as bind_record does. Queue it with `shard->feeds.newest`. */
 bool shard_feeds_admit(struct shard *shard, const struct change *change, struct error *err);
-bool shard_feeds_admit_answer(struct shard *shard, const struct mail *answer, struct error *err);
+bool shard_feeds_admit_reply(struct shard *shard, const struct inbox_message *reply,
+                             struct error *err);
 
 /* shard_feed.c: a registry forgets nothing, so the schemas that a record's changes need are not
  * registered until all of them have been admitted. This does it, and fails as the registry does. */
@@ -37,7 +40,7 @@ bool shard_feeds_register(struct shard *shard, struct error *err);
 /* shard_feed.c: emits the loaded key's differences, of which there is at least one. */
 void shard_feeds_write(struct shard *shard, struct slice key);
 
-/* shard_feed.c: forgets the older editions, once nothing is queued; or all. */
+/* shard_feed.c: forgets the older feed versions, once nothing is queued; or all. */
 void shard_feeds_catch_up(struct shard *shard);
 void shard_feeds_close(struct shard *shard);
 
@@ -56,13 +59,13 @@ void shard_peek(struct shard *shard, struct slice key);
 bool shard_fetch_stored(struct shard *shard, struct buffer *cursor, struct slice **keys,
                         struct key_slot ***slots, size_t *count, struct error *err);
 
-/* shard_apply.c: a job for a want or an answer, with a copy of it. */
-struct job *shard_mail_job(struct shard *shard, const struct mail *mail);
+/* shard_apply.c: a job for a request or a reply, with a copy of it. */
+struct job *shard_inbox_job(struct shard *shard, const struct inbox_message *inbox_message);
 
-/* shard_apply.c: sends a want or an answer to the shard of `key`. If that is this one, it becomes
+/* shard_apply.c: sends a request or a reply to the shard of `key`. If that is this one, it becomes
  * the job after `current`. */
 void shard_post(struct shard *shard, struct job *current, struct slice key,
-                const struct mail *mail);
+                const struct inbox_message *inbox_message);
 
 /* shard_erase.c: carries out an erasure. */
 void shard_erase(struct shard *shard, struct slice key);
@@ -111,13 +114,13 @@ void keyless_remember(struct shard *shard, const struct change *change);
 
 /* key_change.c: folds in a half of a key change, or any change to a key that has had one. Its key
  * is loaded. */
-void moves_fold_change(struct shard *shard, struct job *job);
+void key_change_fold(struct shard *shard, struct job *job);
 
 /* key_change.c: fails if the change is a half of a key change whose unchanged columns are gone. */
 bool moves_check(struct shard *shard, const struct change *change, struct error *err);
 
-/* key_change.c: handles a want or an answer. */
-void moves_receive(struct shard *shard, struct job *job);
+/* key_change.c: handles a request or a reply. */
+void key_change_receive(struct shard *shard, struct job *job);
 
 /* The row that a key change's delete removed. Empty unless this shard has applied that delete. */
 struct slice moves_departed_row(struct shard *shard, const struct change *insert,

@@ -295,7 +295,7 @@ static bool end_period(struct shard *shard, struct error *err)
     return hint_at_keys(shard, dispute, err);
 }
 
-bool sources_check_disputes(struct shard *shard, enum backlog backlog, int64_t steady_ms,
+bool sources_check_disputes(struct shard *shard, enum backlog_state backlog, int64_t steady_ms,
                             struct error *err)
 {
     struct sources *sources = &shard->sources;

@@ -44,14 +44,14 @@ void sources_follow_key(struct shard *shard, struct slice key);
 void sources_expect_echo(struct shard *shard, uint32_t flow, const struct record *record);
 bool sources_take_echo(struct shard *shard, uint32_t flow, const struct record *record);
 
-enum backlog {
+enum backlog_state {
     BACKLOG_SOME,
     BACKLOG_NONE,  /* For now. */
     BACKLOG_ENDED, /* Nothing more will be read. */
 };
 
 /* Fails with an ERROR_TABLE if a key has been in dispute for too long. Nothing may be queued. */
-bool sources_check_disputes(struct shard *shard, enum backlog backlog, int64_t steady_ms,
+bool sources_check_disputes(struct shard *shard, enum backlog_state backlog, int64_t steady_ms,
                             struct error *err);
 
 /* Whether that check has stopped the shard, and every dispute has been settled since. */

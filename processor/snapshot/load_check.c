@@ -178,7 +178,7 @@ static void read_next_batch(void *context)
 static void start_reading_ahead(struct load_check *check)
 {
     check->ahead = file_ahead_new(
-        &(struct ahead_setup){check->crew, &check->trial, .flow = check->file->flow});
+        &(struct ahead_setup){check->pool, &check->trial, .flow = check->file->flow});
     if (!check->ahead)
         return;
     check->batch = memory_zeroed(1, sizeof *check->batch);

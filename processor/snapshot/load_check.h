@@ -19,7 +19,7 @@ struct load_check {
     const struct load_file *file;
     const struct loads *before;
     struct load_sort *sort;
-    struct file_crew *crew; /* Or NULL. */
+    struct file_threads *pool; /* Or NULL. */
 
     /* Results. */
     bool ended;

@@ -19,7 +19,7 @@ struct folder {
     bool has_first_part;
 };
 
-struct member {
+struct group_file {
     const struct listed_file *file;
     const char *base;
     struct folder *folder;
@@ -35,7 +35,7 @@ struct member {
 
 struct grouper {
     const struct load_grouping *setup;
-    struct member *members;
+    struct group_file *members;
     size_t count;
     struct map folders;
     struct map jobs; /* By Spark's id: the stamp of a part, or SEVERAL. */
@@ -74,13 +74,13 @@ static struct folder *find_folder(struct grouper *grouper, struct slice name)
     return folder;
 }
 
-static struct slice folders_of(const struct member *member)
+static struct slice folders_of(const struct group_file *member)
 {
     const char *name = member->file->found.name;
     return (struct slice){name, (size_t)(member->base - name)};
 }
 
-static bool is_alone(const struct grouper *grouper, const struct member *member)
+static bool is_alone(const struct grouper *grouper, const struct group_file *member)
 {
     return strcmp(member->file->found.path, grouper->setup->source->path) == 0;
 }
@@ -89,9 +89,9 @@ static void read_parts(struct grouper *grouper, const struct listed_file *files)
 {
     struct part_patterns *patterns = part_patterns_new();
     for (size_t i = 0; i < grouper->count; i++) {
-        struct member *member = &grouper->members[i];
+        struct group_file *member = &grouper->members[i];
         const char *slash = strrchr(files[i].found.name, '/');
-        *member = (struct member){&files[i], .base = slash ? slash + 1 : files[i].found.name};
+        *member = (struct group_file){&files[i], .base = slash ? slash + 1 : files[i].found.name};
         member->folder = find_folder(grouper, folders_of(member));
         if (grouper->setup->source->parts != PARTS_NEVER && !is_alone(grouper, member))
             member->part = part_name_read(patterns, member->base);
@@ -114,7 +114,7 @@ static bool drop_partitions(struct buffer *out, struct slice folders)
 }
 
 /* With `partitioned`, its name=value folders divide one snapshot, whatever their values are. */
-static bool read_stamp(struct grouper *grouper, struct member *member, bool partitioned,
+static bool read_stamp(struct grouper *grouper, struct group_file *member, bool partitioned,
                        struct error *err)
 {
     const struct source *source = grouper->setup->source;
@@ -168,7 +168,7 @@ static bool read_stamps(struct grouper *grouper, struct error *err)
 {
     size_t kept = 0;
     for (size_t i = 0; i < grouper->count; i++) {
-        struct member member = grouper->members[i];
+        struct group_file member = grouper->members[i];
         if (!read_stamp(grouper, &member, grouper->setup->source->parts == PARTS_ALWAYS, err)) {
             if (member.file->fresh)
                 return false;
@@ -185,7 +185,7 @@ static bool read_stamps(struct grouper *grouper, struct error *err)
     }
     grouper->count = kept;
     /* What one job has written is one snapshot, also if it is partitioned by a date. */
-    for (struct member *member = grouper->members; member < grouper->members + kept; member++)
+    for (struct group_file *member = grouper->members; member < grouper->members + kept; member++)
         if (member->part.job.size && map_get(&grouper->jobs, member->part.job) == SEVERAL &&
             !read_stamp(grouper, member, true, err))
             return false;
@@ -195,20 +195,20 @@ static bool read_stamps(struct grouper *grouper, struct error *err)
 /* Beside size=L or year=NULL, the 1 of size=1 is a column's value too, and no stamp. */
 static bool join_partitions(struct grouper *grouper, struct error *err)
 {
-    struct member *end = grouper->members + grouper->count;
+    struct group_file *end = grouper->members + grouper->count;
     struct map homes = {0};
-    for (struct member *member = grouper->members; member < end; member++)
+    for (struct group_file *member = grouper->members; member < end; member++)
         if (member->in_partition && !member->stamp.size)
             map_place(&homes, member->home.size ? member->home : SLICE("/"))->value = member;
     bool read = true;
-    for (struct member *member = grouper->members; read && member < end; member++)
+    for (struct group_file *member = grouper->members; read && member < end; member++)
         if (member->hive_stamp && map_get(&homes, member->home.size ? member->home : SLICE("/")))
             read = read_stamp(grouper, member, true, err);
     map_free(&homes);
     return read;
 }
 
-static int compare_loads(const struct member *a, const struct member *b)
+static int compare_loads(const struct group_file *a, const struct group_file *b)
 {
     int order = slice_compare(a->stamp, b->stamp);
     return order || a->stamp.size ? order : slice_compare(a->home, b->home);
@@ -217,8 +217,8 @@ static int compare_loads(const struct member *a, const struct member *b)
 /* A shorter name comes first, so that part 9 is before part 10. */
 static int compare_members(const void *left, const void *right)
 {
-    const struct member *a = left;
-    const struct member *b = right;
+    const struct group_file *a = left;
+    const struct group_file *b = right;
     int order = compare_loads(a, b);
     if (order == 0)
         order = a->file->number - b->file->number;
@@ -230,7 +230,7 @@ static int compare_members(const void *left, const void *right)
 }
 
 /* Why the load that this is a part of cannot start yet, or NULL. */
-static const char *find_lack(const struct grouper *grouper, const struct member *member,
+static const char *find_lack(const struct grouper *grouper, const struct group_file *member,
                              size_t part_count)
 {
     if (grouper->setup->repeats || is_alone(grouper, member))
@@ -248,7 +248,7 @@ static const char *find_lack(const struct grouper *grouper, const struct member 
 }
 
 /* Makes a load of those members that had come by `until_ns`. */
-static void make_load(struct grouper *grouper, const struct member *members, size_t count,
+static void make_load(struct grouper *grouper, const struct group_file *members, size_t count,
                       uint64_t until_ns)
 {
     const struct load_grouping *setup = grouper->setup;
@@ -261,7 +261,7 @@ static void make_load(struct grouper *grouper, const struct member *members, siz
                              .in_parts = members->is_part,
                              .marked = true};
     bool starts = false;
-    for (const struct member *member = members; member < members + count; member++) {
+    for (const struct group_file *member = members; member < members + count; member++) {
         const struct listed_file *file = member->file;
         if (file->time_ns > until_ns)
             continue;
@@ -291,7 +291,7 @@ static void make_load(struct grouper *grouper, const struct member *members, siz
     setup->visit(setup->context, &load);
 }
 
-static void make_loads(struct grouper *grouper, const struct member *members, size_t count)
+static void make_loads(struct grouper *grouper, const struct group_file *members, size_t count)
 {
     if (members->stamp.size || !grouper->setup->repeats) {
         make_load(grouper, members, count, UINT64_MAX);

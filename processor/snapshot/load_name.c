@@ -14,7 +14,7 @@
 #define PART_SIGN '\1'
 
 /* One part of a time: what may stand before it in a name, and its place in ISO 8601. */
-static const struct part {
+static const struct name_part {
     const char *separators;
     size_t place, width;
 } parts[] = {{"", 0, 4},        {"-_./", 5, 2},  {"-_./", 8, 2},
@@ -163,14 +163,14 @@ static void append_partition(struct buffer *out, struct slice folder)
         out->size = start;
 }
 
-enum reading {
+enum name_reading {
     READ_WELL,
     READ_YEAR_LAST,
     READ_SHORT_YEAR,
 };
 
-static enum reading read_name(struct buffer *out, const struct load_name *name, struct slice mark,
-                              int64_t *day)
+static enum name_reading read_name(struct buffer *out, const struct load_name *name,
+                                   struct slice mark, int64_t *day)
 {
     struct buffer text = {0};
     struct buffer plain = {0};
@@ -185,7 +185,7 @@ static enum reading read_name(struct buffer *out, const struct load_name *name, 
         buffer_append_byte(&text, PART_SIGN);
     buffer_append(&text, slice_of(name->base + start + mark.size));
     *day = -1;
-    enum reading reading =
+    enum name_reading reading =
         !load_name_plain(&plain, buffer_text(&text), name->date_order) ? READ_YEAR_LAST
         : read_stamp(out, buffer_text(&plain), name->alone, day)       ? READ_WELL
                                                                        : READ_SHORT_YEAR;
@@ -209,7 +209,7 @@ bool load_name_stamp(struct buffer *out, const struct load_name *name, struct er
 {
     size_t start = out->size;
     int64_t day, shorter_day;
-    enum reading reading = read_name(out, name, name->mark, &day);
+    enum name_reading reading = read_name(out, name, name->mark, &day);
     if (reading == READ_WELL && name->is_part && name->ends_in_part && !name->mark.data) {
         struct buffer shorter = {0};
         if (read_name(&shorter, name, last_number(name->base), &shorter_day) == READ_WELL &&

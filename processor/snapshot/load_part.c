@@ -12,7 +12,7 @@
 
 /* In each pattern, the second group is the mark and the third is the number. The first that fits
  * counts. Spark leaves out the numbers of empty parts, so a gap there shows nothing. */
-static const struct writer {
+static const struct part_writer {
     const char *pattern;
     int radix;
     unsigned start;
@@ -77,7 +77,7 @@ static bool starts_date(const char *number)
 struct part_name part_name_read(const struct part_patterns *patterns, const char *base)
 {
     for (size_t i = 0; i < ARRAY_COUNT(writers); i++) {
-        const struct writer *writer = &writers[i];
+        const struct part_writer *writer = &writers[i];
         regmatch_t at[5];
         if (regexec(&patterns->writers[i], base, ARRAY_COUNT(at), at, 0) != 0)
             continue;

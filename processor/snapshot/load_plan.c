@@ -60,7 +60,7 @@ static bool is_unchanged(struct load_plan *plan, const struct load_item *item, s
     while (row.size || stored.size) {
         struct cell now = row_take(&row);
         struct cell was = row_take(&stored);
-        if (was.kind != CELL_MADE && !value_equal(now.text, was.text))
+        if (was.kind != CELL_GENERATED && !value_equal(now.text, was.text))
             return false;
     }
     return true;
@@ -190,7 +190,7 @@ bool load_plan_step(struct load_plan *plan, struct error *err)
     plan->delta_column = column ? columns_find(&shard->columns, slice_of(column)) : NO_COLUMN;
     struct store_cursor *cursor =
         store_cursor_new(shard->setup.store, shard_state_space(shard->setup.state), FAMILY_HEAD);
-    if (plan->check->crew && plan->check->crew->crew)
+    if (plan->check->pool && plan->check->pool->pool)
         store_cursor_allow_reading_ahead(cursor);
     bool merged = merge(plan, cursor, err);
     /* The disk starts on the plan at once, so that its sync has little to wait for. */

@@ -142,12 +142,12 @@ static bool start_check(struct loader *loader, struct error *err)
     loader->phase = PHASE_CHECKING;
     loader->awaited_commit = loader->shard->progress.commit + loader->shard->dirty;
     loader->check =
-        (struct load_check){loader->shard, &loader->file, before, .crew = loader->setup.crew};
+        (struct load_check){loader->shard, &loader->file, before, .pool = loader->setup.pool};
     if (!disk_make_folder(loader->folder, err))
         return false;
     loader->check.sort = load_sort_new(
         arena_format(&loader->file_arena, "%s.sort", loader->plan_path), loader->setup.room->bytes,
-        loader->setup.crew ? loader->setup.crew->crew : NULL, err);
+        loader->setup.pool ? loader->setup.pool->pool : NULL, err);
     return loader->check.sort && load_check_open(&loader->check, err);
 }
 

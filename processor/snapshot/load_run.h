@@ -12,7 +12,7 @@
 
 #include "processor/shard/shard.h"
 
-struct file_crew;
+struct file_threads;
 struct loader;
 struct load_queue;
 
@@ -31,7 +31,7 @@ struct loader_setup {
     const char *state_folder; /* If NULL, plans go to a scratch folder. */
     bool once;
     const struct load_queue *repeated; /* If not NULL, only its files are loaded, as they were. */
-    struct file_crew *crew;            /* Or NULL, for one thread. */
+    struct file_threads *pool;         /* Or NULL, for one thread. */
 };
 
 struct loader *loader_open(const struct loader_setup *setup, struct error *err);

@@ -12,7 +12,7 @@
 #define PIECE_BYTES_MAX (128 * KIB)
 
 /* A full block is cut into one part for each thread, and each part is a run in its lane's file. */
-struct lane {
+struct sort_lane {
     struct spool *spool;
     int64_t run_start;
     bool failed;
@@ -27,8 +27,8 @@ struct heap_item {
 };
 
 struct load_sort {
-    struct crew *crew;
-    LIST(struct lane) lanes;
+    struct thread_pool *pool;
+    LIST(struct sort_lane) lanes;
     atomic_size_t next_lane;
     size_t memory_bytes;
 
@@ -40,19 +40,19 @@ struct load_sort {
     LIST(struct heap_item) heap; /* The lowest is first. */
 };
 
-struct load_sort *load_sort_new(const char *path, size_t memory_bytes, struct crew *crew,
+struct load_sort *load_sort_new(const char *path, size_t memory_bytes, struct thread_pool *pool,
                                 struct error *err)
 {
     struct load_sort *sort = memory_zeroed(1, sizeof *sort);
-    sort->crew = crew;
-    while (sort->lanes.count < (crew ? crew_size(crew) : 1)) {
+    sort->pool = pool;
+    while (sort->lanes.count < (pool ? thread_pool_size(pool) : 1)) {
         struct spool *spool = spool_create(path, err);
         if (!spool) {
             load_sort_free(sort);
             return NULL;
         }
         unlink(path);
-        LIST_PUSH(sort->lanes, (struct lane){.spool = spool});
+        LIST_PUSH(sort->lanes, (struct sort_lane){.spool = spool});
     }
     sort->memory_bytes = memory_bytes - memory_bytes % sizeof(struct sort_item);
     sort->block = memory_alloc(sort->memory_bytes);
@@ -91,7 +91,7 @@ static struct slice key_of(const void *packed)
     return unpack_bytes(&in);
 }
 
-static void end_run(struct load_sort *sort, struct lane *lane)
+static void end_run(struct load_sort *sort, struct sort_lane *lane)
 {
     if (lane->run_start < lane->spool->size)
         LIST_PUSH(sort->runs,
@@ -119,7 +119,7 @@ static void write_parts(void *context, unsigned member)
     struct load_sort *sort = context;
     size_t parts = sort->lanes.count;
     for (size_t i; (i = atomic_fetch_add(&sort->next_lane, 1)) < parts;) {
-        struct lane *lane = &sort->lanes.items[i];
+        struct sort_lane *lane = &sort->lanes.items[i];
         size_t from = sort->count * i / parts, to = sort->count * (i + 1) / parts;
         lane->failed = !write_run(lane->spool, index_of(sort) + from, to - from,
                                   sort->used / MAX(sort->count, 1), &lane->failure);
@@ -129,12 +129,12 @@ static void write_parts(void *context, unsigned member)
 static bool write_block(struct load_sort *sort, struct error *err)
 {
     sort->next_lane = 0;
-    if (sort->crew)
-        crew_run(sort->crew, write_parts, sort);
+    if (sort->pool)
+        thread_pool_run(sort->pool, write_parts, sort);
     else
         write_parts(sort, 0);
     sort->used = sort->count = 0;
-    for (struct lane *lane = sort->lanes.items; lane < sort->lanes.items + sort->lanes.count;
+    for (struct sort_lane *lane = sort->lanes.items; lane < sort->lanes.items + sort->lanes.count;
          lane++) {
         if (lane->failed) {
             *err = lane->failure;

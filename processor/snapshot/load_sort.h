@@ -8,8 +8,8 @@
 
 struct load_sort;
 
-/* The files are made at `path`, and removed from there at once. `crew` may be NULL. */
-struct load_sort *load_sort_new(const char *path, size_t memory_bytes, struct crew *crew,
+/* The files are made at `path`, and removed from there at once. `pool` may be NULL. */
+struct load_sort *load_sort_new(const char *path, size_t memory_bytes, struct thread_pool *pool,
                                 struct error *err);
 void load_sort_free(struct load_sort *sort);
 

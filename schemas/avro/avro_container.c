@@ -22,7 +22,7 @@ struct avro_container {
 };
 
 /* An unpacker that fails has run out of bytes, unless a number was impossible. */
-struct cursor {
+struct container_cursor {
     struct unpacker in;
     bool impossible;
 };
@@ -39,7 +39,7 @@ void avro_container_free(struct avro_container *container)
     free(container);
 }
 
-static int64_t take_long(struct cursor *cursor)
+static int64_t take_long(struct container_cursor *cursor)
 {
     bool roomy = cursor->in.rest.size >= LONG_BYTES_MAX;
     int64_t number = unpack_signed(&cursor->in);
@@ -47,7 +47,7 @@ static int64_t take_long(struct cursor *cursor)
     return number;
 }
 
-static struct slice take_header_bytes(struct cursor *cursor)
+static struct slice take_header_bytes(struct container_cursor *cursor)
 {
     uint64_t size = (uint64_t)take_long(cursor);
     cursor->impossible |= size > HEADER_BYTES_MAX;
@@ -84,7 +84,8 @@ static bool choose_codec(struct avro_container *container, struct slice name, st
     return error_hint(err, "Write it with the codec null, deflate, snappy or zstandard.");
 }
 
-static void take_metadata(struct cursor *cursor, struct slice *schema, struct slice *codec)
+static void take_metadata(struct container_cursor *cursor, struct slice *schema,
+                          struct slice *codec)
 {
     for (int64_t count; (count = take_long(cursor)) != 0;) {
         /* A negative count is followed by the size of its entries. */
@@ -104,7 +105,7 @@ static void take_metadata(struct cursor *cursor, struct slice *schema, struct sl
 static bool read_header(struct avro_container *container, struct slice *rest, struct buffer *out,
                         struct error *err)
 {
-    struct cursor cursor = {.in.rest = {rest->data, MIN(rest->size, HEADER_BYTES_MAX)}};
+    struct container_cursor cursor = {.in.rest = {rest->data, MIN(rest->size, HEADER_BYTES_MAX)}};
     struct slice magic = unpack_raw(&cursor.in, AVRO_CONTAINER_MAGIC.size);
     if (magic.size && !slice_equal(magic, AVRO_CONTAINER_MAGIC))
         return damaged(container, "it does not start as Avro does", err);
@@ -171,7 +172,7 @@ static bool split_block(const struct avro_container *container, struct slice blo
 static bool read_block(struct avro_container *container, struct slice *rest, struct buffer *out,
                        struct error *err)
 {
-    struct cursor cursor = {.in.rest = *rest};
+    struct container_cursor cursor = {.in.rest = *rest};
     int64_t count = take_long(&cursor);
     int64_t size = take_long(&cursor);
     if (cursor.impossible || count < 0 || size < 0)

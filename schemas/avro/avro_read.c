@@ -22,14 +22,14 @@
 #define VALUE_ROOM JSON_NUMBER_ROOM
 _Static_assert(VALUE_ROOM >= SHORT_BYTES + 2, "a short string needs no more room");
 
-struct place {
+struct avro_place {
     const char *in; /* NULL after a fault. */
     char *out;
 };
 
-#define FAILED ((struct place){NULL, NULL})
+#define FAILED ((struct avro_place){NULL, NULL})
 
-struct run {
+struct avro_run {
     struct avro_scan scan;
     struct avro_reader *reader;
     char *text, *text_end; /* The buffer, up to its capacity or the limit. */
@@ -37,30 +37,30 @@ struct run {
     const struct logical *refused; /* Set instead of the scan's fault. */
 };
 
-static struct place fail(struct run *run, const char *in, enum avro_fault fault)
+static struct avro_place fail(struct avro_run *run, const char *in, enum avro_fault fault)
 {
     avro_scan_fail(&run->scan, in, fault);
     return FAILED;
 }
 
 /* Hands the text to code that appends to a buffer. */
-static struct buffer *lend(struct run *run, const char *out)
+static struct buffer *lend(struct avro_run *run, const char *out)
 {
     run->reader->text.size = (size_t)(out - run->text);
     return &run->reader->text;
 }
 
-static struct place take_back(struct run *run, const char *in)
+static struct avro_place take_back(struct avro_run *run, const char *in)
 {
     struct buffer *text = &run->reader->text;
     if (text->size > RECORD_BYTES_MAX)
         return fail(run, in, AVRO_FAULT_LARGE);
     run->text = text->data;
     run->text_end = text->data + MIN(text->capacity, RECORD_BYTES_MAX);
-    return (struct place){in, text->data + text->size};
+    return (struct avro_place){in, text->data + text->size};
 }
 
-APART struct place grow(struct run *run, struct place at, size_t size)
+APART struct avro_place grow(struct avro_run *run, struct avro_place at, size_t size)
 {
     struct buffer *text = lend(run, at.out);
     if (text->size <= RECORD_BYTES_MAX)
@@ -68,7 +68,7 @@ APART struct place grow(struct run *run, struct place at, size_t size)
     return take_back(run, at.in);
 }
 
-HOT bool make_room(struct run *run, struct place *at, size_t size)
+HOT bool make_room(struct avro_run *run, struct avro_place *at, size_t size)
 {
     if (__builtin_expect(run->text_end - at->out >= (ptrdiff_t)size, 1))
         return true;
@@ -83,7 +83,7 @@ HOT char *put(char *out, struct slice text)
 }
 
 /* Leaves VALUE_ROOM after it. */
-HOT bool put_label(struct run *run, struct place *at, struct slice label)
+HOT bool put_label(struct avro_run *run, struct avro_place *at, struct slice label)
 {
     if (!make_room(run, at, label.size + VALUE_ROOM))
         return false;
@@ -95,14 +95,14 @@ HOT bool put_label(struct run *run, struct place *at, struct slice label)
     return true;
 }
 
-HOT struct place put_last(struct run *run, struct place at, char byte)
+HOT struct avro_place put_last(struct avro_run *run, struct avro_place at, char byte)
 {
     if (make_room(run, &at, 1))
         *at.out++ = byte;
     return at;
 }
 
-static bool check_utf8(struct run *run, struct slice text)
+static bool check_utf8(struct avro_run *run, struct slice text)
 {
     const char *end = text.data + text.size;
     for (const char *at = text.data; (at = json_skip_plain(at, end)) < end;) {
@@ -115,14 +115,14 @@ static bool check_utf8(struct run *run, struct slice text)
 }
 
 /* The end of the plain bytes at `at`. Looking a little past `end` keeps to the vector loop. */
-HOT const char *skip_plain(const struct run *run, const char *at, const char *end)
+HOT const char *skip_plain(const struct avro_run *run, const char *at, const char *end)
 {
     const char *stop = json_skip_plain(at, run->scan.end - end > 16 ? end + 16 : run->scan.end);
     return MIN(stop, end);
 }
 
 /* There must be room for SHORT_BYTES more. */
-HOT char *put_input(const struct run *run, char *out, const char *from, const char *to)
+HOT char *put_input(const struct avro_run *run, char *out, const char *from, const char *to)
 {
     if (to - from <= SHORT_BYTES && run->scan.end - from >= SHORT_BYTES)
         memcpy(out, from, SHORT_BYTES);
@@ -132,7 +132,8 @@ HOT char *put_input(const struct run *run, char *out, const char *from, const ch
 }
 
 /* In these two, `at.in` is the end of the string. */
-APART struct place put_any_string(struct run *run, struct place at, struct slice text)
+APART struct avro_place put_any_string(struct avro_run *run, struct avro_place at,
+                                       struct slice text)
 {
     if (!check_utf8(run, text))
         return FAILED;
@@ -141,7 +142,8 @@ APART struct place put_any_string(struct run *run, struct place at, struct slice
 }
 
 /* Quicker, for text without control characters where room for the worst case is cheap. */
-APART struct place put_usual_string(struct run *run, struct place at, struct slice text)
+APART struct avro_place put_usual_string(struct avro_run *run, struct avro_place at,
+                                         struct slice text)
 {
     if (text.size > 64 * KIB)
         return put_any_string(run, at, text);
@@ -166,10 +168,10 @@ APART struct place put_usual_string(struct run *run, struct place at, struct sli
     }
     out = put_input(run, out, uncopied, at.in);
     *out++ = '"';
-    return (struct place){at.in, out};
+    return (struct avro_place){at.in, out};
 }
 
-HOT struct place read_string(struct run *run, struct place at)
+HOT struct avro_place read_string(struct avro_run *run, struct avro_place at)
 {
     struct slice text;
     at.in = avro_scan_bytes(&run->scan, at.in, &text);
@@ -183,7 +185,7 @@ HOT struct place read_string(struct run *run, struct place at)
     return at;
 }
 
-HOT const char *scan_integer(struct run *run, const char *in, const struct avro_node *node,
+HOT const char *scan_integer(struct avro_run *run, const char *in, const struct avro_node *node,
                              int64_t *number)
 {
     uint64_t zigzag;
@@ -196,14 +198,15 @@ HOT const char *scan_integer(struct run *run, const char *in, const struct avro_
     return after;
 }
 
-HOT struct place read_integer(struct run *run, struct place at, const struct avro_node *node)
+HOT struct avro_place read_integer(struct avro_run *run, struct avro_place at,
+                                   const struct avro_node *node)
 {
     int64_t number;
     const char *after = scan_integer(run, at.in, node, &number);
-    return after ? (struct place){after, json_put_integer(at.out, number)} : FAILED;
+    return after ? (struct avro_place){after, json_put_integer(at.out, number)} : FAILED;
 }
 
-HOT struct place read_boolean(struct run *run, struct place at)
+HOT struct avro_place read_boolean(struct avro_run *run, struct avro_place at)
 {
     if (at.in >= run->scan.end)
         return fail(run, at.in, AVRO_FAULT_SHORT);
@@ -212,10 +215,10 @@ HOT struct place read_boolean(struct run *run, struct place at)
         return fail(run, at.in, AVRO_FAULT_BOOLEAN);
     static const char words[][8] = {"false", "true"};
     memcpy(at.out, words[truth], 8);
-    return (struct place){at.in + 1, at.out + 5 - truth};
+    return (struct avro_place){at.in + 1, at.out + 5 - truth};
 }
 
-APART struct place read_float(struct run *run, struct place at, size_t size)
+APART struct avro_place read_float(struct avro_run *run, struct avro_place at, size_t size)
 {
     const char *after = avro_scan_fixed(&run->scan, at.in, size);
     if (!after)
@@ -229,28 +232,29 @@ APART struct place read_float(struct run *run, struct place at, size_t size)
     if (size == sizeof(float)) {
         memcpy(&number, at.in, sizeof(float));
         number.narrow_bits = le32toh(number.narrow_bits);
-        return (struct place){after, json_put_float(at.out, number.narrow)};
+        return (struct avro_place){after, json_put_float(at.out, number.narrow)};
     }
     memcpy(&number, at.in, sizeof(double));
     number.wide_bits = le64toh(number.wide_bits);
-    return (struct place){after, json_put_double(at.out, number.wide)};
+    return (struct avro_place){after, json_put_double(at.out, number.wide)};
 }
 
-APART struct place read_symbol(struct run *run, struct place at, const struct avro_node *node)
+APART struct avro_place read_symbol(struct avro_run *run, struct avro_place at,
+                                    const struct avro_node *node)
 {
     const struct avro_member *symbol;
     at.in = avro_scan_choice(&run->scan, at.in, node, &symbol);
     return at.in && put_label(run, &at, symbol->label) ? at : FAILED;
 }
 
-static struct place read_record(struct run *run, struct place at, const struct avro_node *node,
-                                unsigned level, bool listed);
-static struct place read_items(struct run *run, struct place at, const struct avro_node *node,
-                               unsigned level, bool listed);
+static struct avro_place read_record(struct avro_run *run, struct avro_place at,
+                                     const struct avro_node *node, unsigned level, bool listed);
+static struct avro_place read_items(struct avro_run *run, struct avro_place at,
+                                    const struct avro_node *node, unsigned level, bool listed);
 
 /* A record that stands for one value is read as any other, and then written over. */
-static const char *convert_record(struct run *run, struct place at, const struct avro_node *node,
-                                  unsigned level, bool *converted)
+static const char *convert_record(struct avro_run *run, struct avro_place at,
+                                  const struct avro_node *node, unsigned level, bool *converted)
 {
     size_t start = (size_t)(at.out - run->text);
     at = read_record(run, at, node, level, false);
@@ -264,8 +268,8 @@ static const char *convert_record(struct run *run, struct place at, const struct
 }
 
 /* Whatever logical.h writes: bytes, and the logical types. */
-APART struct place read_typed(struct run *run, struct place at, const struct avro_node *node,
-                              unsigned level)
+APART struct avro_place read_typed(struct avro_run *run, struct avro_place at,
+                                   const struct avro_node *node, unsigned level)
 {
     struct buffer *text = lend(run, at.out);
     struct slice bytes = {at.in, node->size};
@@ -298,8 +302,8 @@ APART struct place read_typed(struct run *run, struct place at, const struct avr
     return after && converted ? take_back(run, after) : FAILED;
 }
 
-APART struct place read_other(struct run *run, struct place at, const struct avro_node *node,
-                              unsigned level, bool listed)
+APART struct avro_place read_other(struct avro_run *run, struct avro_place at,
+                                   const struct avro_node *node, unsigned level, bool listed)
 {
     switch (node->kind) {
     case AVRO_KIND_FLOAT:
@@ -322,8 +326,9 @@ APART struct place read_other(struct run *run, struct place at, const struct avr
 
 /* `level` counts the arrays and objects around the value. With `listed` it is to have a token, and
  * so may its members. The commonest kinds are tested for, which is quicker than a jump table. */
-HOT struct place read_value(struct run *run, struct place at, const struct avro_node *node,
-                            unsigned level, bool listed, uint8_t *kind)
+HOT struct avro_place read_value(struct avro_run *run, struct avro_place at,
+                                 const struct avro_node *node, unsigned level, bool listed,
+                                 uint8_t *kind)
 {
     if (node->kind == AVRO_KIND_UNION) {
         const struct avro_member *branch;
@@ -341,7 +346,7 @@ HOT struct place read_value(struct run *run, struct place at, const struct avro_
             return read_integer(run, at, node);
         *kind = JSON_NULL;
         if (node->kind == AVRO_KIND_NULL)
-            return (struct place){at.in, put(at.out, SLICE("null"))};
+            return (struct avro_place){at.in, put(at.out, SLICE("null"))};
         *kind = JSON_BOOLEAN;
         if (node->kind == AVRO_KIND_BOOLEAN)
             return read_boolean(run, at);
@@ -360,8 +365,9 @@ APART void grow_tokens(struct json_document *document)
         memory_resize(document->tokens, document->capacity, sizeof *document->tokens);
 }
 
-HOT struct place read_token(struct run *run, struct place at, const struct avro_node *node,
-                            unsigned level, struct slice name, bool name_escaped)
+HOT struct avro_place read_token(struct avro_run *run, struct avro_place at,
+                                 const struct avro_node *node, unsigned level, struct slice name,
+                                 bool name_escaped)
 {
     struct json_document *document = &run->reader->document;
     if (__builtin_expect(document->count == document->capacity, 0))
@@ -384,15 +390,16 @@ HOT struct place read_token(struct run *run, struct place at, const struct avro_
 }
 
 /* For the places where a call costs little beside the work, or a copy of the code would. */
-APART struct place read_any(struct run *run, struct place at, const struct avro_node *node,
-                            unsigned level)
+APART struct avro_place read_any(struct avro_run *run, struct avro_place at,
+                                 const struct avro_node *node, unsigned level)
 {
     uint8_t kind;
     return read_value(run, at, node, level, false, &kind);
 }
 
-APART struct place read_any_token(struct run *run, struct place at, const struct avro_node *node,
-                                  unsigned level, struct slice name)
+APART struct avro_place read_any_token(struct avro_run *run, struct avro_place at,
+                                       const struct avro_node *node, unsigned level,
+                                       struct slice name)
 {
     return read_token(run, at, node, level, name, memchr(name.data, '\\', name.size) != NULL);
 }
@@ -403,8 +410,8 @@ HOT struct slice name_before(const char *out, size_t label_size)
     return (struct slice){out - label_size + 2, label_size - 4};
 }
 
-static struct place read_record(struct run *run, struct place at, const struct avro_node *node,
-                                unsigned level, bool listed)
+static struct avro_place read_record(struct avro_run *run, struct avro_place at,
+                                     const struct avro_node *node, unsigned level, bool listed)
 {
     struct avro_reader *reader = run->reader;
     if (level == NESTING_MAX)
@@ -431,8 +438,8 @@ static struct place read_record(struct run *run, struct place at, const struct a
 }
 
 /* `at` is just after the bracket or comma. */
-static struct place read_entry(struct run *run, struct place at, const struct avro_node *node,
-                               unsigned level, bool listed)
+static struct avro_place read_entry(struct avro_run *run, struct avro_place at,
+                                    const struct avro_node *node, unsigned level, bool listed)
 {
     size_t start = (size_t)(at.out - run->text) - 1;
     at = read_string(run, at);
@@ -445,8 +452,9 @@ static struct place read_entry(struct run *run, struct place at, const struct av
     return read_any_token(run, at, node, level, name);
 }
 
-static struct place restore_placeholder(struct run *run, struct place at, size_t start,
-                                        size_t count, const struct avro_node *item)
+static struct avro_place restore_placeholder(struct avro_run *run, struct avro_place at,
+                                             size_t start, size_t count,
+                                             const struct avro_node *item)
 {
     const struct avro_node *element = item;
     for (size_t i = 0; item->kind == AVRO_KIND_UNION && i < item->member_count; i++)
@@ -458,8 +466,8 @@ static struct place restore_placeholder(struct run *run, struct place at, size_t
     return take_back(run, at.in);
 }
 
-static struct place read_items(struct run *run, struct place at, const struct avro_node *node,
-                               unsigned level, bool listed)
+static struct avro_place read_items(struct avro_run *run, struct avro_place at,
+                                    const struct avro_node *node, unsigned level, bool listed)
 {
     if (level == NESTING_MAX)
         return fail(run, at.in, AVRO_FAULT_DEEP);
@@ -489,12 +497,12 @@ static struct place read_items(struct run *run, struct place at, const struct av
                : restore_placeholder(run, put_last(run, at, ']'), start, count, node->item);
 }
 
-static bool read_datum(struct run *run, const struct avro_node *node)
+static bool read_datum(struct avro_run *run, const struct avro_node *node)
 {
     struct avro_reader *reader = run->reader;
     reader->text.size = reader->document.count = reader->rows.count = 0;
     buffer_reserve(&reader->text, VALUE_ROOM);
-    struct place at = take_back(run, run->scan.start);
+    struct avro_place at = take_back(run, run->scan.start);
     if (at.in)
         at = read_any_token(run, at, node, 0, SLICE(""));
     if (!at.in)
@@ -508,7 +516,7 @@ static bool read_datum(struct run *run, const struct avro_node *node)
 bool avro_decode(struct avro_reader *reader, const struct avro_node *node, struct slice datum,
                  unsigned depth, struct error *err)
 {
-    struct run run = {.scan = avro_scan_of(datum), .reader = reader, .depth = depth};
+    struct avro_run run = {.scan = avro_scan_of(datum), .reader = reader, .depth = depth};
     /* The room that one large record took is given back after a small one. */
     if (reader->text.capacity > MIB && reader->text.size < reader->text.capacity / 16)
         avro_reader_clear(reader);

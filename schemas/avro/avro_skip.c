@@ -3,15 +3,15 @@
 #include "schemas/avro/avro_scan.h"
 #include "schemas/record/limits.h"
 
-struct skip {
+struct avro_skip {
     struct avro_scan scan;
     size_t values; /* Bounds the work where a schema makes many values of few bytes. */
 };
 
-static const char *skip_value(struct skip *skip, const char *at, const struct avro_node *node,
+static const char *skip_value(struct avro_skip *skip, const char *at, const struct avro_node *node,
                               unsigned level);
 
-static const char *skip_items(struct skip *skip, const char *at, const struct avro_node *node,
+static const char *skip_items(struct avro_skip *skip, const char *at, const struct avro_node *node,
                               unsigned level)
 {
     struct avro_block block = {0};
@@ -29,7 +29,7 @@ static const char *skip_items(struct skip *skip, const char *at, const struct av
     return at;
 }
 
-static const char *skip_fields(struct skip *skip, const char *at, const struct avro_node *node,
+static const char *skip_fields(struct avro_skip *skip, const char *at, const struct avro_node *node,
                                unsigned level)
 {
     for (size_t i = 0; at && i < node->member_count; i++) {
@@ -40,7 +40,7 @@ static const char *skip_fields(struct skip *skip, const char *at, const struct a
     return at;
 }
 
-static const char *skip_value(struct skip *skip, const char *at, const struct avro_node *node,
+static const char *skip_value(struct avro_skip *skip, const char *at, const struct avro_node *node,
                               unsigned level)
 {
     struct avro_scan *scan = &skip->scan;
@@ -81,7 +81,7 @@ static const char *skip_value(struct skip *skip, const char *at, const struct av
 bool avro_take_datum(const struct avro_node *node, struct slice *rest, struct slice *datum,
                      struct error *err)
 {
-    struct skip skip = {.scan = avro_scan_of(*rest)};
+    struct avro_skip skip = {.scan = avro_scan_of(*rest)};
     const char *after = skip_value(&skip, skip.scan.start, node, 0);
     if (!after)
         return avro_scan_report(&skip.scan, err);

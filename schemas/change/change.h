@@ -93,6 +93,6 @@ struct change {
 };
 
 /* One key change, by its old key and its place in the log, which both of its halves know. */
-struct move {
+struct key_change {
     struct slice key, place;
 };

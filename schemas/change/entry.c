@@ -8,7 +8,7 @@ void entry_pack(struct buffer *out, const struct entry *entry)
                          (entry->source ? ENTRY_SOURCED : 0));
     if (entry->source)
         pack_varint(out, entry->source);
-    pack_varint(out, entry->life_size);
+    pack_varint(out, entry->incarnation_size);
     pack_varint(out, entry->log_size);
     stamp_pack(out, entry->stamp);
     if (raised)
@@ -29,7 +29,7 @@ bool entry_unpack(struct entry *entry, struct slice order, struct slice packed)
     entry->flags = (unsigned)unpack_varint(&in);
     entry->source = entry->flags & ENTRY_SOURCED ? (uint32_t)unpack_varint(&in) : 0;
     entry->flags &= ~(unsigned)ENTRY_SOURCED;
-    entry->life_size = unpack_varint(&in);
+    entry->incarnation_size = unpack_varint(&in);
     entry->log_size = unpack_varint(&in);
     entry->stamp = stamp_unpack(&in);
     entry->effective = entry->flags & ENTRY_RAISED ? stamp_unpack(&in) : entry->stamp;
@@ -40,7 +40,7 @@ bool entry_unpack(struct entry *entry, struct slice order, struct slice packed)
     entry->origin = origin_unpack(&in);
     entry->applied_ms = (int64_t)unpack_varint(&in);
     entry->row = in.rest;
-    return !in.failed && entry->life_size <= order.size && entry->log_size <= order.size;
+    return !in.failed && entry->incarnation_size <= order.size && entry->log_size <= order.size;
 }
 
 struct head_reader head_read(struct slice head)

@@ -15,7 +15,7 @@ enum entry_flag {
     ENTRY_PARTIAL = 1 << 1,          /* The row has cells that are not its own. */
     ENTRY_PARTIAL_POSITION = 1 << 2, /* See struct position. */
     ENTRY_RAISED = 1 << 3,           /* `effective` is not `stamp`. Set by entry_pack. */
-    ENTRY_ENDS_LIFE = 1 << 4,        /* A delete that is ordered by the log alone. */
+    ENTRY_ENDS_INCARNATION = 1 << 4, /* A delete that is ordered by the log alone. */
     ENTRY_TRUNCATE = 1 << 5,         /* A delete that stands for a truncate. */
     ENTRY_MOVED = 1 << 6,            /* A key change's insert: it inherits from the old key. */
     ENTRY_OPEN = 1 << 7,             /* It also leaves unchanged the columns past its row's end. */
@@ -28,8 +28,9 @@ enum entry_flag {
 
 struct entry {
     struct slice order; /* memcmp orders a key's entries. */
-    size_t life_size;   /* How much of the order's front names the life that it is in. */
-    size_t log_size;    /* How much of the order's back is its rank in the log. */
+    size_t
+        incarnation_size; /* How much of the order's front names the incarnation that it is in. */
+    size_t log_size;      /* How much of the order's back is its rank in the log. */
     unsigned flags;
     struct stamp stamp;
     struct stamp effective; /* The stamp, raised to that of the entry before it. */

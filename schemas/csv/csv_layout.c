@@ -17,7 +17,7 @@ struct shape {
     bool labelled; /* As in "Exported:,2026-03-01". */
 };
 
-struct sample {
+struct csv_sample {
     char separator;
     struct shape rows[SAMPLE_ROWS];
     size_t count;
@@ -47,7 +47,7 @@ static bool has_escaped_quote(struct slice text)
     return text.size && memmem(text.data, text.size, "\\\"", 2);
 }
 
-static void take_sample(struct sample *sample, struct slice text, bool final)
+static void take_sample(struct csv_sample *sample, struct slice text, bool final)
 {
     size_t line_count = 0;
     while (text.size && sample->count < SAMPLE_ROWS) {
@@ -71,7 +71,7 @@ static void take_sample(struct sample *sample, struct slice text, bool final)
     }
 }
 
-static size_t next_with_two_fields(const struct sample *sample, size_t from)
+static size_t next_with_two_fields(const struct csv_sample *sample, size_t from)
 {
     while (from < sample->count && (sample->rows[from].filled < 2 || sample->rows[from].labelled))
         from++;
@@ -85,7 +85,7 @@ static bool is_wider_header(const struct shape *row, const struct shape *above)
 
 /* A row of two fields is still a title if it is a comment, or if wider names follow it and the
  * table is as wide as they are. */
-static bool is_title(const struct sample *sample, size_t index)
+static bool is_title(const struct csv_sample *sample, size_t index)
 {
     const struct shape *row = &sample->rows[index];
     size_t next = next_with_two_fields(sample, index + 1);
@@ -98,21 +98,21 @@ static bool is_title(const struct sample *sample, size_t index)
            below[1].count == below->count;
 }
 
-static void find_header(struct sample *sample)
+static void find_header(struct csv_sample *sample)
 {
     sample->header = next_with_two_fields(sample, 0);
     while (sample->header < sample->count && is_title(sample, sample->header))
         sample->header = next_with_two_fields(sample, sample->header + 1);
 }
 
-enum fit {
+enum separator_fit {
     FIT_NONE,
     FIT_HEADER, /* The row below the header does not have the separator. */
     FIT_RAGGED,
     FIT_EXACT,
 };
 
-static enum fit fit_of(const struct sample *sample)
+static enum separator_fit fit_of(const struct csv_sample *sample)
 {
     if (sample->header == sample->count)
         return FIT_NONE;
@@ -123,7 +123,7 @@ static enum fit fit_of(const struct sample *sample)
 }
 
 /* Above 0 if `a` is the better reading. Values often hold other separators, and names seldom. */
-static int compare_samples(const struct sample *a, const struct sample *b)
+static int compare_samples(const struct csv_sample *a, const struct csv_sample *b)
 {
     int fit_a = (int)fit_of(a);
     int fit_b = (int)fit_of(b);
@@ -141,7 +141,7 @@ static int compare_samples(const struct sample *a, const struct sample *b)
 }
 
 /* The header's, unless all rows differ from it in the same way, and only by empty fields. */
-static size_t width_of(const struct sample *sample)
+static size_t width_of(const struct csv_sample *sample)
 {
     const struct shape *header = &sample->rows[sample->header];
     const struct shape *end = sample->rows + sample->count;
@@ -152,7 +152,7 @@ static size_t width_of(const struct sample *sample)
     return header + 1 < end ? header[1].count : header->count;
 }
 
-static struct slice first_field(const struct sample *sample, size_t row)
+static struct slice first_field(const struct csv_sample *sample, size_t row)
 {
     struct slice rest = sample->rows[row].text;
     struct csv_field field;
@@ -161,7 +161,7 @@ static struct slice first_field(const struct sample *sample, size_t row)
 }
 
 /* Only the first row counts, so that it makes no difference how much of the file has come. */
-static enum csv_index index_of(const struct sample *sample)
+static enum csv_index index_of(const struct csv_sample *sample)
 {
     if (first_field(sample, sample->header).size)
         return CSV_INDEX_NONE;
@@ -187,7 +187,7 @@ static char take_declared(struct slice *text)
 
 /* A row below the header must show that it is one. Before the file's present end, a whole sample
  * is worth waiting for only while the reading is in doubt. */
-static bool is_settled(const struct sample *best, enum csv_extent extent)
+static bool is_settled(const struct csv_sample *best, enum csv_extent extent)
 {
     if (extent == CSV_ALL || best->count == SAMPLE_ROWS)
         return true;
@@ -207,10 +207,10 @@ bool csv_find_layout(struct slice text, char separator, enum csv_extent extent,
     text = text_without_mark(text);
     char declared = take_declared(&text);
     const char given[] = {(char)(separator ? separator : declared), '\0'};
-    struct sample best = {0};
+    struct csv_sample best = {0};
     *layout = (struct csv_layout){0};
     for (const char *tried = given[0] ? given : CSV_SEPARATORS; *tried; tried++) {
-        struct sample sample = {.separator = *tried};
+        struct csv_sample sample = {.separator = *tried};
         take_sample(&sample, text, extent == CSV_ALL);
         find_header(&sample);
         int order = best.separator ? compare_samples(&sample, &best) : 1;

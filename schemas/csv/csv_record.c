@@ -157,29 +157,30 @@ static bool get_header(const void *handle, size_t index, struct header *header)
     return true;
 }
 
-struct tally {
+struct csv_counts {
     size_t count;
     size_t unnamed; /* The number of the first field with a value but no name, or 0. */
     bool filled;
 };
 
-static struct tally write_object(struct csv_columns *columns, struct slice row)
+static struct csv_counts write_object(struct csv_columns *columns, struct slice row)
 {
     struct buffer *out = &columns->object;
-    struct tally tally = {0};
+    struct csv_counts counted = {0};
     buffer_set(out, SLICE("{"));
     for (struct csv_field field; csv_take_field(&row, columns->format.dialect, &field);
-         tally.count++) {
-        tally.filled |= field.text.size > 0;
-        if (tally.count >= columns->labels.count || !columns->labels.items[tally.count].size) {
-            if (tally.count == 0 && columns->format.index == CSV_INDEX_NUMBERS)
+         counted.count++) {
+        counted.filled |= field.text.size > 0;
+        if (counted.count >= columns->labels.count || !columns->labels.items[counted.count].size) {
+            if (counted.count == 0 && columns->format.index == CSV_INDEX_NUMBERS)
                 text_take_digits(&field.text);
-            tally.unnamed = tally.unnamed || !field.text.size ? tally.unnamed : tally.count + 1;
+            counted.unnamed =
+                counted.unnamed || !field.text.size ? counted.unnamed : counted.count + 1;
             continue;
         }
         if (out->size > 1)
             buffer_append_byte(out, ',');
-        buffer_append(out, columns->labels.items[tally.count]);
+        buffer_append(out, columns->labels.items[counted.count]);
         if (field.text.size || field.quoted)
             json_write_string(out, csv_field_text(field, &columns->scratch));
         else
@@ -187,26 +188,27 @@ static struct tally write_object(struct csv_columns *columns, struct slice row)
     }
     buffer_append(out, slice_after(columns->added, columns->added.size && out->size == 1));
     buffer_append_byte(out, '}');
-    return tally;
+    return counted;
 }
 
-static const struct record_fault *check_tally(const struct csv_columns *columns, struct tally tally,
-                                              struct arena *arena)
+static const struct record_fault *check_counted(const struct csv_columns *columns,
+                                                struct csv_counts counted, struct arena *arena)
 {
-    if (tally.count == columns->format.width && !tally.unnamed)
+    if (counted.count == columns->format.width && !counted.unnamed)
         return columns->object.size > RECORD_BYTES_MAX ? &too_large : NULL;
     struct record_fault *fault = arena_alloc(arena, sizeof *fault);
-    if (tally.count != columns->format.width)
+    if (counted.count != columns->format.width)
         *fault = (struct record_fault){
             "csv_ragged_row",
             arena_format(arena, "the row has %zu field%s, where the file's rows have %zu",
-                         tally.count, tally.count == 1 ? "" : "s", columns->format.width),
+                         counted.count, counted.count == 1 ? "" : "s", columns->format.width),
             "Write each field, even an empty one, and quote any that holds a separator or a line "
             "break."};
     else
         *fault = (struct record_fault){
             "csv_unnamed_column",
-            arena_format(arena, "column %zu has a value, but no name in the header", tally.unnamed),
+            arena_format(arena, "column %zu has a value, but no name in the header",
+                         counted.unnamed),
             "Name the column or remove it. The names must all be in one row."};
     return fault;
 }
@@ -224,10 +226,10 @@ bool csv_record_make(struct csv_columns *columns, const struct csv_row *row, str
                                        : row->flaw                       ? &flaws[row->flaw]
                                                                          : NULL;
     if (!fault) {
-        struct tally tally = write_object(columns, text);
-        if (!tally.filled)
+        struct csv_counts counted = write_object(columns, text);
+        if (!counted.filled)
             return false;
-        fault = check_tally(columns, tally, arena);
+        fault = check_counted(columns, counted, arena);
     }
     record->value = fault
                         ? (struct slice){row->text.data, MIN(row->text.size, RECORD_BYTES_MAX + 1)}

@@ -24,7 +24,7 @@ struct decoder {
 };
 
 /* What one call asks, and where its answer goes. */
-struct request {
+struct decode_request {
     const struct record *record;
     struct slice bytes;
     unsigned depth;
@@ -55,7 +55,7 @@ void decoder_free(struct decoder *decoder)
     free(decoder);
 }
 
-static bool give(struct decoder *decoder, const struct request *request,
+static bool give(struct decoder *decoder, const struct decode_request *request,
                  const struct json_token *root, const struct known_schema *schema)
 {
     decoder->schema = schema;
@@ -71,12 +71,12 @@ static bool is_usable(const struct known_schema *schema, struct error *err)
     return !schema->refusal;
 }
 
-static bool parse(struct decoder *decoder, const struct request *request, struct slice text)
+static bool parse(struct decoder *decoder, const struct decode_request *request, struct slice text)
 {
     return json_parse(&decoder->document, text, request->depth, request->err);
 }
 
-static bool read_avro(struct decoder *decoder, const struct request *request,
+static bool read_avro(struct decoder *decoder, const struct decode_request *request,
                       const struct known_schema *schema, struct slice body)
 {
     if (decoder->encoding == ENCODING_JSON) {
@@ -89,7 +89,7 @@ static bool read_avro(struct decoder *decoder, const struct request *request,
            give(decoder, request, decoder->avro.document.tokens, schema);
 }
 
-static bool read_contained(struct decoder *decoder, const struct request *request,
+static bool read_contained(struct decoder *decoder, const struct decode_request *request,
                            struct slice text)
 {
     const struct known_schema *schema = known_find(&decoder->known, KNOWN_BY_TEXT, text);
@@ -98,7 +98,8 @@ static bool read_contained(struct decoder *decoder, const struct request *reques
     return is_usable(schema, request->err) && read_avro(decoder, request, schema, request->bytes);
 }
 
-static bool read_typed(struct decoder *decoder, const struct request *request, struct slice text)
+static bool read_typed(struct decoder *decoder, const struct decode_request *request,
+                       struct slice text)
 {
     const struct known_schema *schema = known_find(&decoder->known, KNOWN_BY_TYPES, text);
     if (!schema)
@@ -108,7 +109,7 @@ static bool read_typed(struct decoder *decoder, const struct request *request, s
 }
 
 /* JSON needs no schema to be read, if the source vouches for it. */
-static bool read_unregistered(struct decoder *decoder, const struct request *request,
+static bool read_unregistered(struct decoder *decoder, const struct decode_request *request,
                               const struct frame *frame)
 {
     if (decoder->encoding == ENCODING_JSON && slice_starts_with(frame->body, SLICE("{")) &&
@@ -152,7 +153,7 @@ static struct slice name_schema(struct decoder *decoder, const struct record *re
     return buffer_slice(name);
 }
 
-static bool read_framed(struct decoder *decoder, const struct request *request,
+static bool read_framed(struct decoder *decoder, const struct decode_request *request,
                         const struct frame *frame)
 {
     const struct schema_registry *registry = &decoder->registry;
@@ -181,7 +182,7 @@ static bool read_framed(struct decoder *decoder, const struct request *request,
 }
 
 /* The payload has been parsed. */
-static bool convert_payload(struct decoder *decoder, const struct request *request,
+static bool convert_payload(struct decoder *decoder, const struct decode_request *request,
                             const struct known_schema *schema)
 {
     struct json_token *root = decoder->document.tokens;
@@ -217,7 +218,7 @@ static bool may_be_wrapper(const struct json_token *root)
 }
 
 /* The record has no frame that we have seen so far, and is not JSON. */
-static bool explain_failure(struct decoder *decoder, const struct request *request)
+static bool explain_failure(struct decoder *decoder, const struct decode_request *request)
 {
     struct slice bytes = request->bytes;
     struct frame frame;
@@ -234,7 +235,7 @@ static bool explain_failure(struct decoder *decoder, const struct request *reque
     return false;
 }
 
-static bool parse_with_nonfinite(struct decoder *decoder, const struct request *request)
+static bool parse_with_nonfinite(struct decoder *decoder, const struct decode_request *request)
 {
     struct error ignored;
     decoder->datum.size = 0;
@@ -245,7 +246,7 @@ static bool parse_with_nonfinite(struct decoder *decoder, const struct request *
            decoder->document.tokens->kind == JSON_OBJECT;
 }
 
-static bool read_json(struct decoder *decoder, const struct request *request)
+static bool read_json(struct decoder *decoder, const struct decode_request *request)
 {
     struct slice bytes = request->bytes;
     const struct known_schema *schema =
@@ -281,7 +282,7 @@ bool decoder_read(struct decoder *decoder, const struct record *record, unsigned
                   struct decoded *decoded, struct error *err)
 {
     struct slice bytes = record_bytes(record, decoder->part);
-    const struct request request = {record, bytes, MAX(depth, 1), decoded, err};
+    const struct decode_request request = {record, bytes, MAX(depth, 1), decoded, err};
     *decoded = (struct decoded){0};
     decoder->schema = NULL;
     if (record->value.size > RECORD_BYTES_MAX || record->key.size > RECORD_BYTES_MAX) {

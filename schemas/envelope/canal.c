@@ -5,26 +5,27 @@
 #include "schemas/envelope/envelope.h"
 #include "schemas/envelope/mysql_type.h"
 
-struct column {
+struct canal_column {
     struct slice name; /* As written. */
     struct mysql_type type;
 };
 
 /* What is read once for all the rows of a message. */
-struct batch {
+struct canal_batch {
     struct event event;
     struct json_items rows, old_rows;
     struct slice next_row;
-    struct column *columns; /* By name. */
+    struct canal_column *columns; /* By name. */
     struct row_types types;
 };
 
 static int compare_columns(const void *a, const void *b)
 {
-    return slice_compare(((const struct column *)a)->name, ((const struct column *)b)->name);
+    return slice_compare(((const struct canal_column *)a)->name,
+                         ((const struct canal_column *)b)->name);
 }
 
-static bool read_types(struct reading *reading, struct batch *batch, struct error *err)
+static bool read_types(struct reading *reading, struct canal_batch *batch, struct error *err)
 {
     const struct json_token *object = envelope_member(reading->message, "mysqlType");
     struct arena *arena = &reading->arena;
@@ -40,7 +41,7 @@ static bool read_types(struct reading *reading, struct batch *batch, struct erro
             return envelope_refuse("mysqlType", "an object of strings", err);
         struct mysql_type type =
             mysql_type_parse(json_unescaped(&reading->scratch, json_inside(at->text)), arena);
-        batch->columns[count] = (struct column){at->name, type};
+        batch->columns[count] = (struct canal_column){at->name, type};
         typed[count++] = (struct typed_column){
             arena_copy(arena, json_unescaped(&reading->scratch, at->name)), type.type};
     }
@@ -59,13 +60,14 @@ static bool refuse_value(struct slice name, struct error *err)
                            "canal.instance.tsdb.enable=true.");
 }
 
-static bool convert(struct reading *reading, const struct batch *batch, struct json_token *value,
-                    struct error *err)
+static bool convert(struct reading *reading, const struct canal_batch *batch,
+                    struct json_token *value, struct error *err)
 {
     if (value->kind != JSON_STRING || batch->types.count == 0)
         return true;
-    const struct column *column = bsearch(&(struct column){.name = value->name}, batch->columns,
-                                          batch->types.count, sizeof *column, compare_columns);
+    const struct canal_column *column =
+        bsearch(&(struct canal_column){.name = value->name}, batch->columns, batch->types.count,
+                sizeof *column, compare_columns);
     if (!column || (column->type.type.kind == TYPE_STRING && column->type.label_count == 0))
         return true;
     reading->unescaped.size = reading->scratch.size = 0;
@@ -114,7 +116,7 @@ static const struct json_token *describe_source(struct reading *reading)
     return envelope_object(reading, &source, 0);
 }
 
-static bool open_rows(struct reading *reading, struct batch *batch, struct error *err)
+static bool open_rows(struct reading *reading, struct canal_batch *batch, struct error *err)
 {
     struct event *event = &batch->event;
     const struct json_token *data = envelope_member(reading->message, "data");
@@ -159,7 +161,7 @@ static bool read_sending(const struct json_token *message, struct event *event, 
     return true;
 }
 
-static bool open_batch(struct reading *reading, struct batch *batch, struct error *err)
+static bool open_batch(struct reading *reading, struct canal_batch *batch, struct error *err)
 {
     const struct json_token *message = reading->message;
     const struct json_token *type = envelope_member(message, "type");
@@ -197,11 +199,11 @@ static bool open_batch(struct reading *reading, struct batch *batch, struct erro
 static bool decode(struct reading *reading, struct event *event, struct error *err)
 {
     if (reading->index == 0) {
-        reading->batch = arena_zeroed(&reading->arena, 1, sizeof(struct batch));
+        reading->batch = arena_zeroed(&reading->arena, 1, sizeof(struct canal_batch));
         if (!open_batch(reading, reading->batch, err))
             return false;
     }
-    struct batch *batch = reading->batch;
+    struct canal_batch *batch = reading->batch;
     *event = batch->event;
     if (event->kind == EVENT_NOTHING || event->kind == EVENT_TRUNCATE)
         return true;

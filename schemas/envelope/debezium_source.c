@@ -5,7 +5,7 @@
 #include "schemas/types/instant.h"
 
 /* The members of `source` that most messages need. Each is NULL if it is absent or null. */
-struct source {
+struct debezium_block {
     const struct json_token *object;
     const struct json_token *connector, *snapshot, *ts_ms, *ts_us, *ts_ns;
     const struct json_token *name, *db, *schema, *table;
@@ -14,7 +14,7 @@ struct source {
     bool incremental;
 };
 
-static void find_source_members(const struct json_token *object, struct source *source)
+static void find_source_members(const struct json_token *object, struct debezium_block *source)
 {
     for (const struct json_token *at = object + 1; at < object + object->span; at += at->span) {
         if (at->kind == JSON_NULL)
@@ -54,7 +54,7 @@ static void find_source_members(const struct json_token *object, struct source *
     }
 }
 
-static bool read_time(const struct source *source, struct event *event, struct error *err)
+static bool read_time(const struct debezium_block *source, struct event *event, struct error *err)
 {
     const struct json_token *coarse = source->ts_us ? source->ts_us : source->ts_ms;
     uint64_t unit_ns = source->ts_us ? 1000 : 1000000;
@@ -90,7 +90,8 @@ static bool read_sequence(struct slice text, uint64_t numbers[2], bool present[2
     return true;
 }
 
-static bool read_postgresql(const struct source *source, struct event *event, struct error *err)
+static bool read_postgresql(const struct debezium_block *source, struct event *event,
+                            struct error *err)
 {
     uint64_t numbers[2] = {0, 0};
     bool present[2] = {false, false};
@@ -111,7 +112,7 @@ static bool read_postgresql(const struct source *source, struct event *event, st
     return true;
 }
 
-static bool read_mysql(const struct source *source, struct event *event, struct error *err)
+static bool read_mysql(const struct debezium_block *source, struct event *event, struct error *err)
 {
     if (envelope_is_blank(source->file) || !source->pos)
         return true;
@@ -153,7 +154,8 @@ static bool read_lsn(const struct json_token *token, const char *name, uint64_t 
     return true;
 }
 
-static bool read_sqlserver(const struct source *source, struct event *event, struct error *err)
+static bool read_sqlserver(const struct debezium_block *source, struct event *event,
+                           struct error *err)
 {
     const struct json_token *commit = envelope_member(source->object, "commit_lsn");
     const struct json_token *change = envelope_member(source->object, "change_lsn");
@@ -218,7 +220,7 @@ static bool read_scn(const struct json_token *token, const char *name, uint64_t 
     return envelope_is_blank(token) || envelope_number(token, name, scn, err);
 }
 
-static bool read_oracle(const struct source *source, struct event *event, struct error *err)
+static bool read_oracle(const struct debezium_block *source, struct event *event, struct error *err)
 {
     const struct json_token *object = source->object;
     const struct json_token *xstream = envelope_member(object, "lcr_position");
@@ -242,7 +244,7 @@ static bool read_oracle(const struct source *source, struct event *event, struct
 }
 
 /* Without the connector's name, its fields tell. */
-static enum producer_id guess_producer(const struct source *source)
+static enum producer_id guess_producer(const struct debezium_block *source)
 {
     const struct json_token *object = source->object;
     if (source->file || source->pos || source->server_id || source->gtid)
@@ -257,7 +259,7 @@ static enum producer_id guess_producer(const struct source *source)
     return envelope_member(object, "ord") ? PRODUCER_MONGODB : PRODUCER_OTHER_CONNECTOR;
 }
 
-static enum producer_id find_producer(const struct source *source)
+static enum producer_id find_producer(const struct debezium_block *source)
 {
     if (!source->connector)
         return guess_producer(source);
@@ -268,8 +270,8 @@ static enum producer_id find_producer(const struct source *source)
     return id;
 }
 
-static bool read_position(enum producer_id id, const struct source *source, struct event *event,
-                          struct error *err)
+static bool read_position(enum producer_id id, const struct debezium_block *source,
+                          struct event *event, struct error *err)
 {
     switch (id) {
     case PRODUCER_POSTGRESQL:
@@ -287,8 +289,8 @@ static bool read_position(enum producer_id id, const struct source *source, stru
 }
 
 /* A statement's time is in whole seconds, so a finer one is a commit's. */
-static bool read_clock(enum producer_id id, const struct source *source, struct event *event,
-                       struct error *err)
+static bool read_clock(enum producer_id id, const struct debezium_block *source,
+                       struct event *event, struct error *err)
 {
     struct provenance *from = &event->provenance;
     const struct json_token *committed =
@@ -343,7 +345,7 @@ static enum snapshot_part part_of(const struct json_token *mark)
 bool debezium_read_source(const struct json_token *object, char operation, bool positioned,
                           struct event *event, struct error *err)
 {
-    struct source source = {.object = object};
+    struct debezium_block source = {.object = object};
     if (object && object->kind != JSON_OBJECT)
         return envelope_refuse("source", "an object", err);
     if (object)

@@ -10,7 +10,7 @@
 #define ESCAPE_BYTES_MAX 6
 #define UUID_BYTES 16
 
-enum form {
+enum placeholder_form {
     FORM_TEXT,
     FORM_BASE64,
     FORM_HEX,
@@ -80,7 +80,7 @@ static void write_uuids(struct buffer *out, struct slice bytes)
 }
 
 /* `earlier` are the forms before this one. */
-static void write_form(struct buffer *out, enum form form, struct slice bytes,
+static void write_form(struct buffer *out, enum placeholder_form form, struct slice bytes,
                        const struct slice *earlier)
 {
     switch (form) {
@@ -121,7 +121,7 @@ const struct placeholder *placeholder_new(const char *setting, struct arena *are
     struct placeholder *placeholder = arena_zeroed(arena, 1, sizeof *placeholder);
     struct buffer bytes = {0}, text = {0};
     read_setting(&bytes, slice_of(setting));
-    for (enum form form = 0; form < FORM_COUNT; form++) {
+    for (enum placeholder_form form = 0; form < FORM_COUNT; form++) {
         text.size = 0;
         write_form(&text, form, buffer_slice(&bytes), placeholder->forms);
         placeholder->forms[form] = arena_copy(arena, buffer_slice(&text));
@@ -134,7 +134,7 @@ const struct placeholder *placeholder_new(const char *setting, struct arena *are
 /* Writers differ in what they escape, and none escapes less than we do. */
 bool placeholder_matches(const struct placeholder *placeholder, struct slice text)
 {
-    for (enum form form = 0; text.size && form < FORM_COUNT; form++) {
+    for (enum placeholder_form form = 0; text.size && form < FORM_COUNT; form++) {
         struct slice own = placeholder->forms[form];
         if (text.size >= own.size && text.size <= own.size * ESCAPE_BYTES_MAX &&
             (slice_equal(text, own) ||

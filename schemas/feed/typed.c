@@ -8,7 +8,7 @@
 #define CONFLUENT_MAGIC 0
 
 /* The key, or the value. */
-struct part {
+struct typed_part {
     struct outline outline;
     struct buffer schema;
     struct avro_encoder *encoder;
@@ -19,11 +19,11 @@ struct part {
 
 struct typed_feed {
     enum feed_encoding encoding;
-    struct part key, value;
+    struct typed_part key, value;
     struct buffer scratch;
 };
 
-static void write_schema(struct part *part)
+static void write_schema(struct typed_part *part)
 {
     if (part->outline.encoding == FEED_AVRO)
         avro_encoder_write_schema(&part->schema, &part->outline);
@@ -42,7 +42,7 @@ struct typed_feed *typed_feed_new(struct feed_style style, const struct typed_ta
     return feed;
 }
 
-static void free_part(struct part *part)
+static void free_part(struct typed_part *part)
 {
     outline_free(&part->outline);
     buffer_free(&part->schema);
@@ -120,8 +120,8 @@ bool typed_feed_check(struct typed_feed *feed, struct slice row, struct stamp st
            check_stamp(feed, stamp, err);
 }
 
-static bool register_part(struct part *part, struct schema_registry registry, const char *topic,
-                          const char *ending, struct error *err)
+static bool register_part(struct typed_part *part, struct schema_registry registry,
+                          const char *topic, const char *ending, struct error *err)
 {
     if (!part->encoder)
         part->encoder = avro_encoder_new(buffer_slice(&part->schema), err);
@@ -142,7 +142,7 @@ bool typed_feed_register(struct typed_feed *feed, struct schema_registry registr
             register_part(&feed->value, registry, topic, "value", err));
 }
 
-static struct slice write_part(struct part *part)
+static struct slice write_part(struct typed_part *part)
 {
     struct buffer *out = &part->out;
     out->size = 0;

@@ -115,14 +115,14 @@ static uint64_t scale(uint128 power, uint64_t number)
     return (uint64_t)(product >> 64) | ((uint64_t)product > 1);
 }
 
-struct decimal {
+struct shortest_decimal {
     uint64_t digits;
     int exponent;
 };
 
 /* The number is significand * 2^exponent. At the `edge` of a binade, its lower neighbour is half as
  * far as its upper one. The scaled values count quarters. */
-static struct decimal shortest(uint64_t significand, int exponent, bool edge)
+static struct shortest_decimal shortest(uint64_t significand, int exponent, bool edge)
 {
     pthread_once(&powers_once, compute_powers);
     int tens = (exponent * 1262611 - (edge ? 524031 : 0)) >> 22; /* log10 of the interval. */
@@ -138,12 +138,12 @@ static struct decimal shortest(uint64_t significand, int exponent, bool edge)
     bool down = lowest <= 4 * round;
     bool up = 4 * (round + 10) <= highest;
     if (round && down != up)
-        return (struct decimal){round / 10 + up, tens + 1};
+        return (struct shortest_decimal){round / 10 + up, tens + 1};
     down = lowest <= 4 * below;
     up = 4 * (below + 1) <= highest;
     if (down == up)
         up = middle + (below & 1) > 4 * below + 2;
-    return (struct decimal){below + up, tens};
+    return (struct shortest_decimal){below + up, tens};
 }
 
 static char *put_text(char *out, struct slice text)
@@ -157,7 +157,7 @@ static char *put_zeros(char *out, int count)
     return out + count;
 }
 
-static char *put_decimal(char *out, struct decimal number)
+static char *put_decimal(char *out, struct shortest_decimal number)
 {
     char room[JSON_NUMBER_ROOM];
     int count = (int)(put_digits(room, number.digits) - room);

@@ -20,7 +20,7 @@ struct json_label {
 #define LABELS_MIN 16
 #define LABELS_MAX 1024
 
-struct parser {
+struct json_parser {
     struct json_document *document;
     const char *start, *end;
     const char *last_space; /* Where the latest white space between parts began. */
@@ -29,7 +29,7 @@ struct parser {
     struct error *err;
 };
 
-COLD const char *malformed(struct parser *parser, const char *at, const char *cause)
+COLD const char *malformed(struct json_parser *parser, const char *at, const char *cause)
 {
     error_set(parser->err, ERROR_RECORD, "json_malformed", "malformed JSON at byte %zu: %s",
               (size_t)(at - parser->start) + 1, at == parser->end ? "it ends too early" : cause);
@@ -37,7 +37,7 @@ COLD const char *malformed(struct parser *parser, const char *at, const char *ca
     return NULL;
 }
 
-COLD const char *too_deep(struct parser *parser, const char *at)
+COLD const char *too_deep(struct json_parser *parser, const char *at)
 {
     error_set(parser->err, ERROR_RECORD, "nesting_too_deep",
               "JSON nesting passes the limit of %d levels at byte %zu", NESTING_MAX,
@@ -46,7 +46,7 @@ COLD const char *too_deep(struct parser *parser, const char *at)
     return NULL;
 }
 
-COLD const char *too_wide(struct parser *parser, const char *at)
+COLD const char *too_wide(struct json_parser *parser, const char *at)
 {
     error_set(parser->err, ERROR_RECORD, "too_many_columns",
               "an object passes the limit of %d columns at byte %zu", COLUMNS_MAX,
@@ -81,14 +81,14 @@ HOT size_t add_token(struct json_document *document)
     return document->count++;
 }
 
-COLD const char *pass_space(struct parser *parser, const char *at)
+COLD const char *pass_space(struct json_parser *parser, const char *at)
 {
     parser->last_space = at;
     return json_skip_space(at, parser->end);
 }
 
 /* Moves past any white space, and returns the byte there: 0 at the end. */
-HOT char peek(struct parser *parser, const char **at, const char *end)
+HOT char peek(struct json_parser *parser, const char **at, const char *end)
 {
     if (__builtin_expect(*at < end && (unsigned char)**at > ' ', 1))
         return **at;
@@ -98,7 +98,7 @@ HOT char peek(struct parser *parser, const char **at, const char *end)
 }
 
 /* Goes on from the first byte that is not plain. */
-static const char *parse_string_rest(struct parser *parser, const char *at, bool *escaped)
+static const char *parse_string_rest(struct json_parser *parser, const char *at, bool *escaped)
 {
     const char *end = parser->end;
     while (at < end && *at != '"') {
@@ -121,7 +121,8 @@ static const char *parse_string_rest(struct parser *parser, const char *at, bool
     return at < end ? at + 1 : malformed(parser, at, "an unclosed string");
 }
 
-HOT const char *parse_string(struct parser *parser, const char *at, const char *end, bool *escaped)
+HOT const char *parse_string(struct json_parser *parser, const char *at, const char *end,
+                             bool *escaped)
 {
     at = json_skip_plain(at + 1, end);
     if (__builtin_expect(at < end && *at == '"', 1))
@@ -129,13 +130,13 @@ HOT const char *parse_string(struct parser *parser, const char *at, const char *
     return parse_string_rest(parser, at, escaped);
 }
 
-HOT const char *parse_digits(struct parser *parser, const char *at, const char *end)
+HOT const char *parse_digits(struct json_parser *parser, const char *at, const char *end)
 {
     const char *after = json_skip_digits(at, end);
     return after > at ? after : malformed(parser, at, "expected a digit");
 }
 
-HOT const char *parse_number(struct parser *parser, const char *at, const char *end)
+HOT const char *parse_number(struct json_parser *parser, const char *at, const char *end)
 {
     if (*at == '-')
         at++;
@@ -149,20 +150,21 @@ HOT const char *parse_number(struct parser *parser, const char *at, const char *
     return at;
 }
 
-HOT const char *parse_word(struct parser *parser, const char *at, struct slice word)
+HOT const char *parse_word(struct json_parser *parser, const char *at, struct slice word)
 {
     if ((size_t)(parser->end - at) >= word.size && memcmp(at, word.data, word.size) == 0)
         return at + word.size;
     return malformed(parser, at, "expected a value");
 }
 
-static const char *parse_array(struct parser *parser, const char *at, unsigned level);
-static const char *parse_object(struct parser *parser, const char *at, unsigned level, bool listed);
+static const char *parse_array(struct json_parser *parser, const char *at, unsigned level);
+static const char *parse_object(struct json_parser *parser, const char *at, unsigned level,
+                                bool listed);
 
 /* `level` counts the arrays and objects around the value. With `listed` it has a token, and so may
  * its members. */
-HOT const char *parse_value(struct parser *parser, const char *at, const char *end, unsigned level,
-                            bool listed, uint8_t *kind)
+HOT const char *parse_value(struct json_parser *parser, const char *at, const char *end,
+                            unsigned level, bool listed, uint8_t *kind)
 {
     char first = (char)(at < end ? *at : 0);
     if (first == '"') {
@@ -189,8 +191,8 @@ HOT const char *parse_value(struct parser *parser, const char *at, const char *e
     return parse_word(parser, at, SLICE("false"));
 }
 
-HOT const char *parse_token(struct parser *parser, const char *at, const char *end, unsigned level,
-                            struct slice name, bool name_escaped)
+HOT const char *parse_token(struct json_parser *parser, const char *at, const char *end,
+                            unsigned level, struct slice name, bool name_escaped)
 {
     struct json_document *document = parser->document;
     size_t index = add_token(document);
@@ -208,7 +210,7 @@ HOT const char *parse_token(struct parser *parser, const char *at, const char *e
     return after;
 }
 
-static const char *parse_array(struct parser *parser, const char *at, unsigned level)
+static const char *parse_array(struct json_parser *parser, const char *at, unsigned level)
 {
     const char *end = parser->end;
     at++;
@@ -227,8 +229,8 @@ static const char *parse_array(struct parser *parser, const char *at, unsigned l
     }
 }
 
-HOT const char *parse_member(struct parser *parser, const char *at, const char *end, unsigned level,
-                             bool listed)
+HOT const char *parse_member(struct json_parser *parser, const char *at, const char *end,
+                             unsigned level, bool listed)
 {
     if (peek(parser, &at, end) != '"')
         return malformed(parser, at, "expected a name in double quotes");
@@ -320,7 +322,7 @@ HOT const char *usual_name(const char *at, const char *last, struct json_label *
 /* Makes tokens of up to `limit` members that have a plain name, a usual value and no white space.
  * `at` is the brace or comma before the first, and the result is the byte after the last. Apart
  * from the rest, this loop keeps all in registers. */
-static __attribute__((noinline)) const char *parse_usual_members(struct parser *parser,
+static __attribute__((noinline)) const char *parse_usual_members(struct json_parser *parser,
                                                                  const char *at, size_t limit)
 {
     const struct json_document document = *parser->document;
@@ -349,7 +351,7 @@ static __attribute__((noinline)) const char *parse_usual_members(struct parser *
     return at;
 }
 
-HOT const char *parse_other_member(struct parser *parser, const char *at, unsigned level)
+HOT const char *parse_other_member(struct json_parser *parser, const char *at, unsigned level)
 {
     struct json_label *label = label_at(parser->document, parser->slot++);
     uint32_t first_inner = parser->slot;
@@ -359,7 +361,8 @@ HOT const char *parse_other_member(struct parser *parser, const char *at, unsign
     return at;
 }
 
-static const char *parse_object(struct parser *parser, const char *at, unsigned level, bool listed)
+static const char *parse_object(struct json_parser *parser, const char *at, unsigned level,
+                                bool listed)
 {
     const char *end = parser->end;
     const char *inside = at + 1;
@@ -391,7 +394,7 @@ bool json_parse(struct json_document *document, struct slice input, unsigned dep
 {
     const char *start = input.data ? input.data : "";
     const char *end = start + input.size;
-    struct parser parser = {document, start, end, start, depth, 0, err};
+    struct json_parser parser = {document, start, end, start, depth, 0, err};
     document->count = 0;
     if (depth && !document->labels)
         grow_labels(document);

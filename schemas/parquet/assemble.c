@@ -6,13 +6,13 @@
 #include "schemas/record/limits.h"
 
 /* What the levels of a node's first entries must be, given what has been written round it. */
-struct expected {
+struct expected_levels {
     uint32_t definition; /* At least. */
     uint32_t repetition;
 };
 
 static bool write_node(struct assembly *assembly, const struct parquet_node *node,
-                       struct expected expected, struct error *err);
+                       struct expected_levels expected, struct error *err);
 
 /* Where a node is null or empty, each of its leaves has one entry. */
 static bool pass_node(struct assembly *assembly, const struct parquet_node *node,
@@ -48,7 +48,7 @@ static bool write_leaf(struct assembly *assembly, struct parquet_column *column,
 }
 
 static bool write_struct(struct assembly *assembly, const struct parquet_node *node,
-                         struct expected expected, struct error *err)
+                         struct expected_levels expected, struct error *err)
 {
     expected.definition = node->definition;
     assembly->value_count++;
@@ -65,7 +65,7 @@ static bool write_struct(struct assembly *assembly, const struct parquet_node *n
 
 /* A key that is no string is its JSON text. */
 static bool write_key(struct assembly *assembly, const struct parquet_node *key,
-                      struct expected expected, struct error *err)
+                      struct expected_levels expected, struct error *err)
 {
     struct buffer *text = &assembly->text;
     size_t start = text->size;
@@ -84,7 +84,7 @@ static bool write_key(struct assembly *assembly, const struct parquet_node *key,
 }
 
 static bool write_items(struct assembly *assembly, const struct parquet_node *node,
-                        struct expected expected, struct error *err)
+                        struct expected_levels expected, struct error *err)
 {
     struct parquet_column *first = &assembly->columns[node->first_leaf];
     struct buffer *text = &assembly->text;
@@ -115,7 +115,7 @@ static bool write_items(struct assembly *assembly, const struct parquet_node *no
 }
 
 static bool write_node(struct assembly *assembly, const struct parquet_node *node,
-                       struct expected expected, struct error *err)
+                       struct expected_levels expected, struct error *err)
 {
     struct parquet_column *first = &assembly->columns[node->first_leaf];
     if (!parquet_column_peek(first, err))
@@ -143,5 +143,5 @@ bool parquet_assemble(struct assembly *assembly, const struct parquet_node *colu
         return false;
     if (column->kind == NODE_LEAF && first->definition == column->definition && !first->repetition)
         return write_leaf(assembly, first, err);
-    return write_node(assembly, column, (struct expected){0}, err);
+    return write_node(assembly, column, (struct expected_levels){0}, err);
 }

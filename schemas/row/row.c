@@ -119,7 +119,7 @@ void row_make(struct buffer *out, struct slice row, enum cell_kind tail, size_t 
     buffer_append(out, (struct slice){row.data, row.size - rest.size});
     for (; count < column; count++)
         row_append(out, (struct cell){NO_SLICE, tail});
-    row_append(out, (struct cell){text, CELL_MADE});
+    row_append(out, (struct cell){text, CELL_GENERATED});
     row_take(&rest);
     buffer_append(out, rest);
 }

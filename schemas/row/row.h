@@ -22,7 +22,7 @@ enum cell_kind {
     /* The change has a patch (patch.h) for the previous value. The result comes after bytes(patch),
      * which are empty if they are the same. */
     CELL_PATCHED,
-    CELL_MADE, /* No change brings it: a surrogate key, or __IS_DELETED. */
+    CELL_GENERATED, /* No change brings it: a surrogate key, or __IS_DELETED. */
 };
 
 /* In an old image, which is never stored, the kinds say what is known of each column. */
@@ -103,7 +103,7 @@ struct carry {
 void row_carry(struct buffer *out, struct slice row, enum cell_kind tail,
                const struct carry *carry);
 
-/* Appends `row` with a made cell in one column. */
+/* Appends `row` with a generated cell in one column. */
 void row_make(struct buffer *out, struct slice row, enum cell_kind tail, size_t column,
               struct slice text);
 

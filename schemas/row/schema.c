@@ -93,16 +93,16 @@ static void note_retype(struct table_schema *schema, struct schema_column *colum
 }
 
 /* A report, and where its time lies among those before it. */
-struct report {
+struct column_report {
     enum report_kind kind;
     int64_t time_ms;
     bool oldest;   /* It is the first, or older than all. */
     bool outdated; /* A whole report is newer. */
 };
 
-static struct schema_column *add_column(struct table_schema *schema, const struct report *report,
-                                        struct slice name, struct type type,
-                                        struct type source_type)
+static struct schema_column *add_column(struct table_schema *schema,
+                                        const struct column_report *report, struct slice name,
+                                        struct type type, struct type source_type)
 {
     LIST_PUSH(schema->columns,
               (struct schema_column){++schema->last_id, keep_name(schema, name), .type = type,
@@ -118,7 +118,7 @@ static struct schema_column *add_column(struct table_schema *schema, const struc
     return column;
 }
 
-static void update_column(struct table_schema *schema, const struct report *report,
+static void update_column(struct table_schema *schema, const struct column_report *report,
                           struct schema_column *column, struct type type, struct type source_type)
 {
     struct type before = column->type;
@@ -139,7 +139,7 @@ static void update_column(struct table_schema *schema, const struct report *repo
 }
 
 /* A whole row lacks the column: it has been dropped since, or was added later. */
-static void miss_column(struct table_schema *schema, const struct report *report,
+static void miss_column(struct table_schema *schema, const struct column_report *report,
                         struct schema_column *column)
 {
     if (!report->outdated && report->time_ms >= column->first_ms) {
@@ -150,7 +150,7 @@ static void miss_column(struct table_schema *schema, const struct report *report
     }
 }
 
-static void take_columns(struct table_schema *schema, const struct report *report,
+static void take_columns(struct table_schema *schema, const struct column_report *report,
                          struct unpacker *in)
 {
     size_t known = report->kind == REPORT_WHOLE ? schema->columns.count : 0;
@@ -219,9 +219,9 @@ bool schema_take(struct table_schema *schema, struct slice packed)
             take_rename(schema, from, to);
         return !in.failed;
     }
-    struct report report = {(enum report_kind)kind, time_ms,
-                            .oldest = first || time_ms < schema->oldest_ms,
-                            .outdated = time_ms < schema->newest_whole_ms};
+    struct column_report report = {(enum report_kind)kind, time_ms,
+                                   .oldest = first || time_ms < schema->oldest_ms,
+                                   .outdated = time_ms < schema->newest_whole_ms};
     take_columns(schema, &report, &in);
     if (report.oldest)
         schema->oldest_ms = time_ms;

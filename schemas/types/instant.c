@@ -9,7 +9,7 @@
 #define YEARS_PER_CYCLE 400
 #define DAY_OF_1970 (719468 + DAYS_PER_CYCLE)
 
-struct date {
+struct civil_date {
     int year, month, day;
 };
 
@@ -19,14 +19,14 @@ static int days_before_month(int months_since_march)
     return (153 * months_since_march + 2) / 5;
 }
 
-static int day_of_date(struct date date)
+static int day_of_date(struct civil_date date)
 {
     int years = date.year + YEARS_PER_CYCLE - (date.month < 3);
     return years * 365 + years / 4 - years / 100 + years / 400 +
            days_before_month((date.month + 9) % 12) + date.day - 1;
 }
 
-HOT struct date date_of_day(unsigned day)
+HOT struct civil_date date_of_day(unsigned day)
 {
     /* In quarter days, a century and a year each have a whole average length. */
     unsigned centuries = (4 * day + 3) / DAYS_PER_CYCLE;
@@ -34,8 +34,8 @@ HOT struct date date_of_day(unsigned day)
     unsigned in_year = in_century % 1461 / 4;
     int months = (int)((5 * in_year + 2) / 153);
     int years = (int)(centuries * 100 + in_century / 1461) - YEARS_PER_CYCLE;
-    return (struct date){years + (months >= 10), months < 10 ? months + 3 : months - 9,
-                         (int)in_year - days_before_month(months) + 1};
+    return (struct civil_date){years + (months >= 10), months < 10 ? months + 3 : months - 9,
+                               (int)in_year - days_before_month(months) + 1};
 }
 
 struct instant instant_from_nanos(int64_t nanos)
@@ -72,7 +72,7 @@ static bool take_digits(struct slice *text, size_t count, int highest, int *numb
 
 static bool take_date(struct slice *text, int64_t *seconds)
 {
-    struct date date;
+    struct civil_date date;
     if (!take_digits(text, 4, 9999, &date.year) || !text_take_byte(text, '-') ||
         !take_digits(text, 2, 12, &date.month) || !text_take_byte(text, '-') ||
         !take_digits(text, 2, 31, &date.day))
@@ -146,7 +146,7 @@ void instant_write(struct buffer *out, struct instant instant)
 {
     instant = instant_clamp(instant);
     uint64_t seconds = (uint64_t)(instant.seconds + (int64_t)DAY_OF_1970 * SECONDS_PER_DAY);
-    struct date date = date_of_day((unsigned)(seconds / SECONDS_PER_DAY));
+    struct civil_date date = date_of_day((unsigned)(seconds / SECONDS_PER_DAY));
     unsigned in_day = (unsigned)(seconds % SECONDS_PER_DAY);
     unsigned nanos = (unsigned)instant.nanos;
 

@@ -15,25 +15,25 @@ static const char *const months[] = {"january",   "february", "march",    "april
 static const char *const weekdays[] = {"thursday", "friday",  "saturday", "sunday",
                                        "monday",   "tuesday", "wednesday"}; /* From 1970-01-01. */
 
-struct reader {
+struct time_reader {
     struct slice rest;
     enum spelled fault; /* The first that was found. */
 };
 
 /* A number, or the name of a month. */
-struct part {
+struct time_part {
     int64_t value;
     size_t digit_count; /* 0 for a name. */
 };
 
-static void find_fault(struct reader *in, bool found, enum spelled fault)
+static void find_fault(struct time_reader *in, bool found, enum spelled fault)
 {
     if (found && in->fault == SPELLED_WELL)
         in->fault = fault;
 }
 
 /* Takes one of the ASCII `marks` and returns it, or returns 0. */
-static inline char take_any(struct reader *in, const char *marks)
+static inline char take_any(struct time_reader *in, const char *marks)
 {
     for (; in->rest.size && *marks; marks++) {
         if (in->rest.data[0] == *marks) {
@@ -44,7 +44,7 @@ static inline char take_any(struct reader *in, const char *marks)
     return 0;
 }
 
-static bool take_spaces(struct reader *in)
+static bool take_spaces(struct time_reader *in)
 {
     size_t size = in->rest.size;
     while (spelled_take_space(&in->rest))
@@ -52,7 +52,7 @@ static bool take_spaces(struct reader *in)
     return in->rest.size < size;
 }
 
-static struct slice next_word(const struct reader *in)
+static struct slice next_word(const struct time_reader *in)
 {
     struct slice word = {in->rest.data, 0};
     while (word.size < in->rest.size && (unsigned)(in->rest.data[word.size] | 0x20) - 'a' < 26)
@@ -60,7 +60,7 @@ static struct slice next_word(const struct reader *in)
     return word;
 }
 
-static bool take_word(struct reader *in, const char *word)
+static bool take_word(struct time_reader *in, const char *word)
 {
     struct slice next = next_word(in);
     if (!next.size || !text_equal_folded(next, slice_of(word)))
@@ -71,7 +71,7 @@ static bool take_word(struct reader *in, const char *word)
 
 /* Takes one of the names, or three or more of its first letters. Returns its number from 1, or 0.
  */
-static int take_name(struct reader *in, const char *const *names, int count)
+static int take_name(struct time_reader *in, const char *const *names, int count)
 {
     struct slice word = next_word(in);
     for (int i = 0; i < count && word.size >= 3; i++) {
@@ -83,23 +83,23 @@ static int take_name(struct reader *in, const char *const *names, int count)
     return 0;
 }
 
-static bool take_number(struct reader *in, size_t least, size_t most, struct part *part)
+static bool take_number(struct time_reader *in, size_t least, size_t most, struct time_part *part)
 {
     struct slice digits = text_take_digits(&in->rest);
     uint64_t value = 0;
     bool taken = digits.size >= least && digits.size <= most && text_to_unsigned(digits, &value);
-    *part = (struct part){(int64_t)value, digits.size};
+    *part = (struct time_part){(int64_t)value, digits.size};
     return taken;
 }
 
-static bool take_part(struct reader *in, struct part *part)
+static bool take_part(struct time_reader *in, struct time_part *part)
 {
-    *part = (struct part){take_name(in, months, 12), 0};
+    *part = (struct time_part){take_name(in, months, 12), 0};
     return part->value || take_number(in, 1, 9, part);
 }
 
 /* Between a name and a number almost anything goes: "1st of March, 2026", "01MAR2026". */
-static void take_loose_gap(struct reader *in)
+static void take_loose_gap(struct time_reader *in)
 {
     if (!take_word(in, "st") && !take_word(in, "nd") && !take_word(in, "rd"))
         take_word(in, "th");
@@ -109,26 +109,26 @@ static void take_loose_gap(struct reader *in)
         take_spaces(in);
 }
 
-static void set_date(struct reader *in, struct part year, struct part month, struct part day,
-                     struct moment *moment)
+static void set_date(struct time_reader *in, struct time_part year, struct time_part month,
+                     struct time_part day, struct moment *moment)
 {
     find_fault(in, year.digit_count < 4, SPELLED_SHORT_YEAR);
     find_fault(in, !moment_of_date(year.value, month.value, day.value, moment), SPELLED_IMPOSSIBLE);
 }
 
-static bool is_short(struct part part)
+static bool is_short(struct time_part part)
 {
     return part.digit_count == 1 || part.digit_count == 2;
 }
 
-static bool is_year(struct part part)
+static bool is_year(struct time_part part)
 {
     return part.digit_count == 2 || part.digit_count == 4;
 }
 
-static bool take_named_date(struct reader *in, struct part first, struct moment *moment)
+static bool take_named_date(struct time_reader *in, struct time_part first, struct moment *moment)
 {
-    struct part second, third;
+    struct time_part second, third;
     take_loose_gap(in);
     if (!take_part(in, &second) || !first.digit_count == !second.digit_count)
         return false;
@@ -139,13 +139,13 @@ static bool take_named_date(struct reader *in, struct part first, struct moment 
         set_date(in, first, second, third, moment);
         return is_short(third);
     }
-    struct part day = first.digit_count ? first : second;
+    struct time_part day = first.digit_count ? first : second;
     set_date(in, third, first.digit_count ? second : first, day, moment);
     return is_short(day) && is_year(third);
 }
 
 /* Where dots are written the day comes first, in every country. */
-static void set_ordered_date(struct reader *in, const struct part parts[3], char mark,
+static void set_ordered_date(struct time_reader *in, const struct time_part parts[3], char mark,
                              enum date_order order, struct moment *moment)
 {
     if (order == DATE_ORDER_UNKNOWN) {
@@ -159,13 +159,13 @@ static void set_ordered_date(struct reader *in, const struct part parts[3], char
     set_date(in, parts[2], parts[day_first], parts[!day_first], moment);
 }
 
-static bool take_date(struct reader *in, enum date_order order, struct spelled_moment *read)
+static bool take_date(struct time_reader *in, enum date_order order, struct spelled_moment *read)
 {
-    struct part parts[3];
+    struct time_part parts[3];
     char sign = take_any(in, "+-");
     if (!take_part(in, &parts[0]))
         return false;
-    struct reader after_first = *in;
+    struct time_reader after_first = *in;
     char mark = take_any(in, "-/.");
     if (!parts[0].digit_count || !mark || !take_number(in, 1, 2, &parts[1])) {
         *in = after_first;
@@ -183,7 +183,7 @@ static bool take_date(struct reader *in, enum date_order order, struct spelled_m
     return !sign && is_short(parts[0]) && is_year(parts[2]);
 }
 
-static bool take_fraction(struct reader *in, int32_t *nanos)
+static bool take_fraction(struct time_reader *in, int32_t *nanos)
 {
     struct slice digits = text_take_digits(&in->rest);
     for (size_t i = 0; i < 9; i++)
@@ -194,9 +194,9 @@ static bool take_fraction(struct reader *in, int32_t *nanos)
 }
 
 /* Takes "AM" or "p.m.", and puts the hour on the 24-hour clock. */
-static bool take_half_of_day(struct reader *in, int64_t *hour)
+static bool take_half_of_day(struct time_reader *in, int64_t *hour)
 {
-    struct reader ahead = *in;
+    struct time_reader ahead = *in;
     take_spaces(&ahead);
     char half = take_any(&ahead, "aApP");
     take_any(&ahead, ".");
@@ -209,9 +209,9 @@ static bool take_half_of_day(struct reader *in, int64_t *hour)
     return true;
 }
 
-static bool take_clock(struct reader *in, size_t hour_digits_max, struct moment *clock)
+static bool take_clock(struct time_reader *in, size_t hour_digits_max, struct moment *clock)
 {
-    struct part hour, minute = {0}, second = {0};
+    struct time_part hour, minute = {0}, second = {0};
     if (!take_number(in, 1, hour_digits_max, &hour) ||
         (take_any(in, ":") && !take_number(in, 2, 2, &minute)))
         return false;
@@ -225,9 +225,9 @@ static bool take_clock(struct reader *in, size_t hour_digits_max, struct moment 
     return true;
 }
 
-static bool take_offset(struct reader *in, bool west, int32_t *offset_seconds)
+static bool take_offset(struct time_reader *in, bool west, int32_t *offset_seconds)
 {
-    struct part hours, minutes = {0}, seconds = {0};
+    struct time_part hours, minutes = {0}, seconds = {0};
     if (!take_number(in, 1, 4, &hours) || hours.digit_count == 3)
         return false;
     if (hours.digit_count == 4) {
@@ -244,7 +244,7 @@ static bool take_offset(struct reader *in, bool west, int32_t *offset_seconds)
     return true;
 }
 
-static bool take_zone_name(struct reader *in)
+static bool take_zone_name(struct time_reader *in)
 {
     bool taken = next_word(in).size >= 2;
     do
@@ -254,7 +254,7 @@ static bool take_zone_name(struct reader *in)
 }
 
 /* Reads to the end. A name beside an offset, as in "+01:00[Europe/Paris]", adds nothing. */
-static bool take_zone(struct reader *in, struct spelled_moment *read)
+static bool take_zone(struct time_reader *in, struct spelled_moment *read)
 {
     take_spaces(in);
     if (!in->rest.size)
@@ -274,7 +274,7 @@ static bool take_zone(struct reader *in, struct spelled_moment *read)
            (!bracket || take_any(in, bracket == '[' ? "]" : ")")) && !in->rest.size;
 }
 
-static bool take_time_of_day(struct reader *in, struct spelled_moment *read)
+static bool take_time_of_day(struct time_reader *in, struct spelled_moment *read)
 {
     if (take_any(in, "Z"))
         read->zoned = true;
@@ -299,9 +299,9 @@ static bool take_time_of_day(struct reader *in, struct spelled_moment *read)
 
 enum spelled spelled_date(struct slice text, enum date_order order, struct spelled_moment *read)
 {
-    struct reader in = {spelled_trim(text), SPELLED_WELL};
+    struct time_reader in = {spelled_trim(text), SPELLED_WELL};
     *read = (struct spelled_moment){0};
-    struct reader ahead = in;
+    struct time_reader ahead = in;
     bool negative = take_any(&ahead, "+-") == '-';
     if (take_word(&ahead, "infinity") && !ahead.rest.size) {
         read->moment.infinity = negative ? -1 : 1;
@@ -320,7 +320,7 @@ enum spelled spelled_date(struct slice text, enum date_order order, struct spell
 
 enum spelled spelled_time(struct slice text, struct spelled_moment *read)
 {
-    struct reader in = {spelled_trim(text), SPELLED_WELL};
+    struct time_reader in = {spelled_trim(text), SPELLED_WELL};
     *read = (struct spelled_moment){0};
     struct moment *clock = &read->moment;
     bool negative = take_any(&in, "-");

@@ -36,7 +36,7 @@
 #define EXPONENT_MAX 999999999999999
 
 /* 0.DIGITS times 10^scale. The digits stay in the text, where a point may lie among them. */
-struct decimal {
+struct canonical_decimal {
     const char *first, *end; /* Equal for zero. */
     int64_t scale;
     bool negative;
@@ -56,7 +56,7 @@ static bool read_exponent(const char *at, const char *end, int64_t *exponent)
 }
 
 /* Takes a JSON number, or what spells_number accepts. */
-static inline bool read_decimal(struct slice text, struct decimal *decimal)
+static inline bool read_decimal(struct slice text, struct canonical_decimal *decimal)
 {
     const char *text_end = text.data + text.size;
     const char *first = text.data + (text.data[0] == '-' || text.data[0] == '+');
@@ -71,13 +71,13 @@ static inline bool read_decimal(struct slice text, struct decimal *decimal)
         first++;
     while (first < end && (end[-1] == '0' || end[-1] == '.'))
         end--;
-    *decimal = (struct decimal){first, end, exponent + (point - first) + (first > point),
-                                text.data[0] == '-'};
+    *decimal = (struct canonical_decimal){first, end, exponent + (point - first) + (first > point),
+                                          text.data[0] == '-'};
     return true;
 }
 
 /* Gives zeros past the end. */
-static inline unsigned take_digit(struct decimal *decimal)
+static inline unsigned take_digit(struct canonical_decimal *decimal)
 {
     if (decimal->first == decimal->end)
         return 0;
@@ -109,7 +109,7 @@ static void encode_scale(struct buffer *out, int64_t scale)
 
 static bool encode_number(struct buffer *out, struct slice text)
 {
-    struct decimal decimal;
+    struct canonical_decimal decimal;
     if (!read_decimal(text, &decimal))
         return false;
     if (decimal.first == decimal.end) {
@@ -186,7 +186,7 @@ static bool encode_scalar(struct buffer *out, struct slice text)
 }
 
 /* Where a member's two forms lie in the output. */
-struct member {
+struct object_member {
     size_t start, size;
 };
 
@@ -194,24 +194,25 @@ struct member {
 struct encoder {
     struct buffer *out;
     const char *at, *end;
-    LIST(struct member) members; /* Of all open objects, the innermost last. */
+    LIST(struct object_member) members; /* Of all open objects, the innermost last. */
     struct buffer sorted;
 };
 
 /* A name's form ends at its only zero byte, so it compares as C text. */
-static int compare_names(const struct member *a, const struct member *b, const char *forms)
+static int compare_names(const struct object_member *a, const struct object_member *b,
+                         const char *forms)
 {
     return strcmp(forms + a->start, forms + b->start);
 }
 
 static int compare_members(const void *left, const void *right, void *forms)
 {
-    const struct member *a = left, *b = right;
+    const struct object_member *a = left, *b = right;
     int order = compare_names(a, b, forms);
     return order ? order : (a->start > b->start) - (a->start < b->start);
 }
 
-static void sort_members(struct encoder *encoder, struct member *members, size_t count)
+static void sort_members(struct encoder *encoder, struct object_member *members, size_t count)
 {
     struct buffer *out = encoder->out;
     size_t start = members[0].start;
@@ -253,7 +254,7 @@ static bool encode_members(struct encoder *encoder)
         size_t start = encoder->out->size;
         if (!encode_item(encoder) || !find_item(encoder) || !encode_item(encoder))
             return false;
-        LIST_PUSH(encoder->members, (struct member){start, encoder->out->size - start});
+        LIST_PUSH(encoder->members, (struct object_member){start, encoder->out->size - start});
     }
     if (encoder->members.count - first > 1)
         sort_members(encoder, encoder->members.items + first, encoder->members.count - first);
@@ -345,7 +346,7 @@ static bool numbers_equal(struct slice a_text, struct slice b_text)
 {
     if (is_all_digits(a_text) && is_all_digits(b_text))
         return false;
-    struct decimal a, b;
+    struct canonical_decimal a, b;
     if (!read_decimal(a_text, &a) || !read_decimal(b_text, &b))
         return false;
     if (a.first == a.end || b.first == b.end)

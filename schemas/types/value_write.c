@@ -11,7 +11,7 @@
 #define PAIR_MAX 99
 
 /* 0.DIGITS times 10^scale. */
-struct number {
+struct canonical_number {
     struct slice pairs; /* Empty for zero. */
     unsigned flip;      /* 0xff if it is negative: what its bytes are inverted with. */
     int64_t scale;
@@ -53,9 +53,9 @@ static int64_t take_scale(struct unpacker *in, unsigned flip)
     return scale;
 }
 
-static inline struct number take_number(struct unpacker *in, unsigned tag)
+static inline struct canonical_number take_number(struct unpacker *in, unsigned tag)
 {
-    struct number number = {.flip = tag < TAG_ZERO ? 0xff : 0};
+    struct canonical_number number = {.flip = tag < TAG_ZERO ? 0xff : 0};
     if (tag == TAG_ZERO)
         return number;
     if (number.flip)
@@ -126,7 +126,7 @@ struct slice value_take(struct slice *canonical)
 }
 
 /* Puts the digits, of which there may be one 0 too many, and returns their true count. */
-static size_t put_digits(char *at, struct number number)
+static size_t put_digits(char *at, struct canonical_number number)
 {
     for (size_t i = 0; i < number.pairs.size; i++) {
         unsigned pair = ((unsigned char)number.pairs.data[i] ^ number.flip) / 2;
@@ -146,7 +146,7 @@ static size_t put_point(char *digits, size_t count, size_t before)
     return count + 1;
 }
 
-static void write_number(struct buffer *out, struct number number)
+static void write_number(struct buffer *out, struct canonical_number number)
 {
     if (!number.pairs.size) {
         buffer_append_byte(out, '0');

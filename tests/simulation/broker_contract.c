@@ -56,7 +56,7 @@ static int tear_down(void **state)
 }
 
 /* A member that owns the two partitions of `test.in`, and can write to `test.out`. */
-static struct broker *open_owner(const char *identity, bool evictable, struct outlet **out)
+static struct broker *open_owner(const char *identity, bool evictable, struct producer_topic **out)
 {
     struct broker *broker = open_member(identity, evictable);
     script_topic(broker, test.in, TOPIC_INBOX, 2);
@@ -160,7 +160,7 @@ static void test_existing_topics_are_checked_against_their_roles(void **state)
 static void test_a_commit_delivers_messages_as_they_were_sent(void **state)
 {
     (void)state;
-    struct outlet *out;
+    struct producer_topic *out;
     struct broker *broker = open_owner("a", false, &out);
     assert_int_equal(script_committed(broker, test.in), NO_OFFSET);
     const struct header headers[] = {{SLICE("one"), SLICE("1")}, {SLICE("none"), NO_SLICE}};
@@ -174,7 +174,7 @@ static void test_a_commit_delivers_messages_as_they_were_sent(void **state)
     for (size_t i = 0; i < ARRAY_COUNT(messages); i++)
         broker->calls->send(broker, &messages[i]);
     struct partition_offset positions[] = {{test.in, 0, 7, "fifteen letters"}, {test.in, 1, 0, ""}};
-    struct outlet *refused;
+    struct producer_topic *refused;
     SCRIPT_CALL(broker, commit, positions, 2, &refused);
 
     SCRIPT_CALL(broker, watch, test.out, 0, 0, &test);
@@ -209,7 +209,7 @@ static void test_a_commit_delivers_messages_as_they_were_sent(void **state)
 static void test_open_and_aborted_records_stay_unseen(void **state)
 {
     (void)state;
-    struct outlet *out;
+    struct producer_topic *out;
     struct broker *broker = open_owner("a", false, &out);
     script_send(broker, out, "aborted");
     script_await_bound(broker, test.out, BOUND_NEWEST, 1);
@@ -235,7 +235,7 @@ static void test_open_and_aborted_records_stay_unseen(void **state)
 static void test_a_revoked_member_commits_until_it_polls_and_a_closed_one_leaves(void **state)
 {
     (void)state;
-    struct outlet *out;
+    struct producer_topic *out;
     struct broker *first = open_owner("a", false, &out), *second = open_member("b", false);
     SCRIPT_CALL(second, join, &test.in, 1);
     script_await(first, GROUP_REVOKED);
@@ -280,7 +280,7 @@ static void test_one_partition_topics_spread_after_a_new_subscription(void **sta
 static void test_an_evicted_member_cannot_commit(void **state)
 {
     (void)state;
-    struct outlet *out;
+    struct producer_topic *out;
     struct broker *zombie = open_owner("a", true, &out), *heir = open_member("b", false);
     script_send(zombie, out, "stale");
     maker->neglect(zombie);
@@ -309,7 +309,7 @@ static void test_an_evicted_member_cannot_commit(void **state)
 static void test_a_reused_identity_fences_its_earlier_holder(void **state)
 {
     (void)state;
-    struct outlet *out, *new_out;
+    struct producer_topic *out, *new_out;
     struct broker *old = open_owner("a", false, &out);
     script_send(old, out, "old");
     script_await_bound(old, test.out, BOUND_NEWEST, 1);
@@ -333,7 +333,7 @@ static void test_a_reused_identity_fences_its_earlier_holder(void **state)
 static void test_a_restart_with_more_topics_gets_them(void **state)
 {
     (void)state;
-    struct outlet *out;
+    struct producer_topic *out;
     open_owner("a", false, &out);
     struct broker *restarted = open_member("a", false);
     const char *topics[] = {test.in, test.out};
@@ -361,7 +361,7 @@ static void test_a_watch_of_what_is_not_there_is_gone(void **state)
 {
     (void)state;
     struct broker *broker = open_member("a", false);
-    struct outlet *inbox = script_topic(broker, test.in, TOPIC_INBOX, 1);
+    struct producer_topic *inbox = script_topic(broker, test.in, TOPIC_INBOX, 1);
     script_append(broker, inbox, "a");
     script_append(broker, inbox, "b");
     script_append(broker, inbox, "c");
@@ -402,7 +402,7 @@ static void test_offsets_are_found_by_time(void **state)
 {
     (void)state;
     struct broker *broker = open_member("a", false);
-    struct outlet *out = script_topic(broker, test.out, TOPIC_FEED, 1);
+    struct producer_topic *out = script_topic(broker, test.out, TOPIC_FEED, 1);
     assert_int_equal(offset_at_time(broker, test.out, 0), NO_OFFSET);
     script_append(broker, out, "a");
     int rounds = 0;
@@ -420,7 +420,7 @@ static void test_a_new_watch_delivers_nothing_of_an_old_one(void **state)
 {
     (void)state;
     struct broker *broker = open_member("a", false);
-    struct outlet *out = script_topic(broker, test.out, TOPIC_FEED, 1);
+    struct producer_topic *out = script_topic(broker, test.out, TOPIC_FEED, 1);
     script_append(broker, out, "a");
     script_append(broker, out, "b");
     script_append(broker, out, "c");
@@ -435,9 +435,9 @@ static void test_a_new_watch_delivers_nothing_of_an_old_one(void **state)
 static void test_an_added_partition_can_be_used_at_once(void **state)
 {
     (void)state;
-    struct outlet *out;
+    struct producer_topic *out;
     struct broker *broker = open_owner("a", false, &out);
-    struct outlet *log = script_topic(broker, topic_name("log"), TOPIC_CHANGELOG, 1);
+    struct producer_topic *log = script_topic(broker, topic_name("log"), TOPIC_CHANGELOG, 1);
     script_send(broker, log, "a");
     script_commit(broker, test.in, 1);
     SCRIPT_CALL(broker, watch, topic_name("log"), 0, 0, NULL);
@@ -469,12 +469,13 @@ static const char *noise(size_t size)
 static void test_a_refused_message_fails_the_whole_commit(void **state)
 {
     (void)state;
-    struct outlet *out;
+    struct producer_topic *out;
     struct broker *broker = open_owner("a", false, &out);
     const char *small_name = topic_name("small");
     maker->create_topic(small_name, 10 * KIB);
     await_partition_count(broker, small_name, 1);
-    struct outlet *small = broker->calls->open_outlet(broker, small_name, TOPIC_FEED);
+    struct producer_topic *small =
+        broker->calls->open_producer_topic(broker, small_name, TOPIC_FEED);
     script_send(broker, out, "lost");
     script_send(broker, small, noise(100 * KIB));
     assert_ptr_equal(script_commit_fails(broker, test.in, 1, ERROR_TABLE), small);
@@ -502,7 +503,7 @@ static void test_members_are_listed_until_they_close(void **state)
     SCRIPT_CALL(onlooker, list_members, &test.arena, &members, &count);
     assert_int_equal(count, 0);
 
-    struct outlet *out;
+    struct producer_topic *out;
     struct broker *owner = open_owner("a-1", false, &out);
     SCRIPT_CALL(onlooker, list_members, &test.arena, &members, &count);
     assert_int_equal(count, 1);

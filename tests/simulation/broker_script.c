@@ -40,8 +40,8 @@ bool script_again(bool ok, const struct error *err, int *rounds)
     return true;
 }
 
-struct outlet *script_topic(struct broker *broker, const char *topic, enum topic_role role,
-                            int32_t partition_count)
+struct producer_topic *script_topic(struct broker *broker, const char *topic, enum topic_role role,
+                                    int32_t partition_count)
 {
     struct topic_spec spec = {.info = {.name = topic, .partition_count = partition_count},
                               .role = role,
@@ -50,7 +50,7 @@ struct outlet *script_topic(struct broker *broker, const char *topic, enum topic
     if (spec.problem.class)
         fail_msg("%s", spec.problem.message);
     assert_int_equal(spec.info.partition_count, partition_count);
-    return broker->calls->open_outlet(broker, topic, role);
+    return broker->calls->open_producer_topic(broker, topic, role);
 }
 
 size_t script_await(struct broker *broker, int kind)
@@ -71,17 +71,21 @@ size_t script_join(struct broker *broker, const char *topic)
     return script_await(broker, GROUP_ASSIGNED);
 }
 
-void script_send(struct broker *broker, struct outlet *outlet, const char *value)
+void script_send(struct broker *broker, struct producer_topic *producer_topic, const char *value)
 {
-    struct message message = {.outlet = outlet, .key = SLICE("k"), .value = slice_of(value)};
+    struct message message = {
+        .producer_topic = producer_topic, .key = SLICE("k"), .value = slice_of(value)};
     broker->calls->send(broker, &message);
 }
 
-int64_t script_append(struct broker *broker, struct outlet *outlet, const char *value)
+int64_t script_append(struct broker *broker, struct producer_topic *producer_topic,
+                      const char *value)
 {
     int64_t offset = NO_OFFSET;
-    struct message message = {
-        .outlet = outlet, .key = SLICE("k"), .value = slice_of(value), .offset = &offset};
+    struct message message = {.producer_topic = producer_topic,
+                              .key = SLICE("k"),
+                              .value = slice_of(value),
+                              .offset = &offset};
     SCRIPT_CALL(broker, append, &message);
     return offset;
 }
@@ -89,17 +93,17 @@ int64_t script_append(struct broker *broker, struct outlet *outlet, const char *
 void script_commit(struct broker *broker, const char *topic, int64_t offset)
 {
     struct partition_offset position = {.topic = topic, .offset = offset};
-    struct outlet *refused;
+    struct producer_topic *refused;
     struct error err;
     if (!broker->calls->commit(broker, &position, 1, &refused, &err))
         fail_msg("%s", err.message);
 }
 
-struct outlet *script_commit_fails(struct broker *broker, const char *topic, int64_t offset,
-                                   enum error_class class)
+struct producer_topic *script_commit_fails(struct broker *broker, const char *topic, int64_t offset,
+                                           enum error_class class)
 {
     struct partition_offset position = {.topic = topic, .offset = offset};
-    struct outlet *refused = NULL;
+    struct producer_topic *refused = NULL;
     struct error err = {0};
     assert_false(broker->calls->commit(broker, &position, 1, &refused, &err));
     if (err.class != class)

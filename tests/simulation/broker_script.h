@@ -30,9 +30,9 @@ bool script_again(bool ok, const struct error *err, int *rounds);
         }                                                                                          \
     } while (0)
 
-/* Creates the topic, and returns its outlet. */
-struct outlet *script_topic(struct broker *broker, const char *topic, enum topic_role role,
-                            int32_t partition_count);
+/* Creates the topic, and returns its producer topic. */
+struct producer_topic *script_topic(struct broker *broker, const char *topic, enum topic_role role,
+                                    int32_t partition_count);
 
 /* Waits for the next event, which must be of that kind. Returns the number of partitions. */
 size_t script_await(struct broker *broker, int kind);
@@ -42,13 +42,14 @@ size_t script_join(struct broker *broker, const char *topic);
 
 /* The helpers below work on partition 0, and give each message the key "k". */
 
-void script_send(struct broker *broker, struct outlet *outlet, const char *value);
-int64_t script_append(struct broker *broker, struct outlet *outlet, const char *value);
+void script_send(struct broker *broker, struct producer_topic *producer_topic, const char *value);
+int64_t script_append(struct broker *broker, struct producer_topic *producer_topic,
+                      const char *value);
 void script_commit(struct broker *broker, const char *topic, int64_t offset);
 
-/* The commit must fail with this class. Returns the outlet that refused, or NULL. */
-struct outlet *script_commit_fails(struct broker *broker, const char *topic, int64_t offset,
-                                   enum error_class class);
+/* The commit must fail with this class. Returns the producer topic that refused, or NULL. */
+struct producer_topic *script_commit_fails(struct broker *broker, const char *topic, int64_t offset,
+                                           enum error_class class);
 void script_reset(struct broker *broker);
 
 int64_t script_bound(struct broker *broker, const char *topic, enum bound bound);

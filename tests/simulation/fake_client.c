@@ -7,12 +7,12 @@
 
 #define MESSAGE_BYTES_MAX (64 * MIB)
 
-struct outlet {
+struct producer_topic {
     const char *name;
 };
 
 struct unsent {
-    struct outlet *outlet;
+    struct producer_topic *producer_topic;
     int32_t partition;
     struct fake_record *record;
     int64_t *offset;
@@ -47,10 +47,10 @@ struct client {
 
     struct fake_producer *producer;
     int64_t epoch; /* 0 while it has no producer. */
-    struct map outlets;
+    struct map producer_topics;
     LIST(struct unsent) unsent;
     struct error failure; /* It stands until a reset. */
-    struct outlet *refused;
+    struct producer_topic *refused;
 
     LIST(struct watch) watches;
 };
@@ -418,10 +418,10 @@ static bool flush(struct client *client)
     for (size_t i = 0; i < client->unsent.count && check_transaction(client); i++) {
         const struct unsent *unsent = &client->unsent.items[i];
         struct fake_partition *partition =
-            accept_record(client->cluster, unsent->outlet->name, unsent->partition, unsent->record,
-                          &client->failure);
+            accept_record(client->cluster, unsent->producer_topic->name, unsent->partition,
+                          unsent->record, &client->failure);
         if (!partition) {
-            client->refused = unsent->outlet;
+            client->refused = unsent->producer_topic;
             break;
         }
         int64_t offset =
@@ -486,17 +486,18 @@ static bool client_poll(struct broker *broker, int timeout_ms, struct delivery *
     return true;
 }
 
-static struct outlet *client_open_outlet(struct broker *broker, const char *topic,
-                                         enum topic_role role)
+static struct producer_topic *client_open_producer_topic(struct broker *broker, const char *topic,
+                                                         enum topic_role role)
 {
     (void)role;
     struct client *client = client_of(broker);
-    enter(client, FAKE_OPEN_OUTLET);
-    struct map_item *item = map_place(&client->outlets, slice_of(topic));
+    enter(client, FAKE_OPEN_PRODUCER_TOPIC);
+    struct map_item *item = map_place(&client->producer_topics, slice_of(topic));
     if (!item->value) {
-        struct outlet *outlet = arena_alloc(&client->cluster->arena, sizeof *outlet);
-        outlet->name = arena_text(&client->cluster->arena, slice_of(topic));
-        item->value = outlet;
+        struct producer_topic *producer_topic =
+            arena_alloc(&client->cluster->arena, sizeof *producer_topic);
+        producer_topic->name = arena_text(&client->cluster->arena, slice_of(topic));
+        item->value = producer_topic;
     }
     return item->value;
 }
@@ -507,7 +508,7 @@ static void client_send(struct broker *broker, const struct message *message)
     if (!enter(client, FAKE_SEND))
         return;
     LIST_PUSH(client->unsent,
-              (struct unsent){message->outlet, message->partition,
+              (struct unsent){message->producer_topic, message->partition,
                               fake_copy_message(client->cluster, message), message->offset});
     if (fake_jitter(client->cluster, 8))
         flush(client);
@@ -534,7 +535,7 @@ static bool send_offsets(struct client *client, const struct partition_offset *o
 }
 
 static bool client_commit(struct broker *broker, const struct partition_offset *offsets,
-                          size_t count, struct outlet **refused, struct error *err)
+                          size_t count, struct producer_topic **refused, struct error *err)
 {
     struct client *client = client_of(broker);
     *refused = NULL;
@@ -579,8 +580,8 @@ static bool client_append(struct broker *broker, const struct message *message, 
     if (!begin_call(client, FAKE_APPEND, &fault, err))
         return false;
     struct fake_record *record = fake_copy_message(client->cluster, message);
-    struct fake_partition *partition =
-        accept_record(client->cluster, message->outlet->name, message->partition, record, err);
+    struct fake_partition *partition = accept_record(client->cluster, message->producer_topic->name,
+                                                     message->partition, record, err);
     if (!partition)
         return false;
     int64_t offset = fake_log_append(partition, record);
@@ -597,7 +598,7 @@ static void client_close(struct broker *broker)
             fake_transaction_end(client->producer, false);
         fake_kafka_evict(broker);
     }
-    map_free(&client->outlets);
+    map_free(&client->producer_topics);
     free(client->unsent.items);
     free(client->watches.items);
     free(client);
@@ -616,7 +617,7 @@ static const struct broker_calls calls = {
     .watch = client_watch,
     .unwatch = client_unwatch,
     .poll = client_poll,
-    .open_outlet = client_open_outlet,
+    .open_producer_topic = client_open_producer_topic,
     .send = client_send,
     .commit = client_commit,
     .reset = client_reset,

@@ -25,7 +25,7 @@ enum fake_step {
     FAKE_WATCH,
     FAKE_UNWATCH,
     FAKE_POLL,
-    FAKE_OPEN_OUTLET,
+    FAKE_OPEN_PRODUCER_TOPIC,
     FAKE_SEND,
     FAKE_COMMIT,
     FAKE_END_TRANSACTION, /* The records are written and the offsets accepted. */
@@ -121,7 +121,8 @@ void fake_kafka_expire(struct fake_kafka *cluster, const char *topic, int32_t pa
  * tombstone_retention_ms after the first one that saw it. */
 void fake_kafka_compact(struct fake_kafka *cluster);
 
-/* Writes outside any transaction, and returns the offset. The message's outlet is ignored. */
+/* Writes outside any transaction, and returns the offset. The message's producer topic is ignored.
+ */
 int64_t fake_kafka_produce(struct fake_kafka *cluster, const char *topic,
                            const struct message *message);
 

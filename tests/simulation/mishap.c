@@ -25,7 +25,7 @@ const char *const mishap_names[MISHAP_KINDS] = {
 static bool is_common(enum fake_step step)
 {
     return step == FAKE_POLL_GROUP || step == FAKE_POLL || step == FAKE_WATCH ||
-           step == FAKE_UNWATCH || step == FAKE_OPEN_OUTLET || step == FAKE_SEND;
+           step == FAKE_UNWATCH || step == FAKE_OPEN_PRODUCER_TOPIC || step == FAKE_SEND;
 }
 
 static bool can_fail(enum fake_step step)
@@ -113,7 +113,7 @@ static bool inflict(struct world *world, struct thread *thread, enum mishap mish
         world_go_on(world, (int64_t)world_draw(world, world_draw(world, 4) ? 500 : 8000));
         return true;
     case MISHAP_STOP:
-        process->board.ending = true;
+        process->run_state.ending = true;
         return true;
     case MISHAP_TWIN:
         return start_twin(world, process);
@@ -148,7 +148,7 @@ void mishap_strike(void *context, struct broker *client, enum fake_step step)
     int64_t call[] = {(int64_t)world->trace, number, thread_number, step,
                       fake_kafka_now_ms(world->kafka)};
     world->trace = hash_bytes((struct slice){(const char *)call, sizeof call});
-    world->tally.commits += step == FAKE_COMMIT;
+    world->totals.commits += step == FAKE_COMMIT;
 
     enum mishap mishap;
     if (!world->storming || !choose(world, step, &mishap))
@@ -157,7 +157,7 @@ void mishap_strike(void *context, struct broker *client, enum fake_step step)
               mishap_names[mishap]);
     if (!inflict(world, thread, mishap))
         return;
-    world->tally.mishaps[mishap]++;
-    world->tally.mishaps_in_commits +=
+    world->totals.mishaps[mishap]++;
+    world->totals.mishaps_in_commits +=
         step == FAKE_SEND || step == FAKE_COMMIT || step == FAKE_END_TRANSACTION;
 }

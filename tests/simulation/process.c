@@ -60,7 +60,7 @@ static void start_thread(struct world *world, struct process *process, int numbe
         .name = WORLD_GROUP,
         .broker = thread->broker,
         .store = process->disk.store,
-        .board = &process->board,
+        .run_state = &process->run_state,
         .steady_ms = now_ms,
         .wall_ms = now_ms,
         .once = world->conditions.once,
@@ -92,13 +92,13 @@ static void start(struct world *world, struct process *process)
 
     process->identity = process->next_identity;
     process->next_identity = process->number;
-    board_free(&process->board);
-    process->board = (struct board){0};
+    run_state_free(&process->run_state);
+    process->run_state = (struct run_state){0};
     process->started_in_calm = !world->storming;
     log_debug("process %d starts as %d", process->number, process->identity);
     for (; process->running_count < world->conditions.thread_count; process->running_count++)
         start_thread(world, process, process->running_count);
-    world->tally.starts++;
+    world->totals.starts++;
 }
 
 static void end_thread(struct thread *thread)
@@ -115,36 +115,36 @@ static void check_end(struct world *world, struct thread *thread, const struct e
     bool gave_up = world->conditions.once && !thread->process->started_in_calm &&
                    (error_is(why, "kafka_unavailable") || error_is(why, "shard_claimed"));
     bool has_cause = fake_kafka_is_killed(thread->broker) || gave_up ||
-                     (error_is(why, "member_replaced") && world->tally.mishaps[MISHAP_TWIN]);
+                     (error_is(why, "member_replaced") && world->totals.mishaps[MISHAP_TWIN]);
     if (!has_cause)
         world_fail(world, why);
-    thread->process->board.ending = true;
+    thread->process->run_state.ending = true;
 }
 
 /* Returns whether the thread goes on. */
 static bool take_turn(struct world *world, struct thread *thread)
 {
     struct process *process = thread->process;
-    struct board *board = &process->board;
+    struct run_state *run_state = &process->run_state;
     struct error err;
-    if (board->ending) {
+    if (run_state->ending) {
         if (!fake_kafka_is_killed(thread->broker) && !worker_finish(thread->worker, &err))
             check_end(world, thread, &err);
         return false;
     }
-    world->tally.steps++;
+    world->totals.steps++;
     if (!worker_step(thread->worker, &err)) {
         check_end(world, thread, &err);
         return false;
     }
     bool may_stop =
         world->workload->stops_on_error && !(world->conditions.once && process->started_in_calm);
-    if (board->stops && !may_stop) {
+    if (run_state->stops && !may_stop) {
         error_set(&err, ERROR_FATAL, "table_stopped", "a table has stopped without cause");
         world_fail(world, &err);
     }
-    if (board->finished_workers == world->conditions.thread_count) {
-        board->ending = true;
+    if (run_state->finished_workers == world->conditions.thread_count) {
+        run_state->ending = true;
         process->done = process->started_in_calm;
         if (process->done)
             world_note_finish(world);
@@ -176,7 +176,7 @@ void process_tick(struct world *world, struct process *process)
 
 void process_kill(struct process *process)
 {
-    process->board.ending = true;
+    process->run_state.ending = true;
     for (size_t i = 0; i < THREADS_MAX; i++)
         if (process->threads[i].broker)
             fake_kafka_kill(process->threads[i].broker);
@@ -190,5 +190,5 @@ void process_free(struct process *process)
             end_thread(&process->threads[i]);
     drop_disk(&process->disk);
     drop_disk(&process->earlier_disk);
-    board_free(&process->board);
+    run_state_free(&process->run_state);
 }

@@ -50,7 +50,7 @@ static void release_offset(void)
 
 /* The tests below have one member of the group "g", which owns "in" and writes to "log". */
 static struct broker *member, *peer;
-static struct outlet *changelog;
+static struct producer_topic *changelog;
 
 static void start(uint64_t seed)
 {
@@ -213,7 +213,7 @@ static uint64_t trace(void **state, uint64_t seed)
     int64_t outcomes[100];
     for (size_t i = 0; i < ARRAY_COUNT(outcomes); i++) {
         struct partition_offset offset = {.topic = "in", .offset = (int64_t)i};
-        struct outlet *refused;
+        struct producer_topic *refused;
         struct error err;
         script_send(member, changelog, "v");
         bool ok = member->calls->commit(member, &offset, 1, &refused, &err);

@@ -203,11 +203,11 @@ static void test_a_transaction_far_above_the_memory_budget_keeps_its_order(void 
         COUNT = 30000
     };
     struct broker *broker = open_broker("bulk", "a", false);
-    struct outlet *out = script_topic(broker, "bulk", TOPIC_FEED, 3);
+    struct producer_topic *out = script_topic(broker, "bulk", TOPIC_FEED, 3);
     script_join(broker, "bulk");
     for (int64_t i = 0; i < COUNT; i++) {
         int64_t value[16] = {i};
-        struct message message = {.outlet = out,
+        struct message message = {.producer_topic = out,
                                   .partition = (int32_t)(i % 3),
                                   .value = {(const char *)value, sizeof value},
                                   .headers = &(struct header){SLICE("name"), SLICE("value")},

@@ -1,4 +1,5 @@
-/* A group's checkpoint and the mail between its shards, on topics that are written here by hand. */
+/* A group's checkpoint and the inbox messages between its shards, on topics that are written here
+ * by hand. */
 #include <inttypes.h>
 
 #include "processor/backup/checkpoint.h"
@@ -18,7 +19,8 @@ static const struct definition definition = {
     .scd_type = 1,
     .flows = &(struct defined_flow){"src", "", .format = "plain"},
     .flow_count = 1,
-    .anchors = (struct anchor[]){{.partition = 0}, {.partition = 1}, {.partition = 2}},
+    .source_partitions =
+        (struct source_partition[]){{.partition = 0}, {.partition = 1}, {.partition = 2}},
     .shard_count = SHARD_COUNT,
     .key_shard_count = SHARD_COUNT,
     .changelog_id = "",
@@ -73,11 +75,12 @@ static void commit(int32_t shard, struct progress progress)
     one_shard_close(&one);
 }
 
-static void post(int32_t to, enum mail_kind kind, int32_t from, int64_t offset)
+static void post(int32_t to, enum inbox_kind kind, int32_t from, int64_t offset)
 {
     struct buffer packed = {0};
-    mail_pack(&packed, &(struct mail){
-                           kind, .record = {.source = "src", .partition = from, .offset = offset}});
+    inbox_pack(&packed,
+               &(struct inbox_message){
+                   kind, .record = {.source = "src", .partition = from, .offset = offset}});
     fake_kafka_produce(cluster, INBOX,
                        &(struct message){.partition = to, .value = buffer_slice(&packed)});
     buffer_free(&packed);
@@ -95,15 +98,15 @@ static bool spell(void *text, struct slice packed, struct error *err)
 {
     static const char *const kinds[] = {"", "record", "redrive", "want", "answer"};
     struct arena arena = {0};
-    struct mail mail;
-    bool read = mail_unpack(&mail, packed, &arena, err);
-    buffer_format(text, "%s %d@%" PRId64 ";", kinds[mail.kind], mail.record.partition,
-                  mail.record.offset);
+    struct inbox_message inbox_message;
+    bool read = inbox_unpack(&inbox_message, packed, &arena, err);
+    buffer_format(text, "%s %d@%" PRId64 ";", kinds[inbox_message.kind],
+                  inbox_message.record.partition, inbox_message.record.offset);
     arena_free(&arena);
     return read;
 }
 
-static void check_mail(int32_t shard, int64_t inbox_offset, const char *want)
+static void check_inbox(int32_t shard, int64_t inbox_offset, const char *want)
 {
     struct error err;
     struct buffer text = {0};
@@ -112,30 +115,30 @@ static void check_mail(int32_t shard, int64_t inbox_offset, const char *want)
     assert_string_equal(view->name, "shop");
     check_done(view_check_whole(view, &view->tables.items[0], &err), &err);
     assert_int_equal(view->tables.items[0].shards[shard].progress.inbox_offset, inbox_offset);
-    check_done(checkpoint_mail(view, "t", shard, spell, &text, &err), &err);
+    check_done(checkpoint_inbox(view, "t", shard, spell, &text, &err), &err);
     assert_string_equal(buffer_text(&text), want);
     buffer_free(&text);
     view_close(view);
 }
 
-static void test_unread_mail_is_kept_unless_its_sender_will_send_it_again(void **state)
+static void test_an_unread_message_is_kept_unless_its_sender_will_send_it_again(void **state)
 {
     (void)state;
     commit(0, (struct progress){.source_offset = 10});
     commit(1, (struct progress){.source_offset = 20, .inbox_offset = 1});
-    post(1, MAIL_RECORD, 0, 3);
-    post(1, MAIL_RECORD, 0, 9);
-    post(1, MAIL_RECORD, 0, 10);
-    post(1, MAIL_RECORD, 2, 0); /* Shard 2 has never committed. */
-    post(1, MAIL_RECORD, 3, 0); /* That partition came later. */
-    post(1, MAIL_REDRIVE, 1, 25);
-    post(1, MAIL_WANT, 0, 0);
-    post(2, MAIL_RECORD, 1, 19);
+    post(1, INBOX_RECORD, 0, 3);
+    post(1, INBOX_RECORD, 0, 9);
+    post(1, INBOX_RECORD, 0, 10);
+    post(1, INBOX_RECORD, 2, 0); /* Shard 2 has never committed. */
+    post(1, INBOX_RECORD, 3, 0); /* That partition came later. */
+    post(1, INBOX_REDRIVE, 1, 25);
+    post(1, INBOX_ROW_REQUEST, 0, 0);
+    post(2, INBOX_RECORD, 1, 19);
     struct error err;
     check_done(create(&err), &err);
-    check_mail(0, 0, "");
-    check_mail(1, 1, "record 0@9;redrive 1@25;want 0@0;");
-    check_mail(2, 0, "record 1@19;");
+    check_inbox(0, 0, "");
+    check_inbox(1, 1, "record 0@9;redrive 1@25;want 0@0;");
+    check_inbox(2, 0, "record 1@19;");
 
     put_file("state/checkpoints/one/2.mail", 0, SLICE("x"));
     check_failed(checkpoint_open("state", "one", &err), &err, ERROR_FATAL, "checkpoint_damaged");
@@ -157,22 +160,22 @@ static void test_an_inbox_that_is_trimmed_meanwhile_is_followed_again(void **sta
 {
     (void)state;
     commit(0, (struct progress){.source_offset = 10});
-    post(1, MAIL_RECORD, 0, 3);
-    post(1, MAIL_RECORD, 0, 4);
+    post(1, INBOX_RECORD, 0, 3);
+    post(1, INBOX_RECORD, 0, 4);
     bool done = false;
     fake_kafka_settings(cluster)->hook = outrun;
     fake_kafka_settings(cluster)->hook_context = &done;
     struct error err;
     check_done(create(&err), &err);
     fake_kafka_settings(cluster)->hook = NULL;
-    check_mail(1, 1, "record 0@4;");
+    check_inbox(1, 1, "record 0@4;");
 }
 
-static void test_lost_mail_refuses_the_checkpoint(void **state)
+static void test_a_lost_inbox_message_refuses_the_checkpoint(void **state)
 {
     (void)state;
     struct error err;
-    post(1, MAIL_RECORD, 0, 3);
+    post(1, INBOX_RECORD, 0, 3);
     fake_kafka_expire(cluster, INBOX, 1, 1);
     check_failed(create(&err), &err, ERROR_FATAL, "inbox_trimmed");
     fake_kafka_delete_topic(cluster, INBOX);
@@ -185,9 +188,9 @@ static void test_lost_mail_refuses_the_checkpoint(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        GROUP_TEST(test_unread_mail_is_kept_unless_its_sender_will_send_it_again),
+        GROUP_TEST(test_an_unread_message_is_kept_unless_its_sender_will_send_it_again),
         GROUP_TEST(test_an_inbox_that_is_trimmed_meanwhile_is_followed_again),
-        GROUP_TEST(test_lost_mail_refuses_the_checkpoint),
+        GROUP_TEST(test_a_lost_inbox_message_refuses_the_checkpoint),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -91,23 +91,23 @@ static void scenario_free(struct scenario *scenario)
     workload_free(scenario->workload);
 }
 
-static void add_to_tally(struct tally *sum, const struct tally *tally)
+static void add_to_totals(struct totals *sum, const struct totals *totals)
 {
     for (size_t i = 0; i < MISHAP_KINDS; i++)
-        sum->mishaps[i] += tally->mishaps[i];
-    sum->mishaps_in_commits += tally->mishaps_in_commits;
-    sum->records += tally->records;
-    sum->steps += tally->steps;
-    sum->starts += tally->starts;
-    sum->commits += tally->commits;
+        sum->mishaps[i] += totals->mishaps[i];
+    sum->mishaps_in_commits += totals->mishaps_in_commits;
+    sum->records += totals->records;
+    sum->steps += totals->steps;
+    sum->starts += totals->starts;
+    sum->commits += totals->commits;
 }
 
 static bool simulate(const struct scenario *scenario, const struct conditions *conditions,
-                     uint64_t seed, struct tally *sum, struct error *err)
+                     uint64_t seed, struct totals *sum, struct error *err)
 {
     struct world *world = world_new(scenario->workload, conditions, seed);
     bool sound = world_run(world, err) && oracles_check(world, scenario->reference, err);
-    add_to_tally(sum, &world->tally);
+    add_to_totals(sum, &world->totals);
     world_free(world);
     return sound;
 }
@@ -127,20 +127,20 @@ static void show_case(const struct workload *workload, const struct conditions *
     log_set_level(LOG_LEVEL_DEBUG);
 }
 
-static void show_tally(const struct tally *tally, size_t compared)
+static void show_totals(const struct totals *totals, size_t compared)
 {
     printf("%" PRIu64 " seeds: %zu source records, %zu starts, %zu steps, %zu commits tried\n",
-           seed_count, tally->records, tally->starts, tally->steps, tally->commits);
+           seed_count, totals->records, totals->starts, totals->steps, totals->commits);
     for (size_t i = 0; i < MISHAP_KINDS; i++)
-        printf("%10zu  %s\n", tally->mishaps[i], mishap_names[i]);
+        printf("%10zu  %s\n", totals->mishaps[i], mishap_names[i]);
     printf("%zu of these struck inside a transaction; %zu seeds had a reference feed\n",
-           tally->mishaps_in_commits, compared);
+           totals->mishaps_in_commits, compared);
 }
 
 static void test_the_oracles_hold_for_every_seed(void **state)
 {
     (void)state;
-    struct tally tally = {0};
+    struct totals totals = {0};
     size_t failures = 0, compared = 0;
     for (uint64_t seed = first_seed;
          seed - first_seed < seed_count && failures < FAILURES_SHOWN_MAX; seed++) {
@@ -151,7 +151,7 @@ static void test_the_oracles_hold_for_every_seed(void **state)
         struct error err;
         if (seed_count == 1)
             show_case(scenario.workload, &conditions);
-        if (!simulate(&scenario, &conditions, seed, &tally, &err)) {
+        if (!simulate(&scenario, &conditions, seed, &totals, &err)) {
             fprintf(stderr, "seed %" PRIu64 ": %s: %s\n  %s", seed, err.code, err.message,
                     under_way);
             failures++;
@@ -161,7 +161,7 @@ static void test_the_oracles_hold_for_every_seed(void **state)
     }
     under_way[0] = '\0';
     assert_int_equal(failures, 0);
-    show_tally(&tally, compared);
+    show_totals(&totals, compared);
 }
 
 /* In this seed a member stalls for two weeks just after it has asked where a changelog ends. */
@@ -172,7 +172,7 @@ static void test_a_stall_does_not_make_an_old_copy_seem_fresh(void **state)
     struct scenario scenario = scenario_of(workload_new(seed, CHANGES_MAX));
     struct conditions conditions = conditions_draw(seed);
     struct error err;
-    if (!simulate(&scenario, &conditions, seed, &(struct tally){0}, &err))
+    if (!simulate(&scenario, &conditions, seed, &(struct totals){0}, &err))
         fail_msg("%s: %s", err.code, err.message);
     scenario_free(&scenario);
 }
@@ -216,17 +216,17 @@ static void test_any_one_call_may_meet_any_mishap(void **state)
     struct scenario scenario = scenario_of(find_small_rich_workload());
     struct conditions conditions = {.process_count = 2, .thread_count = 1};
     for (enum mishap mishap = 0; mishap <= MISHAP_STALL; mishap++) {
-        struct tally tally = {0};
+        struct totals totals = {0};
         conditions.planned_mishap = mishap;
-        for (size_t call = 1; tally.mishaps[mishap] == call - 1; call++) {
+        for (size_t call = 1; totals.mishaps[mishap] == call - 1; call++) {
             struct error err;
             snprintf(under_way, sizeof under_way, "at call %zu: %s\n", call, mishap_names[mishap]);
             conditions.planned_call = call;
-            if (!simulate(&scenario, &conditions, 0, &tally, &err))
+            if (!simulate(&scenario, &conditions, 0, &totals, &err))
                 fail_msg("%s: %s", err.code, err.message);
         }
-        printf("%s: at each of %zu calls\n", mishap_names[mishap], tally.mishaps[mishap]);
-        assert_true(tally.mishaps_in_commits > 0);
+        printf("%s: at each of %zu calls\n", mishap_names[mishap], totals.mishaps[mishap]);
+        assert_true(totals.mishaps_in_commits > 0);
     }
     under_way[0] = '\0';
     scenario_free(&scenario);
@@ -276,12 +276,12 @@ static void test_without_the_generation_fence_a_zombie_is_caught(void **state)
     size_t caught = 0;
     for (uint64_t seed = 0; seed < 10; seed++) {
         struct scenario scenario = scenario_of(workload_new(seed, CHANGES_MAX));
-        struct tally tally = {0};
+        struct totals totals = {0};
         struct error err;
         conditions.no_generation_fence = false;
-        assert_true(simulate(&scenario, &conditions, seed, &tally, &err));
+        assert_true(simulate(&scenario, &conditions, seed, &totals, &err));
         conditions.no_generation_fence = true;
-        caught += !simulate(&scenario, &conditions, seed, &tally, &err) && is_verdict(&err);
+        caught += !simulate(&scenario, &conditions, seed, &totals, &err) && is_verdict(&err);
         scenario_free(&scenario);
     }
     printf("without the fence, %zu of 10 seeds fail an oracle\n", caught);

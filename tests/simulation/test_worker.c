@@ -19,7 +19,7 @@ static struct {
     struct fake_kafka *cluster;
     struct pipeline *pipeline;
     struct store *store;
-    struct board board;
+    struct run_state run_state;
     struct member members[2];
     size_t member_count;
     int record_count;
@@ -51,7 +51,7 @@ static int tear_down(void **state)
         test.members[i].broker->calls->close(test.members[i].broker);
         worker_free(test.members[i].worker);
     }
-    board_free(&test.board);
+    run_state_free(&test.run_state);
     store_close(test.store);
     pipeline_free(test.pipeline);
     fake_kafka_free(test.cluster);
@@ -67,7 +67,7 @@ static bool find_schema(void *context, const char *subject, struct slice id,
     return !test.registry_away || error_set(err, ERROR_RETRY, "registry_unavailable", "away");
 }
 
-static struct member *add_member_of(struct store *store, struct board *board, bool once)
+static struct member *add_member_of(struct store *store, struct run_state *run_state, bool once)
 {
     struct member *member = &test.members[test.member_count];
     member->broker = fake_kafka_connect(test.cluster, "g", test.member_count++ ? "b" : "a");
@@ -77,7 +77,7 @@ static struct member *add_member_of(struct store *store, struct board *board, bo
         .broker = member->broker,
         .registry = {.find = find_schema},
         .store = store,
-        .board = board,
+        .run_state = run_state,
         .steady_ms = now_ms,
         .wall_ms = now_ms,
         .once = once,
@@ -90,7 +90,7 @@ static struct member *add_member_of(struct store *store, struct board *board, bo
 
 static struct member *add_member(bool once)
 {
-    return add_member_of(test.store, &test.board, once);
+    return add_member_of(test.store, &test.run_state, once);
 }
 
 /* Each has a new id and no Kafka key, so about half of them cross the inbox. */
@@ -119,7 +119,7 @@ static void run(struct member *only, int64_t duration_ms)
         for (struct member *at = test.members; at < test.members + test.member_count; at++)
             if ((!only || at == only) && !worker_step(at->worker, &err))
                 fail_msg("%s", err.message);
-        assert_int_equal(test.board.stops, 0);
+        assert_int_equal(test.run_state.stops, 0);
         fake_kafka_advance(test.cluster, STEP_MS);
     }
 }
@@ -134,8 +134,8 @@ static void test_threads_under_once_share_their_ends(void **state)
     produce(10);
     add_member(true);
     run(NULL, 5000);
-    assert_int_equal(test.board.finished_workers, 2);
-    assert_int_equal(test.board.records, 10);
+    assert_int_equal(test.run_state.finished_workers, 2);
+    assert_int_equal(test.run_state.records, 10);
 }
 
 static void test_a_source_may_grow_before_its_table_is_agreed(void **state)
@@ -150,7 +150,7 @@ static void test_a_source_may_grow_before_its_table_is_agreed(void **state)
     assert_true(member->broker->calls->prepare_topics(member->broker, left_behind, 2, &err));
     produce(10);
     run(member, 2000);
-    assert_int_equal(test.board.feed_records, 10);
+    assert_int_equal(test.run_state.feed_records, 10);
 }
 
 /* The first shard's records are with the broker when the second turns out to be lost. */
@@ -170,9 +170,9 @@ static void test_a_batch_may_be_abandoned_half_sealed(void **state)
     int64_t end = fake_kafka_bound(test.cluster, "g.t.changelog", 0, BOUND_NEWEST);
     while (fake_kafka_bound(test.cluster, "g.t.changelog", 0, BOUND_NEWEST) == end)
         run(member, STEP_MS);
-    assert_int_equal(test.board.feed_records, 10);
+    assert_int_equal(test.run_state.feed_records, 10);
     run(member, 2000);
-    assert_int_equal(test.board.feed_records, 20);
+    assert_int_equal(test.run_state.feed_records, 20);
 }
 
 static bool hear_nothing(struct broker *broker, int timeout_ms, struct group_event *event,
@@ -199,7 +199,7 @@ static void test_a_zombie_does_not_take_a_trimmed_inbox_for_a_loss(void **state)
 
     /* It must get to the inbox before a commit of the source's records gives it away. */
     run(zombie, 4 * STEP_MS);
-    assert_int_equal(test.board.feed_records, 20);
+    assert_int_equal(test.run_state.feed_records, 20);
 }
 
 static void test_once_gives_up_only_on_trouble_that_lasts(void **state)
@@ -234,7 +234,7 @@ static void restart_with(const char *text)
         member->broker->calls->close(member->broker);
         worker_free(member->worker);
     }
-    test.board.stops = 0;
+    test.run_state.stops = 0;
     pipeline_free(test.pipeline);
     test.pipeline = flow_parse(text);
 }
@@ -244,7 +244,7 @@ static int64_t run_until_stopped(struct member *member)
 {
     struct error err;
     int64_t started_ms = now_ms();
-    while (test.board.stops == 0) {
+    while (test.run_state.stops == 0) {
         assert_true(worker_step(member->worker, &err) && now_ms() - started_ms < 200000);
         fake_kafka_advance(test.cluster, STEP_MS);
     }
@@ -263,14 +263,14 @@ static void test_once_gives_up_on_a_registry_that_stays_away(void **state)
     produce(10);
     test.registry_away = true;
     assert_in_range(run_until_stopped(add_member(true)), 90000, 100000);
-    assert_int_equal(test.board.feed_records, 25);
+    assert_int_equal(test.run_state.feed_records, 25);
 
     restart_with(FLOW BY_ID);
     run(add_member(false), 200000);
-    assert_int_equal(test.board.feed_records, 25);
+    assert_int_equal(test.run_state.feed_records, 25);
     test.registry_away = false;
     run(NULL, 2000);
-    assert_int_equal(test.board.feed_records, 31);
+    assert_int_equal(test.run_state.feed_records, 31);
 }
 
 static void test_a_once_flow_ends_for_all_members_and_outlives_its_topic(void **state)
@@ -282,12 +282,12 @@ static void test_a_once_flow_ends_for_all_members_and_outlives_its_topic(void **
     struct member *first = add_member(false);
     while (fake_kafka_bound(test.cluster, "g.control", 0, BOUND_NEWEST) <= 0)
         run(first, STEP_MS);
-    assert_int_equal(test.board.records, 0);
+    assert_int_equal(test.run_state.records, 0);
     fake_kafka_grow_topic(test.cluster, "old", 4);
     produce_to("old", 30);
     add_member(false);
     run(NULL, 10000);
-    assert_int_equal(test.board.feed_records, 30);
+    assert_int_equal(test.run_state.feed_records, 30);
 
     fake_kafka_delete_topic(test.cluster, "old");
     produce(30);
@@ -297,8 +297,8 @@ static void test_a_once_flow_ends_for_all_members_and_outlives_its_topic(void **
     restart_with(ONCE_FLOW FLOW BY_ID);
     produce(30);
     run(add_member(true), 10000);
-    assert_int_equal(test.board.feed_records, 90);
-    assert_int_equal(test.board.finished_workers, 1);
+    assert_int_equal(test.run_state.feed_records, 90);
+    assert_int_equal(test.run_state.finished_workers, 1);
 }
 
 static void test_an_unfinished_once_flow_needs_its_own_topic(void **state)
@@ -315,7 +315,7 @@ static void test_an_unfinished_once_flow_needs_its_own_topic(void **state)
     fake_kafka_create_topic(test.cluster, "old", 1);
     produce_to("old", 10);
     run_until_stopped(add_member(false));
-    assert_int_equal(test.board.records, 0);
+    assert_int_equal(test.run_state.records, 0);
 }
 
 static void test_once_can_be_added_and_removed(void **state)
@@ -332,7 +332,7 @@ static void test_once_can_be_added_and_removed(void **state)
         run(add_member(false), 5000);
         produce(10);
         run(NULL, 2000);
-        assert_int_equal(test.board.feed_records, totals[i]);
+        assert_int_equal(test.run_state.feed_records, totals[i]);
     }
 }
 
@@ -350,7 +350,7 @@ static void test_latest_skips_only_what_was_there_at_first(void **state)
     run(NULL, 5000);
     produce_to("in-a", 1);
     run(NULL, 2000);
-    assert_int_equal(test.board.feed_records, 1);
+    assert_int_equal(test.run_state.feed_records, 1);
 
     restart_with(text);
     fake_kafka_grow_topic(test.cluster, "in-a", 2);
@@ -358,7 +358,7 @@ static void test_latest_skips_only_what_was_there_at_first(void **state)
     fake_kafka_create_topic(test.cluster, "in-b", 2);
     produce_to("in-b", 10);
     run(add_member(false), 10000);
-    assert_int_equal(test.board.feed_records, 15);
+    assert_int_equal(test.run_state.feed_records, 15);
 }
 
 /* In one of the two rounds, each process owns the partition whose end it has found too early. */
@@ -368,19 +368,19 @@ static void test_processes_under_once_may_have_crossing_ends(void **state)
     struct error err;
     struct store *other_store = store_open("other", "g", MIB, &err);
     for (int round = 0; round < 2; round++) {
-        struct board boards[2] = {0};
+        struct run_state run_states[2] = {0};
         produce(10);
         for (int i = 0; i < 2; i++) {
-            board_agree_end(&boards[i], "s", (i + round) % 2, test.record_count / 2 - 2);
-            add_member_of(i ? other_store : test.store, &boards[i], true);
+            run_state_agree_end(&run_states[i], "s", (i + round) % 2, test.record_count / 2 - 2);
+            add_member_of(i ? other_store : test.store, &run_states[i], true);
         }
         run(NULL, 20000);
-        bool finished = boards[0].finished_workers && boards[1].finished_workers;
+        bool finished = run_states[0].finished_workers && run_states[1].finished_workers;
         restart_with(FLOW BY_ID);
-        board_free(&boards[0]);
-        board_free(&boards[1]);
+        run_state_free(&run_states[0]);
+        run_state_free(&run_states[1]);
         assert_true(finished);
-        assert_int_equal(boards[0].feed_records + boards[1].feed_records, 10);
+        assert_int_equal(run_states[0].feed_records + run_states[1].feed_records, 10);
     }
     store_close(other_store);
 }
@@ -402,7 +402,7 @@ static void test_a_members_own_problem_is_reported_for_as_long_as_it_is_there(vo
     run(NULL, 2000);
     struct error problem;
     error_set(&problem, ERROR_TABLE, "state_ahead", "its store is ahead");
-    roster_set_problem(ill, roster_find(ill, "t"), &problem, true);
+    table_registry_set_problem(ill, table_registry_find(ill, "t"), &problem, true);
     step_all(1000);
     struct worker *well = add_member(false)->worker;
     step_all(10000);
@@ -429,8 +429,8 @@ static void test_a_pattern_reads_topics_that_only_look_like_ours(void **state)
     fake_kafka_create_topic(test.cluster, "g.dropped.changelog", 1);
     fake_kafka_create_topic(test.cluster, "g.dropped.inbox", 1);
     run(add_member(false), 20000);
-    assert_int_equal(test.board.shards, 3);
-    assert_int_equal(test.board.feed_records, 30);
+    assert_int_equal(test.run_state.shards, 3);
+    assert_int_equal(test.run_state.feed_records, 30);
 }
 
 #define WORKER_TEST(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)

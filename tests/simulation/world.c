@@ -100,7 +100,7 @@ static void post(struct world *world, size_t count)
         if (posting->bad && world->workload->stops_on_error)
             LIST_PUSH(world->unskipped,
                       (struct partition_offset){topic->name, message->partition, offset, ""});
-        world->tally.records++;
+        world->totals.records++;
     }
 }
 
@@ -197,11 +197,11 @@ static void calm(struct world *world)
     struct error err;
     int64_t started_ms = fake_kafka_now_ms(world->kafka);
     for (bool at_rest = false; is_sound(world) && !at_rest;) {
-        size_t traffic = fake_kafka_traffic(world->kafka) + world->tally.starts;
+        size_t traffic = fake_kafka_traffic(world->kafka) + world->totals.starts;
         world_go_on(world, world->conditions.once ? 100 : REST_MS);
         at_rest = world->conditions.once
                       ? all_ended(world)
-                      : traffic == fake_kafka_traffic(world->kafka) + world->tally.starts;
+                      : traffic == fake_kafka_traffic(world->kafka) + world->totals.starts;
         if (fake_kafka_now_ms(world->kafka) - started_ms > CALM_MS_MAX) {
             error_set(&err, ERROR_FATAL, "no_rest", "the group never comes to an end");
             world_fail(world, &err);
@@ -223,7 +223,7 @@ bool world_run(struct world *world, struct error *err)
     calm(world);
     for (size_t i = 0; i < PROCESSES_MAX; i++) {
         world->processes[i].done = true;
-        world->processes[i].board.ending = true;
+        world->processes[i].run_state.ending = true;
     }
     while (is_sound(world) && !all_ended(world))
         tick(world);

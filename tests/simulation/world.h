@@ -58,7 +58,7 @@ struct feed_end {
     int64_t offset;
 };
 
-struct tally {
+struct totals {
     size_t mishaps[MISHAP_KINDS];
     size_t mishaps_in_commits;
     size_t records, steps, starts, commits;
@@ -82,7 +82,7 @@ struct process {
     struct disk disk, earlier_disk;
     struct thread threads[THREADS_MAX];
     int running_count;
-    struct board board;
+    struct run_state run_state;
     enum {
         DISK_KEPT,
         DISK_LOST,
@@ -106,7 +106,7 @@ struct world {
     size_t call_count;               /* Towards the planned one. */
     LIST(struct feed_end) feed_ends; /* When --once first ended in the calm. */
 
-    struct tally tally;
+    struct totals totals;
     uint64_t trace;       /* A hash of each call so far: who made it, and when. */
     struct error failure; /* The first thing that should not have happened. */
 };

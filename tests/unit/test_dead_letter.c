@@ -32,16 +32,16 @@ static struct dead_letter letter_of(struct slice key, struct slice value, struct
     };
 }
 
-/* A redrive's mail has all of the record, with null apart from empty. */
+/* A redrive's inbox message has all of the record, with null apart from empty. */
 static void check_same(const struct dead_letter *got, const struct dead_letter *want)
 {
     struct buffer packed[2] = {0};
     for (size_t i = 0; i < 2; i++) {
         const struct dead_letter *letter = i ? want : got;
-        mail_pack(&packed[i], &(struct mail){.kind = MAIL_REDRIVE,
-                                             .flow = letter->flow,
-                                             .serial = letter->serial,
-                                             .record = letter->record});
+        inbox_pack(&packed[i], &(struct inbox_message){.kind = INBOX_REDRIVE,
+                                                       .flow = letter->flow,
+                                                       .serial = letter->serial,
+                                                       .record = letter->record});
         buffer_format(&packed[i], "%s %d %s %s", letter->table, letter->shard, letter->code,
                       letter->message);
     }

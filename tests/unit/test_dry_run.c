@@ -5,10 +5,10 @@
 #include "tests/simulation/broker_script.h"
 #include "tests/simulation/fake_kafka.h"
 
-/* A member that really runs, and a rehearsal under the same identity beside it. */
+/* A member that really runs, and a dry run under the same identity beside it. */
 static struct fake_kafka *cluster;
-static struct broker *live, *rehearsal;
-static struct outlet *live_inbox;
+static struct broker *live, *dry_run;
+static struct producer_topic *live_inbox;
 static FILE *feed;
 static char *printed;
 static size_t printed_size;
@@ -24,8 +24,8 @@ static int set_up(void **state)
     script_send(live, live_inbox, "real");
     script_commit(live, "in", 5);
     feed = open_memstream(&printed, &printed_size);
-    rehearsal = rehearsal_open(fake_kafka_connect(cluster, "g", "a"), feed);
-    assert_int_equal(script_join(rehearsal, "in"), 3);
+    dry_run = dry_run_open(fake_kafka_connect(cluster, "g", "a"), feed);
+    assert_int_equal(script_join(dry_run, "in"), 3);
     return 0;
 }
 
@@ -33,7 +33,7 @@ static int set_up(void **state)
 static int tear_down(void **state)
 {
     (void)state;
-    rehearsal->calls->close(rehearsal);
+    dry_run->calls->close(dry_run);
     struct arena arena = {0};
     const char **names;
     size_t count = 0;
@@ -75,7 +75,7 @@ static void test_topics_seem_created_and_grown(void **state)
          .may_grow = false},
     };
     for (int round = 0; round < 2; round++) {
-        SCRIPT_CALL(rehearsal, prepare_topics, specs, ARRAY_COUNT(specs));
+        SCRIPT_CALL(dry_run, prepare_topics, specs, ARRAY_COUNT(specs));
         assert_int_equal(specs[0].info.partition_count, 2);
         assert_true(specs[0].tombstone_retention_ms > 0);
         assert_int_equal(specs[1].info.partition_count, 3);
@@ -86,81 +86,81 @@ static void test_topics_seem_created_and_grown(void **state)
     struct arena arena = {0};
     const char **names;
     size_t count = 0;
-    SCRIPT_CALL(rehearsal, list_topics, &arena, &names, &count);
+    SCRIPT_CALL(dry_run, list_topics, &arena, &names, &count);
     assert_int_equal(count, 3);
     assert_string_equal(names[0], "a.log");
     arena_free(&arena);
-    assert_string_equal(script_read(rehearsal, "a.log", 0), "END@0");
+    assert_string_equal(script_read(dry_run, "a.log", 0), "END@0");
 
     const char *topics[] = {"in", "inbox", "a.log", "none"};
-    SCRIPT_CALL(rehearsal, join, topics, ARRAY_COUNT(topics));
-    script_await(rehearsal, GROUP_REVOKED);
-    assert_int_equal(script_await(rehearsal, GROUP_ASSIGNED), 8);
+    SCRIPT_CALL(dry_run, join, topics, ARRAY_COUNT(topics));
+    script_await(dry_run, GROUP_REVOKED);
+    assert_int_equal(script_await(dry_run, GROUP_ASSIGNED), 8);
 }
 
 static void test_only_committed_feed_records_are_printed(void **state)
 {
     (void)state;
-    struct outlet *out = script_topic(rehearsal, "feed", TOPIC_FEED, 1);
-    script_send(rehearsal, out, "dropped");
-    script_reset(rehearsal);
-    script_send(rehearsal, out, "one");
-    script_send(rehearsal, script_topic(rehearsal, "dead", TOPIC_DEAD_LETTERS, 1), "bad");
-    script_send(rehearsal, script_topic(rehearsal, "log", TOPIC_CHANGELOG, 1), "state");
-    rehearsal->calls->send(rehearsal, &(struct message){.outlet = out, .key = SLICE("k")});
+    struct producer_topic *out = script_topic(dry_run, "feed", TOPIC_FEED, 1);
+    script_send(dry_run, out, "dropped");
+    script_reset(dry_run);
+    script_send(dry_run, out, "one");
+    script_send(dry_run, script_topic(dry_run, "dead", TOPIC_DEAD_LETTERS, 1), "bad");
+    script_send(dry_run, script_topic(dry_run, "log", TOPIC_CHANGELOG, 1), "state");
+    dry_run->calls->send(dry_run, &(struct message){.producer_topic = out, .key = SLICE("k")});
     fflush(feed);
     assert_string_equal(printed, "");
-    assert_int_equal(script_committed(rehearsal, "in"), 5);
-    script_commit(rehearsal, "in", 9);
+    assert_int_equal(script_committed(dry_run, "in"), 5);
+    script_commit(dry_run, "in", 9);
     assert_string_equal(printed, "one\nnull\n");
-    assert_int_equal(script_committed(rehearsal, "in"), 9);
+    assert_int_equal(script_committed(dry_run, "in"), 9);
 }
 
 static void test_a_dropped_record_leaves_a_gap(void **state)
 {
     (void)state;
     int64_t offset = NO_OFFSET;
-    struct message message = {.outlet = script_topic(rehearsal, "log", TOPIC_CHANGELOG, 1),
+    struct message message = {.producer_topic = script_topic(dry_run, "log", TOPIC_CHANGELOG, 1),
                               .value = SLICE("state"),
                               .offset = &offset};
-    rehearsal->calls->send(rehearsal, &message);
-    script_commit(rehearsal, "in", 9);
+    dry_run->calls->send(dry_run, &message);
+    script_commit(dry_run, "in", 9);
     assert_int_equal(offset, 0);
-    assert_string_equal(script_read(rehearsal, "log", 0), "END@1");
+    assert_string_equal(script_read(dry_run, "log", 0), "END@1");
 }
 
 static void test_an_inbox_goes_on_after_its_real_records(void **state)
 {
     (void)state;
-    struct outlet *inbox = script_topic(rehearsal, "inbox", TOPIC_INBOX, 1);
-    SCRIPT_CALL(rehearsal, watch, "inbox", 0, 0, NULL);
-    assert_string_equal(script_drain(rehearsal, 2), "real@0 END@2");
-    script_send(rehearsal, inbox, "dry1");
-    script_commit(rehearsal, "in", 9);
+    struct producer_topic *inbox = script_topic(dry_run, "inbox", TOPIC_INBOX, 1);
+    SCRIPT_CALL(dry_run, watch, "inbox", 0, 0, NULL);
+    assert_string_equal(script_drain(dry_run, 2), "real@0 END@2");
+    script_send(dry_run, inbox, "dry1");
+    script_commit(dry_run, "in", 9);
     script_append(live, live_inbox, "later");
-    assert_string_equal(script_drain(rehearsal, 3), "dry1@2 END@3");
-    assert_int_equal(script_append(rehearsal, inbox, "dry2"), 3);
-    assert_string_equal(script_drain(rehearsal, 4), "dry2@3 END@4");
-    rehearsal->calls->unwatch(rehearsal, "inbox", 0);
-    assert_string_equal(script_read(rehearsal, "inbox", 0), "real@0 dry1@2 dry2@3 END@4");
+    assert_string_equal(script_drain(dry_run, 3), "dry1@2 END@3");
+    assert_int_equal(script_append(dry_run, inbox, "dry2"), 3);
+    assert_string_equal(script_drain(dry_run, 4), "dry2@3 END@4");
+    dry_run->calls->unwatch(dry_run, "inbox", 0);
+    assert_string_equal(script_read(dry_run, "inbox", 0), "real@0 dry1@2 dry2@3 END@4");
 
-    rehearsal->calls->trim(rehearsal, &(struct partition_offset){.topic = "inbox", .offset = 3}, 1);
-    assert_int_equal(script_bound(rehearsal, "inbox", BOUND_OLDEST), 3);
-    assert_string_equal(script_read(rehearsal, "inbox", 2), "GONE");
-    assert_string_equal(script_read(rehearsal, "inbox", 3), "dry2@3 END@4");
+    dry_run->calls->trim(dry_run, &(struct partition_offset){.topic = "inbox", .offset = 3}, 1);
+    assert_int_equal(script_bound(dry_run, "inbox", BOUND_OLDEST), 3);
+    assert_string_equal(script_read(dry_run, "inbox", 2), "GONE");
+    assert_string_equal(script_read(dry_run, "inbox", 3), "dry2@3 END@4");
 }
 
 static void test_a_control_message_is_read_back_whole(void **state)
 {
     (void)state;
     const struct header header = {SLICE("name"), SLICE("value")};
-    struct message message = {.outlet = script_topic(rehearsal, "control", TOPIC_CONTROL, 1),
+    struct message message = {.producer_topic = script_topic(dry_run, "control", TOPIC_CONTROL, 1),
                               .key = SLICE("key"),
                               .headers = &header,
                               .header_count = 1};
-    SCRIPT_CALL(rehearsal, append, &message);
-    SCRIPT_CALL(rehearsal, watch, "control", 0, 0, &message);
-    struct delivery got = script_next(rehearsal);
+    SCRIPT_CALL(dry_run, append, &message);
+    SCRIPT_CALL(dry_run, watch, "control", 0, 0, &message);
+    struct delivery got = script_next(dry_run);
     assert_ptr_equal(got.tag, &message);
     assert_true(slice_equal(got.record.key, message.key));
     assert_null(got.record.value.data);

@@ -14,8 +14,8 @@
 
 enum source {
     PLAIN,
-    LOG,   /* An envelope under SEQUENCE BY _commit_timestamp. */
-    LIVES, /* An envelope under SEQUENCE BY x. */
+    LOG,          /* An envelope under SEQUENCE BY _commit_timestamp. */
+    INCARNATIONS, /* An envelope under SEQUENCE BY x. */
     SHARED_PLAIN,
     SHARED_LOG,
 };
@@ -209,8 +209,8 @@ static void test_changes_with_one_stamp_are_one_step(void **state)
         ROW(LOG, "a@1 a@2 a@3 trunc@4t5 a@5", "a[1,)"),
         ROW(LOG, "aX@1t5 b?@2t5 c?@7", "bX[5,7) cX[7,)"),
         ROW(LOG, "a@1 del@5< b@5", "a[1,5) b[5,)"),
-        ROW(LIVES, "a@1x5 b@2x5", "b[5,)"),
-        ROW(LIVES, "a@1x5' b@2x5 c@3x7", "b[5',7) c[7,)"),
+        ROW(INCARNATIONS, "a@1x5 b@2x5", "b[5,)"),
+        ROW(INCARNATIONS, "a@1x5' b@2x5 c@3x7", "b[5',7) c[7,)"),
     };
     IN_ANY_ORDER(examples);
 }
@@ -228,25 +228,25 @@ static void test_the_later_arrival_wins_a_tie(void **state)
         ROW(PLAIN, "a@5 trunc@5 a@5", "a[5,)"),
         ROW(LOG, "a@5 b@5", "b[5,)"),
         ROW(LOG, "del@5 a@5 del@5", ""),
-        ROW(LIVES, "del@5 a@5x1 del@5", ""),
-        ROW(LIVES, "a@1x1 del@5x2 del@5 b@6x1", "a[1,2) b[5,)"),
+        ROW(INCARNATIONS, "del@5 a@5x1 del@5", ""),
+        ROW(INCARNATIONS, "a@1x1 del@5x2 del@5 b@6x1", "a[1,2) b[5,)"),
     };
     AS_WRITTEN(examples);
 }
 
-static void test_a_delete_without_a_sequence_ends_a_life(void **state)
+static void test_a_delete_without_a_sequence_ends_an_incarnation(void **state)
 {
     (void)state;
     static const struct example examples[] = {
-        ROW(LIVES, "a@1x5 del@9", "a[5,9)"),
-        ROW(LIVES, "a@1x1 b@2x3 del@5 c@6x1 d@7x7", "a[1,3) b[3,5) c[5,7) d[7,)"),
-        ROW(LIVES, "a@1x3 b@2x1", "b[1,3) a[3,)"),
-        ROW(LIVES, "a@1x9 del@2 b@3x1", "b[9,)"),
-        ROW(LIVES, "a@1x3 trunc@5 b@6x1", "a[3,5) b[5,)"),
-        ROW(LIVES, "a@1x1 del@5 trunc@8", "a[1,5)"),
-        ROW(LIVES, "a@1x1 trunc@5 del@8 b@9x2", "a[1,5) b[8,)"),
-        ROW(LIVES, "aX@1x1 del@5 del@5 b?@6x7", "aX[1,5) b[7,)"),
-        ROW(LIVES, "a@1x1 del@2 b@3x3 trunc@4x10", "a[1,2) b[3,10)"),
+        ROW(INCARNATIONS, "a@1x5 del@9", "a[5,9)"),
+        ROW(INCARNATIONS, "a@1x1 b@2x3 del@5 c@6x1 d@7x7", "a[1,3) b[3,5) c[5,7) d[7,)"),
+        ROW(INCARNATIONS, "a@1x3 b@2x1", "b[1,3) a[3,)"),
+        ROW(INCARNATIONS, "a@1x9 del@2 b@3x1", "b[9,)"),
+        ROW(INCARNATIONS, "a@1x3 trunc@5 b@6x1", "a[3,5) b[5,)"),
+        ROW(INCARNATIONS, "a@1x1 del@5 trunc@8", "a[1,5)"),
+        ROW(INCARNATIONS, "a@1x1 trunc@5 del@8 b@9x2", "a[1,5) b[8,)"),
+        ROW(INCARNATIONS, "aX@1x1 del@5 del@5 b?@6x7", "aX[1,5) b[7,)"),
+        ROW(INCARNATIONS, "a@1x1 del@2 b@3x3 trunc@4x10", "a[1,2) b[3,10)"),
     };
     IN_ANY_ORDER(examples);
 }
@@ -261,7 +261,7 @@ static void test_tombstones(void **state)
         ROW(LOG, "a@1 tomb@2 b@3 a@1 tomb@95 b@3", "a[1,2) b[3,)", "IUI"),
         ROW(LOG, "a@1 b@7p1 tomb@5", "a[1,5) b[7,)"),
         ROW(LOG, "tomb@5 a@1", "a[1,)"),
-        ROW(LIVES, "a@1x1 tomb@2 b@3x3 a@1x1 tomb@95 b@3x3", "a[1,2) b[3,)", "IUI"),
+        ROW(INCARNATIONS, "a@1x1 tomb@2 b@3x3 a@1x1 tomb@95 b@3x3", "a[1,2) b[3,)", "IUI"),
         ROW(PLAIN, "a@9 tomb@12 b@3", "a[9,12) b[12,)"),
         ROW(PLAIN, "a@1 del@2 tomb@9 b@3", "a[1,2) b[3,)"),
         ROW(PLAIN, "a@1 tomb@5 b@2 tomb@5", "a[1,5)"),
@@ -283,7 +283,7 @@ static void test_clocks_that_step_back_and_positions_that_restart(void **state)
         ROW(LOG, "a@900t1 b@50t2 c@2t3 b@50t2 a@900t1", "a[1,2) b[2,3) c[3,)", "IUIUI"),
         ROW(LOG, "a@900t1 trunc@2t100", "a[1,100)"),
         ROW(LOG, "a@2t100 trunc@900t1", "a[100,)"),
-        ROW(LIVES, "a@900t1x1 del@2t5 b@3t6x2 a@900t1x1", "a[1,5) b[5,)", "IUI"),
+        ROW(INCARNATIONS, "a@900t1x1 del@2t5 b@3t6x2 a@900t1x1", "a[1,5) b[5,)", "IUI"),
     };
     AS_WRITTEN(examples);
 }
@@ -350,7 +350,7 @@ static void test_what_is_counted(void **state)
         {PLAIN, "b@2 a@1", COUNT_LATE},
         {PLAIN, "a@1 a@1", COUNT_REPEATED},
         {PLAIN, "a@1 b@1", COUNT_TIED},
-        {LIVES, "del@1 b@2x2 del@1", COUNT_REPEATED},
+        {INCARNATIONS, "del@1 b@2x2 del@1", COUNT_REPEATED},
         {PLAIN, "a@1 tomb@2 b@3 tomb@4 tomb@5", COUNT_PASSED},
         {LOG, "a@1t9 b@2t5", COUNT_RAISED},
         {LOG, "a@9t1 b@2t5 c@3t6", COUNT_FAILOVERS},
@@ -381,8 +381,8 @@ static void test_a_key_change_is_repaired_when_its_cells_come(void **state)
         {LOG, "a^@5", "b?@6 cY@7", "aX[5,6) bX[6,7) cY[7,)"},
         {LOG, "aY@1 a^@5", "b?@6", "aY[1,5) aX[5,6) bX[6,)"},
         {LOG, "a^@5", "del@6 b?@7", "aX[5,6) b[7,)"},
-        {LIVES, "b@1x1 a^@5x5", "del@3", "b[1,3) aX[5,)"},
-        {LIVES, "b@1x1 a^@5x5", "trunc@3 c?@6x6", "b[1,3) aX[5,6) cX[6,)"},
+        {INCARNATIONS, "b@1x1 a^@5x5", "del@3", "b[1,3) aX[5,)"},
+        {INCARNATIONS, "b@1x1 a^@5x5", "trunc@3 c?@6x6", "b[1,3) aX[5,6) cX[6,)"},
     };
     for (size_t i = 0; i < 2 * ARRAY_COUNT(cases); i++) {
         int scd_type = 1 + (int)(i % 2);
@@ -445,7 +445,7 @@ int main(void)
         cmocka_unit_test(test_sequences_and_positions_order_alike),
         cmocka_unit_test(test_changes_with_one_stamp_are_one_step),
         cmocka_unit_test(test_the_later_arrival_wins_a_tie),
-        cmocka_unit_test(test_a_delete_without_a_sequence_ends_a_life),
+        cmocka_unit_test(test_a_delete_without_a_sequence_ends_an_incarnation),
         cmocka_unit_test(test_tombstones),
         cmocka_unit_test(test_clocks_that_step_back_and_positions_that_restart),
         cmocka_unit_test(test_snapshots_and_changes_without_a_position),

@@ -110,14 +110,14 @@ static void model_add(struct model *model, const struct act *act)
     model->items[model->count++] = item;
 }
 
-/* The changes in their order, where a truncate may stand in several lives. */
+/* The changes in their order, where a truncate may stand in several incarnations. */
 struct sorted {
     struct item items[ACTS_MAX * ACTS_MAX];
     size_t count;
 };
 
-/* Drops the truncates at the end of a life that its ending precedes. */
-static void end_life(struct sorted *sorted, const struct item *ending, size_t start)
+/* Drops the truncates at the end of an incarnation that its ending precedes. */
+static void end_incarnation(struct sorted *sorted, const struct item *ending, size_t start)
 {
     while (sorted->count > start && sorted->items[sorted->count - 1].act.kind == ACT_TRUNCATE &&
            by_stamp(&sorted->items[sorted->count - 1], ending) > 0)
@@ -136,7 +136,7 @@ static bool repeats_tombstone(const struct item *item, const struct item *before
            item->run == before->run && item->position == before->position;
 }
 
-static void sort_into_lives(const struct item *log, size_t count, struct sorted *sorted)
+static void sort_into_incarnations(const struct item *log, size_t count, struct sorted *sorted)
 {
     size_t start = 0;
     for (size_t i = 0; i <= count; i++) {
@@ -145,7 +145,7 @@ static void sort_into_lives(const struct item *log, size_t count, struct sorted 
                 sorted->items[sorted->count++] = log[i];
             continue;
         }
-        /* A truncate ends no life that has not begun. */
+        /* A truncate ends no incarnation that has not begun. */
         if (i < count && log[i].act.kind == ACT_TRUNCATE && sorted->count == start)
             continue;
         for (size_t t = 0; t < count; t++)
@@ -153,7 +153,7 @@ static void sort_into_lives(const struct item *log, size_t count, struct sorted 
                 sorted->items[sorted->count++] = log[t];
         qsort(sorted->items + start, sorted->count - start, sizeof *log, by_stamp);
         if (i < count)
-            end_life(sorted, &log[i], start);
+            end_incarnation(sorted, &log[i], start);
         start = sorted->count;
     }
 }
@@ -170,7 +170,7 @@ static void model_sort(const struct model *model, struct sorted *sorted)
             log[count++] = log[i];
     sorted->count = 0;
     if (ordering == ORDER_BY_SEQUENCE) {
-        sort_into_lives(log, count, sorted);
+        sort_into_incarnations(log, count, sorted);
         return;
     }
     memcpy(sorted->items, log, count * sizeof *log);
@@ -191,8 +191,8 @@ static size_t model_steps(const struct model *model, struct step *steps)
     struct step now = {.cells = {NULL_CELL, NULL_CELL}};
     for (size_t i = 0; i < sorted.count; i++) {
         const struct act *act = &sorted.items[i].act;
-        bool ends_life = model->world->ordering == ORDER_BY_SEQUENCE && act->x == 0;
-        if (act->kind == ACT_TRUNCATE && !now.live && !ends_life)
+        bool ends_incarnation = model->world->ordering == ORDER_BY_SEQUENCE && act->x == 0;
+        if (act->kind == ACT_TRUNCATE && !now.live && !ends_incarnation)
             continue;
         if (stamp_of(act) > now.stamp.seconds) {
             now.stamp = (struct shown_stamp){stamp_of(act), act->respelled};
@@ -281,7 +281,7 @@ static size_t draw_script(const struct world *world, uint64_t *random, struct ac
         time += (int)draw(random, 3);
         acts[i] = draw_act(world, random, position, time);
     }
-    for (size_t moves = draw(random, 2 * count); moves > 0; moves--) {
+    for (size_t key_changes = draw(random, 2 * count); key_changes > 0; key_changes--) {
         size_t from = draw(random, count);
         if (!world->in_order || acts[from].kind == ACT_TRUNCATE)
             move_act(acts, from, draw(random, count));

@@ -156,7 +156,7 @@ static void test_a_summary_with_its_rare_parts(void **state)
     subject_apply(subject, &(struct act){ACT_UPSERT, "b-", .position = 3, .time = 7});
     subject_apply(subject, &(struct act){ACT_UPSERT, "c-", .position = 4, .time = 7});
     fold_load(&subject->fold, subject->head);
-    subject->fold.summary.awaited = (struct move){SLICE("K"), SLICE("P")};
+    subject->fold.summary.awaited = (struct key_change){SLICE("K"), SLICE("P")};
     check_slice("summary", head_read(fold_save(&subject->fold)).summary,
                 "04 04 00 0a " SEVEN " 00 01 0a " FIVE " 00 09 01 02 02 02 02 00 01 02 01 "
                 "01 4b 01 50 00 00 01 02 04 02 04 00 01 00 00 00 01 00");

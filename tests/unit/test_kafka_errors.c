@@ -17,7 +17,7 @@ enum api {
 static struct kafka_settings *settings;
 static struct kafka_embedded *embedded;
 static struct broker *broker;
-static struct outlet *out;
+static struct producer_topic *out;
 
 /* The state is one more setting, or NULL. */
 static int set_up(void **state)
@@ -72,7 +72,7 @@ static void test_each_failure_of_a_commit_has_its_class(void **state)
         inject(cases[i].api, cases[i].code);
         script_send(broker, out, "v");
         struct partition_offset offset = {.topic = "t"};
-        struct outlet *refused = NULL;
+        struct producer_topic *refused = NULL;
         struct error err = {0};
         bool ok = broker->calls->commit(broker, &offset, 1, &refused, &err);
         if (ok != !cases[i].class || err.class != cases[i].class ||

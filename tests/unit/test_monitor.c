@@ -76,23 +76,24 @@ static void test_recent_errors_are_bounded_and_a_repeat_takes_no_place(void **st
     recent_free(recent);
 }
 
-/* Publishes a sheet of that age, with one table on files that was caught up then. */
-static void publish(struct readings *readings, int worker, int64_t age_ms, const char *name)
+/* Publishes a metrics report of that age, with one table on files that was caught up then. */
+static void publish(struct metrics_registry *metrics_registry, int worker, int64_t age_ms,
+                    const char *name)
 {
-    struct sheet *sheet = sheet_new(1, clock_steady_ms() - age_ms);
-    struct table_reading *table =
-        sheet_add_table(sheet, &(struct table){.name = name}, NULL, &(struct tally){0}, 1);
-    struct shard_reading *shard = sheet_add_shard(sheet, table, 0, "in/");
+    struct metrics_report *metrics_report = metrics_report_new(1, clock_steady_ms() - age_ms);
+    struct table_reading *table = metrics_report_add_table(
+        metrics_report, &(struct table){.name = name}, NULL, &(struct counters){0}, 1);
+    struct shard_reading *shard = metrics_report_add_shard(metrics_report, table, 0, "in/");
     shard->local = shard->complete = true;
     shard->reads = READS_FILES;
-    shard->complete_ms = sheet->written_ms;
-    readings_publish(readings, worker, sheet);
+    shard->complete_ms = metrics_report->written_ms;
+    metrics_registry_publish(metrics_registry, worker, metrics_report);
 }
 
-static void expect(struct readings *readings, monitor_handler *handler, unsigned status,
-                   const char *text)
+static void expect(struct metrics_registry *metrics_registry, monitor_handler *handler,
+                   unsigned status, const char *text)
 {
-    struct run_options run = {.readings = readings};
+    struct run_options run = {.metrics_registry = metrics_registry};
     struct http_response response = {.status = 200};
     handler(&(struct monitor_context){.setup = {.version = "1", .run = &run}}, NULL, &response);
     if (response.status != status || !strstr(buffer_text(&response.body), text))
@@ -104,30 +105,30 @@ static void expect(struct readings *readings, monitor_handler *handler, unsigned
 static void test_one_silent_worker_is_a_hang_and_its_tables_fall_behind(void **state)
 {
     (void)state;
-    struct readings *readings = readings_new();
-    readings_begin(readings, "here", 2);
-    publish(readings, 0, 0, "a");
-    expect(readings, probes_serve_readiness, 503, "starting");
-    publish(readings, 1, HUNG_MS / 2, "b");
-    expect(readings, probes_serve_readiness, 200, "ready");
-    expect(readings, probes_serve_health, 200, "alive");
-    expect(readings, metrics_serve, 200, "tideline_lag_seconds{table=\"b\"} 3");
-    publish(readings, 1, HUNG_MS + 1000, "b");
-    expect(readings, probes_serve_health, 503, "hung");
-    readings_end(readings);
-    expect(readings, probes_serve_readiness, 503, "stopping");
-    readings_free(readings);
+    struct metrics_registry *metrics_registry = metrics_registry_new();
+    metrics_registry_begin(metrics_registry, "here", 2);
+    publish(metrics_registry, 0, 0, "a");
+    expect(metrics_registry, probes_serve_readiness, 503, "starting");
+    publish(metrics_registry, 1, HUNG_MS / 2, "b");
+    expect(metrics_registry, probes_serve_readiness, 200, "ready");
+    expect(metrics_registry, probes_serve_health, 200, "alive");
+    expect(metrics_registry, metrics_serve, 200, "tideline_lag_seconds{table=\"b\"} 3");
+    publish(metrics_registry, 1, HUNG_MS + 1000, "b");
+    expect(metrics_registry, probes_serve_health, 503, "hung");
+    metrics_registry_end(metrics_registry);
+    expect(metrics_registry, probes_serve_readiness, 503, "stopping");
+    metrics_registry_free(metrics_registry);
 }
 
 static void test_a_label_stays_text(void **state)
 {
     (void)state;
-    struct readings *readings = readings_new();
-    readings_begin(readings, "here", 1);
-    publish(readings, 0, 0, "a\"} 1\n<b>\\{");
-    expect(readings, metrics_serve, 200,
+    struct metrics_registry *metrics_registry = metrics_registry_new();
+    metrics_registry_begin(metrics_registry, "here", 1);
+    publish(metrics_registry, 0, 0, "a\"} 1\n<b>\\{");
+    expect(metrics_registry, metrics_serve, 200,
            "\ntideline_feed_records_total{table=\"a\\\"} 1\\n<b>\\\\{\",kind=\"insert\"} 0\n");
-    readings_free(readings);
+    metrics_registry_free(metrics_registry);
 }
 
 struct gate {

@@ -39,7 +39,8 @@ static void put_notes(struct shard_state *state, int scd_type, int32_t index)
             .scd_type = scd_type,
             .flows = &(struct defined_flow){"shop.orders", "", .format = "plain"},
             .flow_count = 1,
-            .anchors = (struct anchor[]){{.partition = 0}, {.partition = 1}, {.partition = 2}},
+            .source_partitions =
+                (struct source_partition[]){{.partition = 0}, {.partition = 1}, {.partition = 2}},
             .shard_count = SHARD_COUNT,
             .key_shard_count = SHARD_COUNT,
             .changelog_id = "",
