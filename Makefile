@@ -148,8 +148,8 @@ $(FUZZERS:%=fuzz-%): fuzz-%: $(BUILD)/fuzz/fuzz_%
 
 lint: $(addprefix tidy/,$(filter %.c,$(ALL_C))) | deps-lint
 	clang-format --dry-run --Werror $(ALL_C)
-	$(PYTHON) -m ruff check tests
-	$(PYTHON) -m ruff format --check tests
+	$(PYTHON) -m ruff check tests tests/check-layers
+	$(PYTHON) -m ruff format --check tests tests/check-layers
 	tests/check-layers
 
 tidy/%.c: %.c | deps-lint
@@ -158,7 +158,7 @@ tidy/%.c: %.c | deps-lint
 
 format: | deps-lint
 	clang-format -i $(ALL_C)
-	$(PYTHON) -m ruff format tests
+	$(PYTHON) -m ruff format tests tests/check-layers
 
 bench: $(BUILD)/tideline | deps-test
 	TIDELINE_BINARY=$(abspath $<) $(PYTHON) tests/bench/run.py $(BENCH_FLAGS)
