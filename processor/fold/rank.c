@@ -173,7 +173,8 @@ static bool follows_other_server(struct ranker *ranker, bool redelivered)
     /* Any deleted key fits an insert, which proves nothing against another partition's delete. */
     if (ranker->from->inserts && time_ns < latest_ns && !is_lane_current(ranker))
         return false;
-    if (redelivered && (much_older || ranker->rows.fit != FIT_YES))
+    bool fits_anyway = ranker->from->inserts || ranker->tracker->notes.tombstone_run;
+    if (redelivered && (much_older || ranker->rows.fit != FIT_YES || fits_anyway))
         return false;
     if (ranker->rows.fit == FIT_YES)
         ranker->ranking->undecided = much_older && ranker->from->clock == TIME_OF_COMMIT;

@@ -356,6 +356,9 @@ bool debezium_read_source(const struct json_token *object, char operation, bool 
     /* Old MySQL connectors sent snapshot rows as inserts, marked only here. */
     bool marked = source.snapshot && !envelope_says(source.snapshot, SLICE("\"false\"")) &&
                   !envelope_says(source.snapshot, SLICE("false"));
+    /* A MariaDB connector can leave the mark on streamed changes, which name their server. */
+    if (operation == 'c' && source.server_id && !envelope_says(source.server_id, SLICE("0")))
+        marked = false;
     source.incremental = envelope_says(source.snapshot, SLICE("\"incremental\""));
     event->snapshot = (operation == 'r' || (operation == 'c' && marked)) && !source.incremental;
     /* A flattened row may have the mark without its operation. */

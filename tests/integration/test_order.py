@@ -458,3 +458,28 @@ def test_a_new_servers_change_follows_a_snapshot_row_that_was_read_after_it(file
     files.add([binlog("c", None, "a", 1, 10), chunk, binlog("u", None, "b", 29, 20, file=9, server=2)])
     files.run()
     assert files.dump() == [row("b")]
+
+
+def snapshot_row(second, file):
+    return binlog("r", None, "a", second, 10, file=file, server=0, snapshot="true")
+
+
+AROUND_A_PROMOTION = {
+    "a-truncate-follows-a-snapshot": ([snapshot_row(1, file=4), binlog("t", None, None, 30, 10, file=1, server=2)], []),
+    "an-old-insert-is-sent-again": (
+        [binlog("c", None, "a", 1, 10), binlog("d", "a", None, 30, 10, file=1, server=2)] * 2,
+        [],
+    ),
+    "a-streamed-insert-is-marked-as-a-snapshot": (
+        [binlog("c", None, "a", 30, 10, file=1, server=2, snapshot="true"), binlog("d", "b", None, 1, 10)],
+        [row("a")],
+    ),
+}
+
+
+@pytest.mark.parametrize(("records", "want"), AROUND_A_PROMOTION.values(), ids=AROUND_A_PROMOTION)
+def test_within_a_minute_of_a_promotion(files, records, want):
+    files.define(flow())
+    files.add(records)
+    files.run()
+    assert files.dump() == want
