@@ -67,7 +67,7 @@ class User:
         try:
             self.give_command(error)
         except AssertionError as refusal:
-            if "null_key" not in str(refusal):
+            if not re.search(r"\[(null_key|keys_drifted)\]", str(refusal)):
                 raise
             self.load_again(error)
 
@@ -99,6 +99,7 @@ _REMEDIES: dict[str, tuple[tuple[str, ...], Callable[[User, Row], None]]] = {
     "ddl_changes_column": (("rename column", "drop column"), User.add_statement),
     "key_changed": (("widen key", "drop column"), User.widen_key),
     "key_change_loses_values": (("TOAST placeholder",), User.load_again),
+    "keys_drifted": (("widen key",), User.load_again),
     "mixed_key": (("retype key",), User.declare_key_type),
     "rename_pending": (("rename column",), User.give_command),
     "snapshot_lacks_keys": (("second snapshot", "bootstrap"), User.give_command),
