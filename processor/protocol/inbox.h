@@ -28,8 +28,8 @@ struct inbox_message {
 
     /* A request or a reply. */
     struct slice asker_key, asker_order; /* The entry that awaits cells. */
-    struct key_change
-        key_change; /* In a reply: where to ask for what the old key itself still awaited. */
+    /* In a reply: where to ask for what the old key itself still awaited. */
+    struct key_change key_change;
     struct slice named_row; /* Empty if the old key had no row. */
     bool follows; /* It is the asker's own old key, whose later replies replace earlier ones. */
 };

@@ -6,12 +6,12 @@
 /* One thing to apply. It lives in the shard's arena. */
 struct job {
     struct job *next;
-    const struct inbox_message
-        *inbox_message; /* A request, a reply or an erasure; or NULL for a change. */
+    /* A request, a reply or an erasure; or NULL for a change. */
+    const struct inbox_message *inbox_message;
     struct change change;
     bool filtered; /* A snapshot row that is not applied, and yet shows that its key exists. */
-    struct feed_version
-        *feed_version; /* What its feed records are written under; NULL for no other. */
+    /* What its feed records are written under; NULL for no other. */
+    struct feed_version *feed_version;
 };
 
 /* Beside the counts, what a table warns of once. */

@@ -281,7 +281,7 @@ static size_t draw_script(const struct world *world, uint64_t *random, struct ac
         time += (int)draw(random, 3);
         acts[i] = draw_act(world, random, position, time);
     }
-    for (size_t key_changes = draw(random, 2 * count); key_changes > 0; key_changes--) {
+    for (size_t moves = draw(random, 2 * count); moves > 0; moves--) {
         size_t from = draw(random, count);
         if (!world->in_order || acts[from].kind == ACT_TRUNCATE)
             move_act(acts, from, draw(random, count));
