@@ -5,6 +5,7 @@
 #include "processor/fold/rank.h"
 
 #define CLOCK_DOUBT_MS (CLOCK_DOUBT_NS / 1000000)
+#define CLOCK_STEP_MS 3000 /* A clock can be set back this far, and no failover is so quick. */
 #define STATEMENT_DOUBT_MS (STATEMENT_DOUBT_NS / 1000000)
 
 #define TRUNCATE_BY_LOG 1U
@@ -162,7 +163,7 @@ static int compare_in_log(const struct truncate *truncate, const struct entry *e
     /* Times overrule positions where they show that a failover or a reset of the log lies between.
      * They need not be far apart if the partition's order is on their side. */
     int64_t doubt_ms = may_have_waited(truncate, entry, &position) ? STATEMENT_DOUBT_MS
-                       : by_time == by_arrival                     ? 0
+                       : by_time == by_arrival                     ? CLOCK_STEP_MS
                                                                    : CLOCK_DOUBT_MS;
     int by_far_times = compare_times(truncate, entry, doubt_ms);
     return by_far_times ? by_far_times : by_position ? by_position : by_time;
