@@ -48,6 +48,16 @@ def test_the_list_of_errors_has_each_code_of_the_sources_and_no_other():
     assert not faults, "in docs/errors.md:\n" + "\n".join(faults)
 
 
+RECIPES = re.findall(r"(?ms)^```sql\n(.*?)^```$", (ROOT / "docs/recipes.md").read_text())
+
+
+@pytest.mark.parametrize("pipeline", RECIPES, ids=lambda pipeline: re.search(r"CREATE FLOW (\w+)", pipeline)[1])
+def test_plan_accepts_each_recipe(tideline, pipeline):
+    (tideline.folder / "shop.sql").write_text(pipeline)
+    plan = tideline.run("plan", "shop.sql").stdout
+    assert set(re.findall(r"CREATE FLOW (\w+)", plan)) == set(re.findall(r"CREATE FLOW (\w+)", pipeline))
+
+
 def prose(page):
     return re.sub(r"(?ms)^```.*?^```$", "", page.read_text())
 
