@@ -134,6 +134,9 @@ bool once_check(struct worker *worker, bool *finished, struct error *err)
     /* With a stop anywhere, what would settle a dispute may be unread. */
     for (size_t i = 0; i < worker->tasks.count && !stops; i++)
         task_check_disputes(worker->tasks.items[i], BACKLOG_ENDED);
+    /* Those commits' new columns are in the control topic, for the first shard to take up. */
+    if (!control_topic_catch_up(worker, err))
+        return false;
     *finished = is_locally_idle(worker);
     return true;
 }
