@@ -4,7 +4,7 @@
 
 /* An estimate reads the index of each file. The first chunk may need two for each bit of a key;
  * keys that go on needing many are not worth splitting. */
-#define ESTIMATES_AT_FIRST (2 * 8 * SPLIT_KEY_BYTES)
+#define ESTIMATES_AT_FIRST ((size_t)2 * 8 * SPLIT_KEY_BYTES)
 #define ESTIMATES_PER_CHUNK 64
 
 static struct split_key padded(struct slice key)

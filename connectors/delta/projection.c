@@ -1,5 +1,6 @@
 #include "connectors/delta/projection.h"
 
+#include <assert.h>
 #include <ctype.h>
 #include <stdlib.h>
 
@@ -28,6 +29,7 @@ struct projection {
 struct parquet_node *projection_find(const struct parquet_node *parent,
                                      const struct delta_column *column)
 {
+    assert(parent->children || parent->child_count == 0);
     struct parquet_node *found = NULL;
     struct slice name = slice_of(column->physical);
     for (size_t i = 0; i < parent->child_count; i++) {

@@ -189,8 +189,9 @@ void file_partition_fit_avro(struct file_partition *partition, struct buffer *sc
         if (partition->columns.items[i].in_file)
             continue;
         pack_signed(&partition->suffix, value.data != NULL);
-        if (value.data)
-            pack_signed(&partition->suffix, (int64_t)value.size);
+        if (!value.data)
+            continue;
+        pack_signed(&partition->suffix, (int64_t)value.size);
         buffer_append(&partition->suffix, value);
     }
     extend_list(partition, schema, fields, "{\"name\":", ",\"type\":[\"null\",\"string\"]}");

@@ -9,10 +9,10 @@
 #include "base/arena.h"
 #include "connectors/sqlite/sql.h"
 
-/* Adds the keys that can equal the value. */
+/* Adds the keys that can equal the argument. */
 void filter_add_equal(struct sql_matches *matches, const struct sql_column *column,
-                      sqlite3_value *value, struct arena *arena);
+                      sqlite3_value *argument, struct arena *arena);
 
-/* The value as a filter's lowest or highest, or empty if it cannot be one. */
-struct slice filter_bound(const struct sql_column *column, sqlite3_value *value, bool highest,
+/* The argument as a filter's lowest or highest, or empty if it cannot be one. */
+struct slice filter_bound(const struct sql_column *column, sqlite3_value *argument, bool highest,
                           struct arena *arena);

@@ -161,7 +161,8 @@ static bool bind_tombstone(struct binder *binder, struct binding *binding, struc
     /* Without a key it only follows a delete, unless flattening has made it of one. */
     if (binder->route->image_count) {
         binding->kind = BOUND_NOTHING;
-        return !binder->format->flat || bind_refuse_imageless(binder->table, "a tombstone", err);
+        return !(binder->format && binder->format->flat) ||
+               bind_refuse_imageless(binder->table, "a tombstone", err);
     }
     struct change *change = &binding->changes[0];
     int64_t time_ms = binder->record->timestamp_ms;

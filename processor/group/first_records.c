@@ -3,6 +3,7 @@
  * Under INTO *, a table must have an excepted column only from the first record that had it. One
  * partition of a backlog may start after the column was renamed, so all must be looked at before
  * any row is published. */
+#include <assert.h>
 #include <stdlib.h>
 
 #include "processor/group/worker_internal.h"
@@ -72,6 +73,7 @@ static void start(struct first_records *first, const struct task *task)
         first->probe_count = first->unfinished = count;
     }
     for (size_t i = 0; i < first->probe_count; i++) {
+        assert(first->probes);
         struct probe *probe = &first->probes[i];
         probe->offset = MAX(oldest[i].offset, 0);
         probe->reader = (struct stream_reader){take, first, .offset = &probe->offset};

@@ -1,4 +1,5 @@
 /* load_run.c: takes each file through its phases, and deals with what goes wrong in them. */
+#include <assert.h>
 #include <stdlib.h>
 #include <strings.h>
 #include <unistd.h>
@@ -218,6 +219,7 @@ static bool take_up_file(struct loader *loader, struct error *err)
                      &loader->loads[flow], &loader->file_arena, err))
         return false;
     queue->next++;
+    assert(choice->marks);
     loader->mark = choice->marks[choice->lead];
     return choice->loaded ? load_put_part_marks(loader, err) : start_check(loader, err);
 }

@@ -267,10 +267,10 @@ static void test_damage_to_what_was_committed_is_refused_and_left_as_it_is(void 
         char *path = read_newest(patterns[i], &content);
         /* All of the first record's header, and then a sample. */
         for (size_t bit = 0; bit < 8 * content.size; bit += bit < 56 ? 1 : content.size / 4 + 1) {
-            content.data[bit / 8] ^= (char)(1 << bit % 8);
+            ((unsigned char *)content.data)[bit / 8] ^= 1U << bit % 8;
             put_file(path, O_TRUNC, buffer_slice(&content));
             check_refused_by_all();
-            content.data[bit / 8] ^= (char)(1 << bit % 8);
+            ((unsigned char *)content.data)[bit / 8] ^= 1U << bit % 8;
         }
         const size_t sizes[] = {0, content.size / 2, content.size - 1};
         for (size_t j = 0; j < ARRAY_COUNT(sizes); j++) {
