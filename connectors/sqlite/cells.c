@@ -15,7 +15,7 @@ void cells_declare(struct buffer *out, const struct sql_column *column)
             buffer_append_byte(out, '"');
         buffer_append_byte(out, byte ? (unsigned char)byte : '?');
     }
-    buffer_format(out, "\" %sBLOB COLLATE " COLLATION_EQUAL, column->hidden ? "HIDDEN " : "");
+    buffer_format(out, "\" %sBLOB COLLATE " COLLATION_COLUMN, column->hidden ? "HIDDEN " : "");
 }
 
 static enum tagged_kind kind_of_string(enum type_kind type, struct slice text)

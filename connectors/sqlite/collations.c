@@ -12,6 +12,8 @@
 enum purpose {
     FOR_EQUAL,
     FOR_GROUP,
+    FOR_MEMBER,
+    FOR_COLUMN,
     FOR_SORT,
     FOR_LESS
 };
@@ -26,7 +28,9 @@ struct collation {
     enum purpose purpose;
     enum variant variant;
     sqlite3 *database;
-    const char **refusal;
+    struct collations *shared;
+    bool met_mix;       /* Text has equalled a number or a time. */
+    bool met_spellings; /* Two texts have spelled the same in different ways. */
 };
 
 #define ORDER_OF(a, b) (((a) > (b)) - ((a) < (b)))
@@ -96,7 +100,7 @@ static struct slice stamp_form(struct tagged value, struct slice kinds, struct a
 
 static int refuse(const struct collation *collation, const char *why)
 {
-    *collation->refusal = why;
+    collation->shared->refusal = why;
     sqlite3_interrupt(collation->database);
     return 0;
 }
@@ -139,7 +143,28 @@ static bool is_text(struct tagged value)
     return !tagged_is_number(value) && !tagged_is_time(value);
 }
 
-static int compare_tagged(const struct collation *collation, struct tagged a, struct tagged b)
+#define SPELLED_OTHERWISE "a value is in one set with text that spells it in another way"
+
+/* For two that mean the same. '007' and '7' each equal 7, but not each other, so a set that meets
+ * all three depends on the order of its rows. */
+static int compare_alike(struct collation *collation, struct tagged a, struct tagged b,
+                         enum meaning_kind kind)
+{
+    bool groups = collation->purpose == FOR_GROUP ||
+                  (collation->purpose == FOR_COLUMN && collation->shared->columns_group);
+    int order = is_text(a) && is_text(b) ? compare_text(collation->variant, a.text, b.text) : 0;
+    bool is_mix = is_text(a) != is_text(b);
+    collation->met_mix |= is_mix;
+    collation->met_spellings |= order != 0;
+    if (groups && is_mix && kind == MEANS_NUMBER && !slice_equal(a.text, b.text))
+        return refuse(collation, SPELLED_OTHERWISE);
+    if (collation->met_mix &&
+        (groups ? collation->met_spellings : collation->purpose == FOR_MEMBER && order != 0))
+        return refuse(collation, SPELLED_OTHERWISE);
+    return order;
+}
+
+static int compare_tagged(struct collation *collation, struct tagged a, struct tagged b)
 {
     enum variant variant = collation->variant;
     bool orders = collation->purpose >= FOR_SORT;
@@ -158,14 +183,9 @@ static int compare_tagged(const struct collation *collation, struct tagged a, st
     if (a_means.kind == MEANS_TEXT)
         return compare_text(variant, a.text, b.text);
     int order = compare_meanings(&a_means, &b_means);
-    /* '007' and '7' each equal 7, but not each other. */
-    if (order == 0 && collation->purpose != FOR_LESS && variant != BY_VALUE && is_text(a) &&
-        is_text(b))
-        return compare_text(variant, a.text, b.text);
-    if (order == 0 && collation->purpose == FOR_GROUP && variant != BY_VALUE &&
-        a_means.kind == MEANS_NUMBER && is_text(a) != is_text(b) && !slice_equal(a.text, b.text))
-        return refuse(collation, "a number is grouped with text that spells it in another way");
-    return order;
+    return order || collation->purpose == FOR_LESS || variant == BY_VALUE
+               ? order
+               : compare_alike(collation, a, b, a_means.kind);
 }
 
 static bool is_natural(struct slice bytes)
@@ -183,7 +203,7 @@ static bool is_word(struct slice bytes)
 
 static int compare(void *context, int a_size, const void *a_data, int b_size, const void *b_data)
 {
-    const struct collation *collation = context;
+    struct collation *collation = context;
     struct slice a = {a_data, (size_t)a_size}, b = {b_data, (size_t)b_size};
     if (slice_equal(a, b))
         return 0;
@@ -205,18 +225,18 @@ static int add(const char *name, struct collation collation)
     return code;
 }
 
-int collations_install(sqlite3 *database, const char **refusal)
+int collations_install(sqlite3 *database, struct collations *shared)
 {
-    static const char *const purposes[] = {COLLATION_EQUAL, COLLATION_GROUP, COLLATION_SORT,
-                                           COLLATION_LESS};
+    static const char *const purposes[] = {COLLATION_EQUAL,  COLLATION_GROUP, COLLATION_MEMBER,
+                                           COLLATION_COLUMN, COLLATION_SORT,  COLLATION_LESS};
     static const char *const variants[] = {"", "_nocase", "_rtrim", "_by_value"};
     /* Only so that a query which names it is valid before it is rewritten. */
-    int code = add("by_value", (struct collation){FOR_SORT, BY_VALUE, database, refusal});
+    int code = add("by_value", (struct collation){FOR_SORT, BY_VALUE, database, .shared = shared});
     for (enum purpose purpose = FOR_EQUAL; purpose <= FOR_LESS; purpose++) {
         for (enum variant variant = BINARY; code == SQLITE_OK && variant <= BY_VALUE; variant++) {
-            char name[sizeof COLLATION_EQUAL "_by_value"];
+            char name[sizeof COLLATION_MEMBER "_by_value"];
             snprintf(name, sizeof name, "%s%s", purposes[purpose], variants[variant]);
-            code = add(name, (struct collation){purpose, variant, database, refusal});
+            code = add(name, (struct collation){purpose, variant, database, .shared = shared});
         }
     }
     return code;

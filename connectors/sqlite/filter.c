@@ -63,17 +63,17 @@ static void add(struct sql_matches *matches, enum sql_match_kind kind, struct sl
 }
 
 static void add_number(struct sql_matches *matches, struct tagged value, struct meaning meaning,
-                       struct arena *arena)
+                       bool any_spelling, struct arena *arena)
 {
     struct slice number = as_number(value, meaning, arena);
     int64_t whole;
     add(matches, SQL_MATCH_VALUE, number, NO_SLICE);
-    if (tagged_is_number(value))
+    if (any_spelling)
         add(matches, SQL_MATCH_SPELLINGS, number, NO_SLICE);
     if (!decimal_to_integer(meaning.number, &whole) || (whole != 0 && whole != 1))
         return;
     add(matches, SQL_MATCH_VALUE, whole ? SLICE("true") : SLICE("false"), NO_SLICE);
-    for (size_t i = 0; i < BOOLEAN_SPELLINGS && tagged_is_number(value); i++)
+    for (size_t i = 0; i < BOOLEAN_SPELLINGS && any_spelling; i++)
         add(matches, SQL_MATCH_VALUE, as_string(slice_of(tagged_booleans[whole][i]), arena),
             NO_SLICE);
 }
@@ -88,7 +88,7 @@ static void add_nested(struct sql_matches *matches, struct slice text, struct ar
 }
 
 void filter_add_equal(struct sql_matches *matches, const struct sql_column *column,
-                      sqlite3_value *argument, struct arena *arena)
+                      sqlite3_value *argument, bool is_member, struct arena *arena)
 {
     if (sqlite3_value_type(argument) != SQLITE_TEXT)
         return;
@@ -100,7 +100,7 @@ void filter_add_equal(struct sql_matches *matches, const struct sql_column *colu
     if (meaning.beyond)
         return;
     if (meaning.kind == MEANS_NUMBER)
-        add_number(matches, value, meaning, arena);
+        add_number(matches, value, meaning, is_member || tagged_is_number(value), arena);
     else if (meaning.kind == MEANS_TEXT)
         add_nested(matches, value.text, arena);
     else if (meaning.kind == MEANS_INSTANT && is_instant(type))

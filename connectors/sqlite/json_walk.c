@@ -35,9 +35,10 @@ static int connect_table(sqlite3 *database, void *query, int count, const char *
 {
     (void)count, (void)words, (void)message;
     int code = sqlite3_declare_vtab(
-        database, "CREATE TABLE x(key COLLATE tl_equal, value COLLATE tl_equal, type COLLATE "
-                  "tl_equal, atom COLLATE tl_equal, id COLLATE tl_equal, parent COLLATE tl_equal, "
-                  "fullkey COLLATE tl_equal, path COLLATE tl_equal, json HIDDEN, root HIDDEN)");
+        database,
+        "CREATE TABLE x(key COLLATE tl_column, value COLLATE tl_column, type COLLATE "
+        "tl_column, atom COLLATE tl_column, id COLLATE tl_column, parent COLLATE tl_column, "
+        "fullkey COLLATE tl_column, path COLLATE tl_column, json HIDDEN, root HIDDEN)");
     if (code != SQLITE_OK)
         return code;
     struct walk_table *table = memory_zeroed(1, sizeof *table);

@@ -83,16 +83,23 @@ static int release_table(sqlite3_vtab *served)
     return SQLITE_OK;
 }
 
+static bool can_seek(int comparison, const char *collation)
+{
+    if (comparison != SQLITE_INDEX_CONSTRAINT_EQ)
+        return sqlite3_stricmp(collation, COLLATION_LESS) == 0;
+    return sqlite3_stricmp(collation, COLLATION_EQUAL) == 0 ||
+           sqlite3_stricmp(collation, COLLATION_MEMBER) == 0 ||
+           sqlite3_stricmp(collation, COLLATION_COLUMN) == 0;
+}
+
 static bool use_condition(const struct sql_table *table, sqlite3_index_info *info, size_t key,
                           int comparison, int other, int *used_count)
 {
-    const char *collation =
-        comparison == SQLITE_INDEX_CONSTRAINT_EQ ? COLLATION_EQUAL : COLLATION_LESS;
     for (int i = 0; i < info->nConstraint; i++) {
         const struct sqlite3_index_constraint *condition = &info->aConstraint[i];
         if (condition->usable && condition->iColumn == (int)table->keys[key] &&
             (condition->op == comparison || condition->op == other) &&
-            sqlite3_stricmp(sqlite3_vtab_collation(info, i), collation) == 0) {
+            can_seek(comparison, sqlite3_vtab_collation(info, i))) {
             /* In a pass for each item, a key 7 would be found for both '7' and '007'. */
             if (sqlite3_vtab_in(info, i, true))
                 info->idxNum |= PLAN_LIST(key);
@@ -168,7 +175,7 @@ static int add_list(struct sql_matches *matches, const struct sql_column *column
     sqlite3_value *item;
     int code = sqlite3_vtab_in_first(list, &item);
     for (; code == SQLITE_OK; code = sqlite3_vtab_in_next(list, &item))
-        filter_add_equal(matches, column, item, arena);
+        filter_add_equal(matches, column, item, true, arena);
     return code == SQLITE_DONE ? SQLITE_OK : code;
 }
 
@@ -187,7 +194,7 @@ static int start_pass(sqlite3_vtab_cursor *base, int number, const char *name, i
         const struct sql_column *column = &table->columns[table->keys[key]];
         filter->equal[key].count = 0;
         if (!(number & PLAN_LIST(key)))
-            filter_add_equal(&filter->equal[key], column, *values++, arena);
+            filter_add_equal(&filter->equal[key], column, *values++, false, arena);
         else if ((code = add_list(&filter->equal[key], column, *values++, arena)) != SQLITE_OK)
             return code;
     }

@@ -50,8 +50,10 @@ static bool accept_star(struct rewriter *rewriter)
 
 static void parse_result(struct rewriter *rewriter, bool groups)
 {
-    if (accept_star(rewriter))
+    if (accept_star(rewriter)) {
+        rewriter->columns_group |= groups;
         return;
+    }
     struct sql_operand column = rewrite_expression(rewriter);
     if (column.variant && *column.variant) {
         rewriter->has_collated_result = true;
@@ -59,7 +61,7 @@ static void parse_result(struct rewriter *rewriter, bool groups)
             refuse_query(rewriter, COLLATE_IS_LOST);
     }
     if (!column.is_column || column.variant || groups)
-        operand_collate(rewriter, &column, groups ? COLLATION_GROUP : COLLATION_EQUAL);
+        operand_collate(rewriter, &column, groups ? COLLATION_GROUP : COLLATION_COLUMN);
     if (accept_word(rewriter, "as") || !(next_is(rewriter, ",") || at_clause_end(rewriter)))
         advance(rewriter);
     else if (!column.is_column && rewriter->select_depth > 1 && !rewriter->refusal)
@@ -178,7 +180,7 @@ static void parse_values(struct rewriter *rewriter)
     do {
         expect_word(rewriter, "(");
         for (struct sql_operand *item = rewrite_list(rewriter); item; item = item->next)
-            operand_collate(rewriter, item, COLLATION_EQUAL);
+            operand_collate(rewriter, item, COLLATION_COLUMN);
         expect_word(rewriter, ")");
     } while (accept_word(rewriter, ","));
 }
@@ -190,8 +192,9 @@ static void parse_core(struct rewriter *rewriter)
         return;
     }
     expect_word(rewriter, "select");
-    /* A subquery's column keeps its collation in a join with USING, which must be tl_equal. */
+    /* A subquery's column keeps its collation in a join with USING, which must be tl_column. */
     bool groups = next_is(rewriter, "distinct") && rewriter->select_depth == 1;
+    rewriter->columns_group |= next_is(rewriter, "distinct") && !groups;
     accept_word(rewriter, "distinct all");
     do
         parse_result(rewriter, groups);
@@ -222,7 +225,7 @@ void rewrite_select(struct rewriter *rewriter)
     }
     parse_core(rewriter);
     while (accept_word(rewriter, COMPOUND_WORDS)) {
-        accept_word(rewriter, "all");
+        rewriter->columns_group |= !accept_word(rewriter, "all");
         parse_core(rewriter);
     }
     if (accept_word(rewriter, "order")) {
@@ -236,7 +239,7 @@ void rewrite_select(struct rewriter *rewriter)
     rewriter->select_depth--;
 }
 
-bool sql_rewrite(struct buffer *out, struct slice query, struct error *err)
+bool sql_rewrite(struct buffer *out, struct slice query, bool *columns_group, struct error *err)
 {
     struct rewriter rewriter = {0};
     sql_tokens_read(&rewriter.tokens, query);
@@ -245,6 +248,7 @@ bool sql_rewrite(struct buffer *out, struct slice query, struct error *err)
     rewrite_select(&rewriter);
     if (peek(&rewriter, 0)->kind != SQL_END)
         refuse_query(&rewriter, UNKNOWN_SYNTAX);
+    *columns_group = rewriter.columns_group;
     sql_tokens_write(out, &rewriter.tokens);
     sql_tokens_free(&rewriter.tokens);
     if (!rewriter.refusal)

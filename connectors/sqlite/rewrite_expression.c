@@ -199,21 +199,24 @@ static void parse_in_list(struct rewriter *rewriter, struct sql_operand *left)
 
 static void parse_in(struct rewriter *rewriter, struct sql_operand *left)
 {
+    const char *collation = COLLATION_MEMBER;
     if (!accept_word(rewriter, "(")) {
         do
             advance(rewriter);
         while (accept_word(rewriter, "."));
     } else {
-        if (next_is(rewriter, SELECT_WORDS))
+        if (next_is(rewriter, SELECT_WORDS)) {
             rewrite_select(rewriter);
-        else
+        } else {
             parse_in_list(rewriter, left);
+            collation = COLLATION_EQUAL;
+        }
         expect_word(rewriter, ")");
     }
     /* SQLite would look up each row of the list, and find a key 7 for both '7' and '007'. */
     for (struct sql_operand *item = left->items; item; item = item->next)
         operand_wrap(rewriter, item, "+", "");
-    operand_collate(rewriter, left, COLLATION_EQUAL);
+    operand_collate(rewriter, left, collation);
 }
 
 static void parse_compared(struct rewriter *rewriter, struct sql_operand *left, enum level level)

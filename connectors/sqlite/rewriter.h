@@ -8,6 +8,7 @@ struct rewriter {
     size_t at;
     unsigned depth, select_depth;
     bool has_collated_result;
+    bool columns_group;  /* Rows are told apart by their columns' own collation. */
     const char *refusal; /* Once it is set, the parser is at the end. */
 };
 

@@ -27,7 +27,7 @@ struct sql_statement {
     sqlite3 *database;
     sqlite3_stmt *written; /* As it was given. It is never run, but names the columns. */
     sqlite3_stmt *prepared;
-    const char *refusal; /* A collation's. */
+    struct collations collations;
     LIST(struct known_table) tables;
     bool trusted; /* The SQL in hand is our own. */
     bool denied;
@@ -65,9 +65,9 @@ static bool fail(const struct sql_statement *statement, struct error *err)
         *err = statement->context.failure;
         return false;
     }
-    if (statement->refusal || strstr(message, NOT_A_NUMBER)) {
+    if (statement->collations.refusal || strstr(message, NOT_A_NUMBER)) {
         error_set(err, ERROR_USAGE, "sql_mismatch", "cannot answer the query: %s",
-                  statement->refusal ? statement->refusal : message);
+                  statement->collations.refusal ? statement->collations.refusal : message);
         return error_hint(err, "try_number(x) is null where x is not a number, and cast(x as text) "
                                "compares as text. Write a time as '2026-03-01 10:22:47', and "
                                "subtract times as unixepoch(a) - unixepoch(b).");
@@ -124,7 +124,7 @@ static bool open_database(struct sql_statement *statement, struct error *err)
     code = code ? code
                 : sqlite3_test_control(SQLITE_TESTCTRL_OPTIMIZATIONS, database,
                                        OPTIMIZE_TRANSITIVE | OPTIMIZE_BLOOM_FILTER);
-    code = code ? code : collations_install(database, &statement->refusal);
+    code = code ? code : collations_install(database, &statement->collations);
     code = code ? code : conversions_install(database);
     code = code ? code : arithmetic_install(database);
     code = code ? code : json_walk_install(database);
@@ -218,7 +218,8 @@ static bool prepare(struct sql_statement *statement, struct slice text, struct e
     }
     struct buffer rewritten = {0};
     bool made = open_database(statement, err) && expand(statement, &text, err) &&
-                check(statement, text, err) && sql_rewrite(&rewritten, text, err) &&
+                check(statement, text, err) &&
+                sql_rewrite(&rewritten, text, &statement->collations.columns_group, err) &&
                 (sqlite3_prepare_v2(statement->database, rewritten.data, (int)rewritten.size,
                                     &statement->prepared, NULL) == SQLITE_OK ||
                  fail(statement, err));
@@ -270,7 +271,7 @@ bool sql_next(struct sql_statement *statement, const struct slice **cells, struc
 {
     int code = sqlite3_step(statement->prepared);
     *cells = NULL;
-    if (statement->refusal)
+    if (statement->collations.refusal)
         return fail(statement, err);
     if (code != SQLITE_ROW)
         return code == SQLITE_DONE || fail(statement, err);

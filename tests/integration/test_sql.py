@@ -153,6 +153,9 @@ def test_conditions_on_keys_change_no_result(files, scd_type, firsts):
     assert ["7", "10", 3] in json.loads(pushed[conditions.index("@a = '7' and @b = 10")])
     (plan,) = query(files, "explain query plan select * from t where a = 7 and b = 1")
     assert "INDEX 2:" in plan["detail"]
+    for text in ("t x join t y using (a, b)", "t where a in (select 7) and b = 1"):
+        plans = query(files, f"explain query plan select distinct * from {text}")
+        assert any("INDEX" in plan["detail"] and "INDEX 0:" not in plan["detail"] for plan in plans)
     assert values(files, "select count() from t x join t y on x.a = y.a and x.b = y.b where x.a = 'A'") == [
         (3 if firsts is TEXTS else 0,)
     ]

@@ -138,7 +138,7 @@ def test_a_join_is_the_same_in_every_plan(files, place):
         {
             "select count() from t where other = 1 and id in ('7', '007')": 3,
             "select count() from t where other = 1 and (id = '7' or id = '007')": 3,
-            "select count() from t where (other, id) in (values (1, '7'), (1, '007'))": 3,
+            "select count() from t where not is_text and (other, id) in (values (1, '7'), (1, '007'))": 1,
             "select count() from t where is_text and id in (select id from t where not is_text)": len(want),
             "select count() from t a join t b using (id) join t c on b.id = c.id"
             " where a.id = '007' and a.is_text and not b.is_text and c.is_text": 4,
@@ -172,3 +172,37 @@ def test_a_number_beside_its_spellings_is_right_or_an_error(files):
         "select distinct x from t where id < 2 order by 1",
     ):
         files.command("sql", query, status=2).assert_error("sql_mismatch", "another way")
+
+
+@pytest.mark.parametrize("mix", list(itertools.permutations([7, "7", "007"])), ids=str)
+def test_no_set_depends_on_the_order_of_its_rows(files, mix):
+    load(files, [{"id": key, "x": x} for key, x in zip("abc", mix, strict=True)] + [{"id": "007", "x": None}], "")
+    number, plain, padded = (f"from t where id = '{'abc'[mix.index(x)]}'" for x in (7, "7", "007"))
+    both = f"from t where id in ('{'abc'[mix.index(7)]}', '{'abc'[mix.index('7')]}')"
+    for query in (
+        "select x from t union select x from t",
+        "select count() from (select distinct x from t)",
+        "select distinct * from (select x from t)",
+        f"select x {padded} intersect select x {both}",
+        f"select x from t where x is not null except select x {number}",
+    ):
+        files.command("sql", query, status=2).assert_error("sql_mismatch", "another way")
+    for query in (
+        f"select 1 as n {padded} and x in (select x {both})",
+        f"select 1 as n from t where id in (select x {both})",
+    ):
+        result = files.command("sql", query, status=(0, 2))
+        if result.objects != [{"n": 1}]:
+            result.assert_error("sql_mismatch", "another way")
+    check(
+        files,
+        {
+            "select count(n) from (select try_number(x) as n from t union select 7)": 1,
+            "select count(n) from (select distinct cast(x as text) as n from t)": 2,
+            f"select count() from (select x {number} union select x {plain})": 1,
+            f"select count() from (select x {plain} union select x {padded})": 2,
+            "select count() from (select distinct id from t where x = 7)": 3,
+            f"select count() from t where x in (select x {number})": 3,
+            "select 7 in (select cast(x as text) from t)": 1,
+        },
+    )
