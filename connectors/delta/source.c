@@ -181,20 +181,28 @@ static struct file_stamp stamp_of(const struct delta_source *source, int64_t ver
     return found ? file_stamp_of(&status) : (struct file_stamp){0};
 }
 
-static void warn_of_renames(const struct delta_source *source)
+/* Versions up to the origin's have its names, and a rebuild reads only what was let through. */
+static bool check_renames(struct delta_source *source, struct error *err)
 {
+    const struct file_options *options = &source->options;
     const struct delta_history *history = &source->cursor.history;
-    for (size_t i = 0; history->replaces && i < history->earlier->count; i++) {
+    if (!history->replaces || !options->check_rename || options->live_mark.size ||
+        history->commit.version <= source->origin.version)
+        return true;
+    for (size_t i = 0; i < history->earlier->count; i++) {
         const struct delta_column *was = &history->earlier->columns[i];
         const struct delta_column *is =
             evolution_find(history->schema->columns, history->schema->count, was);
-        if (is && !text_equal_folded(was->name, is->name))
-            log_warning("version %" PRId64 " of \"%s\" renames the column \"%.*s\" to \"%.*s\". To "
-                        "have one column in the table's history too, declare that with ALTER TABLE "
-                        "... RENAME COLUMN",
-                        history->commit.version, source->log.path, SLICE_ARGS(was->name),
-                        SLICE_ARGS(is->name));
+        if (!is || text_equal_folded(was->name, is->name))
+            continue;
+        const char *from = arena_text(&source->batch, was->name);
+        const char *to = arena_text(&source->batch, is->name);
+        if (!options->check_rename(options->rename_context, from, to, err))
+            return false;
+        log_info("version %" PRId64 " of \"%s\" renames the column \"%s\" to \"%s\"",
+                 history->commit.version, source->log.path, from, to);
     }
+    return true;
 }
 
 static bool check_history(struct delta_source *source, struct error *err)
@@ -277,8 +285,7 @@ static bool begin_commit(struct delta_source *source, struct error *err)
         return false;
     if (source->mark.place.offset <= cursor->offset)
         cursor->time_ms = delta_commit_time_ms(&history->commit, history->schema, cursor->time_ms);
-    warn_of_renames(source);
-    return true;
+    return check_renames(source, err);
 }
 
 static void end_commit(struct delta_source *source)

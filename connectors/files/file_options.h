@@ -19,6 +19,9 @@ struct file_options {
     int64_t start_version;
     bool starts_at_version; /* Otherwise a Delta table may start from its rows. */
     struct slice live_mark; /* In a rebuild: a Delta table's mark, which says how it was started. */
+    /* If not NULL: asked before a Delta version that renames a column. It may stop the reading. */
+    bool (*check_rename)(const void *context, const char *from, const char *to, struct error *err);
+    const void *rename_context;
     /* If not NULL, with `once`: just these of the path's files are read, numbered from 0. */
     const struct found_file *files;
     size_t file_count;

@@ -3,6 +3,7 @@
 
 #include "connectors/path/file_source.h"
 #include "processor/language/pipeline.h"
+#include "processor/plan/renaming.h"
 
 /* The result borrows from the table. */
 static inline struct file_options file_options_of(const struct table *table,
@@ -15,6 +16,8 @@ static inline struct file_options file_options_of(const struct table *table,
         .separator = source->separator,
         .start_version = source->start.version,
         .starts_at_version = source->start.has_version,
+        .check_rename = renaming_check_declared,
+        .rename_context = table,
         .charset = source->charset,
         .headerless = source->headerless,
         .escape = source->escape,

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "processor/language/renames.h"
+#include "processor/language/spelling.h"
 
 static bool refuse(const struct table *table, enum error_class class, struct slice name,
                    struct error *err)
@@ -59,6 +60,41 @@ bool renaming_check_schema(const struct table *table, const struct definition *s
             return refuse(table, ERROR_USAGE, name, err);
     }
     return true;
+}
+
+/* Whether the table holds nothing but the rows that its one source last gave. */
+static bool is_mirror(const struct table *table)
+{
+    const struct flow *flow = table->flows;
+    return table->scd_type == 1 && table->deletes == DELETES_REMOVE && table->flow_count == 1 &&
+           !flow->ignore_nulls && !flow->update_list && table->new_columns == NEW_COLUMNS_ADD;
+}
+
+bool renaming_check_declared(const void *context, const char *from, const char *to,
+                             struct error *err)
+{
+    const struct table *table = context;
+    struct slice was = renames_resolve(table, slice_of(from));
+    bool picked = false;
+    for (size_t i = 0; i < table->flow_count; i++)
+        picked |= pick_includes(&table->flows[i].columns, was);
+    if (!picked || is_mirror(table) || text_equal_folded(was, renames_resolve(table, slice_of(to))))
+        return true;
+    error_set(err, ERROR_TABLE, "rename_undeclared", "the source renames column \"%s\" to \"%s\"",
+              from, to);
+    error_detail(err, "Its values would be split over two columns.");
+    struct buffer statement = {0};
+    spell_rename(&statement, table->name, was.data, to);
+    error_hint(err,
+               "Add this to the pipeline:\n%s\nThen apply it with `tideline replay PIPELINE "
+               "--table %s --from stored --execute`.",
+               buffer_text(&statement), table->name);
+    /* The pipeline cannot give a name to two columns. */
+    if (is_renamed(table, slice_of(to)))
+        error_detail(err, "Another column had that name, so first remove the RENAME COLUMN "
+                          "statement that took it away.");
+    buffer_free(&statement);
+    return false;
 }
 
 struct route renaming_route(const struct table *table, const struct route *route,

@@ -18,6 +18,11 @@ bool renaming_check_columns(const struct table *table, const struct columns *col
 bool renaming_check_schema(const struct table *table, const struct definition *stored,
                            const struct table_schema *schema, struct error *err);
 
+/* For a rename that the source proves. Fails with "rename_undeclared" if the table, which is a
+ * struct table, would keep values under the old name. */
+bool renaming_check_declared(const void *table, const char *from, const char *to,
+                             struct error *err);
+
 /* The route with the table's names for its keys, which are in `arena`. Keys stay in their shards.
  */
 struct route renaming_route(const struct table *table, const struct route *route,

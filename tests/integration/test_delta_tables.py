@@ -95,11 +95,15 @@ def test_a_column_that_spark_renames_is_one_column(files, path, spark, name, dec
             files.run()
         if version == 5:
             break
+    if declared == "after":
+        for _ in range(2):
+            files.run(status=1).assert_error("rename_undeclared", rename, "--table t --from stored --execute")
+        assert_same_rows(current(files), read_by_spark(spark / name)[3])
+        files.define(flow("KEYS (id)", scd_type=2) + rename)
+        files.local("replay", files.pipeline, "--table", "t", "--from", "stored", "--execute")
     files.crash("committed:2", "--batch-records", 5)
     files.run()
-    if declared == "after":
-        files.define(flow("KEYS (id)", scd_type=2) + rename)
-        files.local("replay", files.pipeline, "--from", "stored", "--execute")
+    files.local("verify", files.pipeline, "--from", "source")
     rows = files.dump()
     assert [(row["phone"], row["__END_AT"]) for row in rows if row["id"] == 0] == [("555-0", None)]
     assert all(row["phone"] and "tel" not in row for row in rows)
@@ -164,6 +168,50 @@ def test_a_renamed_key_waits_for_its_declaration(files, path):
     files.local("replay", files.pipeline, "--from", "stored", "--execute")
     files.run()
     assert files.dump() == [{"number": 1}, {"number": 2}]
+
+
+def test_a_group_stops_before_a_rename_too(group):
+    path = group.folder / "orders"
+    pipeline = "CREATE SOURCE src WITH (path = 'orders');" + flow("KEYS (id)", scd_type=2)
+    group.pipeline.write_text(pipeline)
+    (path / "_delta_log").mkdir(parents=True)
+    pq.write_table(pa.table({"col-1": [1], "col-2": [5]}), path / "a.parquet")
+    add = {"add": {"path": "a.parquet", "dataChange": True}}
+    write_commit(path, 0, *head("name", field(1, "id", "long"), field(2, "tel", "long")), add)
+    group.run()
+    write_commit(path, 1, *head("name", field(1, "id", "long"), field(2, "phone", "long")))
+    rename = "ALTER TABLE t RENAME COLUMN tel TO phone;"
+    group.run(status=1).assert_error("rename_undeclared", rename)
+    group.pipeline.write_text(pipeline + rename)
+    group.command("replay", group.pipeline, "--table", "t", "--from", "stored", "--execute")
+    group.run()
+    assert [without(row, "__START_AT") for row in group.dump()] == [{"id": 1, "phone": 5, "__END_AT": None}]
+
+
+def test_only_the_rename_of_a_stored_column_stops_and_a_name_can_be_used_again(files, path):
+    def rename(version, *names, more=()):
+        fields = [field(at, name, "long") for at, name in enumerate(["id", *names])]
+        write_commit(path, version, *head("name", *fields), *more)
+
+    def declare(columns, statement):
+        files.define(flow(f"KEYS (id) COLUMNS (id, {columns})", scd_type=2) + statement)
+        files.local("replay", files.pipeline, "--from", "stored", "--execute")
+        files.run()
+
+    (path / "_delta_log").mkdir()
+    pq.write_table(pa.table({f"col-{at}": [at] for at in range(4)}), path / "a.parquet")
+    files.define(flow("KEYS (id) COLUMNS (id, a, b)", scd_type=2))
+    rename(0, "a", "b", "c", more=[{"add": {"path": "a.parquet", "dataChange": True}}])
+    files.run()
+    rename(1, "a", "b", "d")
+    files.run()
+    rename(2, "x", "b", "d")
+    files.run(status=1).assert_error("rename_undeclared", "RENAME COLUMN a TO x;")
+    declare("a, b", "ALTER TABLE t RENAME COLUMN a TO x;")
+    rename(3, "x", "a", "d")
+    files.run(status=1).assert_error("rename_undeclared", "RENAME COLUMN b TO a;", "first remove")
+    declare("x, b", "ALTER TABLE t RENAME COLUMN b TO a;")
+    assert [without(row, "__START_AT") for row in files.dump()] == [{"id": 0, "x": 1, "a": 2, "__END_AT": None}]
 
 
 def test_wider_types(files, path):
