@@ -51,6 +51,7 @@ static struct entry entry_of(const struct fold *fold, const struct change *chang
         .effective = change->stamp,
         .time_ms = change->enveloped && !change->tombstone ? change->time_ns / 1000000 : 0,
         .server = change->provenance.server,
+        .transaction = change->provenance.transaction,
         .truncates_seen = fold->summary.truncates_seen,
         .origin = change->origin,
         .source = change->source,
@@ -139,6 +140,8 @@ struct outcome fold_change(struct fold *fold, const struct change *change)
 
     arrival.rank = buffer_slice(&fold->rank);
     arrival.entry = entry_of(fold, change);
+    if (arrival.ranking.reapplied)
+        old_image_restore(fold, &arrival);
     if (change->kind == CHANGE_UPSERT)
         generated_complete(fold, &arrival.entry);
     if (change->by_log && arrival.ranking.newest && change->time_ns <= arrival.ranking.latest_ns)

@@ -43,7 +43,10 @@ struct timeline {
 };
 
 /* The row that an insert found on its key, for as long as its transaction may still delete it. On a
- * key without a row, it is the one that a key change took away: that insert may be yet to come. */
+ * key without a row, it is the one that a key change took away: that insert may be yet to come.
+ * Or, at the time BY_TOMBSTONE, it is a snapshot's row that a bare tombstone took away, which may
+ * prove to have been a redelivery. */
+#define BY_TOMBSTONE (-1)
 struct displaced {
     struct slice row;
     int64_t time_ns;

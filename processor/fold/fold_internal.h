@@ -51,6 +51,9 @@ const struct fold_type *fold_type_of(const struct fold *fold);
 struct evidence_of_rows old_image_weigh(const struct fold *fold, const struct change *change);
 void old_image_note(struct fold *fold, const struct change *change, const struct ranking *ranking);
 
+/* Gives the last change of a redelivery the snapshot's row that its first tombstone took away. */
+void old_image_restore(const struct fold *fold, struct arrival *arrival);
+
 /* generated.c: fills in a new upsert's generated cells. */
 void generated_complete(struct fold *fold, struct entry *upsert);
 
@@ -132,7 +135,8 @@ void edit_apply(struct fold *fold, const struct edit *edit);
  * it back. The first is for a row that is being added. The second edits the stored rows up to
  * `previous`, and returns whether it did. */
 void snapshot_stamp_fit(struct fold *fold, struct entry *row, const struct entry *next, bool first);
-bool snapshot_stamp_lower(struct fold *fold, const struct entry *previous, struct stamp next);
+bool snapshot_stamp_lower(struct fold *fold, const struct entry *previous, struct stamp next,
+                          bool inserts);
 
 /* versions.c: emits what an edit, refolded but not yet written, does to the key's versions.
  * `next` is the entry after it, or NULL. */

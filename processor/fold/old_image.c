@@ -69,13 +69,32 @@ static bool awaits_delete(const struct fold *fold)
            live_row(fold).size;
 }
 
+void old_image_restore(const struct fold *fold, struct arrival *arrival)
+{
+    const struct displaced *displaced = &fold->summary.displaced;
+    if (displaced->time_ns != BY_TOMBSTONE || displaced->row.size == 0 ||
+        !arrival->ranking.caught_up || !entry_is_live(&arrival->entry))
+        return;
+    arrival->entry.row = displaced->row;
+    arrival->entry.flags &= ~(unsigned)(ENTRY_PARTIAL | ENTRY_MOVED | ENTRY_OPEN);
+}
+
 void old_image_note(struct fold *fold, const struct change *change, const struct ranking *ranking)
 {
     struct displaced *displaced = &fold->summary.displaced;
     if (ranking->verdict == RANK_REPEAT || !ranking->newest ||
         (ranking->tied && change->provenance.inserts))
         return;
-    if (change->position.count && (change->provenance.inserts || moves_older_row(fold, change)))
+    if (displaced->time_ns == BY_TOMBSTONE && displaced->row.size) {
+        if (ranking->reapplied || (change->tombstone && ranking->reread))
+            return;
+        *displaced = (struct displaced){0};
+    }
+    if (change->tombstone && change->provenance.task_run && ranking->reread &&
+        fold->ordering == ORDER_BY_LOG)
+        *displaced = (struct displaced){live_row(fold), BY_TOMBSTONE};
+    else if (change->position.count &&
+             (change->provenance.inserts || moves_older_row(fold, change)))
         *displaced = (struct displaced){live_row(fold), change->time_ns};
     else if (change->kind == CHANGE_DELETE ||
              (change->time_ns != displaced->time_ns && !awaits_delete(fold)))

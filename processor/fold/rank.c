@@ -122,6 +122,20 @@ static bool may_follow_reset(const struct ranker *ranker, const struct position 
            place_compare(&ranker->lane->place, highest) == 0;
 }
 
+/* Whether a higher position is only where a replica has a change that the key has had. Its last
+ * transaction may have been cut short, so that is applied again, unless a snapshot has followed. */
+static bool is_replicas_copy(const struct ranker *ranker, const struct position *position)
+{
+    const struct tracker *tracker = ranker->tracker;
+    uint64_t transaction = ranker->from->transaction;
+    if (!transaction || transaction > tracker->notes.transaction ||
+        ranker->change->time_ns > tracker->streamed_ns ||
+        position_compare(position, &tracker->highest.position) <= 0)
+        return false;
+    return transaction < tracker->notes.transaction ||
+           (ranker->ranking->reread && position->parts[0] != tracker->highest.position.parts[0]);
+}
+
 /* The run of a change that no server's name sets apart from the current one. */
 static uint64_t choose_run(struct ranker *ranker, const struct position *position)
 {
@@ -313,6 +327,9 @@ static struct place place_by_position(struct ranker *ranker)
             ranker->ranking->verdict = RANK_REPEAT;
     } else if (is_other_server(server, ranker->from->server)) {
         place_among_servers(ranker, &place);
+    } else if (is_replicas_copy(ranker, &place.position)) {
+        place.position = position_by_time(change->time_ns);
+        ranker->ranking->verdict = RANK_REPEAT;
     } else if (tracker->notes.loaded_ns && run_beside_load(ranker) < place.run) {
         place.run--;
     } else if (!ranker->producer->steady) {
@@ -433,12 +450,14 @@ static void remember_change(struct ranker *ranker, const struct place *place)
     const struct change *change = ranker->change;
     if (tracker->run_count == 0)
         add_run(tracker, NEVER);
-    /* A bootstrap is ahead of the binlog, so its time must not hide that the binlog is another. */
-    if (change->snapshot && change->position.count == 0 && ranker->producer->binlog) {
+    size_t current = tracker->run_count - 1;
+    /* A bootstrap is ahead of the binlog, so its time must not hide that the binlog is another. Nor
+     * must that of the delete, from no producer, which closes a key that it lacks. */
+    bool closes = !ranker->from->producer && tracker->servers[current];
+    if (change->position.count == 0 && (closes || (change->snapshot && ranker->producer->binlog))) {
         tracker->notes.sent_ns = MAX(tracker->notes.sent_ns, change->time_ns);
         return;
     }
-    size_t current = tracker->run_count - 1;
     tracker->latest_ns[current] = MAX(tracker->latest_ns[current], change->time_ns);
     if (change->snapshot)
         return;
@@ -494,9 +513,11 @@ static void rank_in(struct ranker *ranker, uint64_t arrival, struct buffer *rank
         ranking->verdict = RANK_VOID;
         return;
     }
+    ranking->reread = tracker->streamed_ns != NEVER && tracker->streamed_ns < ranking->latest_ns;
+    ranking->caught_up = change->time_ns >= tracker->streamed_ns;
     struct place place = choose_place(ranker);
-    bool reapplied = ranker->from->task_run && follows_tombstone(ranker, &place);
-    if (reapplied) {
+    ranking->reapplied = ranker->from->task_run && follows_tombstone(ranker, &place);
+    if (ranking->reapplied) {
         place = after_all(tracker);
         ranking->verdict = RANKED;
     }
@@ -519,7 +540,7 @@ static void rank_in(struct ranker *ranker, uint64_t arrival, struct buffer *rank
     }
     if (ranking->newest)
         tracker->highest = place;
-    if (change->enveloped && !change->tombstone && !reapplied &&
+    if (change->enveloped && !change->tombstone && !ranking->reapplied &&
         (change->position.count || ranking->newest))
         remember_change(ranker, &place);
     if (!lane)

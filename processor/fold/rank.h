@@ -41,8 +41,12 @@ struct ranking {
     bool failover;        /* Its log's positions have started again. */
     bool resnapshot;      /* A snapshot row that follows changes which the key already has. */
     bool undecided;       /* The evidence conflicts, so it was ranked by its arrival alone. */
-    size_t tie_size;      /* The size of the rank without its arrival. */
-    int64_t latest_ns;    /* The flow's latest time for this key, before this change. */
+    bool reapplied;       /* It is redelivered behind a bare tombstone, and applied once more. */
+    /* The key's latest row is a snapshot's, which a redelivery of its changes will not bring. */
+    bool reread;
+    bool caught_up;    /* It is as late as any change that was streamed for the key. */
+    size_t tie_size;   /* The size of the rank without its arrival. */
+    int64_t latest_ns; /* The flow's latest time for this key, before this change. */
 };
 
 /* `memory` is what earlier calls remember of the key; empty at first. Appends the new memory and

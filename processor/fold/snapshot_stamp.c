@@ -5,7 +5,8 @@
  * joins that change's step, and every commit keeps its own version.
  *
  * A key's first row is where its history begins. It stays there if it only delays one commit, by no
- * more than two clocks may differ. Otherwise it becomes a version that starts just before. */
+ * more than two clocks may differ. Otherwise it becomes a version that starts just before. But an
+ * insert shows that there was no row before it, so a first row joins that too. */
 #include <stdlib.h>
 
 #include "processor/fold/fold_internal.h"
@@ -46,7 +47,8 @@ void snapshot_stamp_fit(struct fold *fold, struct entry *row, const struct entry
         row->stamp = row->effective = first ? just_before(fold, next->stamp) : next->stamp;
 }
 
-bool snapshot_stamp_lower(struct fold *fold, const struct entry *previous, struct stamp next)
+bool snapshot_stamp_lower(struct fold *fold, const struct entry *previous, struct stamp next,
+                          bool inserts)
 {
     bool delayed = !(previous->flags & ENTRY_SNAPSHOT);
     if (stamp_compare(previous->effective, next) <= 0 || !is_commit_time(fold, next) ||
@@ -62,12 +64,13 @@ bool snapshot_stamp_lower(struct fold *fold, const struct entry *previous, struc
     for (; found && is_ahead(&entry, commit);
          found = fold_seek(fold, BEFORE, entry.order, NULL, &entry))
         entries_insert(&rows, 0, &entry);
-    bool lowers = rows.count && (found || delayed || !is_near(&last_row, commit));
+    bool joins = found || (inserts && !delayed);
+    bool lowers = rows.count && (joins || delayed || !is_near(&last_row, commit));
     if (lowers) {
         fold->removed.count = fold->added.count = 0;
         for (size_t i = 0; i < rows.count; i++) {
             LIST_PUSH(fold->removed, rows.items[i]);
-            rows.items[i].stamp = found ? commit : just_before(fold, commit);
+            rows.items[i].stamp = joins ? commit : just_before(fold, commit);
             LIST_PUSH(fold->added, rows.items[i]);
         }
         edit_apply(fold, &(struct edit){.previous = found ? &entry : NULL, .late = true});

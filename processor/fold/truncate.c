@@ -7,20 +7,25 @@
 #define CLOCK_DOUBT_MS (CLOCK_DOUBT_NS / 1000000)
 #define CLOCK_STEP_MS 3000 /* A clock can be set back this far, and no failover is so quick. */
 #define STATEMENT_DOUBT_MS (STATEMENT_DOUBT_NS / 1000000)
+/* A binlog's times are whole seconds. */
+#define BINLOG_TICK_MS 1000
 
 #define TRUNCATE_BY_LOG 1U
 #define TRUNCATE_PARTIAL_POSITION 2U
 #define TRUNCATE_WITHDRAWN 4U
 #define TRUNCATE_HAS_PROVENANCE 64U
 #define TRUNCATE_SCOPED 32U
+#define TRUNCATE_HAS_TRANSACTION 128U
 
 bool truncates_have(const struct truncates *truncates, const struct change *change)
 {
     for (size_t i = 0; change->position.count && i < truncates->count; i++) {
         const struct truncate *known = &truncates->items[i];
+        bool same_gtid = known->transaction && known->server == change->provenance.server &&
+                         known->transaction == change->provenance.transaction;
         if (!known->withdrawn && known->origin.flow == change->origin.flow &&
             (known->scope.source == 0 || known->scope.source == change->source) &&
-            position_compare(&known->position, &change->position) == 0 &&
+            (same_gtid || position_compare(&known->position, &change->position) == 0) &&
             stamp_compare(known->stamp, change->stamp) == 0)
             return true;
     }
@@ -33,6 +38,7 @@ void truncate_pack(struct buffer *out, const struct change *change)
     pack_varint(out, (change->by_log ? TRUNCATE_BY_LOG : 0) |
                          (from->producer ? TRUNCATE_HAS_PROVENANCE : 0) |
                          (change->scope.source ? TRUNCATE_SCOPED : 0) |
+                         (from->transaction ? TRUNCATE_HAS_TRANSACTION : 0) |
                          (change->position.partial ? TRUNCATE_PARTIAL_POSITION : 0));
     stamp_pack(out, change->stamp);
     position_pack(out, &change->position);
@@ -41,12 +47,14 @@ void truncate_pack(struct buffer *out, const struct change *change)
     if (from->producer) {
         pack_varint(out, from->clock);
         pack_varint(out, from->server);
-        pack_signed(out, from->clock == TIME_OF_COMMIT ? 0 : from->sent_ns / 1000000);
+        pack_signed(out, from->sent_ns / 1000000);
     }
     if (change->scope.source) {
         pack_varint(out, change->scope.source);
         pack_varint(out, change->scope.nameless_flows);
     }
+    if (from->transaction)
+        pack_varint(out, from->transaction);
 }
 
 void truncate_withdraw(struct buffer *packed)
@@ -66,13 +74,16 @@ bool truncates_add(struct truncates *truncates, struct slice packed)
     if (flags & TRUNCATE_HAS_PROVENANCE) {
         truncate.clock = (enum clock_kind)unpack_varint(&in);
         truncate.server = (uint32_t)unpack_varint(&in);
-        truncate.ended_ms = unpack_signed(&in);
+        truncate.sent_ms = unpack_signed(&in);
     }
-    truncate.ended_ms = MAX(truncate.ended_ms, truncate.time_ms);
+    truncate.ended_ms = truncate.clock == TIME_OF_COMMIT ? truncate.time_ms
+                                                         : MAX(truncate.sent_ms, truncate.time_ms);
     if (flags & TRUNCATE_SCOPED) {
         truncate.scope.source = (uint32_t)unpack_varint(&in);
         truncate.scope.nameless_flows = unpack_varint(&in);
     }
+    if (flags & TRUNCATE_HAS_TRANSACTION)
+        truncate.transaction = unpack_varint(&in);
     if (in.failed)
         return false;
     truncate.withdrawn = flags & TRUNCATE_WITHDRAWN;
@@ -113,6 +124,9 @@ static int compare_positions(const struct truncate *truncate, const struct entry
     if (truncate->position.count == 0 || position->count == 0 ||
         (truncate->server && entry->server && truncate->server != entry->server))
         return 0;
+    /* A replica has the same transactions at other positions. */
+    if (truncate->transaction && entry->transaction && truncate->transaction != entry->transaction)
+        return compare_numbers(truncate->transaction, entry->transaction);
     if (!truncate->position.partial && !(entry->flags & ENTRY_PARTIAL_POSITION))
         return position_compare(&truncate->position, position);
     /* A snapshot precedes what is streamed after it, even from a transaction begun before. */
@@ -142,6 +156,18 @@ static int compare_times(const struct truncate *truncate, const struct entry *en
            (entry->time_ms - truncate->ended_ms > doubt_ms);
 }
 
+/* A snapshot's row names no server, so its position may be in another's log. But it precedes a
+ * truncate that began after it was read, and follows one that was sent before. Otherwise 0. */
+static int compare_with_reading(const struct truncate *truncate, const struct entry *entry)
+{
+    if (!truncate->server || entry->server || !entry->time_ms || !truncate->time_ms)
+        return 0;
+    if (truncate->time_ms - entry->time_ms > BINLOG_TICK_MS)
+        return 1;
+    return -(truncate->sent_ms &&
+             entry->time_ms - MAX(truncate->sent_ms, truncate->time_ms) > BINLOG_TICK_MS);
+}
+
 /* 0 leaves it to their arrival, which says nothing across partitions. */
 static int compare_in_log(const struct truncate *truncate, const struct entry *entry, int arrival)
 {
@@ -158,8 +184,11 @@ static int compare_in_log(const struct truncate *truncate, const struct entry *e
     }
     struct position position = rank_position(entry_log(entry));
     int by_position = compare_positions(truncate, entry, &position);
-    if (statement && by_position && by_position == by_arrival)
+    int by_reading = compare_with_reading(truncate, entry);
+    if (statement && by_position && by_position == by_arrival && by_reading >= 0)
         return by_position;
+    if (by_reading)
+        return by_reading;
     /* Times overrule positions where they show that a failover or a reset of the log lies between.
      * They need not be far apart if the partition's order is on their side. */
     int64_t doubt_ms = may_have_waited(truncate, entry, &position) ? STATEMENT_DOUBT_MS

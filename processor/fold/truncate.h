@@ -14,6 +14,8 @@ struct truncate {
     int64_t time_ms;
     enum clock_kind clock;
     uint32_t server;
+    uint64_t transaction;
+    int64_t sent_ms;  /* 0 if its record does not say. */
     int64_t ended_ms; /* The latest that it can have committed: a statement can wait for a lock. */
     struct origin origin;
     struct scope scope;
@@ -30,7 +32,8 @@ struct truncates {
     struct arena arena;
 };
 
-/* Whether this very truncate has come before. Only one with a position can tell. */
+/* Whether this very truncate has come before. Only one with a position can tell. A replica sends it
+ * at another position, but under the same GTID. */
 bool truncates_have(const struct truncates *truncates, const struct change *change);
 
 void truncate_pack(struct buffer *out, const struct change *change);

@@ -93,7 +93,7 @@ static struct outcome add(struct fold *fold, struct arrival *arrival)
     if (upsets_incarnations(fold, arrival))
         return incarnations_reflow(fold, entry, entry->stamp);
     if (previous && !(entry->flags & ENTRY_SNAPSHOT) &&
-        snapshot_stamp_lower(fold, previous, entry->stamp))
+        snapshot_stamp_lower(fold, previous, entry->stamp, arrival->change->provenance.inserts))
         find_previous(fold, entry->order, &before);
 
     struct entry after;
@@ -130,7 +130,7 @@ static void apply_truncate(struct fold *fold, size_t index)
     struct entry next;
     if (!entry_is_live(&entry) || !fold_seek(fold, AT, entry.order, NULL, &previous))
         return;
-    if (snapshot_stamp_lower(fold, &previous, truncate->stamp))
+    if (snapshot_stamp_lower(fold, &previous, truncate->stamp, false))
         fold_seek(fold, AT, previous.order, NULL, &previous);
     fold->removed.count = fold->added.count = 0;
     bool has_next = fold_seek(fold, AFTER, previous.order, NULL, &next);

@@ -18,6 +18,9 @@
 /* Any copy that fits gives the right rows. The best of this many gives the likeliest history. */
 #define CANDIDATES_MAX 16
 
+/* The lane of a copy's delete that stands for a truncate. */
+#define LANE_OF_TRUNCATE (-1)
+
 static struct copy_event moment_of(const struct change *change)
 {
     return (struct copy_event){change->position,
@@ -149,6 +152,24 @@ static void close_copy(struct copies *copies, struct copy *copy, const struct ch
         copies->last_delete = *moment;
 }
 
+/* Notes when a truncate ended the copy that was last loaded, since a delete from before that may
+ * still be read. Only type 2 keeps that time, and needs it. */
+static void note_truncated(struct copies *copies, struct copy *copy)
+{
+    const struct entries *held = &copies->shard->fold.held;
+    const struct entry *last = held->count ? &held->items[held->count - 1] : NULL;
+    if (!last || !(last->flags & ENTRY_TRUNCATE) ||
+        value_kind_of(last->stamp.sort) != VALUE_INSTANT)
+        return;
+    struct instant time = value_instant(last->stamp.sort);
+    copy->delete = (struct copy_event){.time_ns = time.seconds * NANOS_PER_SECOND + time.nanos,
+                                       .lane = LANE_OF_TRUNCATE};
+    copy->closed = true;
+    copies_put(copies, copy);
+    if (copy->delete.time_ns > copies->last_delete.time_ns)
+        copies->last_delete = copy->delete;
+}
+
 struct choice {
     struct copy copy; /* Its number is 0 if none fits. */
     enum copy_list list;
@@ -188,6 +209,7 @@ static void choose_live(struct copies *copies, enum copy_list list, const struct
             copies_unlink(copies, list, previous, &copy);
             if (best->copy.number == previous)
                 best->copy.next = copy.next;
+            note_truncated(copies, &copy);
             continue;
         }
         const struct entries *held = &copies->shard->fold.held;
@@ -259,6 +281,8 @@ static void add_delete(struct copies *copies, const struct change *change)
         struct copy_event displaced = spanning.delete;
         spanning.delete = moment;
         close_copy(copies, &spanning, change);
+        if (displaced.lane == LANE_OF_TRUNCATE)
+            return;
         moment = displaced;
     }
     copies_unlink(copies, live.list, live.previous, &live.copy);

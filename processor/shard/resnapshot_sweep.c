@@ -20,11 +20,11 @@ struct sweep_span {
 static struct sweep_span span_of(const struct snapshot_source *source)
 {
     const struct resnapshot *snapshot = source->ended.items;
-    if (snapshot->first.time_ms > source->settled_ms || !snapshot->ends_with_row)
+    if (snapshot->first.time_ms > source->floor_ms || !snapshot->ends_with_row)
         return (struct sweep_span){snapshot->first.time_ms, snapshot->first.time_ms};
     return (struct sweep_span){snapshot->last.time_ms, snapshot->last.position_hash
                                                            ? snapshot->last.time_ms
-                                                           : source->settled_ms + 1};
+                                                           : source->floor_ms + 1};
 }
 
 /* What the user calls the snapshot. It is the same in every shard, and in a replay. */
@@ -33,7 +33,7 @@ static const char *name_of(struct shard *shard, const struct snapshot_source *so
     shard->name.size = 0;
     pack_varint(&shard->name, source->flow);
     pack_varint(&shard->name, source->table);
-    pack_signed(&shard->name, source->ended.items->last.time_ms);
+    pack_signed(&shard->name, span_of(source).rows_from_ms);
     uint32_t hash = (uint32_t)hash_bytes(buffer_slice(&shard->name));
     shard->name.size = 0;
     buffer_format(&shard->name, "%08" PRIx32, hash);
@@ -183,13 +183,19 @@ static bool precedes(const struct entry *entry, const struct truncates *place)
                                         stamp_compare(entry->stamp, snapshot->stamp) < 0;
     if (position.count == 0 || snapshot->position.count == 0)
         return earlier;
-    /* A snapshot names no server, so a change that was made after it may be from the next one. */
-    if (entry->server && entry->time_ms > snapshot->time_ms)
-        return false;
+    /* A snapshot names no server. A change that was made after it may be from the next one, and one
+     * that is several binlog files ahead of it from the last. */
+    if (entry->server &&
+        (entry->time_ms > snapshot->time_ms || position.parts[0] > snapshot->position.parts[0] + 1))
+        return earlier;
+    /* A snapshot's clock runs on after its position is taken, and the order in which the two
+     * arrived is not known. So that order must not confirm an earlier time. */
+    struct entry arrived_later = *entry;
+    arrived_later.truncates_seen = place->count;
     /* A transaction that was open during the snapshot has a lower LSN, and yet is not in it. */
     return position_compare(&position, &snapshot->position) != 0 &&
            (earlier || !(entry->flags & ENTRY_PARTIAL_POSITION)) &&
-           truncate_follows(place, 0, entry);
+           truncate_follows(place, 0, &arrived_later);
 }
 
 /* For each of the shard's table numbers, whether its rows are the snapshot's to judge. Rows of no

@@ -69,6 +69,8 @@ static void source_pack(struct buffer *out, const struct snapshot_source *source
     pack_signed(out, source->recent_lane);
     pack_signed(out, source->reported_ms);
     pack_signed(out, source->settled_ms);
+    pack_signed(out, source->floor_ms);
+    pack_signed(out, source->streamed_ms);
     pack_varint(out, source->firsts.count);
     for (size_t i = 0; i < source->firsts.count; i++)
         bound_pack(out, source->firsts.items[i]);
@@ -96,6 +98,8 @@ bool resnapshots_load(void *resnapshots, struct slice name, struct slice packed,
     source.recent_lane = (int32_t)unpack_signed(&in);
     source.reported_ms = unpack_signed(&in);
     source.settled_ms = unpack_signed(&in);
+    source.floor_ms = unpack_signed(&in);
+    source.streamed_ms = unpack_signed(&in);
     for (uint64_t left = unpack_varint(&in); left && !in.failed; left--)
         LIST_PUSH(source.firsts, bound_unpack(&in));
     for (uint64_t left = unpack_varint(&in); left && !in.failed; left--) {
@@ -163,11 +167,43 @@ static struct snapshot_source *edit_source(struct shard *shard, uint32_t flow, u
     return source;
 }
 
+static void add_mark(struct shard *shard, const struct change *beside, enum snapshot_part part,
+                     int64_t time_ms)
+{
+    struct change mark = {.time_ns = time_ms * 1000000,
+                          .origin = beside->origin,
+                          .source_name = beside->source_name,
+                          .snapshot_part = part,
+                          .snapshot_ms = time_ms};
+    resnapshots_receive(shard, resnapshots_pack_mark(shard, &mark));
+}
+
+/* A connector streams nothing while it takes a snapshot. So within a partition, a snapshot began
+ * after the change before its rows, and has ended by the change after them. */
+static void infer_marks(struct shard *shard, struct snapshot_source *source,
+                        const struct change *change)
+{
+    bool same_lane = source->recent_lane == change->lane;
+    if (change->snapshot_part != SNAPSHOT_NONE) {
+        if (same_lane && source->recent_ms < source->streamed_ms &&
+            source->streamed_ms < change->snapshot_ms)
+            add_mark(shard, change, SNAPSHOT_FIRST, source->streamed_ms + 1);
+        source->streamed_ms = 0;
+    } else if (same_lane || source->recent_ms == 0) {
+        if (source->streamed_ms == 0 && source->recent_ms > source->settled_ms)
+            add_mark(shard, change, SNAPSHOT_LAST, source->recent_ms);
+        source->streamed_ms = change->time_ns / 1000000;
+        source->recent_lane = change->lane;
+    }
+}
+
 /* A key remembers the last snapshot that it was in, or that had begun when the key was changed. */
 void resnapshots_see(struct shard *shard, const struct change *change, bool filtered)
 {
     uint64_t table = hash_bytes(change->source_name);
     int64_t *seen_ms = &shard->fold.summary.snapshot_ms;
+    if (change->provenance.producer == &producers[PRODUCER_MONGODB])
+        infer_marks(shard, edit_source(shard, change->origin.flow, table), change);
     if (change->snapshot_part != SNAPSHOT_NONE) {
         struct snapshot_source *source = edit_source(shard, change->origin.flow, table);
         bool is_empty = source->recent_ms == 0 && shard->progress.counts[COUNT_ROWS] == 0;
@@ -267,7 +303,7 @@ static void drop_firsts(struct snapshot_source *source, size_t count_max)
     size_t kept = 0;
     for (size_t i = 0; i < source->firsts.count; i++)
         if (source->firsts.count - i <= count_max &&
-            source->firsts.items[i].time_ms >= source->settled_ms)
+            source->firsts.items[i].time_ms >= source->floor_ms)
             source->firsts.items[kept++] = source->firsts.items[i];
     source->firsts.count = kept;
 }
@@ -348,6 +384,9 @@ void resnapshots_settle(struct resnapshots *resnapshots, struct snapshot_source 
     assert(source->ended.count > 0);
     struct resnapshot *snapshot = source->ended.items;
     source->settled_ms = snapshot->last.time_ms;
+    /* Only a marked last row shows that no other partition has later rows of the same snapshot. */
+    source->floor_ms = snapshot->ends_with_row ? snapshot->last.time_ms
+                                               : MAX(source->floor_ms, snapshot->first.time_ms - 1);
     source->dirty = true;
     buffer_free(&snapshot->place);
     memmove(snapshot, snapshot + 1, --source->ended.count * sizeof *snapshot);

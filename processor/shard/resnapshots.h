@@ -11,6 +11,9 @@
  *   4. If there are any, it stops until it is told to keep or to close them. Closing is a second
  *      sweep, which deletes them.
  *
+ * MongoDB's connector marks no first row, and often no last. There the stream stands in for the
+ * marks, so several shards can each report an end. All of those have the same beginning.
+ *
  * A snapshot is known by its source table and the time of its last row. Steps 1, 2 and the count
  * are committed with the shard's other state; a sweep that is cut short starts again. */
 #pragma once
@@ -45,6 +48,8 @@ struct snapshot_source {
     int64_t recent_ms;               /* Of the last one applied, */
     int32_t recent_lane;             /* and where that was read. */
     int64_t reported_ms, settled_ms; /* The last snapshot that is past step 2, and past step 4. */
+    int64_t floor_ms;    /* The rows of snapshots that are not settled are later than this. */
+    int64_t streamed_ms; /* MongoDB: the last change in `recent_lane`, or 0 after a snapshot row. */
     LIST(struct snapshot_bound) firsts; /* Read here, and of no settled snapshot. */
     LIST(struct resnapshot) ended;      /* By time. */
     bool dirty;
@@ -104,5 +109,6 @@ bool resnapshots_sweep(struct shard *shard, size_t key_count, struct error *err)
 static inline bool resnapshots_concern(const struct resnapshots *resnapshots,
                                        const struct change *change)
 {
-    return resnapshots->open || change->snapshot_part != SNAPSHOT_NONE;
+    return resnapshots->open || change->snapshot_part != SNAPSHOT_NONE ||
+           change->provenance.producer == &producers[PRODUCER_MONGODB];
 }

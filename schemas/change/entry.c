@@ -5,6 +5,7 @@ void entry_pack(struct buffer *out, const struct entry *entry)
     bool raised = !stamp_identical(entry->effective, entry->stamp);
     pack_varint(out, (entry->flags & ~(unsigned)ENTRY_RAISED) | (raised ? ENTRY_RAISED : 0) |
                          (entry->server ? ENTRY_HAS_SERVER : 0) |
+                         (entry->transaction ? ENTRY_HAS_TRANSACTION : 0) |
                          (entry->source ? ENTRY_SOURCED : 0));
     if (entry->source)
         pack_varint(out, entry->source);
@@ -16,6 +17,8 @@ void entry_pack(struct buffer *out, const struct entry *entry)
     pack_signed(out, entry->time_ms);
     if (entry->server)
         pack_varint(out, entry->server);
+    if (entry->transaction)
+        pack_varint(out, entry->transaction);
     pack_varint(out, entry->truncates_seen);
     origin_pack(out, entry->origin);
     pack_varint(out, (uint64_t)entry->applied_ms);
@@ -35,7 +38,8 @@ bool entry_unpack(struct entry *entry, struct slice order, struct slice packed)
     entry->effective = entry->flags & ENTRY_RAISED ? stamp_unpack(&in) : entry->stamp;
     entry->time_ms = unpack_signed(&in);
     entry->server = entry->flags & ENTRY_HAS_SERVER ? (uint32_t)unpack_varint(&in) : 0;
-    entry->flags &= ~(unsigned)ENTRY_HAS_SERVER;
+    entry->transaction = entry->flags & ENTRY_HAS_TRANSACTION ? unpack_varint(&in) : 0;
+    entry->flags &= ~(unsigned)(ENTRY_HAS_SERVER | ENTRY_HAS_TRANSACTION);
     entry->truncates_seen = unpack_varint(&in);
     entry->origin = origin_unpack(&in);
     entry->applied_ms = (int64_t)unpack_varint(&in);

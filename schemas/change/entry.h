@@ -24,6 +24,7 @@ enum entry_flag {
     ENTRY_HAS_SERVER = 1 << 10,      /* Set by entry_pack. */
     ENTRY_SNAPSHOT = 1 << 11,        /* A snapshot's row, stamped when it was read. */
     ENTRY_SOURCED = 1 << 12,         /* It has a `source`. Only entry_pack sets it. */
+    ENTRY_HAS_TRANSACTION = 1 << 13, /* Set by entry_pack. */
 };
 
 struct entry {
@@ -36,6 +37,7 @@ struct entry {
     struct stamp effective; /* The stamp, raised to that of the entry before it. */
     int64_t time_ms;        /* The commit time, if it has a position. */
     uint32_t server;        /* As in struct provenance. */
+    uint64_t transaction;   /* Likewise. */
     uint64_t truncates_seen;
     struct origin origin;
     uint32_t source; /* The shard's number for its source table, or 0. */

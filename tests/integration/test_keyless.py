@@ -117,6 +117,14 @@ def test_a_truncate_ends_rows_that_no_delete_can_then_mean(files):
     check(files, [Y])
 
 
+def test_a_delete_that_is_read_after_a_later_truncate_ends_its_version(files):
+    files.define(flow(scd_type=2))
+    files.add([change("c", X, 1), change("c", X, 2), change("t", None, 5), change("d", X, 3).to(1), change("c", X, 6)])
+    files.run()
+    spans = [(1, 5), (2, 3), (6, None)]
+    check(files, [X | {"__START_AT": stamp(start), "__END_AT": stamp(end)} for start, end in spans], 2)
+
+
 def test_an_added_column_has_its_default_in_old_images(files):
     files.define(flow())
     files.add([change("c", X, 1), change("c", Y, 2)])

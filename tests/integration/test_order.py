@@ -404,6 +404,7 @@ BARE_TOMBSTONES = {
     "a-true-one-precedes-a-redelivery": ([*sent_by(1, B, C, None), *sent_by(2, B, C)], []),
     "a-true-one-follows-a-replicas-copies": ([*sent_by(1, B, C), *sent_by(2, B, C, None, file=1)], []),
     "a-true-one-follows-a-snapshot": ([*sent_by(1, B, C, ("r", "c", 4)), *sent_by(2, B, C, None)], []),
+    "a-snapshot-outlasts-it": ([*sent_by(1, A, None, B, C, ("r", "d", 4)), *sent_by(2, None, B, C)], [row("d")]),
 }
 
 
@@ -464,7 +465,38 @@ def snapshot_row(second, file):
     return binlog("r", None, "a", second, 10, file=file, server=0, snapshot="true")
 
 
+def with_gtid(op, old, new, number, file):
+    """All are in one second."""
+    return binlog(op, old, new, 1, 10 * number, file, gtid=f"0-1-{number}")
+
+
 AROUND_A_PROMOTION = {
+    "a-snapshot-follows-a-truncate": (
+        [snapshot_row(30, file=1), binlog("t", None, None, 1, 10, file=4)],
+        [row("a")],
+    ),
+    "a-replica-has-a-truncate-further-on": (
+        [with_gtid("c", None, "a", 2, file=1), with_gtid("t", None, None, 1, file=4)],
+        [row("a")],
+    ),
+    "a-replica-has-an-insert-further-back": (
+        [with_gtid("t", None, None, 1, file=4), with_gtid("c", None, "a", 2, file=1)],
+        [row("a")],
+    ),
+    "a-replica-sends-a-truncate-again": (
+        [with_gtid("t", None, None, 1, file=1), snapshot_row(2, file=2), with_gtid("t", None, None, 1, file=4)],
+        [row("a")],
+    ),
+    "a-replicas-copies-leave-a-snapshots-row": (
+        [
+            with_gtid("c", None, "b", 1, file=1),
+            with_gtid("u", "b", "c", 2, file=1),
+            binlog("r", None, "a", 5, 30, file=1, snapshot="incremental"),
+            with_gtid("c", None, "b", 1, file=4),
+            with_gtid("u", "b", "c", 2, file=4),
+        ],
+        [row("a")],
+    ),
     "a-truncate-follows-a-snapshot": ([snapshot_row(1, file=4), binlog("t", None, None, 30, 10, file=1, server=2)], []),
     "an-old-insert-is-sent-again": (
         [binlog("c", None, "a", 1, 10), binlog("d", "a", None, 30, 10, file=1, server=2)] * 2,
@@ -478,8 +510,17 @@ AROUND_A_PROMOTION = {
 
 
 @pytest.mark.parametrize(("records", "want"), AROUND_A_PROMOTION.values(), ids=AROUND_A_PROMOTION)
-def test_within_a_minute_of_a_promotion(files, records, want):
-    files.define(flow())
+@pytest.mark.parametrize("scd_type", [1, 2])
+def test_within_a_minute_of_a_promotion(files, scd_type, records, want):
+    files.define(flow(scd_type=scd_type))
     files.add(records)
     files.run()
-    assert files.dump() == want
+    rows = files.dump()
+    assert (model.current(rows) if scd_type == 2 else rows) == want
+
+
+def test_a_first_row_that_a_snapshot_read_early_starts_at_its_insert(files):
+    files.define(flow(scd_type=2))
+    files.add([pg("r", row("a"), 9, lsn=1, snapshot="incremental"), pg("c", row("a"), 5)])
+    files.run()
+    assert files.dump() == [row("a", __START_AT=stamp(seconds(5)), __END_AT=None)]

@@ -52,15 +52,23 @@ def flat_snapshot(ids, at):
     return [flattened("r", row, at + row["id"], __source_snapshot=mark) for row, mark in pairs]
 
 
-def mongo_snapshot(ids, at):
+def mongo_snapshot(ids, at, last="last", step=0):
     def marked(record, mark):
         value = loads(record.value)
         value["source"]["snapshot"] = mark
         return replace(record, value=encode(value))
 
-    return [
-        marked(mongodb("r", key, {"n": 1}, at), mark) for key, mark in zip(ids, marks(len(ids), "true"), strict=True)
-    ]
+    pairs = zip(ids, marks(len(ids), "true", last), strict=True)
+    return [marked(mongodb("r", key, {"n": 1}, at + step * key), mark) for key, mark in pairs]
+
+
+def mongo_updates(ids, at):
+    return [mongodb("u", key, {"n": at}, at + key) for key in ids]
+
+
+def mysql_insert(key, at, file):
+    place = {"connector": "mysql", "server_id": 1, "file": f"mysql-bin.{file:06}", "pos": at, "row": 0}
+    return envelope("c", {"id": key}, None, ("id",), place, at)
 
 
 def follow_hint(job, result, choice):
@@ -150,6 +158,24 @@ CASES = {
     "maxwell-empty": ([*bootstrap(ALL, 10), *bootstrap([], 50)], []),
     "maxwell-start-unread": ([*bootstrap(ALL, 10)[1:], maxwell("insert", {"id": 9}, 52)], range(1, 10)),
     "mongodb": ([*mongo_snapshot(ALL, 100), *mongo_snapshot(SOME, 500)], SOME),
+    **{
+        f"mongodb-ends-with-{last}": (
+            [
+                *mongo_snapshot(ALL, 100, last, step=1),
+                *mongo_updates(ALL, 200),
+                *mongo_snapshot(SOME, 500, last, step=1),
+                *mongo_updates(SOME[1:], 600),
+            ],
+            SOME,
+        )
+        for last in ("true", "last")
+    },
+    "mongodb-abandoned": ([*mongo_updates(ALL, 200), *mongo_snapshot(SOME, 500, "true", step=1)], ALL),
+    "promoted-replica": ([mysql_insert(9, 400, file=4), *mysql_snapshot(SOME, 500)], SOME),
+    "committed-before-the-table-was-read": (
+        [*snapshot(ALL, 100, ticks=900), postgres("c", {"id": 9}, 200)],
+        range(1, 10),
+    ),
 }
 
 
@@ -188,6 +214,17 @@ def test_a_row_that_where_drops_is_not_missing_and_can_end_the_snapshot(job):
     job.add([*shown(FIRST, []), *shown(snapshot(SOME, 500), [1, 4, 8])])
     job.run()
     assert [row["id"] for row in job.dump()] == SOME
+
+
+def test_a_closed_key_yields_to_the_stream_that_its_bootstrap_overtook(files):
+    def streamed(kind, second, server):
+        return maxwell(kind, {"id": 1}, second, server_id=server, position=f"binlog.{3 - server:06}:{second}")
+
+    files.define(CLOSE + flow())
+    for part in [streamed("insert", 1, 1), *bootstrap([2], 50)], [streamed("delete", 50, 2), streamed("insert", 50, 2)]:
+        files.add(part)
+        files.run()
+    files.check(rows(1, 2))
 
 
 def test_a_rollback_to_before_the_snapshot_ends_the_stop(files):
