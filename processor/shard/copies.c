@@ -11,6 +11,7 @@ static void pack_moment(struct buffer *out, const struct copy_event *moment)
     origin_pack(out, moment->origin);
     pack_varint(out, (uint64_t)moment->lane);
     pack_varint(out, moment->server);
+    pack_varint(out, moment->transaction);
     pack_varint(out, moment->sent_ms);
 }
 
@@ -25,6 +26,7 @@ static void unpack_moment(struct unpacker *in, struct copy_event *moment)
     moment->origin = origin_unpack(in);
     moment->lane = (int32_t)unpack_varint(in);
     moment->server = (uint32_t)unpack_varint(in);
+    moment->transaction = unpack_varint(in);
     moment->sent_ms = unpack_varint(in);
 }
 

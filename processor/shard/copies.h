@@ -15,8 +15,9 @@ struct copy_event {
     struct origin origin;
     int32_t lane;
     bool snapshot;
-    uint32_t server;  /* As in struct provenance. */
-    uint64_t sent_ms; /* 0 if the record does not say. */
+    uint32_t server;      /* As in struct provenance. */
+    uint64_t transaction; /* Likewise. */
+    uint64_t sent_ms;     /* 0 if the record does not say. */
 };
 
 enum copy_list {

@@ -30,7 +30,21 @@ static struct copy_event moment_of(const struct change *change)
                                change->lane,
                                change->snapshot,
                                change->provenance.server,
+                               change->provenance.transaction,
                                change->image->sent_ms};
+}
+
+/* A replica has a server's transactions at other positions, but under the same GTIDs. */
+static bool have_gtids(const struct copy_event *a, const struct copy_event *b)
+{
+    return a->transaction && b->transaction && a->server == b->server;
+}
+
+/* A transaction is in one file, so these two of it were read from different servers. */
+static bool straddle_replicas(const struct copy_event *a, const struct copy_event *b)
+{
+    return have_gtids(a, b) && a->transaction == b->transaction &&
+           !position_shares(&a->position, &b->position, 1);
 }
 
 /* Whether `a` is known to be the earlier. Where neither is, they count in the order of arrival. */
@@ -44,6 +58,8 @@ static bool precedes(const struct copy_event *a, const struct copy_event *b)
         return b->snapshot;
     if (a->server && b->server && a->server != b->server)
         return a->time_ns < b->time_ns;
+    if (have_gtids(a, b) && (a->transaction != b->transaction || straddle_replicas(a, b)))
+        return a->transaction < b->transaction && a->time_ns <= b->time_ns;
     /* PostgreSQL's first transaction after a snapshot may have begun before it. */
     if (b->snapshot && !a->snapshot && a->position.partial)
         return false;
@@ -142,7 +158,9 @@ static void close_copy(struct copies *copies, struct copy *copy, const struct ch
     delete.provenance = (struct provenance){.producer = cause->provenance.producer,
                                             .clock = cause->provenance.clock};
     /* Where the log does not put it after the insert, a tombstone's place does. */
-    delete.tombstone = moment->position.count == 0 || !precedes(&copy->insert, moment);
+    delete.tombstone = moment->position.count == 0 || !precedes(&copy->insert, moment) ||
+                       (have_gtids(&copy->insert, moment) &&
+                        position_compare(&moment->position, &copy->insert.position) < 0);
     if (delete.tombstone)
         delete.position = (struct position){0};
     fold_in(copies, copy->number, delete);
@@ -241,7 +259,7 @@ static struct choice choose_waiting(const struct copies *copies, const struct co
     struct choice best = {0};
     for (uint64_t previous = 0, number = copies->first[COPIES_WAITING]; number;) {
         struct copy copy = copies_get(copies, number);
-        bool follows = precedes(moment, &copy.delete) ||
+        bool follows = precedes(moment, &copy.delete) || straddle_replicas(moment, &copy.delete) ||
                        (moment->lane != copy.delete.lane && ties(moment, &copy.delete, insert));
         if (follows && count_agreeing(copy.added, insert->image->added) >= 0 &&
             (!best.copy.number || precedes(&copy.delete, &best.copy.delete)))

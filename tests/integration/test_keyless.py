@@ -125,6 +125,20 @@ def test_a_delete_that_is_read_after_a_later_truncate_ends_its_version(files):
     check(files, [X | {"__START_AT": stamp(start), "__END_AT": stamp(end)} for start, end in spans], 2)
 
 
+@pytest.mark.parametrize("step", [1, -1])
+@pytest.mark.parametrize("deleting_gtid", [1, 2])
+def test_a_delete_finds_an_insert_that_was_read_from_a_replicas_binlog(files, deleting_gtid, step):
+    def logged(op, gtid, file):
+        place = {"connector": "mariadb", "server_id": 1, "gtid": f"0-1-{gtid}", "file": f"log.{file}", "pos": 9}
+        return replace(envelope(op, X, None, (), place | {"row": 0}, 0), key=None)
+
+    files.define(flow())
+    for record in [logged("c", 1, file=4), logged("d", deleting_gtid, file=1)][::step]:
+        files.add([record])
+        files.run()
+    check(files, [])
+
+
 def test_an_added_column_has_its_default_in_old_images(files):
     files.define(flow())
     files.add([change("c", X, 1), change("c", Y, 2)])
