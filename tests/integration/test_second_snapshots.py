@@ -216,6 +216,18 @@ def test_a_row_that_where_drops_is_not_missing_and_can_end_the_snapshot(job):
     assert [row["id"] for row in job.dump()] == SOME
 
 
+@pytest.mark.parametrize(("choice", "left"), [("close", SOME), ("keep", ALL)])
+def test_one_command_decides_for_a_snapshot_whose_end_each_partition_shows(job, choice, left):
+    job.define(flow())
+    for ids, at in (ALL, 100), (SOME, 500):
+        job.add([*mongo_snapshot(ids, at, "true", step=1), *mongo_updates(ids, at + 100)])
+        result = job.run(status=int(ids == SOME))
+    follow_hint(job, result, choice)
+    job.run()
+    assert [row["_id"] for row in job.dump()] == list(left)
+    assert repairs.counts(repairs.preview(job, "replay", "--from", "source")) == (0, 0, 0)
+
+
 def test_a_closed_key_yields_to_the_stream_that_its_bootstrap_overtook(files):
     def streamed(kind, second, server):
         return maxwell(kind, {"id": 1}, second, server_id=server, position=f"binlog.{3 - server:06}:{second}")
