@@ -184,8 +184,10 @@ static bool follows_other_server(struct ranker *ranker, bool redelivered)
     /* A snapshot's row names no server, and bears the time at which it was read. */
     if (time_ns > latest_ns || (time_ns > ranker->tracker->streamed_ns && is_lane_current(ranker)))
         return true;
-    /* Any deleted key fits an insert, which proves nothing against another partition's delete. */
-    if (ranker->from->inserts && time_ns < latest_ns && !is_lane_current(ranker))
+    /* Arrival says nothing across partitions, so there only an old image can overrule the times.
+     * That of an insert cannot, since any deleted key fits it. */
+    if ((ranker->from->inserts || ranker->rows.fit != FIT_YES) && time_ns < latest_ns &&
+        !is_lane_current(ranker))
         return false;
     bool fits_anyway = ranker->from->inserts || ranker->tracker->notes.tombstone_run;
     if (redelivered && (much_older || ranker->rows.fit != FIT_YES || fits_anyway))

@@ -519,6 +519,15 @@ def test_within_a_minute_of_a_promotion(files, scd_type, records, want):
     assert (model.current(rows) if scd_type == 2 else rows) == want
 
 
+@pytest.mark.parametrize(("op", "new", "want"), [("d", None, []), ("u", "c", [row("c")])])
+def test_an_old_servers_change_is_read_after_a_later_one_in_another_partition(group, op, new, want):
+    group.define(flow("KEYS (id) WHERE v <> 'test'"))
+    for record in binlog(op, "b", new, 30, 10, file=1, server=2).to(0), binlog("u", "a", "b", 1, 10).to(1):
+        group.add([replace(record, key=None)])
+        group.run()
+    assert group.dump() == want
+
+
 def test_a_first_row_that_a_snapshot_read_early_starts_at_its_insert(files):
     files.define(flow(scd_type=2))
     files.add([pg("r", row("a"), 9, lsn=1, snapshot="incremental"), pg("c", row("a"), 5)])
