@@ -4,10 +4,11 @@ A trial is *right*; or *stopped*, if Tideline stopped with cause and its remedy 
 """
 
 import random
+import re
 import shutil
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from pathlib import Path
 
@@ -89,7 +90,25 @@ def _try(job: Job, scd_type: int, truth: Evidence, records: list[Record], verdic
     _compare(_bag(current, columns), _bag(truth.table, columns), "the table")
     # A reload starts a new history, and a tombstone does not say when its delete was committed.
     if scd_type == 2 and truth.audit and not user.has_reloaded and truth.settings.flatten != "tombstone":
-        _compare_history(rows, truth)
+        _compare_history(rows, replace(truth, audit=_without_lost_updates(truth, records)))
+
+
+def _without_lost_updates(truth: Evidence, records: list[Record]) -> list[Row]:
+    """A task that fails can lose an update. The topic then shows the row before it, until the row next changes."""
+    if "failed connector" not in truth.events or not truth.settings.primary_key:
+        return truth.audit
+    values = [record.value.decode() for record in records if record.value]
+    audit, shown = [], {}
+    for change in truth.audit:
+        old, new, committed = change["old"], change["new"], change["committed"]
+        before = old and shown.pop(_version(old), old)
+        streamed = old and new and not any(start <= committed < end for start, end in truth.gaps)
+        names_key = streamed and re.compile(rf'"id":"?{new["id"]}\b').search
+        if streamed and not any(str(committed) in value and names_key(value) for value in values):
+            shown[_version(new)] = before
+        else:
+            audit.append(change | {"old": before})
+    return audit
 
 
 def _compare_history(versions: list[Row], truth: Evidence) -> None:
