@@ -224,7 +224,8 @@ def test_history_gives_any_stamp_bounds_large_rows_and_refuses_a_bad_query(files
     for name in [*stamps, "src"]:
         files.source(name)
     clauses = {name: "KEYS (id) SEQUENCE BY " + ("STRUCT(seq, id)" if name == "structs" else "seq") for name in stamps}
-    files.define("".join(flow(clauses[name], 2, name, name) for name in stamps) + flow(PLAIN, 2))
+    flows = "".join(flow(clauses[name], 2, name, name) for name in stamps) + flow(PLAIN, 2)
+    files.define(f"CREATE STREAMING TABLE t (id VARIANT);\n{flows}")
     for name, stamp in stamps.items():
         files.add_rows([{"id": 1, "seq": stamp}], name)
     large = [{"id": 1, "seq": seq, "op": "U", "v": f"{seq}" + "é" * 400_000} for seq in range(6)]
