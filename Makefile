@@ -23,7 +23,9 @@ endif
 CFLAGS ?= -O2 -g
 LANGUAGE := -std=c17 -D_GNU_SOURCE -I. -pthread
 WARNINGS := -Wall -Wextra -Werror -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla -Wformat=2
-RELEASE := -flto=auto -fstack-protector-strong
+# On x86, GCC would zero and copy a change with `rep`, which is slow to start. libc's functions are quicker.
+STRING_CALLS := $(shell $(CC) -Werror -mstringop-strategy=libcall -fsyntax-only -x c /dev/null 2>/dev/null && echo -mstringop-strategy=libcall)
+RELEASE := -flto=auto -fstack-protector-strong $(STRING_CALLS)
 SANITIZE := -O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all
 FUZZ_CC ?= clang
 FUZZ_SECONDS ?= 300

@@ -317,6 +317,15 @@ void shard_state_remove_notes(struct shard_state *state, struct slice prefix)
     arena_free(&arena);
 }
 
+struct key_slot *key_slots_visit(struct key_slot *const *slots, size_t count, size_t at)
+{
+    if (at + 4 < count)
+        __builtin_prefetch(slots[at + 4]);
+    if (at + 2 < count)
+        key_slot_prefetch(slots[at + 2]);
+    return slots[at];
+}
+
 struct slice key_slot_head(const struct key_slot *slot)
 {
     return (struct slice){slot->block + slot->key_size, slot->head_size};

@@ -62,6 +62,10 @@ struct key_slot;
 void shard_state_fetch(struct shard_state *state, const struct slice *keys, size_t count,
                        struct key_slot **slots);
 
+/* Returns the slot at `at` of those that were fetched, and has the processor load those just ahead.
+ */
+struct key_slot *key_slots_visit(struct key_slot *const *slots, size_t count, size_t at);
+
 /* Empty if the key has none. Valid until the key's next put_head. */
 struct slice key_slot_head(const struct key_slot *slot);
 

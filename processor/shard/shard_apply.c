@@ -113,6 +113,7 @@ static void apply_jobs(struct shard *shard, struct job *end, int64_t now_ms)
     shard_state_fetch(shard->setup.state, keys, count, slots);
 
     shard->fold.now_ms = now_ms;
+    size_t at = 0;
     for (struct job *job = shard->first_job; job != end; job = job->next) {
         if (job->feed_version)
             shard->feeds.in_use = job->feed_version;
@@ -130,10 +131,10 @@ static void apply_jobs(struct shard *shard, struct job *end, int64_t now_ms)
         } else if (!has_key(job)) {
             add_truncate(shard, &job->change);
         } else if (job->change.image) {
-            slots++;
+            at++;
             keyless_apply(shard, &job->change);
         } else {
-            shard_load_key(shard, *slots++);
+            shard_load_key(shard, key_slots_visit(slots, count, at++));
             if (job->filtered ? shard->fold.held.count > 0
                               : resnapshots_concern(&shard->resnapshots, &job->change))
                 resnapshots_see(shard, &job->change, job->filtered);

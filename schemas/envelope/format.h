@@ -1,6 +1,6 @@
 /* format.h: the ways in which a message can say that rows changed.
  *
- * To add one, write its `struct format` in a file of its own, and list it in format.c. */
+ * To add one, write its `struct format` in a file of its own, and list it in formats.c. */
 #pragma once
 
 #include "base/arena.h"
