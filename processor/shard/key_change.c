@@ -124,14 +124,14 @@ static void ask(struct shard *shard, struct job *job, struct slice key, struct s
 }
 
 /* After a call of the fold on the loaded key: passes on what it did to rows that have moved. */
-static void revise_departures(struct shard *shard, struct job *job, struct slice key)
+static void revise_departures(struct shard *shard, struct job *job, struct slice key, bool all)
 {
     struct fold *fold = &shard->fold;
     struct entries kept = {0};
     for (struct unpacker in = {.rest = fold->summary.departures}; in.rest.size;) {
         struct slice order = unpack_bytes(&in);
         struct key_change key_change = {key, unpack_bytes(&in)};
-        if (!fold_touched_before(fold, order))
+        if (!all && !fold_touched_before(fold, order))
             continue;
         struct key_change_note note = read_note(shard, key_change);
         fold->damaged |=
@@ -260,6 +260,13 @@ bool moves_check(struct shard *shard, const struct change *change, struct error 
                            "an incremental snapshot.");
 }
 
+void key_change_follow_truncates(struct shard *shard, struct job *job, struct slice key)
+{
+    /* Only type 2 has entries to write, and only a truncate writes them as a key is loaded. */
+    if (shard->fold.summary.departures.size && shard->fold.wrote_entries)
+        revise_departures(shard, job, key, true);
+}
+
 void key_change_fold(struct shard *shard, struct job *job)
 {
     if (job->change.departs)
@@ -268,7 +275,7 @@ void key_change_fold(struct shard *shard, struct job *job)
         fold_new_half(shard, job);
     else
         fold_change(&shard->fold, &job->change);
-    revise_departures(shard, job, job->change.key);
+    revise_departures(shard, job, job->change.key, false);
 }
 
 static void receive_request(struct shard *shard, struct job *job)
@@ -296,10 +303,11 @@ void key_change_receive(struct shard *shard, struct job *job)
     struct key_slot *slot;
     shard_state_fetch(shard->setup.state, &inbox_message->asker_key, 1, &slot);
     shard_load_key(shard, slot);
+    key_change_follow_truncates(shard, job, inbox_message->asker_key);
     struct carry carry = {number_columns(shard, inbox_message->named_row), inbox_message->follows};
     shard->progress.counts[COUNT_ORPHANS] += is_orphan(carry.old_row, inbox_message->key_change);
     bool awaits_more = fold_carry(&shard->fold, inbox_message->asker_order, &carry);
-    revise_departures(shard, job, inbox_message->asker_key);
+    revise_departures(shard, job, inbox_message->asker_key, false);
     shard_save_key(shard, inbox_message->asker_key);
     if (awaits_more && inbox_message->key_change.key.size)
         ask(shard, job, inbox_message->asker_key, inbox_message->asker_order,

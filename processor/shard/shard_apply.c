@@ -135,6 +135,7 @@ static void apply_jobs(struct shard *shard, struct job *end, int64_t now_ms)
             keyless_apply(shard, &job->change);
         } else {
             shard_load_key(shard, key_slots_visit(slots, count, at++));
+            key_change_follow_truncates(shard, job, job->change.key);
             if (job->filtered ? shard->fold.held.count > 0
                               : resnapshots_concern(&shard->resnapshots, &job->change))
                 resnapshots_see(shard, &job->change, job->filtered);
@@ -163,6 +164,22 @@ void shard_apply(struct shard *shard, int64_t now_ms)
     arena_free(&shard->arena);
 }
 
+/* Loads a key outside any job. The replies that this gives go to the front of the queue. */
+static void load_between_jobs(struct shard *shard, struct key_slot *slot, struct slice key)
+{
+    struct job front = {.next = shard->first_job};
+    shard_load_key(shard, slot);
+    key_change_follow_truncates(shard, &front, key);
+    struct job *last = &front;
+    while (last->next != shard->first_job)
+        last = last->next;
+    if (last == &front)
+        return;
+    shard->first_job = front.next;
+    shard->last_job = shard->last_job ? shard->last_job : last;
+    shard->last_accepted_job = shard->last_accepted_job ? shard->last_accepted_job : last;
+}
+
 void shard_peek(struct shard *shard, struct slice key)
 {
     /* What is applied here stays, even if the record in hand is refused. */
@@ -174,7 +191,7 @@ void shard_peek(struct shard *shard, struct slice key)
                shard->setup.wall_ms ? shard->setup.wall_ms() : clock_wall_ms());
     struct key_slot *slot;
     shard_state_fetch(shard->setup.state, &key, 1, &slot);
-    shard_load_key(shard, slot);
+    load_between_jobs(shard, slot, key);
     /* Loading applies the truncates that the key has missed, and their effect must be kept. */
     if (shard->fold.differences.count || shard->fold.wrote_entries) {
         shard_save_key(shard, key);
@@ -240,7 +257,7 @@ static bool sweep_truncates(struct shard *shard, size_t key_count, struct error 
     if (!shard_fetch_stored(shard, &progress->sweep_cursor, &keys, &slots, &key_count, err))
         return false;
     for (size_t i = 0; i < key_count; i++) {
-        shard_load_key(shard, slots[i]);
+        load_between_jobs(shard, slots[i], keys[i]);
         if (shard->fold.differences.count || shard->fold.wrote_entries ||
             shard->fold.truncates_missed > TRUNCATES_BEHIND_MAX)
             shard_save_key(shard, keys[i]);
@@ -258,7 +275,7 @@ bool shard_sweep(struct shard *shard, size_t key_count, int64_t now_ms, struct e
               : resnapshots_sweep(shard, key_count, err)))
         return false;
     shard->dirty = true;
-    arena_free(&shard->arena);
+    shard_apply(shard, now_ms);
     fault_point("sweeping");
     return true;
 }

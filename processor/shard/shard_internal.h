@@ -116,6 +116,10 @@ void keyless_remember(struct shard *shard, const struct change *change);
  * is loaded. */
 void key_change_fold(struct shard *shard, struct job *job);
 
+/* key_change.c: passes on what the truncates that a key was just loaded with did to rows that have
+ * moved. Replies for this shard follow `job`. */
+void key_change_follow_truncates(struct shard *shard, struct job *job, struct slice key);
+
 /* key_change.c: fails if the change is a half of a key change whose unchanged columns are gone. */
 bool moves_check(struct shard *shard, const struct change *change, struct error *err);
 
