@@ -16,6 +16,7 @@
 #define TRUNCATE_HAS_PROVENANCE 64U
 #define TRUNCATE_SCOPED 32U
 #define TRUNCATE_HAS_TRANSACTION 128U
+#define TRUNCATE_IN_BINLOG 256U
 
 bool truncates_have(const struct truncates *truncates, const struct change *change)
 {
@@ -37,6 +38,7 @@ void truncate_pack(struct buffer *out, const struct change *change)
     const struct provenance *from = &change->provenance;
     pack_varint(out, (change->by_log ? TRUNCATE_BY_LOG : 0) |
                          (from->producer ? TRUNCATE_HAS_PROVENANCE : 0) |
+                         (from->producer && from->producer->binlog ? TRUNCATE_IN_BINLOG : 0) |
                          (change->scope.source ? TRUNCATE_SCOPED : 0) |
                          (from->transaction ? TRUNCATE_HAS_TRANSACTION : 0) |
                          (change->position.partial ? TRUNCATE_PARTIAL_POSITION : 0));
@@ -69,6 +71,7 @@ bool truncates_add(struct truncates *truncates, struct slice packed)
     struct truncate truncate = {.by_log = flags & TRUNCATE_BY_LOG, .stamp = stamp_unpack(&in)};
     position_unpack(&in, &truncate.position);
     truncate.position.partial = flags & TRUNCATE_PARTIAL_POSITION;
+    truncate.in_binlog = flags & TRUNCATE_IN_BINLOG;
     truncate.time_ms = unpack_signed(&in);
     truncate.origin = origin_unpack(&in);
     if (flags & TRUNCATE_HAS_PROVENANCE) {

@@ -10,6 +10,7 @@ struct truncate {
     struct stamp stamp;
     bool by_log;
     bool withdrawn; /* By a repair. It keeps its number, and follows nothing. */
+    bool in_binlog; /* Its position starts with the number of a binlog file. */
     struct position position;
     int64_t time_ms;
     enum clock_kind clock;

@@ -183,9 +183,9 @@ static bool precedes(const struct entry *entry, const struct truncates *place)
                                         stamp_compare(entry->stamp, snapshot->stamp) < 0;
     if (position.count == 0 || snapshot->position.count == 0)
         return earlier;
-    /* A snapshot names no server. A change that was made after it may be from the next one, and one
-     * that is several binlog files ahead of it from the last. */
-    if (entry->server &&
+    /* A snapshot names no server. A change or a reading that was made after it may be from the next
+     * one, and one that is several binlog files ahead of it from the last. */
+    if ((entry->server || snapshot->in_binlog) &&
         (entry->time_ms > snapshot->time_ms || position.parts[0] > snapshot->position.parts[0] + 1))
         return earlier;
     /* A snapshot's clock runs on after its position is taken, and the order in which the two

@@ -29,9 +29,9 @@ def snapshot(ids, lsn, first="first", last="last", **source):
     ]
 
 
-def mysql_snapshot(ids, at):
+def mysql_snapshot(ids, at, file=1):
     """Each row has its own time."""
-    place = {"connector": "mysql", "server_id": 0, "file": "mysql-bin.000001", "pos": at, "row": 0}
+    place = {"connector": "mysql", "server_id": 0, "file": f"mysql-bin.{file:06}", "pos": at, "row": 0}
     return [
         envelope("r", {"id": key}, None, ("id",), place | {"snapshot": mark}, at + index)
         for index, (key, mark) in enumerate(zip(ids, marks(len(ids)), strict=True))
@@ -293,6 +293,23 @@ def test_a_kill_loses_no_step(job, fault):
     job.crash(fault, "--batch-records", 8)
     job.run()
     job.check(rows(*range(1, 31, 2)))
+
+
+def test_a_row_that_only_the_last_servers_snapshot_had_is_missing(files):
+    files.define(CLOSE + flow())
+    files.add([*mysql_snapshot([1, 2, 3], 1000, file=4), *mysql_snapshot([1, 2], 20_000)])
+    files.run()
+    assert files.dump() == rows(1, 2)
+
+
+def test_a_row_that_an_incremental_snapshot_read_on_the_next_server_is_not_missing(files):
+    place = {"connector": "mysql", "server_id": 2, "file": "mysql-bin.000001", "pos": 20, "row": 0}
+    reread = envelope("r", {"id": 3}, None, ("id",), place | {"snapshot": "incremental"}, 20_000)
+    files.define(CLOSE + flow())
+    files.add([mysql_insert(9, 10, 4), reread])
+    files.add(mysql_snapshot([1, 2], 5000, file=4))
+    files.run()
+    assert files.dump() == rows(1, 2, 3)
 
 
 def test_a_row_from_a_replica_that_was_promoted_after_the_snapshot_is_not_missing(files):
