@@ -56,7 +56,9 @@ static bool precedes(const struct copy_event *a, const struct copy_event *b)
     if (a->snapshot != b->snapshot && a->sent_ms && b->sent_ms &&
         (a->snapshot ? b->sent_ms < a->sent_ms : a->sent_ms < b->sent_ms))
         return b->snapshot;
-    if (a->server && b->server && a->server != b->server)
+    /* Two snapshots name no servers, so their positions may be in different logs. */
+    if ((a->snapshot && b->snapshot && position_compare(&a->position, &b->position) > 0) ||
+        (a->server && b->server && a->server != b->server))
         return a->time_ns < b->time_ns;
     if (have_gtids(a, b) && (a->transaction != b->transaction || straddle_replicas(a, b)))
         return a->transaction < b->transaction && a->time_ns <= b->time_ns;
@@ -341,6 +343,21 @@ static void enter_snapshot(struct copies *copies, const struct change *row)
     }
 }
 
+/* Lets a snapshot's row confirm a copy whose delete follows the snapshot, but was read first. Only
+ * positions show that, and keep two rows of one snapshot from confirming the same copy. */
+static bool confirm_closed(struct copies *copies, const struct copy_event *moment,
+                           struct slice added)
+{
+    if (moment->position.count == 0)
+        return false;
+    struct copy copy = find_spanning(copies, moment, added);
+    if (!copy.number || copy.delete.position.count == 0)
+        return false;
+    copy.insert = *moment;
+    copies_put(copies, &copy);
+    return true;
+}
+
 static void add_insert(struct copies *copies, const struct change *change)
 {
     struct slice added = change->image->added;
@@ -357,6 +374,9 @@ static void add_insert(struct copies *copies, const struct change *change)
         choose_live(copies, COPIES_UNCONFIRMED, &moment, change, &choice);
     }
     struct choice waiting = choose_waiting(copies, &moment, change);
+    if (change->snapshot && !choice.copy.number && !waiting.copy.number &&
+        confirm_closed(copies, &moment, added))
+        return;
     if (choice.copy.number)
         copies_unlink(copies, choice.list, choice.previous, &choice.copy);
     if (waiting.copy.number)

@@ -94,6 +94,25 @@ def test_a_snapshot_that_starts_again_doubles_nothing(files):
     check(files, [X, X, Y, Z])
 
 
+@pytest.mark.parametrize("read", [1, 2])
+def test_a_second_snapshot_does_not_bring_back_a_row_whose_delete_was_read_first(files, read):
+    files.define(flow())
+    files.add([change("r", X, 1), change("d", X, 9).to(1), *[change("r", X, 5)] * read])
+    files.run()
+    check(files, [X] * (read - 1))
+
+
+def test_nor_does_a_snapshot_from_the_next_server(files):
+    def logged(op, server, file, at):
+        place = {"connector": "mysql", "server_id": server, "file": f"log.{file}", "pos": at, "row": 0}
+        return replace(envelope(op, X, None, (), place, at), key=None)
+
+    files.define(flow())
+    files.add([logged("r", 0, 4, 1000), logged("d", 2, 1, 9000).to(1), logged("r", 0, 1, 5000)])
+    files.run()
+    check(files, [])
+
+
 def test_identical_rows_of_one_copy_statement_all_count(files):
     first = change("c", X, 1)
     batch = [first, resent(first, 1), resent(first, 2)]
