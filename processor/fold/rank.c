@@ -470,7 +470,9 @@ static void remember_change(struct ranker *ranker, const struct place *place)
     if (ranker->from->server && place->run == tracker->highest.run &&
         !is_by_time(&place->position)) {
         tracker->servers[current] = ranker->from->server;
-        tracker->notes.transaction = MAX(tracker->notes.transaction, ranker->from->transaction);
+        /* An older change's number would make those between it and the newest look unseen. */
+        if (ranker->ranking->newest)
+            tracker->notes.transaction = MAX(tracker->notes.transaction, ranker->from->transaction);
     }
 }
 

@@ -119,6 +119,15 @@ CASES = {
         [binlog("u", "a", "b", 1, 400, 900, gtid="0-1-70"), binlog("u", "b", "c", 1, 100, 2, gtid="0-1-71")],
         [version("c", 1)],
     ),
+    "gtids-redelivered-to-a-key-that-stored-none": (
+        [
+            binlog("u", *pair, second, pos, server=server, gtid=f"0-1-{second}")
+            for server in (0, 1)
+            for pair, second, pos in [("xa", 1, 100), ("ab", 2, 200), ("bc", 2, 300)]
+        ]
+        + [binlog("u", "c", "d", 3, 400, gtid="0-1-3")],
+        [version("a", 1, 2), version("c", 2, 3), version("d", 3)],
+    ),
     "two-primaries-in-one-log": (
         [binlog("u", *pair, 1, pos, server=pos % 2 + 1) for pos, pair in enumerate(("ab", "bc", "cd", "de"), 10)],
         [version("e", 1)],
